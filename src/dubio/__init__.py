@@ -1,0 +1,62 @@
+"""Find which of your vision model's predictions not to trust.
+
+Each name loads on first use, so that importing dubio costs nothing.
+"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from dubio.errors import InputError
+    from dubio.evaluation.metrics import auroc, eaurc
+    from dubio.maps.uncertainty import uncertainty
+    from dubio.monitor.monitor import Monitor
+    from dubio.pipeline.score import score
+    from dubio.scores.aggregate import aggregate, decompose
+    from dubio.scores.dice import dice
+    from dubio.workflows.evaluate import evaluate
+    from dubio.workflows.review import review
+
+__version__ = "1.0.0"
+
+# `nn` is public too, but listing it here would make `from dubio import *` need torch.
+__all__ = [
+    "InputError",
+    "Monitor",
+    "aggregate",
+    "auroc",
+    "decompose",
+    "dice",
+    "eaurc",
+    "evaluate",
+    "review",
+    "score",
+    "uncertainty",
+]
+
+_HOMES = {
+    "InputError": "errors",
+    "Monitor": "monitor.monitor",
+    "aggregate": "scores.aggregate",
+    "auroc": "evaluation.metrics",
+    "decompose": "scores.aggregate",
+    "dice": "scores.dice",
+    "eaurc": "evaluation.metrics",
+    "evaluate": "workflows.evaluate",
+    "review": "workflows.review",
+    "score": "pipeline.score",
+    "uncertainty": "maps.uncertainty",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name == "nn":
+        return importlib.import_module("dubio.nn")
+    if name not in _HOMES:
+        raise AttributeError(f"module 'dubio' has no attribute {name!r}")
+    globals()[name] = getattr(importlib.import_module(f"dubio.{_HOMES[name]}"), name)
+    return globals()[name]
+
+
+def __dir__() -> list[str]:
+    return sorted([*__all__, "nn"])

@@ -1,0 +1,61 @@
+"""Gathers the commands, and turns refusals, warnings and remarks into plain lines."""
+
+import importlib.util
+import logging
+import sys
+import warnings
+from typing import Annotated
+
+import typer
+
+import dubio
+from dubio.errors import DubioWarning, InputError
+from dubio.progress import log
+
+COMMANDS = ("demo", "review", "score", "fit", "evaluate", "train", "predict", "study")
+REFUSED = 2
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+for _name in COMMANDS:
+    if importlib.util.find_spec(f"dubio.cli.{_name}"):
+        app.command(_name)(getattr(importlib.import_module(f"dubio.cli.{_name}"), _name))
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"dubio {dubio.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _dubio(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
+    """Find which of your vision model's predictions not to trust. Start with: dubio demo"""
+
+
+class _Remarks(logging.Handler):
+    """Looks up stderr each time, because a progress bar redirects it."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        print(record.getMessage(), file=sys.stderr)
+
+
+def main(arguments: list[str] | None = None) -> None:
+    """Run a command and exit: 0 done, 2 refused, 3 done with some cases invalid."""
+    remarks, level = _Remarks(), log.level
+    log.addHandler(remarks)
+    log.setLevel(logging.INFO)
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("default", DubioWarning)
+            warnings.showwarning = lambda message, *_, **__: print(f"Warning: {message}", file=sys.stderr)
+            app(arguments, prog_name="dubio")
+    except InputError as error:
+        print(f"Error: {error}", file=sys.stderr)
+        sys.exit(REFUSED)
+    finally:
+        log.removeHandler(remarks)
+        log.setLevel(level)

@@ -1,0 +1,1 @@
+"""Synthetic micrographs and a small ensemble to try dubio on."""

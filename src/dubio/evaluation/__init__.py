@@ -1,0 +1,1 @@
+"""Metrics, and comparisons of scores against truth and known shifts."""

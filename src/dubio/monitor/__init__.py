@@ -1,0 +1,1 @@
+"""Novelty, p-values and priority, learnt from a reference."""

@@ -1,0 +1,1 @@
+"""HTML pages, with their charts and thumbnails."""

@@ -1,0 +1,1 @@
+"""From an uncertainty map to a few numbers."""
