@@ -1,0 +1,101 @@
+"""How kernels are compiled, and the few instructions that Numba has no vectorisable spelling for."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numba
+import numpy as np
+from llvmlite import ir
+from numba.extending import intrinsic
+
+# Sums may be reordered and multiplications fused. NaN keeps its meaning, so that kernels can detect it.
+_OPTIONS: dict[str, Any] = {
+    "fastmath": {"reassoc", "contract", "nsz"},
+    "error_model": "numpy",
+    "no_cfunc_wrapper": True,
+    "_nrt": False,  # callers allocate, so there are no references to count
+}
+
+
+def kernel(function: Callable[..., Any]) -> Any:
+    """Compile on first call, release the GIL, and cache on disk if there is anywhere to write."""
+    try:
+        return numba.njit(nogil=True, cache=True, **_OPTIONS)(function)
+    except RuntimeError:  # neither the installation nor the user's cache folder is writable
+        return numba.njit(nogil=True, **_OPTIONS)(function)
+
+
+def inline(function: Callable[..., Any]) -> Any:
+    """A piece of a kernel, which dissolves into the loop that calls it."""
+    return numba.njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)(function)
+
+
+def loop(function: Callable[..., Any]) -> Any:
+    """A loop that kernels call. It stays a function of its own, so it is vectorised and compiled once."""
+    return numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function)
+
+
+def frozen(array: np.ndarray) -> np.ndarray:
+    """A contiguous read-only view. Numba would compile a second time for a writable array."""
+    view = np.ascontiguousarray(array).view()
+    view.flags.writeable = False
+    return view
+
+
+@intrinsic
+def at(_: Any, array: Any, index: Any) -> Any:
+    """`array.flat[index]`, without the test for a negative index that stops a loop from vectorising."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        data = context.make_array(array)(context, builder, arguments[0]).data
+        return builder.load(builder.gep(data, [arguments[1]], inbounds=True))
+
+    return array.dtype(array, numba.intp), emit
+
+
+@intrinsic
+def put(_: Any, array: Any, index: Any, value: Any) -> Any:
+    """`array.flat[index] = value`, as unchecked as `at`."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        data = context.make_array(array)(context, builder, arguments[0]).data
+        builder.store(arguments[2], builder.gep(data, [arguments[1]], inbounds=True))
+
+    return numba.void(array, numba.intp, array.dtype), emit
+
+
+def _bitcast(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    return builder.bitcast(arguments[0], context.get_value_type(signature.return_type))
+
+
+@intrinsic
+def bits_of(_: Any, value: Any) -> Any:
+    """The bits of a float32."""
+    return numba.int32(numba.float32), _bitcast
+
+
+@intrinsic
+def float_of(_: Any, bits: Any) -> Any:
+    """The float32 with these bits."""
+    return numba.float32(numba.int32), _bitcast
+
+
+def _extreme(name: str) -> Callable[..., Any]:
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        kind = arguments[0].type
+        function = builder.module.declare_intrinsic(name, [kind], ir.FunctionType(kind, [kind, kind]))
+        return builder.call(function, arguments, fastmath=("nnan", "nsz"))
+
+    return emit
+
+
+@intrinsic
+def larger(_: Any, first: Any, second: Any) -> Any:
+    """`max` of two floats that are not NaN, as one instruction."""
+    return first(first, first), _extreme("llvm.maxnum")
+
+
+@intrinsic
+def smaller(_: Any, first: Any, second: Any) -> Any:
+    """`min` of two floats that are not NaN, as one instruction."""
+    return first(first, first), _extreme("llvm.minnum")

@@ -1,0 +1,289 @@
+"""From probabilities or logits to a measure and a label for each pixel, in one pass over memory.
+
+Pixels are taken a strip at a time. A strip's probabilities, one row a class, stay in cache while short
+vectorised loops run along them. Every function takes the strip's length `n`.
+"""
+
+import math
+
+import numpy as np
+
+from dubio.jit import at, bits_of, float_of, inline, kernel, larger, loop, put, smaller
+from dubio.maps.measures import MEASURES
+from dubio.maps.values import ROUNDING
+
+f32, i32 = np.float32, np.int32
+ZERO, ONE = f32(0), f32(1)
+
+ENTROPY, EXPECTED_ENTROPY, MUTUAL_INFORMATION, MSP, MARGIN = range(len(MEASURES))
+
+#: What a kernel found: nothing, or the first of these faults.
+SOUND, NOT_FINITE, OUT_OF_RANGE, WRONG_SUM = range(4)
+
+#: Rows of the work area, besides those for probabilities.
+WORK_ROWS = 5
+
+#: Sums this close to 1 are float rounding, and are left as they are. One 8-bit step is 0.0039.
+SETTLED_SUM = 0.003
+
+_INFINITY = 0x7F800000
+_ROOT_HALF = 0x3F3504F3
+
+
+@inline
+def _log(x: f32) -> f32:
+    """log x to float32 precision. It is finite at 0, which makes 0·log 0 equal 0."""
+    # x = m·2^e with m in [√½, √2), and log m = 2·atanh((m − 1) / (m + 1)).
+    exponent = i32(bits_of(x) - _ROOT_HALF) >> 23
+    m = float_of(bits_of(x) - (exponent << 23))
+    s = (m - ONE) / (m + ONE)
+    z = s * s
+    return f32(i32(exponent)) * f32(math.log(2)) + s * (
+        f32(2) + z * (f32(2 / 3) + z * (f32(2 / 5) + z * f32(2 / 7)))
+    )
+
+
+@inline
+def _exp(x: f32) -> f32:
+    """exp x for x ≤ 0, and 0 where it would be too small to matter."""
+    scaled = larger(x, f32(-80)) * f32(1 / math.log(2))
+    whole = i32(scaled - f32(0.5))
+    r = (scaled - f32(whole)) * f32(math.log(2))
+    series = f32(1 / 24) + r * (f32(1 / 120) + r * f32(1 / 720))
+    series = ONE + r * (ONE + r * (f32(1 / 2) + r * (f32(1 / 6) + r * series)))
+    return series * float_of((whole + 127) << 23) if x > f32(-80) else ZERO
+
+
+@inline
+def _unit(x: f32) -> f32:
+    return abs(smaller(larger(x, ZERO), ONE))
+
+
+@loop
+def _fill(row: np.ndarray, value: f32, n: int) -> None:
+    for i in range(n):
+        put(row, i, value)
+
+
+@loop
+def _fault(block: np.ndarray, first: int, n: int, logits: bool) -> int:
+    """Whether a run of values is unfit. Without its sign, a float's bits order as its magnitude does."""
+    size, low = i32(0), ZERO
+    for i in range(n):
+        value = at(block, first + i)
+        size = max(size, i32(bits_of(value) & 0x7FFFFFFF))
+        low = smaller(low, value)
+    if size >= _INFINITY:
+        return NOT_FINITE
+    return OUT_OF_RANGE if not logits and (low < -ROUNDING or float_of(size) > 1 + ROUNDING) else SOUND
+
+
+@loop
+def _load_foreground(block: np.ndarray, first: int, n: int, logits: bool, p: np.ndarray) -> None:
+    """Two classes from one channel."""
+    back, front = p[0], p[1]
+    if logits:
+        for i in range(n):
+            logit = at(block, first + i)
+            odds = _exp(-abs(logit))
+            likely = ONE / (ONE + odds)
+            back[i], front[i] = (odds * likely, likely) if logit > 0 else (likely, odds * likely)
+    else:
+        for i in range(n):
+            value = _unit(at(block, first + i))
+            back[i], front[i] = ONE - value, value
+
+
+@loop
+def _load_classes(
+    block: np.ndarray, first: int, n: int, logits: bool, slack: f32, p: np.ndarray, work: np.ndarray
+) -> int:
+    """Probabilities that sum to 1, from one channel for each class."""
+    stride, total, top = block.shape[2], work[0], work[1]
+    _fill(total, ZERO, n)
+    if logits:
+        _fill(top, f32(-np.inf), n)
+        for c in range(len(p)):
+            for i in range(n):
+                top[i] = larger(top[i], at(block, first + c * stride + i))
+    for c in range(len(p)):
+        row, start = p[c], first + c * stride
+        if logits:
+            for i in range(n):
+                value = _exp(at(block, start + i) - top[i])
+                row[i] = value
+                total[i] += value
+        else:
+            for i in range(n):
+                value = _unit(at(block, start + i))
+                row[i] = value
+                total[i] += value
+
+    furthest, worst = ZERO, ZERO
+    for i in range(n):
+        off = abs(total[i] - ONE)
+        furthest = larger(furthest, off)
+        worst = larger(worst, off if total[i] > 0 else ZERO)
+    if not logits and worst > slack:
+        return WRONG_SUM
+    settled = ZERO if logits else f32(SETTLED_SUM)
+    if furthest > settled:
+        background = p[0]
+        for i in range(n):  # where every class is 0, as outside nnU-Net's crop, the first is certain
+            blank = total[i] == 0
+            background[i] = ONE if blank else background[i]
+            top[i] = ONE if blank | (abs(total[i] - ONE) <= settled) else ONE / total[i]
+        for c in range(len(p)):
+            row = p[c]
+            for i in range(n):
+                row[i] *= top[i]
+    return SOUND
+
+
+@loop
+def _add_entropy(p: np.ndarray, n: int, weight: f32, total: np.ndarray) -> None:
+    for c in range(len(p)):
+        row = p[c]
+        for i in range(n):
+            total[i] -= weight * (row[i] * _log(row[i]))
+
+
+@loop
+def _rank(p: np.ndarray, n: int, best: np.ndarray, second: np.ndarray, label: np.ndarray) -> None:
+    """The two largest probabilities, and the first class that has the largest."""
+    _fill(best, ZERO, n)
+    _fill(second, ZERO, n)
+    for i in range(n):
+        label[i] = 0
+    for c in range(len(p)):
+        row = p[c]
+        for i in range(n):
+            value, leader, so_far = row[i], best[i], label[i]
+            label[i] = max(so_far, i32(c) if value > leader else i32(0))
+            second[i] = larger(second[i], smaller(value, leader))
+            best[i] = larger(leader, value)
+
+
+@loop
+def _is_soft(p: np.ndarray, n: int) -> bool:
+    nearest = ZERO
+    for c in range(len(p)):
+        row = p[c]
+        for i in range(n):
+            nearest = larger(nearest, row[i] * (ONE - row[i]))
+    return bool(nearest > 0)
+
+
+@loop
+def _add_soft_sums(p: np.ndarray, n: int, label: np.ndarray, sums: np.ndarray) -> None:
+    """Mass, hit and area of each class. A negative label marks a pixel to leave out."""
+    for c in range(len(p)):
+        row, mass, hit, area = p[c], ZERO, ZERO, ZERO
+        for i in range(n):
+            value, inside = row[i], label[i] == i32(c)
+            mass += value if label[i] >= 0 else ZERO
+            hit += value if inside else ZERO
+            area += ONE if inside else ZERO
+        sums[0, c] += mass
+        sums[1, c] += hit
+        sums[2, c] += area
+
+
+@loop
+def _add_agreement(votes: np.ndarray, n: int, label: np.ndarray, agreement: np.ndarray) -> None:
+    """Count the pixels on which two samples agree. Those on which all agree go to [1, 0], once."""
+    samples = len(agreement)
+    for i in range(n):
+        if label[i] < 0:
+            continue
+        differ = 0
+        for a in range(1, samples):
+            differ |= votes[a, i] ^ votes[0, i]
+        if differ == 0:
+            agreement[1, 0, votes[0, i]] += 1
+            continue
+        for a in range(samples):
+            for b in range(a, samples):
+                agreement[a, b, votes[a, i]] += votes[a, i] == votes[b, i]
+
+
+@kernel
+def reduce_strips(
+    block: np.ndarray,
+    logits: bool,
+    slack: f32,
+    measure: int,
+    given: np.ndarray,
+    ignore: int,
+    values: np.ndarray,
+    labels: np.ndarray,
+    sums: np.ndarray,
+    agreement: np.ndarray,
+    sample: np.ndarray,
+    mean: np.ndarray,
+    work: np.ndarray,
+    votes: np.ndarray,
+) -> tuple[int, bool]:
+    """Fill `values` and `labels` from `block` (samples, channels, pixels), and add to the overlap sums.
+
+    `given` (a mask to use in place of the argmax) and `sums` may be empty. The last four arrays are
+    scratch space, a strip wide. Returns the fault found, and whether any probability is neither 0 nor 1.
+    """
+    samples, channels, pixels = block.shape
+    classes, strip = sample.shape
+    best, second, result, label = work[2], work[3], work[4], votes[len(agreement)]
+    per_nat, share = f32(1 / math.log(classes)), f32(1 / samples)
+    tallied, soft = sums.size > 0, False
+    p = mean if samples > 1 else sample
+
+    for start in range(0, pixels, strip):
+        n = min(strip, pixels - start)
+        _fill(result, ZERO, n)
+        for s in range(samples):
+            first = s * channels * pixels + start
+            for c in range(channels):
+                fault = _fault(block, first + c * pixels, n, logits)
+                if fault:
+                    return fault, soft
+            if channels == 1:
+                _load_foreground(block, first, n, logits, sample)
+            elif _load_classes(block, first, n, logits, slack, sample, work):
+                return WRONG_SUM, soft
+            soft = soft or _is_soft(sample, n)
+            if measure == EXPECTED_ENTROPY:
+                _add_entropy(sample, n, per_nat * share, result)
+            elif measure == MUTUAL_INFORMATION:
+                _add_entropy(sample, n, -per_nat * share, result)
+            if samples > 1:
+                if tallied and s < len(agreement):
+                    _rank(sample, n, best, second, votes[s])
+                if s == 0:
+                    _fill(mean[0], ZERO, classes * strip)
+                divisor = f32(samples) if s == samples - 1 else ONE
+                for c in range(classes):
+                    for i in range(c * strip, c * strip + n):
+                        put(mean, i, (at(mean, i) + at(sample, i)) / divisor)
+
+        _rank(p, n, best, second, label)
+        if measure == MSP:
+            for i in range(n):
+                result[i] = ONE - best[i]
+        elif measure == MARGIN:
+            for i in range(n):
+                result[i] = ONE - (best[i] - second[i])
+        elif measure != EXPECTED_ENTROPY:
+            _add_entropy(p, n, per_nat, result)
+        for i in range(n):
+            put(values, start + i, _unit(result[i]))
+        for i in range(n):
+            put(labels, start + i, label[i])
+
+        if tallied:
+            for i in range(n):
+                # A label that names no class, such as an instance's number, falls back on the argmax.
+                own, stated = label[i], (at(given, start + i) if given.size else label[i])
+                label[i] = -1 if stated == ignore else stated if 0 <= stated < classes else own
+            _add_soft_sums(p, n, label, sums)
+            if samples > 1:
+                _add_agreement(votes, n, label, agreement)
+    return SOUND, soft
