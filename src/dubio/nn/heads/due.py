@@ -1,0 +1,159 @@
+"""Deterministic Uncertainty Estimation: a sparse variational Gaussian process for each class."""
+
+import math
+from typing import Any, Self
+
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import softplus
+
+from dubio.errors import InputError
+from dubio.nn.checks import check_at_least, check_choice
+from dubio.nn.heads.base import Head, Prediction, entropy, precise
+from dubio.nn.heads.kernels import KERNELS
+
+JITTER = 1e-4
+INITIAL_SAMPLE = 1000
+
+
+class DUE(Head):
+    """Gaussian processes that share their inducing points, with a softmax likelihood.
+
+    `probabilities` average the softmax over one saved set of draws, so a result never depends on the batch
+    or the call. `aleatoric` is the draws' mean entropy, and `epistemic` is what remains of `predictive`: the
+    mutual information. `initialize` must come before `loss`, and after the last change to the encoder.
+
+    Args:
+        kernel: rbf, matern12, matern32, matern52 or rq.
+        inducing_points: How many; by default one for each class.
+        train_samples: Fresh draws for each example in the loss.
+        samples: Saved draws for predicting.
+    """
+
+    draws: Tensor
+    examples: Tensor
+    cached_factors: Tensor
+
+    def __init__(
+        self,
+        features: int,
+        classes: int,
+        *,
+        kernel: str = "rbf",
+        inducing_points: int | None = None,
+        train_samples: int = 10,
+        samples: int = 32,
+    ) -> None:
+        super().__init__(features, classes)
+        points = classes if inducing_points is None else inducing_points
+        check_choice("kernel", kernel, KERNELS)
+        check_at_least(1, inducing_points=points, train_samples=train_samples, samples=samples)
+        self.kernel, self.train_samples = kernel, train_samples
+        self.inducing_points = nn.Parameter(torch.randn(points, features))
+        self.constant = nn.Parameter(torch.zeros(classes))
+        self.raw_output_scale = nn.Parameter(torch.zeros(classes))
+        self.raw_length_scale = nn.Parameter(torch.zeros(classes))
+        self.raw_mixture = nn.Parameter(torch.zeros(classes), requires_grad=kernel == "rq")
+        self.posterior_mean = nn.Parameter(1e-3 * torch.randn(classes, points))
+        self.posterior_root = nn.Parameter(torch.eye(points).repeat(classes, 1, 1))
+        self.register_buffer("draws", torch.randn(samples, classes, 1))
+        self.register_buffer("examples", torch.tensor(1))
+        self.register_buffer("cached_factors", torch.zeros(classes, 2 * points + 1, points), persistent=False)
+        self._cached_for: list[tuple[int, int]] | None = None
+
+    def _covariance(self, squared_distances: Tensor) -> Tensor:
+        """(M, N) -> (C, M, N), in the distances' precision."""
+        raw = torch.stack([self.raw_output_scale, self.raw_length_scale, self.raw_mixture])
+        height, length, mixture = softplus(raw.to(squared_distances))[:, :, None, None].unbind()
+        return height * KERNELS[self.kernel](squared_distances * length.pow(-2), mixture)
+
+    def _factors(self) -> Tensor:
+        """L⁻¹, RᵀL⁻¹ and mᵀL⁻¹, stacked so that one product with k(U, z) gives mean and variance."""
+        points = precise(self.inducing_points)
+        identity = torch.eye(len(points), dtype=points.dtype, device=points.device)
+        prior = self._covariance((points[:, None] - points).square().sum(2)) + JITTER * identity
+        # In float64 the jitter always suffices. Diverged parameters give NaN, for the trainer to report.
+        lower = torch.linalg.cholesky_ex(prior).L
+        inverse = torch.linalg.solve_triangular(lower, identity, upper=False)
+        posterior = torch.cat([self.posterior_root.tril().mT, self.posterior_mean[:, None]], 1)
+        return torch.cat([inverse, precise(posterior) @ inverse], 1).to(self.inducing_points)
+
+    def _inference_factors(self) -> Tensor:
+        if torch.compiler.is_compiling():
+            return self._factors() if self._cached_for is None else self.cached_factors
+        # An optimiser step, a load or a move changes a parameter's version or address.
+        state = [(p.data_ptr(), 0 if p.is_inference() else p._version) for p in self.parameters(False)]
+        if state != self._cached_for:
+            with torch.inference_mode(False), torch.no_grad():
+                self.cached_factors, self._cached_for = self._factors(), state
+        return self.cached_factors
+
+    def _moments(self, rows: Tensor, factors: Tensor) -> tuple[Tensor, Tensor]:
+        """Mean and variance of the logits, each (C, N): rows come last, where the CPU vectorises."""
+        centre = self.inducing_points.mean(0)  # so that the expanded square cancels little
+        points, rows = self.inducing_points - centre, rows - centre
+        norms = points.square().sum(1, keepdim=True) + rows.square().sum(1)
+        products = factors @ self._covariance(torch.addmm(norms, points, rows.T, alpha=-2).clamp_min(0))
+        explained, remaining = products[:, :-1].square().unflatten(1, (2, -1)).sum(2).unbind(1)
+        variance = (softplus(self.raw_output_scale) + JITTER)[:, None] - explained + remaining
+        return self.constant[:, None] + products[:, -1], variance.clamp_min(1e-8)
+
+    def _predict(self, rows: Tensor) -> Prediction:
+        mean, variance = self._moments(rows, self._factors() if self.training else self._inference_factors())
+        logarithms = torch.addcmul(mean, self.draws, variance.sqrt()).log_softmax(1)
+        sampled = logarithms.exp()
+        probabilities = sampled.mean(0)
+        predictive = entropy(probabilities, 0)
+        aleatoric = (sampled * logarithms).sum((0, 1)) / -len(self.draws)
+        return Prediction(probabilities.T, predictive, aleatoric, (predictive - aleatoric).clamp_min(0))
+
+    def _divergence(self) -> Tensor:
+        """KL from the whitened prior, summed over the classes."""
+        root = self.posterior_root.tril()
+        log_determinant = root.diagonal(dim1=1, dim2=2).square().log().sum()
+        squares = root.square().sum() + self.posterior_mean.square().sum()
+        return (squares - self.posterior_mean.numel() - log_determinant) / 2
+
+    def _loss(self, rows: Tensor, labels: Tensor) -> Tensor:
+        if not self._prepared:
+            raise InputError(
+                "DUE has no inducing points yet. Before training, call head.initialize(features, targets) "
+                "with the encoder's features of the training set."
+            )
+        self._cached_for = None
+        mean, variance = self._moments(rows, self._factors())
+        noise = torch.randn(self.train_samples, *mean.shape, dtype=mean.dtype, device=mean.device)
+        logits = mean + noise * variance.sqrt()
+        misfit = nn.functional.cross_entropy(logits, labels.expand(self.train_samples, -1))
+        return misfit + self._divergence() / self.examples
+
+    def _initialize(self, rows: Tensor, labels: Tensor, examples: int) -> None:
+        from sklearn.cluster import MiniBatchKMeans
+
+        count = len(self.inducing_points)
+        sample = rows[torch.randperm(len(rows))[: max(INITIAL_SAMPLE, count)]].cpu().double()
+        length = (float(torch.pdist(sample).mean()) if len(sample) > 1 else 0.0) or 1.0
+        if len(sample) > count:
+            seed = int(torch.randint(2**31, ()))
+            means = MiniBatchKMeans(count, batch_size=10 * count, n_init=3, random_state=seed)
+            centres = torch.from_numpy(means.fit(sample.numpy()).cluster_centers_)
+        else:
+            centres = sample[torch.arange(count) % len(sample)] + length / 100 * torch.randn(
+                count, self.features
+            )
+        self.inducing_points.copy_(centres)
+        self.raw_length_scale.fill_(length + math.log(-math.expm1(-length)))  # the inverse of softplus
+        self.examples.fill_(examples)
+        self._cached_for = None
+        self._mark_prepared()
+
+    def train(self, mode: bool = True) -> Self:
+        super().train(mode)
+        self._cached_for = None
+        if not mode:
+            self._inference_factors()
+        return self
+
+    def _load_from_state_dict(self, *arguments: Any, **options: Any) -> None:
+        super()._load_from_state_dict(*arguments, **options)
+        self._cached_for = None

@@ -1,0 +1,109 @@
+"""The Natural Posterior Network: a flow's density decides how much evidence a prediction carries."""
+
+import math
+from collections.abc import Callable
+
+import torch
+from torch import Tensor, nn
+
+from dubio.nn.checks import check_at_least, check_choice, check_positive
+from dubio.nn.heads.base import Head, Prediction, entropy
+from dubio.nn.heads.flows import radial_flow, spline_flow
+
+#: The logarithm of the certainty budget, from the latent dimension.
+BUDGETS: dict[str, Callable[[int], float]] = {
+    "normal": lambda size: size / 2 * math.log(4 * math.pi),
+    "constant": lambda size: 0.0,
+    "exp-half": lambda size: size / 2,
+    "exp": lambda size: float(size),
+    "log-exp": lambda size: size / 2 * math.log(size),
+}
+LOG_EVIDENCE_LIMIT = 30.0
+
+
+def _gamma_entropy(shape: Tensor) -> Tensor:
+    """The exact form cancels to noise for a large shape, which is where its series is exact to rounding."""
+    small, large = shape.clamp_max(10), shape.clamp_min(10)
+    exact = small + small.lgamma() + (1 - small) * small.digamma()
+    inverse = 1 / large
+    tail = inverse * (1 / 3 + inverse * (1 / 12 + inverse * (1 / 90 - inverse * (1 / 120 + inverse / 210))))
+    return torch.where(shape < 10, exact, (2 * math.pi * math.e * large).log() / 2 - tail)
+
+
+def dirichlet_entropy(concentration: Tensor) -> Tensor:
+    """Of each row, as a sum of Gamma entropies, which holds when large and small concentrations mix."""
+    total, classes = concentration.sum(1), concentration.shape[1]
+    return _gamma_entropy(concentration).sum(1) - _gamma_entropy(total) - (classes - 1) * total.digamma()
+
+
+class NatPN(Head):
+    """A Dirichlet posterior: a uniform prior, updated by a linear classifier in proportion to the density.
+
+    `aleatoric` is the posterior's expected entropy. `epistemic` is −log p(z), which is never clamped.
+
+    Args:
+        flow: nsf (neural spline flow with a resampled base) or radial.
+        flow_layers: By default 16 for nsf and 8 for radial.
+        flow_width: Of the splines' networks. The base's acceptance network is twice as wide.
+        budget: How density scales to evidence: normal, constant, exp-half, exp or log-exp.
+        entropy_weight: λ, the reward in the loss for a wide posterior.
+        prior_evidence: The prior's pseudo-observations in all; by default one for each class.
+    """
+
+    def __init__(
+        self,
+        features: int,
+        classes: int,
+        *,
+        flow: str = "nsf",
+        flow_layers: int | None = None,
+        flow_width: int = 128,
+        budget: str = "normal",
+        entropy_weight: float = 1e-5,
+        prior_evidence: float | None = None,
+    ) -> None:
+        super().__init__(features, classes)
+        check_choice("flow", flow, ("nsf", "radial"))
+        check_choice("budget", budget, BUDGETS)
+        layers = (16 if flow == "nsf" else 8) if flow_layers is None else flow_layers
+        self.prior_evidence = classes if prior_evidence is None else prior_evidence
+        check_at_least(1, flow_layers=layers, flow_width=flow_width)
+        check_at_least(0, entropy_weight=entropy_weight)
+        check_positive(prior_evidence=self.prior_evidence)
+        self.log_budget, self.entropy_weight = BUDGETS[budget](features), entropy_weight
+        self.classifier = nn.Linear(features, classes)
+        self.flow = (
+            spline_flow(features, layers, flow_width) if flow == "nsf" else radial_flow(features, layers)
+        )
+
+    def density_loss(self, features: Tensor) -> Tensor:
+        """−mean log p(z): the loss for warming up and fine-tuning `flow`. It sends no gradient to the encoder."""
+        rows = self._rows(features.detach())
+        with self._full_precision(rows):
+            return -self.flow(rows).mean()
+
+    def _posterior(self, rows: Tensor) -> tuple[Tensor, Tensor]:
+        """The Dirichlet's concentrations, and log p(z)."""
+        log_density = self.flow(rows)
+        raw = log_density + self.log_budget
+        # The clamp passes gradients unchanged. Adding the zero last keeps the limit exact for a huge `raw`.
+        log_evidence = raw.detach().clamp(-LOG_EVIDENCE_LIMIT, LOG_EVIDENCE_LIMIT)
+        log_evidence = log_evidence + (raw - raw.detach()).nan_to_num(0.0)
+        update = (log_evidence[:, None] + self.classifier(rows).log_softmax(1)).exp()
+        return self.prior_evidence / self.classes + update, log_density
+
+    def _predict(self, rows: Tensor) -> Prediction:
+        concentration, log_density = self._posterior(rows)
+        total = concentration.sum(1, keepdim=True)
+        probabilities = concentration / total
+        expected = (probabilities * ((total + 1).digamma() - (concentration + 1).digamma())).sum(1)
+        return Prediction(probabilities, entropy(probabilities), expected, -log_density)
+
+    def _loss(self, rows: Tensor, labels: Tensor) -> Tensor:
+        concentration, _ = self._posterior(rows)
+        misfit = concentration.sum(1).digamma() - concentration.gather(1, labels[:, None])[:, 0].digamma()
+        return (misfit - self.entropy_weight * dirichlet_entropy(concentration)).mean()
+
+    def _finalize(self, rows: Tensor, labels: Tensor) -> None:
+        if self.flow.base is not None:
+            self.flow.base.estimate_rate()
