@@ -99,3 +99,13 @@ def larger(_: Any, first: Any, second: Any) -> Any:
 def smaller(_: Any, first: Any, second: Any) -> Any:
     """`min` of two floats that are not NaN, as one instruction."""
     return first(first, first), _extreme("llvm.minnum")
+
+
+@intrinsic
+def trailing_zeros(_: Any, value: Any) -> Any:
+    """The position of an integer's lowest set bit."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.cttz(arguments[0], ir.Constant(ir.IntType(1), True))
+
+    return numba.int64(numba.int64), emit

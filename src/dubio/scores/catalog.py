@@ -111,7 +111,7 @@ FAMILIES = {
     "mor": _mass_ratio("Share of uncertainty in clusters", "mor"),
     "eds": _mass_ratio("Share of uncertainty along edges", "eds"),
     "ent": _mass_ratio("Share of uncertainty in varied neighbourhoods", "ent"),
-    "gea": _mass_ratio("Share of uncertainty in rough neighbourhoods", "gea"),
+    "gea": _mass_ratio("Share of uncertainty in smooth neighbourhoods", "gea"),
     "sca": Family("Mean uncertainty of class {0}", f.class_mean, _classes, CLASS, "MPL", "labels"),
     "wca": Family("Weighted mean uncertainty of chosen classes", f.weighted_class_mean, _classes,
                   CLASS_WEIGHTS, "M", "labels"),

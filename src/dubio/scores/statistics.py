@@ -18,7 +18,7 @@ WEIGHTS = ("mor", "eds", "ent", "gea")
 #: A window is flat when the root of its squared deviations is at most this share of its centre.
 FLATNESS = 1e-6
 #: A Sobel magnitude above this is an edge. The excess over 0.2 keeps float32 rounding from deciding a tie.
-EDGE = 0.2 * (1 + 3e-7)
+EDGE = 0.2 + 1e-6
 #: Slices more than this many times as thick as their pixels get in-plane windows and patches.
 THICK = 3
 

@@ -1,0 +1,96 @@
+"""Scores a map that is whole, or that arrives in bands."""
+
+import math
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from dubio.errors import InputError
+from dubio.jit import frozen
+from dubio.maps.overlap import Overlap
+from dubio.maps.values import unit_map
+from dubio.scores.catalog import Score, plan_of
+from dubio.scores.cpu.measure import measure
+from dubio.scores.cpu.slabs import Band
+from dubio.scores.grid import grid_of
+from dubio.scores.labels import check_label, whole_labels
+from dubio.scores.statistics import Statistics
+
+
+@dataclass(frozen=True)
+class Scored:
+    values: dict[str, float]
+    #: Remarks for the case's row.
+    notes: list[str]
+
+
+def apply_formulas(
+    scores: Sequence[Score], statistics: Statistics, whole: Callable[[], Band]
+) -> dict[str, float]:
+    """Each score's value. `whole` gives the map and its labels, and is called only for a user's function."""
+    if not statistics.count:
+        raise InputError("Every pixel has the ignore label, so nothing is left to score. Check --ignore.")
+    return {s.name: s.of(statistics) if s.function is None else _call(s, *whole()) for s in scores}
+
+
+def _call(score: Score, values: np.ndarray, labels: np.ndarray | None) -> float:
+    assert score.function is not None
+    try:
+        result = float(score.function(values, labels))
+    except Exception as error:
+        raise InputError(
+            f"Your score {score.name} failed ({type(error).__name__}: {error}). It must take (values, labels), "
+            "leave them unchanged, and return one number."
+        ) from error
+    if not math.isfinite(result):
+        raise InputError(f"Your score {score.name} gave {result}. Make it return a finite number for every case.")
+    return result
+
+
+def score_bands(
+    bands: Callable[[], Iterable[Band]],
+    shape: Sequence[int],
+    scores: Sequence[Score],
+    *,
+    background: int | None,
+    ignore: int | None,
+    spacing: Sequence[float] | None,
+    overlap: Overlap | None = None,
+) -> Scored:
+    """Score the map that `bands()` yields with its labels, in consecutive pieces along the first axis.
+
+    `bands` is called a second time only if there is more than one piece. The result does not depend on the
+    pieces. `overlap` is read after the first pass, so `bands` may still be filling it.
+    """
+    check_label("background", background)
+    check_label("ignore", ignore)
+    grid, plan = grid_of(shape, spacing), plan_of(scores)
+    own_functions = any(score.function is not None for score in scores)
+    whole: list[Band] = []
+
+    def checked() -> Iterator[Band]:
+        for values, labels in bands():
+            values = unit_map(values)
+            if labels is not None:
+                labels = whole_labels(labels, "The mask")
+                if labels.squeeze().shape != values.squeeze().shape:
+                    raise InputError(
+                        f"The mask has shape {labels.shape} and the map {values.shape}. Give both on one grid."
+                    )
+                labels = frozen(labels).reshape(-1, *grid.shape[1:])
+            band = frozen(values).reshape(-1, *grid.shape[1:]), labels
+            if own_functions:
+                if len(band[0]) != grid.shape[0]:
+                    raise InputError(
+                        "This map is too large to hold at once, and your own score functions need it whole. "
+                        "Use the catalog's scores for it, or cut it into several cases."
+                    )
+                whole.append(band)
+            yield band
+
+    statistics = measure(checked, grid.shape, plan, background=background, ignore=ignore, thick=grid.thick)
+    statistics.overlap = overlap
+    values = apply_formulas(scores, statistics, lambda: whole[0])
+    notes = ["empty"] if plan.classes and not len(statistics.foreground.labels) else []
+    return Scored(values, notes + ["thick slices, scored in plane"] * (grid.thick is not None))

@@ -1,0 +1,1 @@
+"""The statistics of a map in memory or on disk, from Numba kernels."""

@@ -1,0 +1,29 @@
+from itertools import pairwise
+
+import numpy as np
+import pytest
+
+import dubio
+from dubio.scores.catalog import select
+from dubio.scores.compute import score_bands
+
+
+def in_bands(values, scores="paper", *, labels=None, background=0, ignore=None, spacing=None):
+    """Feeds the map in uneven pieces, as a case too large for memory is fed."""
+    values, labels = np.asarray(values), None if labels is None else np.asarray(labels)
+    cuts = sorted({0, len(values), *(cut for cut in (1, 4, 5, 23, 60) if cut < len(values))})
+    rows = [slice(*pair) for pair in pairwise(cuts)]
+    bands = [(values[part], None if labels is None else labels[part]) for part in rows]
+    chosen = select(scores, labels=labels is not None)
+    return score_bands(
+        lambda: bands, values.shape, chosen, background=background, ignore=ignore, spacing=spacing
+    ).values
+
+
+BACK_ENDS = {"whole": dubio.aggregate, "bands": in_bands}
+
+
+@pytest.fixture(params=BACK_ENDS, scope="session")
+def aggregate(request):
+    """Each way of computing scores, behind the signature of dubio.aggregate."""
+    return BACK_ENDS[request.param]
