@@ -1,0 +1,78 @@
+"""A scaling and a density fitted together, and the reference's own novelty when held out from them."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from dubio.errors import InputError
+from dubio.monitor import defaults
+from dubio.monitor.gaussian import Gaussian, fit_gaussian, held_out_novelty
+from dubio.monitor.groups import deal_folds
+from dubio.monitor.mixture import Mixture, fit_mixture
+from dubio.monitor.scaling import SCALINGS, Power, Scaling, fit_scaling
+
+METHODS = ("default", "gmm")
+_FOLDS = 10
+
+
+@dataclass(frozen=True)
+class Density:
+    scaling: Scaling
+    model: Gaussian | Mixture
+
+    def novelty(self, values: np.ndarray) -> np.ndarray:
+        return self.model.novelty(self.scaling(values))
+
+    def shapley(self, values: np.ndarray) -> np.ndarray:
+        return self.model.shapley(self.scaling(values))
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """How to fit a density."""
+
+    method: str = "default"
+    scaling: str = "standard"
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        for name, value, known in (("method", self.method, METHODS), ("scaling", self.scaling, SCALINGS)):
+            if value not in known:
+                raise InputError(f"There is no {name} {value!r}. Choose from: {', '.join(known)}.")
+        if not isinstance(self.seed, int | np.integer) or self.seed < 0:
+            raise InputError(f"The seed is {self.seed!r}. Give a whole number, 0 or more.")
+
+    def fit(self, values: np.ndarray, scores: list[str], components: int | None = None) -> Density:
+        values = values[canonical_order(values)]
+        scaling: Scaling
+        if self.method == "default" and self.scaling in ("standard", "none"):
+            # The Gaussian standardises for itself, in the way that its guarantee needs.
+            scaling = Power(
+                defaults.exponents(scores) if self.scaling == "standard" else np.ones(len(scores))
+            )
+        else:
+            scaling = fit_scaling(self.scaling, values, scores)
+        if self.method == "gmm":
+            return Density(
+                scaling, fit_mixture(scaling(values), np.random.default_rng(self.seed), components)
+            )
+        return Density(scaling, fit_gaussian(scaling(values), defaults.SHRINKAGE, defaults.rise(scores)))
+
+    def held_out(
+        self, fitted: Density, values: np.ndarray, scores: list[str], groups: np.ndarray
+    ) -> np.ndarray:
+        """Each reference case's novelty under a density that saw nothing of its group."""
+        if isinstance(fitted.scaling, Power) and isinstance(fitted.model, Gaussian):
+            return held_out_novelty(fitted.scaling(values), groups, fitted.model, defaults.SHRINKAGE)
+        components = fitted.model.components if isinstance(fitted.model, Mixture) else None
+        folds = deal_folds(groups, _FOLDS, np.random.default_rng(self.seed))
+        novelty = np.empty(len(values))
+        for fold in np.unique(folds):
+            out = folds == fold
+            novelty[out] = self.fit(values[~out], scores, components).novelty(values[out])
+        return novelty
+
+
+def canonical_order(values: np.ndarray) -> np.ndarray:
+    """An order of the rows that depends on their values alone."""
+    return np.lexsort(values.T[::-1])

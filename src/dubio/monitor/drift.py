@@ -1,0 +1,55 @@
+"""Whether a batch as a whole has moved away from the reference."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+#: The chance of calling a batch drifted when it is not.
+LEVEL = 0.01
+#: The share of the reference that counts as its tail.
+_TAIL = 0.05
+
+
+@dataclass(frozen=True)
+class Drift:
+    """`drifted` says whether `p_value` is at most 0.01, and `sentence` says so in words."""
+
+    p_value: float
+    drifted: bool
+    sentence: str
+
+
+def batch_drift(novelty: np.ndarray, held_out: np.ndarray, design_effect: float) -> Drift:
+    """Two one-sided tests, joined by Bonferroni's rule: all cases a little more novel, or some much more.
+
+    Both compare two samples, because the cases' own p-values share one reference and are not independent.
+    """
+    if not len(novelty):
+        return Drift(1.0, False, "There are no valid cases to compare with the reference.")
+    tests = _rank_sum(novelty, held_out, design_effect), _tail_count(novelty, held_out, design_effect)
+    p_value = min(1.0, 2 * min(tests))
+    figure = "p < 0.001" if p_value < 0.001 else f"p = {p_value:.2g}"
+    if p_value <= LEVEL:
+        return Drift(p_value, True, f"The batch as a whole has drifted from the reference ({figure}).")
+    return Drift(p_value, False, f"There is no clear sign that the batch as a whole has drifted ({figure}).")
+
+
+def _rank_sum(novelty: np.ndarray, held_out: np.ndarray, design_effect: float) -> float:
+    ranks = pd.Series(np.concatenate([novelty, held_out])).rank().to_numpy()
+    variance = len(novelty) * len(held_out) / (len(ranks) - 1) * ranks.var() * design_effect
+    excess = (ranks[: len(novelty)] - ranks.mean()).sum() - 0.5
+    return math.erfc(excess / math.sqrt(2 * variance)) / 2 if variance > 0 else 1.0
+
+
+def _tail_count(novelty: np.ndarray, held_out: np.ndarray, design_effect: float) -> float:
+    """How many new cases pass the reference's k-th largest value is beta-binomial."""
+    rank = max(1, int(_TAIL * (len(held_out) + 1)))
+    beyond = int((novelty > held_out[-rank]).sum() / design_effect)
+    size = max(beyond, math.ceil(len(novelty) / design_effect))
+    a, b = rank / design_effect, (len(held_out) + 1 - rank) / design_effect
+    k = np.arange(size)
+    log_odds = np.concatenate([[0], np.log((size - k) * (a + k) / ((k + 1) * (b + size - k - 1))).cumsum()])
+    odds = np.exp(log_odds - log_odds.max())
+    return float(odds[beyond:].sum() / odds.sum())

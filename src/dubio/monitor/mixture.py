@@ -1,0 +1,130 @@
+"""The paper's novelty: the negative log-likelihood of a Gaussian mixture chosen by BIC."""
+
+import itertools
+from dataclasses import dataclass
+
+import numpy as np
+
+from dubio.errors import InputError
+from dubio.monitor.em import Fits, fit_mixtures, k_means, log_sum_exp, precisions_and_constants
+
+MOST_COMPONENTS = 11
+_STARTS = 10
+_REFITS = 20
+_BACKGROUND = 16
+#: Up to this many scores, Shapley values go through every order of the scores.
+_EXACT = 4
+_CHUNK = 2**18
+
+
+@dataclass(frozen=True)
+class Mixture:
+    """One mixture, or several bootstrap refits whose negative log-likelihoods are averaged.
+
+    Arrays have the refits along their first axis and the components along their second.
+    """
+
+    constants: np.ndarray
+    means: np.ndarray
+    precisions: np.ndarray
+    #: The reference cases whose values stand in for the scores that a coalition lacks.
+    background: np.ndarray
+
+    @property
+    def components(self) -> int:
+        return self.means.shape[1]
+
+    @property
+    def baseline(self) -> float:
+        return float(self.novelty(self.background).mean())
+
+    def novelty(self, values: np.ndarray) -> np.ndarray:
+        step = max(1, _CHUNK // self.means.size)
+        novelty = np.empty(len(values))
+        for first in range(0, len(values), step):
+            # One small product for each case rounds the same way whatever the batch.
+            away = (values[first : first + step, None, None] - self.means)[..., None, :]
+            joint = self.constants - ((away @ self.precisions) * away).sum(axis=(-2, -1)) / 2
+            novelty[first : first + step] = -log_sum_exp(joint, axis=2).mean(axis=1)
+        return novelty
+
+    def shapley(self, values: np.ndarray) -> np.ndarray:
+        """Means of the steps in novelty as the scores change, one by one, from a background case's to these.
+
+        Every such walk sums to the whole difference. An order and its reverse together are exact for one
+        component, so only the switching between components is sampled, by orders that are always the same.
+        """
+        width = values.shape[1]
+        rng = np.random.default_rng(0)
+        total, walks = np.zeros(values.shape), 0
+        step = max(1, _CHUNK // self.means.size)
+        for start in self.background:
+            if width <= _EXACT:
+                orders = np.array(list(itertools.permutations(range(width))))
+            else:
+                orders = np.array([rng.permutation(width) for _ in range(2 if len(self.means) > 1 else 8)])
+                orders = np.concatenate([orders, orders[:, ::-1]])
+            for order in orders:
+                for first in range(0, len(values), step):
+                    total[first : first + step, order] += self._steps(
+                        values[first : first + step], start, order
+                    )
+            walks += len(orders)
+        return total / walks
+
+    def _steps(self, values: np.ndarray, start: np.ndarray, order: np.ndarray) -> np.ndarray:
+        width = len(order)
+        precisions = self.precisions[:, :, order][..., order]
+        away = (start - self.means)[..., order]
+        slope = (precisions @ away[..., None])[..., 0]
+        before = self.constants - (slope * away).sum(axis=-1) / 2
+        # Changing score j by d_j lowers a component's log density by d_j (slope_j + P_jj d_j / 2 + Σ_{i<j} P_ij d_i).
+        earlier = (np.tril(precisions, -1) + precisions * np.eye(width) / 2).reshape(-1, width)
+        change = (values - start)[:, order].T
+        falls = ((earlier @ change).reshape(*slope.shape, -1) + slope[..., None]) * change
+        after = -log_sum_exp(before[..., None, None] - falls.cumsum(axis=2), axis=1).mean(axis=0)
+        return np.diff(after, axis=0, prepend=-log_sum_exp(before, axis=1).mean()).T
+
+    def marginal(self, score: int, grid: np.ndarray) -> np.ndarray:
+        """The density of one score alone, on a grid of its scaled values."""
+        covariances = np.linalg.inv(self.precisions)
+        weights = np.exp(self.constants + np.linalg.slogdet(2 * np.pi * covariances)[1] / 2)
+        variances = covariances[..., score, score]
+        away = grid[:, None, None] - self.means[..., score]
+        parts = weights * np.exp(-(away**2) / variances / 2) / np.sqrt(2 * np.pi * variances)
+        return parts.sum(axis=2).mean(axis=1)
+
+
+def fit_mixture(values: np.ndarray, rng: np.random.Generator, components: int | None = None) -> Mixture:
+    """Fit with this many components, or with the number from 1 to 11 that has the lowest BIC."""
+    size, width = values.shape
+    most = min(MOST_COMPONENTS, len(np.unique(values, axis=0)))
+    scarce = width**2 / size > 0.5
+    choices = range(1, most + 1) if components is None else [min(components, most)]
+    if components is None or not scarce:
+        tried = [_fit(values, np.ones((_STARTS if count > 1 else 1, size)), count, rng) for count in choices]
+        fits = min(tried, key=lambda each: bic(each, size))
+        choices, kept = [fits.weights.shape[1]], [fits.log_likelihood.argmax()]
+    if scarce:
+        counts = rng.multinomial(size, np.full(size, 1 / size), _REFITS).astype(float)
+        fits, kept = _fit(values, counts, choices[0], rng), list(np.arange(_REFITS))
+    precisions, constants = precisions_and_constants(fits.weights[kept], fits.covariances[kept])
+    background = values[np.sort(rng.permutation(size)[:_BACKGROUND])]
+    return Mixture(constants, fits.means[kept], precisions, background)
+
+
+def bic(fits: Fits, size: int) -> float:
+    """The Bayesian information criterion of the best of these fits to `size` cases."""
+    _, components, width = fits.means.shape
+    parameters = components * (1 + width + width * (width + 1) / 2) - 1
+    return float(parameters * np.log(size) - 2 * size * fits.log_likelihood.max())
+
+
+def _fit(values: np.ndarray, counts: np.ndarray, components: int, rng: np.random.Generator) -> Fits:
+    try:
+        return fit_mixtures(values, counts, k_means(values, counts, components, rng))
+    except np.linalg.LinAlgError as error:
+        raise InputError(
+            "The mixture cannot be fitted, because some scores are too large to be left unscaled. "
+            "Use --scaling standard."
+        ) from error

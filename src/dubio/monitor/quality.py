@@ -1,0 +1,59 @@
+"""Expected Dice, with a cross-conformal interval (CV+ of Barber, Candès, Ramdas and Tibshirani)."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from dubio.monitor.groups import deal_folds
+
+_FOLDS = 20
+#: More residuals than this would slow each check and hardly move the interval.
+_RESIDUALS = 1000
+_RIDGE = 10.0
+#: The regression is on log(1 − Dice + this), so that intervals widen where Dice is low.
+_MARGIN = 0.05
+_CHUNK = 1024
+
+
+@dataclass(frozen=True)
+class Quality:
+    """A ridge regression for each fold, fitted without it, and the held-out cases' errors."""
+
+    #: One row a fold: the intercept, then a slope for each feature.
+    coefficients: np.ndarray
+    errors: np.ndarray
+    folds: list[int]
+
+    def estimate(self, features: np.ndarray, alpha: float) -> np.ndarray:
+        """Columns: expected Dice, and the ends of an interval that misses a share alpha of cases."""
+        by_fold = self.coefficients[:, 0] + (features[:, None] * self.coefficients[:, 1:]).sum(axis=2)
+        losses = np.full((len(features), 3), [0, np.inf, -np.inf])
+        losses[:, 0] = by_fold.mean(axis=1)
+        rank = math.floor(alpha * (len(self.errors) + 1) + 1e-9)
+        for first in range(0, len(features) if rank else 0, _CHUNK):
+            rows = slice(first, first + _CHUNK)
+            predicted = by_fold[rows][:, self.folds]
+            losses[rows, 1] = np.partition(predicted + self.errors, -rank, axis=1)[:, -rank]
+            losses[rows, 2] = np.partition(predicted - self.errors, rank - 1, axis=1)[:, rank - 1]
+        dice = np.clip(1 + _MARGIN - np.exp(np.minimum(losses, 1)), 0, 1)
+        return np.column_stack([dice[:, 0], dice.min(axis=1), dice.max(axis=1)])
+
+
+def fit_quality(
+    features: np.ndarray, dice: np.ndarray, groups: np.ndarray, rng: np.random.Generator
+) -> Quality:
+    loss = np.log(1 + _MARGIN - dice)
+    folds = deal_folds(groups, _FOLDS, rng)
+    coefficients = np.array([_ridge(features[folds != k], loss[folds != k]) for k in range(folds.max() + 1)])
+    errors = np.abs(loss - coefficients[folds, 0] - (features * coefficients[folds, 1:]).sum(axis=1))
+    kept = np.sort(rng.permutation(len(loss))[:_RESIDUALS])
+    return Quality(coefficients, errors[kept], folds[kept].tolist())
+
+
+def _ridge(features: np.ndarray, target: np.ndarray) -> np.ndarray:
+    mean, spread = features.mean(axis=0), features.std(axis=0)
+    spread = np.where(spread > 1e-9 * np.abs(mean), spread, np.inf)
+    z = (features - mean) / spread
+    slopes = np.linalg.solve(z.T @ z + _RIDGE * np.eye(len(mean)), z.T @ (target - target.mean())) / spread
+    return np.concatenate([[target.mean() - slopes @ mean], slopes])
