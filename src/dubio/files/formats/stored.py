@@ -1,11 +1,16 @@
 """What every format's reader hands back."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 
+from dubio.errors import InputError
+from dubio.files.limits import check_array
+
 Region = tuple[slice, ...]
+Role = Literal["prediction", "mask", "image"]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,3 +37,15 @@ class StoredArray:
 
     def whole(self) -> np.ndarray:
         return self.read(tuple(slice(0, length) for length in self.shape))
+
+
+def check_values(shape: Sequence[int], dtype: np.dtype) -> None:
+    """Refuse an array that is not of real numbers, or is past the limits."""
+    if dtype.hasobject:
+        raise InputError(
+            "holds Python objects, which dubio never unpickles because that can run code. "
+            "Save one plain array of numbers."
+        )
+    if dtype.kind not in "biuf":
+        raise InputError(f"holds values of type {dtype}, not real numbers. Save one plain array of numbers.")
+    check_array(shape, dtype.itemsize)

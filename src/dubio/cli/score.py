@@ -1,0 +1,41 @@
+"""dubio score"""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from dubio.cli.invalid import exit_if_invalid
+from dubio.cli.options import Scheduler, Scores, Sources, Workers, with_reading_flags
+
+
+@with_reading_flags
+def score(
+    sources: Sources,
+    output: Annotated[
+        Path,
+        typer.Option("--output", "-o", metavar="TABLE", help="The table to write: .csv, .tsv or .parquet."),
+    ],
+    scores: Scores = None,
+    workers: Workers = None,
+    scheduler: Scheduler = None,
+    **reading: Any,
+) -> None:
+    """Write a table of uncertainty scores, one row for each case.
+
+    Run the same command again to score only the cases that are new or changed.
+    """
+    from dubio.files.options import ReadOptions
+    from dubio.files.tables import check_table_path, write_table
+    from dubio.pipeline.outputs import claim
+    from dubio.pipeline.score import score_sources
+
+    options = ReadOptions(**reading)
+    check_table_path(output)
+    with claim(output, sources) as journal:
+        table = score_sources(
+            sources, options, scores=scores, workers=workers, scheduler=scheduler, journal=journal
+        ).table
+        write_table(table, output)
+    print(f"Wrote {output}: {len(table)} {'case' if len(table) == 1 else 'cases'}.")
+    exit_if_invalid(table)

@@ -1,0 +1,174 @@
+"""Bytes at any offset of a plain or deflated stream, in bounded memory."""
+
+import bisect
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+import numpy as np
+from zlib_ng import zlib_ng
+
+from dubio.errors import InputError
+from dubio.files.limits import MIB, in_words
+
+#: `wbits` for the bare stream of a zip member, and for one with a gzip or zlib wrapper and its checksum.
+BARE, WRAPPED = -15, 47
+#: No deflate stream expands by more than this.
+DEFLATE_RATIO = 1032
+
+_STEP = MIB
+_INPUT_STEP = MIB // 4
+_CHECKPOINTS = 128
+_BOOKMARKS = 512
+
+
+class Stream(Protocol):
+    #: No more bytes than this can be read.
+    capacity: int
+
+    def read_into(self, offset: int, out: np.ndarray) -> None:
+        """Fill the flat uint8 array `out`, or raise."""
+
+    def finish(self, offset: int) -> None:
+        """Verify any checksum, given that the bytes wanted end at `offset`."""
+
+
+def cut_short(needed: int) -> InputError:
+    return InputError(
+        f"is cut short or damaged: its header promises {in_words(needed)}, and they are not all there. "
+        "Copy or export it again."
+    )
+
+
+def read_bytes(stream: Stream, offset: int, count: int) -> bytes:
+    if offset + count > stream.capacity:
+        raise cut_short(offset + count)
+    out = np.empty(count, np.uint8)
+    stream.read_into(offset, out)
+    return out.tobytes()
+
+
+class Plain:
+    """Part of a seekable file. It is read and not mapped, since touched pages would count as our memory."""
+
+    def __init__(self, file: Any, start: int = 0, capacity: int | None = None) -> None:
+        self._file, self._start = file, start
+        self.capacity = file.seek(0, 2) - start if capacity is None else capacity
+
+    def read_into(self, offset: int, out: np.ndarray) -> None:
+        self._file.seek(self._start + offset)
+        done = 0
+        while done < out.size:
+            count = self._file.readinto(out[done : done + 16 * _STEP].data)
+            if not count:
+                raise cut_short(offset + out.size)
+            done += count
+
+    def finish(self, offset: int) -> None:
+        pass
+
+
+@dataclass
+class _Cursor:
+    inflater: Any
+    consumed: int = 0
+    position: int = 0
+
+    def copy(self) -> "_Cursor":
+        return _Cursor(self.inflater.copy(), self.consumed, self.position)
+
+
+class Inflated:
+    """A deflate stream made seekable by keeping copies of the decoder's state, about 40 KiB each.
+
+    A slab of all channels is one run of bytes in each channel. A bookmark stays where each run ended, which
+    is where the next slab's begins, so all slabs together cost under two passes. Evenly spaced checkpoints
+    bound the cost of any other order.
+    """
+
+    def __init__(self, source: Plain, wbits: int) -> None:
+        self._source, self._wbits = source, wbits
+        self.capacity = source.capacity * DEFLATE_RATIO
+        self._checkpoints = [_Cursor(zlib_ng.decompressobj(wbits))]
+        self._interval = 2 * _STEP
+        self._bookmarks: dict[int, _Cursor] = {}
+
+    def read_into(self, offset: int, out: np.ndarray) -> None:
+        cursor = self._seek(offset)
+        done = 0
+        while done < out.size:
+            piece = self._advance(cursor, out.size - done)
+            if not piece:
+                raise cut_short(offset + out.size)
+            out[done : done + len(piece)] = np.frombuffer(piece, np.uint8)
+            done += len(piece)
+        self._bookmarks[cursor.position] = cursor
+        if len(self._bookmarks) > _BOOKMARKS:
+            del self._bookmarks[next(iter(self._bookmarks))]
+
+    def finish(self, offset: int) -> None:
+        cursor = self._seek(offset)
+        while not cursor.inflater.eof:
+            if not self._advance(cursor, _STEP, past_end=False) and not cursor.inflater.eof:
+                raise cut_short(offset)
+
+    def _seek(self, offset: int) -> _Cursor:
+        if offset in self._bookmarks:
+            return self._bookmarks.pop(offset)
+        index = bisect.bisect_right(self._checkpoints, offset, key=lambda cursor: cursor.position)
+        checkpoint = self._checkpoints[index - 1]
+        nearer = [position for position in self._bookmarks if checkpoint.position <= position <= offset]
+        cursor = (self._bookmarks[max(nearer)] if nearer else checkpoint).copy()
+        while cursor.position < offset:
+            if not self._advance(cursor, offset - cursor.position):
+                raise cut_short(offset)
+        return cursor
+
+    def _advance(self, cursor: _Cursor, most: int, *, past_end: bool = True) -> bytes:
+        """The next bytes: at least one and at most `most`, unless the stream has ended."""
+        while True:
+            if cursor.inflater.eof:
+                if not past_end or self._wbits == BARE or cursor.consumed == self._source.capacity:
+                    return b""
+                cursor.inflater = zlib_ng.decompressobj(self._wbits)  # gzip members may follow one another
+            count = min(_INPUT_STEP, most + 1024, self._source.capacity - cursor.consumed)
+            packed = np.empty(count, np.uint8)
+            self._source.read_into(cursor.consumed, packed)
+            piece = cursor.inflater.decompress(packed, min(most, _STEP))
+            left = cursor.inflater.unused_data if cursor.inflater.eof else cursor.inflater.unconsumed_tail
+            cursor.consumed += count - len(left)
+            cursor.position += len(piece)
+            if piece or not count:
+                self._leave_checkpoint(cursor)
+                return piece
+
+    def _leave_checkpoint(self, cursor: _Cursor) -> None:
+        if cursor.position >= self._checkpoints[-1].position + self._interval:
+            self._checkpoints.append(cursor.copy())
+            if len(self._checkpoints) > _CHECKPOINTS:
+                self._checkpoints = self._checkpoints[::2]
+                self._interval *= 2
+
+
+class Checked:
+    """A zip member, whose CRC is summed as far as reads have reached and compared at the end."""
+
+    def __init__(self, source: Stream, size: int, crc: int) -> None:
+        self._source, self._expected = source, crc
+        self.capacity = min(size, source.capacity)
+        self._crc = self._summed = 0
+
+    def read_into(self, offset: int, out: np.ndarray) -> None:
+        self._sum_up_to(offset)
+        self._source.read_into(offset, out)
+        if offset + out.size > self._summed:
+            self._crc = zlib_ng.crc32(out[self._summed - offset :].data, self._crc)
+            self._summed = offset + out.size
+
+    def finish(self, offset: int) -> None:
+        self._sum_up_to(self.capacity)
+        if self._crc != self._expected:
+            raise InputError("is damaged: its checksum does not match its values. Copy or export it again.")
+
+    def _sum_up_to(self, offset: int) -> None:
+        while self._summed < offset:
+            self.read_into(self._summed, np.empty(min(_STEP, offset - self._summed), np.uint8))

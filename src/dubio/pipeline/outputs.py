@@ -1,0 +1,68 @@
+"""Keeps a run's output away from its inputs and from other runs."""
+
+import glob
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from dubio.errors import InputError
+
+#: An output with one of these suffixes is a file, and any other is a folder.
+_FILE_SUFFIXES = (".csv", ".tsv", ".parquet", ".json")
+#: Read from a source folder without being named.
+_SIDECARS = ("dataset.json", "plans.json", "dubio.json")
+
+
+@contextmanager
+def claim(
+    output: str | os.PathLike[str], inputs: Iterable[object], *, writes: Iterable[str] | None = None
+) -> Iterator[Path]:
+    """Refuse an output that would replace an input, lock it against other runs, and yield its journal's path.
+
+    `writes` names the files that a run puts in an output folder; `writes=()` says that `output` is one file.
+    Inputs that are not paths are passed over.
+    """
+    output = Path(output)
+    names = None if writes is None else list(writes)
+    is_folder = bool(names) if names is not None else output.suffix.lower() not in _FILE_SUFFIXES
+    if output.exists() and output.is_dir() != is_folder:
+        found, wanted = ("file", "folder") if is_folder else ("folder", "file")
+        raise InputError(f"{output}: is a {found}, and the output is a {wanted}. Give -o another name.")
+    _refuse_inputs([output / name for name in names or ()] if is_folder else [output], inputs)
+    stem = output / ".dubio" if is_folder else output.with_name(f".{output.name[-100:]}")
+    lock = FileLock(f"{stem}.lock", blocking=False)
+    try:
+        stem.parent.mkdir(parents=True, exist_ok=True)
+        lock.acquire()
+    except Timeout:
+        raise InputError(
+            f"{output}: another run of dubio is writing it. Wait for that to end, or give -o another name."
+        ) from None
+    except OSError as error:
+        raise InputError(f"{output}: cannot be written ({error.strerror}). Choose another place.") from error
+    try:
+        yield Path(f"{stem}.journal")
+    finally:
+        lock.release()
+
+
+def _refuse_inputs(targets: list[Path], inputs: Iterable[object]) -> None:
+    existing = [target for target in targets if target.exists()]
+    for path in _files_of(inputs) if existing else ():
+        for target in existing:
+            if path.is_file() and path.samefile(target):  # sees through links and letter case
+                raise InputError(f"{target}: is also an input, and would be replaced. Give -o another name.")
+
+
+def _files_of(inputs: Iterable[object]) -> Iterator[Path]:
+    for given in inputs:
+        if isinstance(given, list | tuple):
+            yield from _files_of(given)
+        elif isinstance(given, str | os.PathLike):
+            path = Path(given).expanduser()
+            for match in [path] if path.exists() else map(Path, glob.iglob(str(path), recursive=True)):  # noqa: PTH207
+                yield match
+                yield from ((match if match.is_dir() else match.parent) / name for name in _SIDECARS)

@@ -1,0 +1,85 @@
+"""How many cores and how much memory this process may really use."""
+
+import math
+import os
+import threading
+from collections import deque
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import psutil
+
+#: The rest is for the interpreter, for results, and for estimates that fall short.
+_SHARE_OF_MEMORY = 0.7
+
+_CGROUPS = Path("/sys/fs/cgroup")
+_MEMBERSHIP = Path("/proc/self/cgroup")
+
+
+def usable_cores() -> int:
+    """Within the process's affinity and its container's quota."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    for group in _control_groups("cpu"):
+        quota = _numbers(group / "cpu.max") or (
+            _numbers(group / "cpu.cfs_quota_us") + _numbers(group / "cpu.cfs_period_us")
+        )
+        if len(quota) == 2:
+            cores = min(cores, math.ceil(quota[0] / quota[1]))
+    return max(cores, 1)
+
+
+def usable_memory() -> int:
+    """Bytes that are free on the machine, and within the limit of a container or a SLURM job."""
+    free, used = psutil.virtual_memory().available, psutil.Process().memory_info().rss
+    for group in _control_groups("memory"):
+        for limit in _numbers(group / "memory.max") + _numbers(group / "memory.limit_in_bytes"):
+            free = min(free, limit - used)
+    return max(free, 0)
+
+
+def _control_groups(controller: str) -> Iterator[Path]:
+    """This process's group and those above it, in either version of cgroups. Only Linux has any."""
+    for line in _text(_MEMBERSHIP).splitlines():
+        _, controllers, place = line.split(":", 2)
+        if not controllers or controller in controllers.split(","):
+            inner = Path(place.lstrip("/"))
+            root = _CGROUPS / controller if controllers else _CGROUPS
+            yield from (root / part for part in (inner, *inner.parents))
+
+
+def _numbers(path: Path) -> list[int]:
+    """No limit is written as `max` or -1, and gives no number."""
+    return [int(word) for word in _text(path).split() if word.isdigit()]
+
+
+def _text(path: Path) -> str:
+    try:
+        return path.read_text()
+    except OSError:
+        return ""
+
+
+class MemoryBudget:
+    """Lets cases run together only while they fit. One that is too large for the budget runs alone."""
+
+    def __init__(self, available: int) -> None:
+        self._free = self._total = max(int(available * _SHARE_OF_MEMORY), 1)
+        self._changed = threading.Condition()
+        self._queue: deque[object] = deque()
+
+    @contextmanager
+    def holding(self, size: int) -> Iterator[None]:
+        size, ticket = min(size, self._total), object()
+        with self._changed:
+            self._queue.append(ticket)  # in turn, or small cases would pass a large one for ever
+            self._changed.wait_for(lambda: self._queue[0] is ticket and size <= self._free)
+            self._queue.popleft()
+            self._free -= size
+            self._changed.notify_all()
+        try:
+            yield
+        finally:
+            with self._changed:
+                self._free += size
+                self._changed.notify_all()

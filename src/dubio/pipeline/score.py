@@ -1,0 +1,215 @@
+"""From sources to their score table."""
+
+import operator
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, closing
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+import dubio
+from dubio.errors import InputError
+from dubio.files.case import Case
+from dubio.files.cases import find_cases
+from dubio.files.options import ReadOptions
+from dubio.pipeline.case import CaseResult, settle
+from dubio.pipeline.cluster import run_on_cluster
+from dubio.pipeline.executors import run_on_threads
+from dubio.pipeline.journal import Journal
+from dubio.pipeline.resources import usable_cores
+from dubio.pipeline.table import as_score_table, each_source, joined, name_of
+from dubio.progress import log, progress
+from dubio.scores import catalog
+
+Place = str | os.PathLike[str]
+Source = Place | pd.DataFrame
+
+_INFERRED_LINES = 4
+
+
+@dataclass(frozen=True)
+class ScoredCases:
+    table: pd.DataFrame
+    #: The files of each case that came from files and not from a score table.
+    cases: dict[str, Case]
+
+
+def score(
+    source: Source | Sequence[Source],
+    *,
+    scores: catalog.Selection = None,
+    kind: str = "auto",
+    axes: str | None = None,
+    key: str | None = None,
+    labels: Place | None = None,
+    truth: Place | None = None,
+    images: Place | None = None,
+    background: int | None = 0,
+    ignore: int | None = None,
+    spacing: Sequence[float] | None = None,
+    dice: str = "macro",
+    measure: str = "entropy",
+    ensemble: bool = False,
+    workers: int | None = None,
+    scheduler: Any = None,
+) -> pd.DataFrame:
+    """Score a model's saved predictions, and return the score table: one row for each case.
+
+    A case that cannot be read gets the `status` "invalid" and its cause in `note`, and the others finish.
+
+    Args:
+        source: A folder, a file, a glob, a manifest or a score table, or a list of them.
+        scores: Presets, score names and your own named functions of (values, labels). By default `paper`,
+            with whichever of `foreground`, `soft_dice_loss` and `pairwise_dice_loss` the input allows.
+        kind: What the values are: "probabilities", "logits", "uncertainty", or "auto" to infer it.
+        axes: The order of the axes, from S (sample), C (class), Z, Y and X.
+        key: The array inside an npz, HDF5, Zarr or safetensors container.
+        labels: The folder of predicted masks. Here and in the next two, "{source}" is each source's folder.
+        truth: The folder of true masks, which adds the column `dice`.
+        images: The folder of raw images.
+        background: The background class, or None if there is none.
+        ignore: A label to leave out.
+        spacing: The voxel size (Z, Y, X), where the files have none.
+        dice: How Dice is averaged over classes: "macro" or "micro".
+        measure: The per-pixel measure of uncertainty.
+        ensemble: Whether the sources are members of one ensemble, and not more cases.
+        workers: The number of threads. By default, all usable cores.
+        scheduler: A Dask client, or a scheduler's address, to score on a cluster.
+
+    Raises:
+        InputError: If a source as a whole cannot be used, or could be read in two ways.
+    """
+    reading: dict[str, Any] = {"labels": labels, "truth": truth, "images": images, "spacing": spacing}
+    options = ReadOptions(
+        kind=kind,
+        axes=axes,
+        key=key,
+        background=background,
+        ignore=ignore,
+        dice=dice,
+        measure=measure,
+        ensemble=ensemble,
+        **reading,
+    )
+    return score_sources(source, options, scores=scores, workers=workers, scheduler=scheduler).table
+
+
+def score_sources(
+    sources: Source | Sequence[Source],
+    options: ReadOptions,
+    *,
+    scores: catalog.Selection = None,
+    workers: int | None = None,
+    scheduler: Any = None,
+    journal: Path | None = None,
+) -> ScoredCases:
+    """Rows come in the order of the sources. One `journal` may serve several calls, one after the other."""
+    threads = _thread_count(workers)
+    scores = list(scores) if isinstance(scores, Iterator) else scores
+    given = [(source, as_score_table(source, scores)) for source in each_source(sources)]
+    tables = [name_of(source) for source, table in given if table is not None]
+    if tables and options.ensemble and len(tables) < len(given):
+        raise InputError(
+            f"{tables[0]}: a score table cannot be a member of an ensemble. Give its predictions."
+        )
+    cases: list[Case] = []
+    rows: dict[str, list[dict[str, Any]]] = {}
+    if not given or len(tables) < len(given):
+        chosen = catalog.select(scores, labels=True, soft=True, pairwise=True)
+        cases = settle(find_cases([source for source, table in given if table is None], options), options)
+        # Nothing tells whether a user's function has changed since the last run.
+        resumable = journal if not any(each.function for each in chosen) else None
+        results = _results(cases, options, scores, threads, scheduler, resumable)
+        by_source: dict[str, list[CaseResult]] = {}
+        for case, result in zip(cases, results, strict=True):
+            by_source.setdefault(case.source, []).append(result)
+        _say_inferred(results)
+        _refuse_useless(by_source)
+        rows = {source: [result.row for result in found] for source, found in by_source.items()}
+    parts = []
+    for source, table in given:
+        if table is not None:
+            parts.append((name_of(source), table))
+        elif (name := "the manifest" if isinstance(source, pd.DataFrame) else name_of(source)) in rows:
+            parts.append((name, pd.DataFrame(rows.pop(name))))
+    parts += [(name, pd.DataFrame(left)) for name, left in rows.items()]
+    return ScoredCases(joined(parts), {case.name: case for case in cases})
+
+
+def _thread_count(workers: int | None) -> int:
+    if workers is None:
+        return usable_cores()
+    if not hasattr(workers, "__index__") or workers < 1:
+        raise InputError(f"--workers {workers}: give a whole number of threads, 1 or more.")
+    return operator.index(workers)
+
+
+def _results(
+    cases: list[Case],
+    options: ReadOptions,
+    scores: catalog.Selection,
+    threads: int,
+    scheduler: Any,
+    journal_path: Path | None,
+) -> list[CaseResult]:
+    with ExitStack() as stack:
+        journal = None
+        results: list[Any] = [None] * len(cases)
+        if journal_path is not None:
+            journal = stack.enter_context(
+                closing(Journal(journal_path, repr((dubio.__version__, options, scores))))
+            )
+            stamps = [journal.stamp(case) for case in cases]
+            results = [journal.recall(stamp) for stamp in stamps]
+        left = [index for index, result in enumerate(results) if result is None]
+        if len(left) < len(cases):
+            log.info(
+                f"Resuming: {len(cases) - len(left)} of {len(cases)} cases are unchanged since they were scored."
+            )
+        advance = stack.enter_context(progress("Scoring", len(left)))
+
+        def finished(position: int, result: CaseResult) -> None:
+            results[left[position]] = result
+            if journal is not None:
+                journal.record(stamps[left[position]], result)
+            advance(1)
+
+        todo = [cases[index] for index in left]
+        if scheduler is None:
+            run_on_threads(todo, options, scores, finished, threads)
+        elif todo:
+            run_on_cluster(todo, options, scores, finished, scheduler)
+    return results
+
+
+def _say_inferred(results: list[CaseResult]) -> None:
+    lines = list(dict.fromkeys(line for result in results for line in result.inferred))
+    for line in lines[:_INFERRED_LINES]:
+        log.info(line)
+    if len(lines) > _INFERRED_LINES:
+        log.info(f"({len(lines) - _INFERRED_LINES} more such lines are not shown.)")
+
+
+def _refuse_useless(by_source: dict[str, list[CaseResult]]) -> None:
+    valid = {source: [r for r in found if r.row["status"] == "ok"] for source, found in by_source.items()}
+    if not any(valid.values()):
+        everything = [result for found in by_source.values() for result in found]
+        cause = everything[0].row["note"]
+        raise InputError(
+            cause if len(everything) == 1 else f"None of the {len(everything)} cases can be scored. {cause}"
+        )
+    # A shell turns a glob into many sources of one case each, and those are judged together.
+    lone = [result for source, found in valid.items() if len(by_source[source]) == 1 for result in found]
+    groups = {source: found for source, found in valid.items() if len(by_source[source]) > 1} or {
+        next(source for source, found in valid.items() if found): lone
+    }
+    for source, found in groups.items():
+        if found and all(result.hard for result in found):
+            raise InputError(
+                f"{source}: every value is 0 or 1, so these are masks and hold no uncertainty. Export "
+                "probabilities: in nnU-Net with --save_probabilities, in ilastik as Probabilities, and from "
+                "your own code before the argmax or threshold."
+            )

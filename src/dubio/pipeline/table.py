@@ -1,0 +1,130 @@
+"""The score table: built from rows, taken from elsewhere, and joined."""
+
+import glob
+import os
+import warnings
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from dubio.columns import DETAILS, EPISTEMIC_PREFIX, IDENTITY, RESERVED, SETTINGS, VERDICT
+from dubio.errors import DubioWarning, InputError
+from dubio.files.manifests import is_manifest
+from dubio.files.tables import is_table, read_table, tidy
+from dubio.scores import catalog
+
+
+def each_source(sources: Any) -> Iterator[Any]:
+    """One source or several, with a glob of tables spelled out."""
+    single = isinstance(sources, str | os.PathLike | pd.DataFrame | np.ndarray)
+    for source in [sources] if single or not isinstance(sources, Iterable) else sources:
+        if not isinstance(source, str | os.PathLike | pd.DataFrame):
+            raise InputError(
+                f"A source is a path or a DataFrame, and this is of type {type(source).__name__}. "
+                "For arrays in memory use dubio.uncertainty and dubio.aggregate."
+            )
+        if isinstance(source, pd.DataFrame) or not is_table(source) or Path(source).exists():
+            yield source
+        else:
+            pattern = os.fspath(Path(source).expanduser())
+            yield from sorted(glob.glob(pattern, recursive=True)) or [source]  # noqa: PTH207
+
+
+def name_of(source: Any) -> str:
+    return "the table" if isinstance(source, pd.DataFrame) else os.fspath(source)
+
+
+def as_score_table(source: Any, scores: catalog.Selection) -> pd.DataFrame | None:
+    """The score table that a source is; None if it is files, or a manifest of them."""
+    if isinstance(source, pd.DataFrame):
+        table = source
+    elif is_table(source) and not Path(source).is_dir():
+        table = read_table(source)
+    else:
+        return None
+    # A classifier's table has `prediction` too, for its class.
+    if is_manifest(table) and "predictive" not in table:
+        return None
+    try:
+        return _checked(tidy(table), scores)
+    except InputError as error:
+        raise InputError(f"{name_of(source)}: {error}") from error
+
+
+def score_columns(table: pd.DataFrame) -> list[str]:
+    numeric = table.select_dtypes("number")
+    return [name for name in numeric if name not in RESERVED]
+
+
+def _checked(table: pd.DataFrame, scores: catalog.Selection) -> pd.DataFrame:
+    table = table.drop(columns=list(VERDICT), errors="ignore")  # review.csv is a score table too
+    if table.empty:
+        raise InputError("lists no cases. Add one row for each.")
+    if (table["case"] == "").any():
+        raise InputError("has a row that names no case. Name it, or delete the row.")
+    if (twice := table["case"][table["case"].duplicated()]).size:
+        raise InputError(f"has two rows for the case {twice.iloc[0]}. Keep one, or rename one.")
+    if scores is not None:
+        table = _narrowed(table, scores)
+    if not (present := score_columns(table)):
+        raise InputError(
+            f"has no column of scores, and no column `prediction` as a manifest has. It has: {', '.join(table)}."
+        )
+    status = (
+        table["status"].str.lower().replace("", "ok") if "status" in table else pd.Series("ok", table.index)
+    )
+    if odd := set(status) - {"ok", "invalid"}:
+        raise InputError(f"has the status {min(odd)!r}, which is neither ok nor invalid. Rename that column.")
+    note = table["note"] if "note" in table else pd.Series("", table.index)
+    blank = (status == "ok") & table[present].isna().all(axis=1)
+    return table.assign(
+        status=status.mask(blank, "invalid"), note=note.mask(blank, "its row in the table holds no scores")
+    )
+
+
+def _narrowed(table: pd.DataFrame, scores: catalog.Selection) -> pd.DataFrame:
+    """Only the chosen scores. A table's own columns may be chosen, though the catalog does not know them."""
+    present = score_columns(table)
+    items = (
+        [scores]
+        if isinstance(scores, str) or callable(scores) or isinstance(scores, dict)
+        else list(scores or ())
+    )
+    wanted: set[str] = set()
+    for item in (
+        p for i in items for p in (map(str.strip, i.split(",")) if isinstance(i, str) else [i]) if p
+    ):
+        if isinstance(item, str) and item in present:
+            wanted.add(item)
+            continue
+        names = {score.name for score in catalog.select(item, labels=True, soft=True, pairwise=True)}
+        missing = names.difference(present)
+        if missing == names or (missing and not (isinstance(item, str) and item in catalog.PRESETS)):
+            raise InputError(
+                f"has no column {min(missing)}. Score the predictions again with it, or choose from: "
+                f"{', '.join(present)}."
+            )
+        wanted |= names
+    return table.drop(columns=[n for n in present if not wanted & {n, n.removeprefix(EPISTEMIC_PREFIX)}])
+
+
+def joined(parts: Sequence[tuple[str, pd.DataFrame]]) -> pd.DataFrame:
+    """Named tables, one below the other, with the columns in their usual order."""
+    origins: dict[str, str] = {}
+    for name, part in parts:
+        if shared := next((case for case in part["case"] if case in origins), None):
+            raise InputError(
+                f"{origins[shared]} and {name} both give the case name {shared}. Use them separately, or rename one."
+            )
+        origins.update(dict.fromkeys(part["case"], name))
+    table = tidy(pd.concat([part for _, part in parts], ignore_index=True))
+    for name, part in parts:
+        lacking = [column for column in score_columns(table) if column not in part]
+        if lacking and (part["status"] == "ok").any():
+            message = f"{name}: lacks {', '.join(lacking)}, which other sources have. Those cells stay empty."
+            warnings.warn(message, DubioWarning, stacklevel=2)
+    last = [column for column in (*DETAILS[:1], *SETTINGS, *DETAILS[1:]) if column in table]
+    return table[[*IDENTITY, *(column for column in table if column not in RESERVED), *last]]
