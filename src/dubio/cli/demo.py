@@ -1,0 +1,49 @@
+"""dubio demo"""
+
+import shlex
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from dubio.cli.options import Seed
+from dubio.cli.summary import print_review
+
+
+def demo(
+    output: Annotated[
+        Path, typer.Option("--output", "-o", metavar="DIR", help="The folder for the review and its inputs.")
+    ] = Path("dubio-demo"),
+    seed: Seed = 0,
+) -> None:
+    """Review a small model's predictions on synthetic micrographs. Needs no download.
+
+    Draws nuclei, trains five pixel classifiers, and predicts on new images.
+
+    Some are blurred, dim or full of debris. The predictions stay, for trying other commands.
+    """
+    from dubio.demo.folders import write_inputs
+    from dubio.files.options import ReadOptions
+    from dubio.progress import log
+    from dubio.workflows.review import run_review
+
+    write_inputs(output, seed)
+    new, reference = (str(output / name / "predictions") for name in ("new", "reference"))
+    truth, images = "{source}/../truth", "{source}/../images"
+    log.info("Reviewing. On a first run this waits for the kernels to compile.")
+    options = ReadOptions(truth=truth, images=images)
+    found = run_review(new, options, reference=reference, output=output, seed=seed)
+    print()
+    print_review(found)
+    print("\nThe images are synthetic. This command makes the same review from their predictions:\n")
+    first = ["dubio", "review", new, "--reference", reference]
+    second = [
+        "--truth",
+        truth,
+        "--images",
+        images,
+        *(["--seed", str(seed)] if seed else []),
+        "-o",
+        str(output),
+    ]
+    print(f"  {shlex.join(first)} \\\n    {shlex.join(second)}")

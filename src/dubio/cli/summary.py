@@ -1,0 +1,30 @@
+"""The few lines that `review` and `demo` print."""
+
+import sys
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from dubio.workflows.review import Review
+
+TOP_CASES = 8
+
+
+def print_review(review: "Review") -> None:
+    lines = [review.verdict.headline, *review.verdict.sentences, ""]
+    top = review.table[review.table["status"] == "ok"].head(TOP_CASES)
+    if len(top):
+        names = [name if name.isprintable() else ascii(name) for name in top["case"]]
+        width = max(len("case"), *map(len, names))
+        flag = "flagged  " if review.verdict.can_flag else ""
+        lines.append(f"rank  {'case':{width}}  priority  {flag}reason")
+        for name, row in zip(names, top.to_dict("records"), strict=True):
+            flagged = ("yes" if row["flagged"] else "no").ljust(len(flag)) if flag else ""
+            lines.append(
+                f"{row['rank']:4}  {name:{width}}  {row['priority']:#8.3g}  {flagged}{row['reason']}"
+            )
+        lines.append("")
+    table, report, *monitor = review.written
+    lines.append(f"Wrote {table}{''.join(f' and {path}' for path in monitor)}. Open {report} in a browser.")
+    # A console or a pipe may lack some letters of a name.
+    encoding = sys.stdout.encoding or "utf-8"
+    print("\n".join(lines).encode(encoding, "backslashreplace").decode(encoding))

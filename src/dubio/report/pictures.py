@@ -1,0 +1,88 @@
+"""Everything that the report shows of one case's pixels."""
+
+import json
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from dubio.report import layers
+from dubio.report.classes import class_figures
+from dubio.report.planes import Box, Plane, surroundings, telling_plane, uncertain_patch
+
+if TYPE_CHECKING:
+    from dubio.pipeline.view import CaseView
+
+#: Longest sides to try, until a case's pictures fit their share of the page.
+SIDES = (640, 448, 320, 224, 128)
+PROFILE_BARS = 120
+
+
+def picture_case(view: "CaseView", allowance: int) -> dict[str, Any]:
+    """The whole plane and a close-up of its most uncertain patch, in `allowance` bytes if possible."""
+    plane = telling_plane(view)
+    patch = uncertain_patch(plane)
+    shape = plane.uncertainty.shape
+    window = None if plane.image is None else layers.choose_window(plane.image)
+    hidden = [label for label in (view.background, view.ignore) if label is not None]
+    boxes = (tuple(slice(0, length) for length in shape), surroundings(patch, shape))
+    for side in SIDES:
+        frames = [_frame(plane, box, patch, window, hidden, side) for box in boxes]
+        if len(json.dumps(frames)) <= allowance:
+            break
+    stretched = window is not None and plane.image is not None and plane.image.dtype != np.uint8
+    return {
+        "frames": frames,
+        "gain": window.gain if window else 1,
+        "window": f"{window.low:.4g} to {window.high:.4g}" if window and stretched else None,
+        "place": _place(view, plane, patch),
+        "profile": _profile(plane),
+        "classes": class_figures(view),
+    }
+
+
+def _frame(
+    whole: Plane, box: Box, patch: Box, window: layers.Window | None, hidden: list[int], side: int
+) -> dict[str, Any]:
+    plane = whole.crop(box)
+    height, width = plane.uncertainty.shape
+    rows, columns = patch
+    return {
+        "aspect": width / (height * plane.stretch),
+        "coarse": max(height, width) <= 256,
+        "patch": {
+            "top": (rows.start - box[0].start) / height,
+            "left": (columns.start - box[1].start) / width,
+            "height": (rows.stop - rows.start) / height,
+            "width": (columns.stop - columns.start) / width,
+        },
+        "image": None if plane.image is None or not window else layers.image_layer(plane.image, window, side),
+        "outline": None if plane.labels is None else layers.outline_layer(plane.labels, hidden, side),
+        "truth": None if plane.truth is None else layers.outline_layer(plane.truth, hidden, side),
+        "heat": layers.heat_layer(plane.uncertainty, side),
+    }
+
+
+def _place(view: "CaseView", plane: Plane, patch: Box) -> str:
+    """Where the patch lies, in the indices of the full map, so that it can be found in a viewer."""
+    step = view.step
+    spans = [
+        f"{name} {part.start * step}–{(part.stop - 1) * step}"
+        for name, part in zip([name for name in "zyx" if name != "zyx"[plane.axis or 0]], patch, strict=True)
+    ]
+    sentences = [f"The box marks the most uncertain patch: {', '.join(spans)}."]
+    if plane.axis is not None:
+        sentences.insert(0, f"Slice {'zyx'[plane.axis]} = {plane.index * step} holds the most uncertainty.")
+    if step > 1:
+        sentences.append(
+            f"This map is very large: pictures and class figures use one pixel in {step} an axis."
+        )
+    return " ".join(sentences)
+
+
+def _profile(plane: Plane) -> dict[str, Any] | None:
+    """Each slice's uncertainty as a share of the highest, with neighbours joined in a long volume."""
+    if plane.profile is None:
+        return None
+    joined = -(-len(plane.profile) // PROFILE_BARS)
+    bars = np.maximum.reduceat(plane.profile, np.arange(0, len(plane.profile), joined))
+    return {"bars": np.round(bars / (bars.max() or 1), 2).tolist(), "shown": plane.index // joined}

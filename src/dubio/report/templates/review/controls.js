@@ -1,0 +1,98 @@
+// Connects buttons and keys, and opens the first case.
+
+function showTally() {
+  const [accepted, rejected] = [FILTERS.Accepted, FILTERS.Rejected].map((test) => everyCase.filter(test).length);
+  byId("tally").textContent = accepted + rejected ? `${count(accepted)} accepted, ${count(rejected)} rejected` : "";
+  byId("download").disabled = !(accepted + rejected);
+}
+
+function markSelected(mark) {
+  if (list.selected === null) return;
+  const position = list.position();
+  marks.set(list.selected, mark);
+  const stays = FILTERS[byId("filter").value](list.selected);
+  if (mark || !stays) list.selected = list.shown[position + 1] ?? list.shown[stays ? position : position - 1];
+  showTally();
+  list.narrow();
+}
+
+const step = (by) => () => list.moveTo(list.position() + by);
+const STEPS = {
+  arrowdown: step(1),
+  j: step(1),
+  arrowup: step(-1),
+  k: step(-1),
+  pagedown: step(10),
+  pageup: step(-10),
+  home: step(-Infinity),
+  end: step(Infinity),
+};
+const COMMANDS = {
+  a: () => markSelected("accepted"),
+  r: () => markSelected("rejected"),
+  u: () => markSelected(""),
+  z: () => toggle("zoom"),
+  t: () => toggle("truth"),
+  b: () => toggle("brighten"),
+  e: () => toggle("enlarge"),
+  "/": () => byId("search").select(),
+  "?": () => byId("guide").showModal(),
+};
+
+function onKey(event) {
+  if (event.ctrlKey || event.metaKey || event.altKey || byId("guide").open || event.target.matches("select")) return;
+  const key = event.key.toLowerCase();
+  if (event.target === byId("search")) {
+    if (key === "enter") byId("scroller").focus();
+    if (!["arrowdown", "arrowup"].includes(key)) return;
+  }
+  // A key held down may run through the list, but must not mark all that it passes.
+  const action = STEPS[key] ?? (event.repeat ? null : COMMANDS[key]);
+  if (!action) return;
+  event.preventDefault();
+  action();
+}
+
+function fillMenus() {
+  const absent = { Flagged: !data.canFlag, "Not flagged": !data.canFlag, Invalid: !cases.invalid.includes(1) };
+  fill(byId("filter"), ...Object.keys(FILTERS).map((name) => !absent[name] && element("option", {}, name)));
+  const extras = [
+    ...["dice", "expected_dice", "novelty"].filter((name) => data.figures[name]).map((name) => [name, data.figures[name]]),
+    ...data.scores.map((score) => [score.name, score.name]),
+  ];
+  fill(byId("extra"), ...extras.map(([value, label]) => element("option", { value }, label)));
+  byId("extra").hidden = !extras.length;
+  for (const menu of [byId("filter"), byId("extra")]) {
+    let byPointer = false;
+    menu.onpointerdown = () => (byPointer = true);
+    menu.onblur = () => (byPointer = false);
+    menu.onchange = () => {
+      list.sort();
+      list.narrow();
+      // Otherwise the next A or R would choose Accepted or Rejected in the menu.
+      if (byPointer) byId("scroller").focus();
+    };
+  }
+}
+
+for (const mark of ["accepted", "rejected"]) {
+  byId(mark).onclick = () => markSelected(marks.of(list.selected) === mark ? "" : mark);
+}
+for (const name of Object.keys(viewing)) byId(name).onclick = () => toggle(name);
+byId("download").onclick = () => marks.download();
+byId("help").onclick = COMMANDS["?"];
+byId("search").oninput = () => list.narrow();
+byId("scroller").onscroll = () => list.draw();
+addEventListener("resize", () => list.draw());
+addEventListener("keydown", onKey);
+addEventListener("storage", () => {
+  marks.load();
+  showTally();
+  list.narrow();
+});
+
+marks.load();
+fillMenus();
+showTally();
+list.sort();
+list.narrow();

@@ -1,0 +1,117 @@
+// The selected case: its reason, figures, scores and classes.
+
+function showCase(index) {
+  byId("case").hidden = index === null;
+  byId("nothing").hidden = index !== null;
+  if (index === null) return byId("panes").classList.remove("enlarged");
+  byId("name").textContent = cases.name[index];
+  fill(byId("state"), badgeOf(index));
+  byId("reason").textContent = reasonOf(index);
+  for (const mark of ["accepted", "rejected"]) byId(mark).setAttribute("aria-pressed", marks.of(index) === mark);
+  showFigures(index);
+  showPictures(index);
+  showScores(index);
+  showClasses(pictures.get(cases.name[index])?.classes);
+}
+
+function showFigures(index) {
+  const shown = (name) => numberOf(name, index) !== null && figure(numberOf(name, index));
+  const valid = !cases.invalid[index];
+  const expected = shown("expected_dice")
+    ? `${shown("expected_dice")} (${shown("expected_dice_low") || "?"} to ${shown("expected_dice_high") || "?"})`
+    : data.figures.expected_dice && cases.flagged[index] && "withheld";
+  const entries = [
+    ["Rank", count(index + 1)],
+    ["Priority", shown("priority")],
+    ["Novelty", shown("novelty")],
+    ["p-value", shown("p_value")],
+    ["Expected Dice", expected],
+    ["Dice against truth", shown("dice")],
+    ["Group", textOf("group", index)],
+    ["Source", textOf("source", index)],
+    ["Note", valid && textOf("note", index)],
+  ].filter(([, value]) => value);
+  fill(byId("figures"), ...entries.map(([name, value]) => element("div", {}, element("dt", {}, name), element("dd", {}, value))));
+}
+
+const cell = (kind, ...content) => element("td", { class: kind }, ...content);
+const headings = (...pairs) =>
+  element("thead", {}, element("tr", {}, ...pairs.filter(Boolean).map(([kind, text]) => element("th", { class: kind }, text))));
+
+// How far a value lies from the median, in units of the usual distance on that side.
+function deviation(score, value) {
+  const usual = value > score.median ? score.high - score.median : score.median - score.low;
+  const beyond = value > score.max || value < score.min;
+  const distance = Math.abs(value - score.median) / (usual || score.max - score.min || 1);
+  return beyond + distance / (1 + distance);
+}
+
+function standing(score, value) {
+  if (value > score.max) return ["beyond", "above all"];
+  if (value < score.min) return ["beyond", "below all"];
+  if (value > score.high) return ["outer", "high"];
+  return value < score.low ? ["outer", "low"] : ["usual", ""];
+}
+
+function rangeStrip(score, value, kind) {
+  const [least, most] = [Math.min(score.min, value), Math.max(score.max, value)];
+  const at = (x) => (most > least ? (x - least) / (most - least) : 0.5);
+  const part = (name, from, to) =>
+    element("i", { class: name, style: `left: ${percent(at(from))};` + (to === undefined ? "" : `width: ${percent(at(to) - at(from))}`) });
+  return element(
+    "div",
+    { class: "strip", title: `${sentence(data.against)}: ${figure(score.min)} to ${figure(score.max)}, median ${figure(score.median)}` },
+    part("span", score.min, score.max),
+    part("bulk", score.low, score.high),
+    part("median", score.median),
+    part(`dot ${kind}`, value),
+  );
+}
+
+function showScores(index) {
+  const rows = data.scores
+    .map((score) => [score, numberOf(score.name, index)])
+    .filter(([, value]) => value !== null)
+    .sort((first, second) => deviation(...second) - deviation(...first))
+    .map(([score, value]) => {
+      const [kind, word] = standing(score, value);
+      return element(
+        "tr",
+        {},
+        cell("label", element("span", { title: `${score.title} (${score.name})` }, score.title, element("code", {}, score.name))),
+        cell("number", figure(value)),
+        cell("number muted", figure(score.median)),
+        cell("range", rangeStrip(score, value, kind)),
+        cell(`word ${kind}`, word),
+      );
+    });
+  byId("scores").hidden = !rows.length;
+  fill(
+    byId("scores"),
+    headings(["", "Score, most unusual first"], ["number", "Value"], ["number", "Usual"], ["range", `Against the ${data.against}`], ["", ""]),
+    element("tbody", {}, ...rows),
+  );
+}
+
+function showClasses(classes) {
+  byId("classes").hidden = !classes?.rows.length;
+  if (!classes) return;
+  const withDice = classes.rows.some((row) => row.dice !== null);
+  const area = (share) => (share === 0 ? "missed" : share < 0.001 ? "<0.1%" : `${(100 * share).toFixed(1)}%`);
+  const rows = classes.rows.map((row) =>
+    element(
+      "tr",
+      {},
+      cell("label", element("span", { title: row.name }, element("i", { class: "swatch", style: `background: ${row.colour ?? "none"}` }), row.name)),
+      cell("number", area(row.share)),
+      cell("number", figure(row.mean)),
+      withDice && cell("number", figure(row.dice)),
+    ),
+  );
+  fill(
+    byId("classes"),
+    classes.omitted && element("caption", {}, `and ${count(classes.omitted)} more`),
+    headings(["", "Class"], ["number", "Share"], ["number", "Uncertainty"], withDice && ["number", "Dice"]),
+    element("tbody", {}, ...rows),
+  );
+}

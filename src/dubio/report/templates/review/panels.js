@@ -1,0 +1,60 @@
+// Image, outline and uncertainty, side by side.
+
+const viewing = { zoom: false, truth: false, brighten: false, enlarge: false };
+
+function showPictures(index) {
+  const picture = pictures.get(cases.name[index]);
+  const drawn = Boolean(picture?.frames);
+  byId("pictures").hidden = !drawn;
+  byId("no-picture").hidden = drawn || Boolean(cases.invalid[index]);
+  byId("no-picture").textContent = picture?.error ? `The pictures could not be made. ${picture.error}` : data.whyNoPicture;
+  byId("panes").classList.toggle("enlarged", viewing.enlarge && drawn);
+  if (!drawn) return;
+
+  const frame = picture.frames[viewing.zoom ? 1 : 0];
+  const showsTruth = frame.truth && (viewing.truth || !frame.outline);
+  const outline = showsTruth ? frame.truth : frame.outline;
+  const image = () => frame.image && layer(frame.image, "image", frame.coarse, viewing.brighten ? picture.gain : 1);
+  const outlineName = showsTruth ? "True outline" : "Predicted outline";
+  const scale = element("span", { class: "scale" }, "0", element("i", {}), "1");
+  fill(
+    byId("panels"),
+    frame.image && panel(frame, ["Image", picture.window && element("span", {}, picture.window)], image()),
+    outline && panel(frame, [outlineName], image(), layer(outline, outlineName)),
+    panel(frame, ["Uncertainty", scale], layer(frame.heat, "uncertainty", frame.coarse)),
+  );
+  byId("place").textContent = picture.place + (frame.image ? "" : " Give --images to see the image too.");
+  byId("truth").hidden = !(frame.truth && frame.outline);
+  byId("brighten").hidden = picture.gain < 1.15;
+  for (const [name, on] of Object.entries(viewing)) byId(name).setAttribute("aria-pressed", on);
+  showProfile(picture.profile);
+}
+
+function layer(address, description, coarse = false, gain = 1) {
+  const made = element("img", { src: address, alt: description, class: coarse ? "coarse" : "" });
+  if (gain !== 1) made.style.filter = `brightness(${gain})`;
+  return made;
+}
+
+function panel(frame, caption, ...layers) {
+  const patch = element("div", { class: "patch" });
+  for (const [side, share] of Object.entries(frame.patch)) patch.style[side] = percent(share);
+  const stack = element("div", { class: "stack" }, ...layers, patch);
+  stack.onclick = () => toggle("zoom");
+  // A strip one pixel wide still gets some room.
+  const aspect = Math.min(Math.max(frame.aspect, 1 / 8), 8);
+  return element("figure", { style: `--aspect: ${aspect}` }, element("figcaption", {}, ...caption), stack);
+}
+
+function showProfile(profile) {
+  byId("profile").hidden = !profile;
+  const bars = (profile?.bars ?? []).map((height, slice) =>
+    element("i", { class: slice === profile.shown ? "shown" : "", style: `height: ${percent(height)}` }),
+  );
+  fill(byId("profile"), ...bars);
+}
+
+function toggle(name) {
+  viewing[name] = !viewing[name];
+  list.moveTo(list.position());
+}

@@ -1,0 +1,248 @@
+"""The main job: from predictions to a ranked list, a monitor and a report."""
+
+import filecmp
+import itertools
+import os
+import warnings
+from collections.abc import Sequence
+from contextlib import nullcontext
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import pandas as pd
+
+from dubio.atomic import write_text
+from dubio.columns import EPISTEMIC_PREFIX
+from dubio.errors import DubioWarning, InputError
+from dubio.files.options import ReadOptions
+from dubio.files.tables import write_table
+from dubio.monitor.monitor import Monitor
+from dubio.monitor.ranking import rank_without_reference
+from dubio.pipeline.outputs import claim
+from dubio.pipeline.resources import usable_cores
+from dubio.pipeline.score import Place, ScoredCases, Source, score_sources
+from dubio.pipeline.table import each_source, name_of, score_columns
+from dubio.progress import log
+from dubio.report.gallery import picture_cases
+from dubio.report.review import review_page
+from dubio.report.verdict import Verdict, counted, judge
+from dubio.scores import catalog
+
+TABLE, REPORT, MONITOR = "review.csv", "report.html", "monitor.json"
+
+
+@dataclass(frozen=True)
+class Review:
+    table: pd.DataFrame
+    verdict: Verdict
+    written: list[Path]
+
+
+def review(
+    source: Source | Sequence[Source],
+    *,
+    reference: Source | Sequence[Source] | None = None,
+    monitor: Monitor | Place | None = None,
+    output: Place | None = None,
+    alpha: float = 0.05,
+    groups: Any = None,
+    seed: int = 0,
+    pictures: int = 100,
+    scores: catalog.Selection = None,
+    kind: str = "auto",
+    axes: str | None = None,
+    key: str | None = None,
+    labels: Place | None = None,
+    truth: Place | None = None,
+    images: Place | None = None,
+    background: int | None = 0,
+    ignore: int | None = None,
+    spacing: Sequence[float] | None = None,
+    dice: str = "macro",
+    measure: str = "entropy",
+    ensemble: bool = False,
+    workers: int | None = None,
+    scheduler: Any = None,
+) -> pd.DataFrame:
+    """Rank cases by how soon a person should look at them, and flag those unlike the reference.
+
+    Returns the review table: `rank`, what `Monitor.check` gives, then the score table's columns. Invalid
+    cases come first. With neither `reference` nor `monitor` it ranks, and flags nothing.
+
+    Args:
+        source: A folder, a file, a glob, a manifest or a score table, or a list of them.
+        reference: The same for ordinary cases that the model was not trained on, to fit a monitor on.
+        monitor: A fitted monitor, or its file, in place of a reference.
+        output: A folder for review.csv, report.html and, when one is fitted, monitor.json. A second run
+            into it scores only what is new or changed. With None nothing is written.
+        alpha: The share of familiar cases that may be flagged.
+        groups, seed: As in `Monitor.fit`.
+        pictures: How many of the top cases the report pictures. With 0 it holds no pixels.
+
+    `scores` and the options after it are those of `dubio.score`, and apply to the reference too.
+    """
+    reading: dict[str, Any] = {"labels": labels, "truth": truth, "images": images, "spacing": spacing}
+    reading |= {"kind": kind, "axes": axes, "key": key, "background": background, "ignore": ignore}
+    return run_review(
+        source,
+        ReadOptions(**reading, dice=dice, measure=measure, ensemble=ensemble),
+        reference=reference,
+        monitor=monitor,
+        output=output,
+        alpha=alpha,
+        groups=groups,
+        seed=seed,
+        pictures=pictures,
+        scores=scores,
+        workers=workers,
+        scheduler=scheduler,
+    ).table
+
+
+def run_review(
+    source: Source | Sequence[Source],
+    options: ReadOptions,
+    *,
+    reference: Source | Sequence[Source] | None,
+    output: Place | None,
+    monitor: Monitor | Place | None = None,
+    alpha: float = 0.05,
+    groups: Any = None,
+    seed: int = 0,
+    pictures: int = 100,
+    scores: catalog.Selection = None,
+    workers: int | None = None,
+    scheduler: Any = None,
+) -> Review:
+    """`review`, with the verdict and the files written as well as the table."""
+    _check_request(reference, monitor, groups, alpha, pictures)
+    sources, references = list(each_source(source)), [] if reference is None else list(each_source(reference))
+    monitor_file = None if isinstance(monitor, Monitor | None) else Path(monitor)
+    fitted = monitor if isinstance(monitor, Monitor | None) else Monitor.load(monitor)
+    folder = None if output is None else Path(output).expanduser()
+    writes = [TABLE, REPORT, MONITOR] if reference is not None else [TABLE, REPORT]
+    inputs = [sources, references, monitor_file, groups if isinstance(groups, str | os.PathLike) else None]
+
+    with nullcontext() if folder is None else claim(folder, inputs, writes=writes) as journal:
+        scored = partial(score_sources, workers=workers, scheduler=scheduler, journal=journal)
+        known = None
+        if reference is not None:
+            known = scored(references, replace(options, images=None), scores=scores)
+            chosen = None if scores is None else score_columns(known.table)
+            fitted = Monitor.fit(known.table, scores=chosen, groups=groups, seed=seed)
+        new = scored(sources, options, scores=_scores_for(fitted) if scores is None else scores)
+        if known is not None:
+            _warn_of_shared_files(new, known)
+        checked = (
+            rank_without_reference(new.table) if fitted is None else fitted.check(new.table, alpha=alpha)
+        )
+        table = _ranked(new.table, checked)
+        verdict = judge(table, fitted, alpha)
+        if folder is None:
+            return Review(table, verdict, [])
+
+        # All is made before anything is written, so that an interruption leaves the earlier review whole.
+        top = [new.cases[name] for name in table["case"][table["status"] == "ok"] if name in new.cases]
+        gallery = picture_cases(top, options, most=pictures, threads=workers or usable_cores())
+        origins = {
+            "Cases": sources,
+            "Reference": references,
+            "Monitor": [monitor_file] if monitor_file else [],
+        }
+        named = {title: _listed(given) for title, given in origins.items() if given}
+        page = review_page(table, verdict, monitor=fitted, gallery=gallery, origins=named)
+        write_table(table, folder / TABLE)
+        write_text(folder / REPORT, page)
+        if fitted is not None and reference is not None:
+            fitted.save(folder / MONITOR)
+        elif (earlier := folder / MONITOR).is_file() and not _holds(earlier, monitor):
+            _set_aside(earlier)
+    return Review(table, verdict, [folder / name for name in writes])
+
+
+def _check_request(reference: Any, monitor: Any, groups: Any, alpha: float, pictures: int) -> None:
+    if reference is not None and monitor is not None:
+        raise InputError(
+            "Give --reference, to fit a monitor, or --monitor, to use a saved one, but not both."
+        )
+    if groups is not None and reference is None:
+        raise InputError("--groups says which reference cases belong together, so it needs --reference.")
+    if not isinstance(monitor, Monitor | str | os.PathLike | None):
+        raise InputError(f"monitor is a {type(monitor).__name__}. Give a Monitor, or the path of its file.")
+    if not hasattr(pictures, "__index__") or pictures < 0:
+        raise InputError(f"--pictures {pictures}: give a whole number of cases, or 0 for none.")
+    Monitor.cases_needed(alpha)
+
+
+def _scores_for(monitor: Monitor | None) -> list[str] | None:
+    """The usual scores, unless the monitor reads others from the catalog."""
+    if monitor is None:
+        return None
+    usual = {score.name for score in catalog.select(None, labels=True, soft=True, pairwise=True)}
+    names = list(dict.fromkeys(name.removeprefix(EPISTEMIC_PREFIX) for name in monitor.scores))
+    return names if any(catalog.find(name) and name not in usual for name in names) else None
+
+
+def _warn_of_shared_files(new: ScoredCases, known: ScoredCases) -> None:
+    """Two mistakes that would otherwise give plausible numbers."""
+    pairs = [(case, known.cases[name]) for name, case in new.cases.items() if name in known.cases]
+    repeated = {a.name for a, b in pairs if _real(a.predictions) == _real(b.predictions)}
+    if repeated:
+        message = (
+            f"The reference includes {counted(len(repeated))} under review, such as {min(repeated)}. "
+            "Those will look more familiar than they are."
+        )
+        warnings.warn(message, DubioWarning, stacklevel=4)
+    for role in ("labels", "truth"):
+        masks = (
+            getattr(a, role)
+            for a, b in pairs
+            if a.name not in repeated and getattr(a, role) == getattr(b, role)
+        )
+        if mask := next(filter(None, masks), None):
+            message = (
+                f"{mask} is paired with both a reference case and a new case of that name. If they are "
+                f"different images, give each source its own folder, as in --{role} '{{source}}/../{role}'."
+            )
+            warnings.warn(message, DubioWarning, stacklevel=4)
+
+
+def _real(paths: Sequence[Path]) -> list[Path]:
+    return [path.resolve() for path in paths]
+
+
+def _ranked(scores: pd.DataFrame, checked: pd.DataFrame) -> pd.DataFrame:
+    """Invalid cases, then the others by falling priority. Names settle ties, not the order of input."""
+    table = pd.concat([checked, scores.drop(columns="case")], axis="columns")
+    # A table from elsewhere can have a gap in a row that it does not call invalid.
+    unjudged = table["priority"].isna() & (table["status"] == "ok")
+    table.loc[unjudged, "note"] = table.loc[unjudged, "reason"]
+    table.loc[unjudged, "status"] = "invalid"
+    table = table.sort_values(
+        ["priority", "case"], ascending=[False, True], na_position="first", ignore_index=True
+    )
+    table.insert(0, "rank", table.index + 1)
+    return table
+
+
+def _listed(sources: list[Any]) -> str:
+    shown = ", ".join(name_of(source) for source in sources[:5])
+    return shown if len(sources) <= 5 else f"{shown} and {len(sources) - 5:,} more"
+
+
+def _set_aside(earlier: Path) -> None:
+    """Rename a monitor that this review did not use: it would mislead, but may have been costly to fit."""
+    names = (earlier.with_name(f"earlier-monitor-{number}.json") for number in itertools.count(1))
+    kept = earlier.rename(next(name for name in names if not name.exists()))
+    log.info(f"{earlier} is not this review's monitor, so it is now {kept.name}.")
+
+
+def _holds(file: Path, monitor: Monitor | Place | None) -> bool:
+    if not isinstance(monitor, Monitor):
+        return monitor is not None and filecmp.cmp(file, Path(monitor).expanduser(), shallow=False)
+    with TemporaryDirectory() as scratch:
+        monitor.save(Path(scratch, MONITOR))
+        return filecmp.cmp(file, Path(scratch, MONITOR), shallow=False)
