@@ -85,14 +85,14 @@ class Mixture:
         after = -log_sum_exp(before[..., None, None] - falls.cumsum(axis=2), axis=1).mean(axis=0)
         return np.diff(after, axis=0, prepend=-log_sum_exp(before, axis=1).mean()).T
 
-    def marginal(self, score: int, grid: np.ndarray) -> np.ndarray:
-        """The density of one score alone, on a grid of its scaled values."""
+    def marginal_cdf(self, score: int, grid: np.ndarray) -> np.ndarray:
+        """The distribution function of one score alone, on a grid of its scaled values."""
+        from scipy.special import ndtr
+
         covariances = np.linalg.inv(self.precisions)
         weights = np.exp(self.constants + np.linalg.slogdet(2 * np.pi * covariances)[1] / 2)
-        variances = covariances[..., score, score]
-        away = grid[:, None, None] - self.means[..., score]
-        parts = weights * np.exp(-(away**2) / variances / 2) / np.sqrt(2 * np.pi * variances)
-        return parts.sum(axis=2).mean(axis=1)
+        away = (grid[:, None, None] - self.means[..., score]) / np.sqrt(covariances[..., score, score])
+        return (weights * ndtr(away)).sum(axis=2).mean(axis=1)
 
 
 def fit_mixture(values: np.ndarray, rng: np.random.Generator, components: int | None = None) -> Mixture:

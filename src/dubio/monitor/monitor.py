@@ -161,10 +161,13 @@ class Monitor:
         return batch_drift(novelty[~np.isnan(novelty)], self._state.held_out, self._state.design_effect)
 
     def __repr__(self) -> str:
+        return f"<{self}>"
+
+    def __str__(self) -> str:
         state = self._state
         groups = f" in {state.groups} groups" if state.groups < self.size else ""
         dice = ", which also estimates Dice" if state.quality else ""
-        return f"<{state.method} monitor of {len(state.scores)} scores on {self.size} cases{groups}{dice}>"
+        return f"{state.method} monitor of {len(state.scores)} scores on {self.size} cases{groups}{dice}"
 
     def _read(self, table: Table) -> tuple[pd.DataFrame, np.ndarray, np.ndarray]:
         frame = as_frame(table)

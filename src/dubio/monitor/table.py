@@ -47,7 +47,7 @@ def listed(names: Any, most: int = 6) -> str:
 
 def case_names(frame: pd.DataFrame) -> np.ndarray:
     """The `case` column as text, or else the index."""
-    return np.array([str(name) for name in (frame["case"] if "case" in frame else frame.index)], dtype=object)
+    return np.array([str(name) for name in frame.get("case", frame.index)], dtype=object)
 
 
 def in_catalog(column: str) -> bool:
@@ -66,28 +66,30 @@ def choose_scores(frame: pd.DataFrame, scores: Any) -> list[str]:
     return chosen
 
 
-def _found_scores(frame: pd.DataFrame) -> list[str]:
-    names, valid = list(frame.columns), frame[is_ok(frame)]
-    filled = [n for n in names if isinstance(n, str) and n not in RESERVED and valid[n].notna().any()]
+def sort_columns(frame: pd.DataFrame) -> tuple[list[str], list[str]]:
+    """The columns that are known to be scores, and the other columns of numbers."""
+    names, ok = list(frame.columns), is_ok(frame)
+    filled = [n for n in names if isinstance(n, str) and n not in RESERVED and frame[n][ok].notna().any()]
     numeric = [n for n in filled if frame[n].dtype.kind in "iuf" and not _ROW_NUMBERS.fullmatch(n)]
     # dubio writes scores, a user's own too, between `note` and the next of its fixed columns.
     after_note = names[names.index("note") + 1 :] if "note" in names else []
     written = after_note[: next((i for i, name in enumerate(after_note) if name in RESERVED), 0)]
-    found = [name for name in filled if in_catalog(name) or (name in written and name in numeric)]
-    if not found:
-        if numeric:
-            log.info(
-                "No column is a score of dubio's, so these are taken as scores: %s.", listed(numeric, 20)
-            )
-        return numeric
-    if others := [name for name in numeric if name not in found]:
+    known = [name for name in filled if in_catalog(name) or (name in written and name in numeric)]
+    return known, [name for name in numeric if name not in known]
+
+
+def _found_scores(frame: pd.DataFrame) -> list[str]:
+    known, others = sort_columns(frame)
+    if others and known:
         warnings.warn(
             f"Left out, as not known to be scores: {listed(others)}. To use any, name them in --scores, "
             f"as in: paper,{others[0]}",
             DubioWarning,
-            stacklevel=4,
+            stacklevel=5,
         )
-    return found
+    elif others:
+        log.info("No column is a score of dubio's, so these are taken as scores: %s.", listed(others, 20))
+    return known or others
 
 
 def _named_scores(frame: pd.DataFrame, scores: Any) -> list[str]:

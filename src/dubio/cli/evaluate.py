@@ -1,0 +1,67 @@
+"""dubio evaluate"""
+
+import sys
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from dubio.cli.options import Groups, Scheduler, Scores, Seed, Workers, with_reading_flags
+
+
+def _sources(text: str) -> Any:
+    return typer.Option(metavar="SOURCE", help=text, show_default=False)
+
+
+@with_reading_flags
+def evaluate(
+    output: Annotated[
+        Path, typer.Option("--output", "-o", metavar="DIR", help="The folder for the tables and the page.")
+    ],
+    suite: Annotated[
+        Path | None,
+        typer.Argument(metavar="[SUITE.toml]", help="Several data sets to compare over.", show_default=False),
+    ] = None,
+    reference: Annotated[list[str] | None, _sources("Ordinary cases, to fit the monitors on.")] = None,
+    test: Annotated[list[str] | None, _sources("Other ordinary cases.")] = None,
+    ood: Annotated[list[str] | None, _sources("Shifted cases. Repeat it for each kind of shift.")] = None,
+    scores: Scores = None,
+    groups: Groups = None,
+    seed: Seed = 0,
+    workers: Workers = None,
+    scheduler: Scheduler = None,
+    **reading: Any,
+) -> None:
+    """Find out which score works for your data.
+
+    With --ood, it measures how well each score and monitor tells shifted cases from ordinary ones.
+    With --truth, it measures how well each puts the worst predictions first.
+    """
+    from dubio.evaluation.findings import findings
+    from dubio.workflows.evaluate import PAGE
+    from dubio.workflows.evaluate import evaluate as run
+
+    tables = run(
+        suite,
+        reference=reference,
+        test=test,
+        ood=ood,
+        output=output,
+        scores=scores,
+        groups=groups,
+        seed=seed,
+        workers=workers,
+        scheduler=scheduler,
+        **reading,
+    )
+    for finding in findings(tables):
+        print(finding)
+    print(f"Wrote {output / PAGE} and {len(tables)} tables beside it.")
+    if "invalid" in tables:
+        first = tables["invalid"].iloc[0]
+        print(
+            f"Invalid cases left out: {len(tables['invalid'])}, listed in {output / 'invalid.csv'}. "
+            f"The first is {first['case']}: {first['note']}",
+            file=sys.stderr,
+        )
+        raise typer.Exit(3)

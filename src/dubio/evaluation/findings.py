@@ -1,0 +1,39 @@
+"""An evaluation's answer in words."""
+
+from collections.abc import Mapping
+
+import pandas as pd
+
+from dubio.monitor.table import listed
+
+METRIC_TITLES = {"auroc": "AUROC", "eaurc": "E-AURC", "aurc": "AURC"}
+LEVEL = 0.05
+_QUESTIONS = {
+    "auroc": "telling shifted cases from ordinary ones",
+    "eaurc": "putting the worst predictions first",
+}
+
+
+def findings(tables: Mapping[str, pd.DataFrame]) -> list[str]:
+    """For each question that the data can answer: the method of best mean rank, and those it does not beat."""
+    if "ranks" not in tables:
+        return []
+    found = []
+    for metric, question in _QUESTIONS.items():
+        ranks = tables["ranks"][tables["ranks"]["metric"] == metric]
+        if ranks.empty:
+            continue
+        best, pairs = ranks.iloc[0], tables["comparisons"]
+        pairs = pairs[(pairs["metric"] == metric) & (pairs["method"] == best["method"])]
+        close = set(pairs.loc[pairs["p_bootstrap_holm"] > LEVEL, "other"])
+        rivals = [method for method in ranks["method"] if method in close]
+        figure = f"{METRIC_TITLES[metric]} {best['mean']:.3f}"
+        if best["settings"] > 1:
+            figure = f"mean rank {best['mean_rank']:.1f} and mean {figure} over {best['settings']} settings"
+        verdict = (
+            f"It is not clearly ahead of {listed(rivals, 4)}."
+            if rivals
+            else "It is clearly ahead of the rest."
+        )
+        found.append(f"Best at {question}: {best['method']}, with {figure}. {verdict}")
+    return found

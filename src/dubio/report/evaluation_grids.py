@@ -1,0 +1,167 @@
+"""The evaluation page's coloured tables."""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from dubio.evaluation.dataset import NO_SHIFT
+from dubio.evaluation.findings import LEVEL, METRIC_TITLES
+
+Tables = Mapping[str, pd.DataFrame]
+Row = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Cell:
+    text: str = ""
+    #: From −1 (orange, worse) through 0 (white) to 1 (blue, better).
+    tone: float = 0.0
+    small: str = ""
+    hint: str = ""
+
+
+@dataclass(frozen=True)
+class Grid:
+    title: str
+    columns: list[str]
+    rows: dict[str, list[Cell]]
+
+
+def heading(table: pd.DataFrame, column: str, several: bool) -> pd.Series:
+    """A name for each row's setting, split or series, with its data set's name if there are several."""
+    names = table[column].replace(NO_SHIFT, "test alone") if column == "shift" else table[column]
+    return table["dataset"] + " · " + names if several else names
+
+
+def _grid(
+    title: str, table: pd.DataFrame, rows: pd.Series, columns: pd.Series, cell: Callable[[Row], Cell]
+) -> Grid:
+    cells = {
+        (r, c): cell(record) for r, c, record in zip(rows, columns, table.to_dict("records"), strict=True)
+    }
+    across = list(dict.fromkeys(columns))
+    return Grid(title, across, {r: [cells.get((r, c), Cell()) for c in across] for r in dict.fromkeys(rows)})
+
+
+def _figure(row: Row, name: str, tone: float) -> Cell:
+    hint = f"95% interval: {row[f'{name}_low']:.3f} to {row[f'{name}_high']:.3f}"
+    return Cell(f"{row[name]:.3f}", tone, f"± {row[f'{name}_std']:.3f}", hint)
+
+
+def _auroc(row: Row) -> Cell:
+    return _figure(row, "auroc", 2 * row["auroc"] - 1)
+
+
+def metric_grid(tables: Tables, metric: str, several: bool) -> Grid | None:
+    """Methods by mean rank. White is chance for AUROC, and the setting's mean for the others."""
+    if "metrics" not in tables or tables["metrics"][metric].isna().all():
+        return None
+    table = tables["metrics"].dropna(subset=metric)
+    columns = heading(table, "shift", several)
+    if metric == "auroc":
+        tones = 2 * table[metric] - 1
+    else:
+        gains = table[metric].groupby(columns).transform("mean") - table[metric]
+        tones = gains / gains.abs().groupby(columns).transform("max").clip(lower=1e-9)
+    table = table.assign(tone=tones)
+    grid = _grid(
+        METRIC_TITLES[metric], table, table["method"], columns, lambda r: _figure(r, metric, r["tone"])
+    )
+    ranks = tables["ranks"][tables["ranks"]["metric"] == metric].set_index("method")
+    overall = {
+        name: [Cell(f"{r['mean']:.3f}"), Cell(f"{r['mean_rank']:.1f}")] for name, r in ranks.iterrows()
+    }
+    rows = {name: grid.rows[name] + overall.get(name, [Cell()] * 2) for name in {**overall, **grid.rows}}
+    return Grid(grid.title, [*grid.columns, "Mean", "Mean rank"], rows)
+
+
+def test_grids(tables: Tables, test: str) -> Iterator[Grid]:
+    """For AUROC and E-AURC, the p-values that the row's method beats the column's."""
+    for metric in ("auroc", "eaurc") if "comparisons" in tables else ():
+        pairs = tables["comparisons"][tables["comparisons"]["metric"] == metric]
+        cells = {(row["method"], row["other"]): _test_cell(row, test) for row in pairs.to_dict("records")}
+        order = list(tables["ranks"].loc[tables["ranks"]["metric"] == metric, "method"])
+        if order:
+            rows = {one: [cells.get((one, other), Cell()) for other in order] for one in order}
+            yield Grid(METRIC_TITLES[metric], order, rows)
+
+
+def _test_cell(row: Row, test: str) -> Cell:
+    p_value = row[test]
+    text = (
+        "<.001" if p_value < 0.001 else "1" if p_value >= 0.995 else f"{p_value:.{2 + (p_value < 0.1)}f}"[1:]
+    )
+    hint = (
+        f"{row['method']} gains {row['gain']:.3f} on {row['other']}; "
+        f"95% interval: {row['gain_low']:.3f} to {row['gain_high']:.3f}"
+    )
+    return Cell(text, 0.8 * (p_value <= LEVEL), hint=hint)
+
+
+def flag_grid(tables: Tables, several: bool) -> Grid | None:
+    if "flags" not in tables:
+        return None
+    table = tables["flags"]
+    shown = {
+        "cases": ("Cases", "{:.0f}"),
+        "flagged": ("Flagged", "{:.0%}"),
+        "p_drift": ("Drift p-value", "{:.2g}"),
+        "dice_covered": ("Dice inside its 95% interval", "{:.0%}"),
+        "dice_width": ("Mean width", "{:.2f}"),
+        "dice_error": ("Mean error of expected Dice", "{:.3f}"),
+    }
+    shown = {name: each for name, each in shown.items() if name in table}
+    rows = {
+        title: [
+            Cell("" if pd.isna(row[name]) else form.format(row[name])) for name, (_, form) in shown.items()
+        ]
+        for title, row in zip(heading(table, "split", several), table.to_dict("records"), strict=True)
+    }
+    return Grid("", [title for title, _ in shown.values()], rows)
+
+
+def ablation_grids(tables: Tables, ablation: str, several: bool) -> Iterator[Grid]:
+    """For each monitor, AUROC without each score or with it alone, toned against the AUROC with all."""
+    for monitor, table in tables["ablations"].groupby("monitor", sort=False) if "ablations" in tables else ():
+        table = table[table["ablation"].isin(["all", ablation])]
+        columns = heading(table, "shift", several)
+        whole = table["auroc"].where(table["ablation"] == "all").groupby(columns).transform("max")
+        table = table.assign(tone=(table["auroc"] - whole) / (0.1 if ablation == "without" else 0.5))
+        rows = table["score"].where(table["ablation"] != "all", "all scores")
+        yield _grid(str(monitor), table, rows, columns, lambda row: _figure(row, "auroc", row["tone"]))
+
+
+def scaling_grid(tables: Tables, several: bool) -> Grid | None:
+    if "scalings" not in tables:
+        return None
+    table = tables["scalings"]
+    return _grid(
+        "", table, table["monitor"] + " · " + table["scaling"], heading(table, "shift", several), _auroc
+    )
+
+
+def shapley_grids(tables: Tables, several: bool) -> Iterator[Grid]:
+    """Each score's share of a split's mean absolute Shapley values, whose sizes differ by orders of magnitude."""
+    for monitor, table in tables["shapley"].groupby("monitor", sort=False):
+        columns = heading(table, "split", several)
+        totals = table["mean_absolute"].groupby(columns).transform("sum")
+        table = table.assign(share=table["mean_absolute"] / np.maximum(totals, 1e-300))
+        yield _grid(str(monitor), table, table["score"], columns, _shapley_cell)
+
+
+def _shapley_cell(row: Row) -> Cell:
+    hint = f"Mean absolute value {row['mean_absolute']:.3g}; mean {row['mean']:.3g}"
+    return Cell(f"{row['share']:.0%}", 3 * row["share"], hint=hint)
+
+
+def gradual_grid(tables: Tables, several: bool) -> Grid | None:
+    if "gradual" not in tables:
+        return None
+    table = tables["gradual"]
+    columns = heading(table, "series", several)
+    return _grid(
+        "", table, table["method"], columns, lambda r: Cell(f"{r['rising']:.2f}", 2 * r["rising"] - 1)
+    )
