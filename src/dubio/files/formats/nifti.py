@@ -9,7 +9,7 @@ import numpy as np
 from dubio.errors import InputError
 from dubio.files.formats.raw import raw_reader
 from dubio.files.formats.stored import Region, Role, StoredArray
-from dubio.files.formats.streams import WRAPPED, Inflated, Plain, Stream, read_bytes
+from dubio.files.formats.streams import Inflated, Plain, Stream, read_bytes
 
 _HEADERS = {
     kind.sizeof_hdr.to_bytes(4, order): kind
@@ -20,7 +20,7 @@ _HEADERS = {
 
 def open_stored(path: Path, stack: ExitStack, key: str | None, role: Role) -> StoredArray:
     plain = Plain(stack.enter_context(path.open("rb")))
-    stream: Stream = Inflated(plain, WRAPPED) if read_bytes(plain, 0, 2) == b"\x1f\x8b" else plain
+    stream: Stream = Inflated(plain) if read_bytes(plain, 0, 2) == b"\x1f\x8b" else plain
     start = read_bytes(stream, 0, 4)
     if start not in _HEADERS:
         raise InputError("does not begin with a NIfTI header. Copy or export it again.")

@@ -13,7 +13,7 @@ from dubio.errors import InputError
 from dubio.files.formats.keys import choose_key
 from dubio.files.formats.raw import raw_reader
 from dubio.files.formats.stored import Role, StoredArray
-from dubio.files.formats.streams import BARE, Checked, Inflated, Plain, Stream, read_bytes
+from dubio.files.formats.streams import Checked, Crc, Inflated, Plain, Stream, read_bytes
 
 _LONGEST_HEADER = 10_000  # NumPy's own limit
 
@@ -55,8 +55,7 @@ def _member_stream(
     name_length, extra_length = struct.unpack("<HH", read_bytes(whole, info.header_offset + 26, 4))
     start = info.header_offset + 30 + name_length + extra_length
     packed = Plain(file, start, min(info.compress_size, whole.capacity - start))
-    stream = Inflated(packed, BARE) if info.compress_type == zipfile.ZIP_DEFLATED else packed
-    return Checked(stream, info.file_size, info.CRC)
+    return (Inflated if info.compress_type == zipfile.ZIP_DEFLATED else Checked)(packed, Crc(info.CRC))
 
 
 def _header(stream: Stream) -> tuple[tuple[int, ...], bool, np.dtype, int]:

@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
@@ -48,7 +48,7 @@ class _Layout:
         if not partial:
             self._fill(out, ())
         elif lengths[axis] * self._strides[axis] >= _SHORT_RUN or self._strides[axis - 1] > _BLOCK_BYTES:
-            for place, index in _outer(region[:axis]):
+            for place, index in each_index(region[:axis]):
                 self._fill(out[place], (*index, region[axis].start))
         else:
             self._gather(out, region)
@@ -62,7 +62,7 @@ class _Layout:
         start, stop = region[axis].start, region[axis].stop
         step = min(_BLOCK_BYTES // self._strides[axis], stop - start)
         buffer = np.empty((step, *self._shape[axis + 1 :]), self._dtype)
-        for place, index in _outer(region[:axis]):
+        for place, index in each_index(region[:axis]):
             for first in range(start, stop, step):
                 block = buffer[: stop - first]
                 self._fill(block, (*index, first))
@@ -73,7 +73,7 @@ class _Layout:
         self._stream.read_into(self._offset + start, out.reshape(-1).view(np.uint8))
 
 
-def _outer(region: Region) -> "zip[tuple[tuple[int, ...], tuple[int, ...]]]":
+def each_index(region: Region) -> Iterator[tuple[tuple[int, ...], tuple[int, ...]]]:
     """Each index into the region, with the same one into the whole array."""
     within = itertools.product(*(range(part.stop - part.start) for part in region))
     return zip(within, itertools.product(*(range(part.start, part.stop) for part in region)), strict=True)

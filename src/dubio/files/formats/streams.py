@@ -10,14 +10,12 @@ from zlib_ng import zlib_ng
 from dubio.errors import InputError
 from dubio.files.limits import MIB, in_words
 
-#: `wbits` for the bare stream of a zip member, and for one with a gzip or zlib wrapper and its checksum.
-BARE, WRAPPED = -15, 47
 #: No deflate stream expands by more than this.
 DEFLATE_RATIO = 1032
 
 _STEP = MIB
-_INPUT_STEP = MIB // 4
-_CHECKPOINTS = 128
+_INPUT_STEP = MIB // 8
+_CHECKPOINTS = 32
 _BOOKMARKS = 512
 
 
@@ -67,6 +65,22 @@ class Plain:
         pass
 
 
+class Crc:
+    """A zip member's checksum, summed as far as reads have reached without a gap."""
+
+    def __init__(self, expected: int) -> None:
+        self._expected, self._value, self.summed = expected, 0, 0
+
+    def add(self, offset: int, piece: memoryview) -> None:
+        if offset <= self.summed < offset + len(piece):
+            self._value = zlib_ng.crc32(piece[self.summed - offset :], self._value)
+            self.summed = offset + len(piece)
+
+    def verify(self) -> None:
+        if self._value != self._expected:
+            raise InputError("is damaged: its checksum does not match its values. Copy or export it again.")
+
+
 @dataclass
 class _Cursor:
     inflater: Any
@@ -78,17 +92,19 @@ class _Cursor:
 
 
 class Inflated:
-    """A deflate stream made seekable by keeping copies of the decoder's state, about 40 KiB each.
+    """A deflate stream made seekable by keeping copies of the decoder's state, under 200 KiB each.
 
     A slab of all channels is one run of bytes in each channel. A bookmark stays where each run ended, which
     is where the next slab's begins, so all slabs together cost under two passes. Evenly spaced checkpoints
     bound the cost of any other order.
     """
 
-    def __init__(self, source: Plain, wbits: int) -> None:
-        self._source, self._wbits = source, wbits
+    def __init__(self, source: Plain, crc: Crc | None = None) -> None:
+        """With `crc`, a zip member's bare stream. Without, one in a gzip or zlib wrapper that holds its own."""
+        self._source, self._crc = source, crc
+        self._wbits = -zlib_ng.MAX_WBITS if crc else 32 + zlib_ng.MAX_WBITS
         self.capacity = source.capacity * DEFLATE_RATIO
-        self._checkpoints = [_Cursor(zlib_ng.decompressobj(wbits))]
+        self._checkpoints = [_Cursor(zlib_ng.decompressobj(self._wbits))]
         self._interval = 2 * _STEP
         self._bookmarks: dict[int, _Cursor] = {}
 
@@ -110,6 +126,8 @@ class Inflated:
         while not cursor.inflater.eof:
             if not self._advance(cursor, _STEP, past_end=False) and not cursor.inflater.eof:
                 raise cut_short(offset)
+        if self._crc:
+            self._crc.verify()
 
     def _seek(self, offset: int) -> _Cursor:
         if offset in self._bookmarks:
@@ -127,7 +145,7 @@ class Inflated:
         """The next bytes: at least one and at most `most`, unless the stream has ended."""
         while True:
             if cursor.inflater.eof:
-                if not past_end or self._wbits == BARE or cursor.consumed == self._source.capacity:
+                if not past_end or self._crc or cursor.consumed == self._source.capacity:
                     return b""
                 cursor.inflater = zlib_ng.decompressobj(self._wbits)  # gzip members may follow one another
             count = min(_INPUT_STEP, most + 1024, self._source.capacity - cursor.consumed)
@@ -136,6 +154,8 @@ class Inflated:
             piece = cursor.inflater.decompress(packed, min(most, _STEP))
             left = cursor.inflater.unused_data if cursor.inflater.eof else cursor.inflater.unconsumed_tail
             cursor.consumed += count - len(left)
+            if self._crc:
+                self._crc.add(cursor.position, memoryview(piece))
             cursor.position += len(piece)
             if piece or not count:
                 self._leave_checkpoint(cursor)
@@ -150,25 +170,16 @@ class Inflated:
 
 
 class Checked:
-    """A zip member, whose CRC is summed as far as reads have reached and compared at the end."""
+    """A zip member that is stored as it is, with its CRC."""
 
-    def __init__(self, source: Stream, size: int, crc: int) -> None:
-        self._source, self._expected = source, crc
-        self.capacity = min(size, source.capacity)
-        self._crc = self._summed = 0
+    def __init__(self, source: Plain, crc: Crc) -> None:
+        self._source, self._crc, self.capacity = source, crc, source.capacity
 
     def read_into(self, offset: int, out: np.ndarray) -> None:
-        self._sum_up_to(offset)
         self._source.read_into(offset, out)
-        if offset + out.size > self._summed:
-            self._crc = zlib_ng.crc32(out[self._summed - offset :].data, self._crc)
-            self._summed = offset + out.size
+        self._crc.add(offset, out.data)
 
     def finish(self, offset: int) -> None:
-        self._sum_up_to(self.capacity)
-        if self._crc != self._expected:
-            raise InputError("is damaged: its checksum does not match its values. Copy or export it again.")
-
-    def _sum_up_to(self, offset: int) -> None:
-        while self._summed < offset:
-            self.read_into(self._summed, np.empty(min(_STEP, offset - self._summed), np.uint8))
+        while (left := self.capacity - self._crc.summed) > 0:
+            self.read_into(self._crc.summed, np.empty(min(_STEP, left), np.uint8))
+        self._crc.verify()

@@ -1,0 +1,118 @@
+"""Each way of storing an array, written by the format's own library wherever it has a light one."""
+
+import gzip
+import zipfile
+import zlib
+
+import h5py
+import nibabel
+import nrrd
+import numpy as np
+import safetensors.numpy
+import tifffile
+import zarr
+
+
+def hdf5(path, values, **options):
+    with h5py.File(path, "w") as file:
+        file.create_dataset("some/where", data=values, **options)
+
+
+def metaimage(path, values, *, compress=False, big=False, fields=""):
+    raw = values.astype(values.dtype.newbyteorder(">" if big else "<")).tobytes("F")
+    raw = zlib.compress(raw, 1) if compress else raw
+    kind = {"float32": "FLOAT", "uint8": "UCHAR", "uint16": "USHORT"}[values.dtype.name]
+    place = "LOCAL" if path.suffix == ".mha" else f"{path.stem}.raw"
+    header = (
+        f"ObjectType = Image\nNDims = {values.ndim}\nBinaryData = True\nBinaryDataByteOrderMSB = {big}\n"
+        f"CompressedData = {compress}\nDimSize = {' '.join(map(str, values.shape))}\n{fields}"
+        f"ElementType = MET_{kind}\nElementDataFile = {place}\n"
+    )
+    path.write_bytes(header.encode() + (raw if place == "LOCAL" else b""))
+    if place != "LOCAL":
+        path.with_name(place).write_bytes(raw)
+
+
+def nifti(path, values, kind=nibabel.Nifti1Image, order="<"):
+    header = kind.header_class(endianness=order)
+    header.set_data_dtype(values.dtype)
+    nibabel.save(kind(values, np.eye(4), header), path)
+
+
+def nifti_in_members(path, values):
+    """As bgzip writes."""
+    raw = nibabel.Nifti1Image(values, np.eye(4)).to_bytes()
+    path.write_bytes(
+        b"".join(gzip.compress(raw[at : at + 999]) for at in range(0, len(raw), 999)) + gzip.compress(b"")
+    )
+
+
+def npz_bzip2(path, values):
+    with zipfile.ZipFile(path, "w", zipfile.ZIP_BZIP2) as archive, archive.open("p.npy", "w") as member:
+        np.save(member, values)
+
+
+def tiff(**options):
+    return lambda path, values: tifffile.imwrite(path, values, **{"photometric": "minisblack", **options})
+
+
+def tiff_in_calls(path, values):
+    with tifffile.TiffWriter(path) as file:
+        for plane in values:
+            file.write(plane, photometric="minisblack")
+
+
+def zarr_array(version, **options):
+    def write(path, values):
+        chunks = tuple(-(-length // 3) for length in values.shape)
+        shards = {"shards": tuple(2 * side for side in chunks)} if options.get("sharded") else {}
+        zarr.create_array(path, data=values, chunks=chunks, zarr_format=version, **shards)
+
+    return write
+
+
+def nrrd_as(encoding):
+    return lambda path, values: nrrd.write(str(path), values, {"encoding": encoding}, compression_level=1)
+
+
+def big_endian(values):
+    return values.astype(values.dtype.newbyteorder(">"))
+
+
+#: File name, and the function that writes an array there.
+WRITERS = {
+    "plain.npy": np.save,
+    "fortran.npy": lambda path, values: np.save(path, np.asfortranarray(values)),
+    "big.npy": lambda path, values: np.save(path, big_endian(values)),
+    "stored.npz": lambda path, values: np.savez(path, values),
+    "deflated.npz": lambda path, values: np.savez_compressed(path, spacing=[1, 2], p=values),
+    "bzip2.npz": npz_bzip2,
+    "plain.nii": nifti,
+    "packed.nii.gz": nifti,
+    "second.nii.gz": lambda path, values: nifti(path, values, nibabel.Nifti2Image, ">"),
+    "members.nii.gz": nifti_in_members,
+    "plain.tif": tiff(),
+    "big.tif": tiff(byteorder=">", bigtiff=True),
+    "strips.tif": tiff(compression="lzw", rowsperstrip=5),
+    "tiles.tiff": tiff(compression="zlib", tile=(16, 16), predictor=True),
+    "volume.tif": tiff(compression="zlib", tile=(2, 16, 16), volumetric=True),
+    "interleaved.tif": tiff(compression="zlib", planarconfig="contig", rowsperstrip=2),
+    "planar.tif": tiff(compression="zlib", planarconfig="separate", byteorder=">"),
+    "calls.tif": tiff_in_calls,
+    "imagej.tif": tiff(imagej=True, photometric=None),
+    "stack.ome.tif": tiff(ome=True, compression="zlib"),
+    "raw.nrrd": nrrd_as("raw"),
+    "gzip.nrrd": nrrd_as("gzip"),
+    "bzip2.nrrd": nrrd_as("bzip2"),
+    "text.nrrd": nrrd_as("ascii"),
+    "detached.nhdr": nrrd_as("gzip"),
+    "plain.mha": metaimage,
+    "packed.mha": lambda path, values: metaimage(path, values, compress=True, big=True),
+    "detached.mhd": metaimage,
+    "plain.h5": hdf5,
+    "chunked.hdf5": lambda path, values: hdf5(path, big_endian(values), chunks=True, compression="gzip"),
+    "second.zarr": zarr_array(2),
+    "third.zarr": zarr_array(3),
+    "sharded.zarr": zarr_array(3, sharded=True),
+    "p.safetensors": lambda path, values: safetensors.numpy.save_file({"p": values}, path),
+}
