@@ -6,7 +6,7 @@ class InputError(ValueError):
 
 
 class AmbiguousInputError(InputError):
-    """Two readings of an input remain. It stops a whole run, and the message names the option that decides."""
+    """Two readings of an input remain. It stops a run, and the message names the option that decides."""
 
 
 class DubioWarning(UserWarning):

@@ -101,11 +101,36 @@ def smaller(_: Any, first: Any, second: Any) -> Any:
     return first(first, first), _extreme("llvm.minnum")
 
 
-@intrinsic
-def trailing_zeros(_: Any, value: Any) -> Any:
-    """The position of an integer's lowest set bit."""
+#: `equal_to` compares this many integers at once, and gives EVERY if all match.
+RUN = 32
+EVERY = 2**RUN - 1
+
+
+@intrinsic(prefer_literal=True)
+def equal_to(_: Any, array: Any, first: Any, value: Any, shift: Any) -> Any:
+    """An integer whose bit i says whether `array.flat[first + i] >> shift == value`, for i below RUN."""
+    if not isinstance(shift, numba.types.IntegerLiteral):
+        return None
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.cttz(arguments[0], ir.Constant(ir.IntType(1), True))
+        data = context.make_array(array)(context, builder, arguments[0]).data
+        vector, lanes = ir.VectorType(arguments[2].type, RUN), ir.VectorType(ir.IntType(32), RUN)
+        run = builder.load(builder.bitcast(builder.gep(data, [arguments[1]]), vector.as_pointer()), align=1)
+        one = builder.insert_element(vector(ir.Undefined), arguments[2], ir.IntType(32)(0))
+        wanted = builder.shuffle_vector(one, one, lanes([0] * RUN))
+        same = builder.icmp_unsigned("==", builder.lshr(run, vector([shift.literal_value] * RUN)), wanted)
+        return builder.zext(builder.bitcast(same, ir.IntType(RUN)), ir.IntType(64))
 
-    return numba.int64(numba.int64), emit
+    return numba.int64(array, numba.intp, array.dtype, shift), emit
+
+
+@intrinsic
+def lowest_bit(_: Any, value: Any) -> Any:
+    """The position of an integer's lowest set bit."""
+    return numba.int64(numba.int64), lambda _, builder, __, given: builder.cttz(given[0], ir.IntType(1)(1))
+
+
+@intrinsic
+def count_bits(_: Any, value: Any) -> Any:
+    """The number of an integer's set bits."""
+    return numba.int64(numba.int64), lambda _, builder, __, given: builder.ctpop(given[0])

@@ -99,10 +99,23 @@ def score(name, u, labels=None, background=0, ignore=None, thick=None):
     if family in ("moran", "geary"):
         d = np.where(valid, u - v.mean(), np.nan)
         lines = [np.moveaxis(d, axis, 0) for axis in range(u.ndim) if axis != thick]
-        a, b = (np.concatenate([line[part].ravel() for line in lines]) for part in (slice(-1), slice(1, None)))
+        a, b = (
+            np.concatenate([line[part].ravel() for line in lines]) for part in (slice(-1), slice(1, None))
+        )
         if v.std() <= 1e-6 * v.mean() or np.isnan(a * b).all():
             return 1
-        return np.nanmean(a * b) / v.var() if family == "moran" else np.nanmean((a - b) ** 2) / (2 * v.var(ddof=1))
-    plain = {"avg": np.mean, "max": np.max, "sum": np.sum, "std": np.std, "gmean": stats.gmean, "hmean": stats.hmean}
+        return (
+            np.nanmean(a * b) / v.var()
+            if family == "moran"
+            else np.nanmean((a - b) ** 2) / (2 * v.var(ddof=1))
+        )
+    plain = {
+        "avg": np.mean,
+        "max": np.max,
+        "sum": np.sum,
+        "std": np.std,
+        "gmean": stats.gmean,
+        "hmean": stats.hmean,
+    }
     with np.errstate(divide="ignore"):
         return plain[family](v)

@@ -15,7 +15,18 @@ EVERY = [
     *("max", "sum", "std", "gmean", "hmean", "quantile_0", "quantile_0.5", "quantile_0.93", "quantile_1"),
     *("ats_0.3", "atv_0.3", "atd_0.3", "aqd_0.6", "moran", "geary"),
 ]
-SHAPES = [(1, 1), (1, 17), (23, 1), (2, 2), (37, 53), (75, 64), (9, 1700), (2, 2, 2), (13, 21, 11), (56, 9, 52)]
+SHAPES = [
+    (1, 1),
+    (1, 17),
+    (23, 1),
+    (2, 2),
+    (37, 53),
+    (75, 64),
+    (9, 1700),
+    (2, 2, 2),
+    (13, 21, 11),
+    (56, 9, 52),
+]
 
 
 def smooth(rng, shape):
@@ -95,4 +106,6 @@ def test_a_patch_is_found_wherever_it_lies_in_a_wide_map(aggregate):
 def test_more_values_than_one_packed_histogram_holds():
     u = np.full((2100, 2100), np.nextafter(np.float32(0.5), 0), "f")
     u[:210] = 0.75
-    assert dubio.aggregate(u, "aqa_0.5,aqa_0.9") == pytest.approx({"aqa_0.5": 0.55, "aqa_0.9": 0.75}, abs=1e-6)
+    assert dubio.aggregate(u, "aqa_0.5,aqa_0.9") == pytest.approx(
+        {"aqa_0.5": 0.55, "aqa_0.9": 0.75}, abs=1e-6
+    )

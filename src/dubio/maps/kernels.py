@@ -8,12 +8,24 @@ import math
 
 import numpy as np
 
-from dubio.jit import at, bits_of, float_of, inline, kernel, larger, loop, put, smaller
+from dubio.jit import (
+    RUN,
+    at,
+    bits_of,
+    count_bits,
+    equal_to,
+    float_of,
+    inline,
+    kernel,
+    larger,
+    loop,
+    lowest_bit,
+    put,
+    smaller,
+)
+from dubio.maps.elementary import ONE, ZERO, exp, f32, i32, log
 from dubio.maps.measures import MEASURES
 from dubio.maps.values import ROUNDING
-
-f32, i32 = np.float32, np.int32
-ZERO, ONE = f32(0), f32(1)
 
 ENTROPY, EXPECTED_ENTROPY, MUTUAL_INFORMATION, MSP, MARGIN = range(len(MEASURES))
 
@@ -27,31 +39,6 @@ WORK_ROWS = 5
 SETTLED_SUM = 0.003
 
 _INFINITY = 0x7F800000
-_ROOT_HALF = 0x3F3504F3
-
-
-@inline
-def _log(x: f32) -> f32:
-    """log x to float32 precision. It is finite at 0, which makes 0·log 0 equal 0."""
-    # x = m·2^e with m in [√½, √2), and log m = 2·atanh((m − 1) / (m + 1)).
-    exponent = i32(bits_of(x) - _ROOT_HALF) >> 23
-    m = float_of(bits_of(x) - (exponent << 23))
-    s = (m - ONE) / (m + ONE)
-    z = s * s
-    return f32(i32(exponent)) * f32(math.log(2)) + s * (
-        f32(2) + z * (f32(2 / 3) + z * (f32(2 / 5) + z * f32(2 / 7)))
-    )
-
-
-@inline
-def _exp(x: f32) -> f32:
-    """exp x for x ≤ 0, and 0 where it would be too small to matter."""
-    scaled = larger(x, f32(-80)) * f32(1 / math.log(2))
-    whole = i32(scaled - f32(0.5))
-    r = (scaled - f32(whole)) * f32(math.log(2))
-    series = f32(1 / 24) + r * (f32(1 / 120) + r * f32(1 / 720))
-    series = ONE + r * (ONE + r * (f32(1 / 2) + r * (f32(1 / 6) + r * series)))
-    return series * float_of((whole + 127) << 23) if x > f32(-80) else ZERO
 
 
 @inline
@@ -85,7 +72,7 @@ def _load_foreground(block: np.ndarray, first: int, n: int, logits: bool, p: np.
     if logits:
         for i in range(n):
             logit = at(block, first + i)
-            odds = _exp(-abs(logit))
+            odds = exp(-abs(logit))
             likely = ONE / (ONE + odds)
             back[i], front[i] = (odds * likely, likely) if logit > 0 else (likely, odds * likely)
     else:
@@ -110,7 +97,7 @@ def _load_classes(
         row, start = p[c], first + c * stride
         if logits:
             for i in range(n):
-                value = _exp(at(block, start + i) - top[i])
+                value = exp(at(block, start + i) - top[i])
                 row[i] = value
                 total[i] += value
         else:
@@ -145,7 +132,7 @@ def _add_entropy(p: np.ndarray, n: int, weight: f32, total: np.ndarray) -> None:
     for c in range(len(p)):
         row = p[c]
         for i in range(n):
-            total[i] -= weight * (row[i] * _log(row[i]))
+            total[i] -= weight * (row[i] * log(row[i]))
 
 
 @loop
@@ -180,10 +167,10 @@ def _add_soft_sums(p: np.ndarray, n: int, label: np.ndarray, sums: np.ndarray) -
     for c in range(len(p)):
         row, mass, hit, area = p[c], ZERO, ZERO, ZERO
         for i in range(n):
-            value, inside = row[i], label[i] == i32(c)
-            mass += value if label[i] >= 0 else ZERO
-            hit += value if inside else ZERO
-            area += ONE if inside else ZERO
+            inside = f32(label[i] == i32(c))  # a factor, since a conditional sum stays scalar
+            mass += f32(label[i] >= 0) * row[i]
+            hit += inside * row[i]
+            area += inside
         sums[0, c] += mass
         sums[1, c] += hit
         sums[2, c] += area
@@ -191,20 +178,104 @@ def _add_soft_sums(p: np.ndarray, n: int, label: np.ndarray, sums: np.ndarray) -
 
 @loop
 def _add_agreement(votes: np.ndarray, n: int, label: np.ndarray, agreement: np.ndarray) -> None:
-    """Count the pixels on which two samples agree. Those on which all agree go to [1, 0], once."""
-    samples = len(agreement)
-    for i in range(n):
-        if label[i] < 0:
-            continue
-        differ = 0
-        for a in range(1, samples):
-            differ |= votes[a, i] ^ votes[0, i]
-        if differ == 0:
-            agreement[1, 0, votes[0, i]] += 1
-            continue
+    """Count the pixels that two samples give to the same class, as bit masks of a run of pixels."""
+    samples, strip = len(agreement), votes.shape[1]
+    for first in range(0, n, RUN):
+        valid = ~equal_to(label, first, -1, 0) & (1 << min(RUN, n - first)) - 1
         for a in range(samples):
-            for b in range(a, samples):
-                agreement[a, b, votes[a, i]] += votes[a, i] == votes[b, i]
+            left = valid
+            while left:
+                c = at(votes, a * strip + first + lowest_bit(left))
+                own = left & equal_to(votes, a * strip + first, c, 0)
+                left ^= own
+                for b in range(a, samples):
+                    agreement[a, b, c] += count_bits(own & equal_to(votes, b * strip + first, c, 0))
+
+
+@loop
+def _plain_entropy(
+    block: np.ndarray, first: int, n: int, weight: f32, p: np.ndarray, work: np.ndarray, label: np.ndarray
+) -> bool:
+    """Load, entropy and argmax in one loop, which computes while it waits for memory.
+
+    This is the common case. False means that the strip needs clipping, renormalising or refusing.
+    """
+    total, best, result, highest = work[0], work[2], work[4], np.uint32(0)
+    _fill(total, ZERO, n)
+    _fill(best, -ONE, n)
+    _fill(result, ZERO, n)
+    for i in range(n):
+        label[i] = 0
+    for c in range(len(p)):
+        row, start = p[c], first + c * block.shape[2]
+        for i in range(n):
+            value, leader = at(block, start + i), best[i]
+            highest = max(highest, np.uint32(bits_of(value)))
+            row[i] = value
+            total[i] += value
+            result[i] -= weight * (value * log(value))
+            label[i] = max(label[i], i32(c) if value > leader else i32(0))
+            best[i] = larger(leader, value)
+    furthest = ZERO
+    for i in range(n):
+        furthest = larger(furthest, abs(total[i] - ONE))
+    return bool(highest <= bits_of(ONE) and furthest <= f32(SETTLED_SUM))
+
+
+@loop
+def _measure_strip(
+    block: np.ndarray,
+    start: int,
+    n: int,
+    logits: bool,
+    slack: f32,
+    measure: int,
+    sample: np.ndarray,
+    mean: np.ndarray,
+    work: np.ndarray,
+    votes: np.ndarray,
+) -> int:
+    """Leaves the measure in `work[4]`, and in `votes` each compared sample's argmax, then the mean's."""
+    samples, channels, pixels = block.shape
+    classes, strip = sample.shape
+    best, second, result = work[2], work[3], work[4]
+    per_nat, share = f32(1 / math.log(classes)), f32(1 / samples)
+    _fill(result, ZERO, n)
+    for s in range(samples):
+        first = s * channels * pixels + start
+        for c in range(channels):
+            fault = _fault(block, first + c * pixels, n, logits)
+            if fault:
+                return fault
+        if channels == 1:
+            _load_foreground(block, first, n, logits, sample)
+        elif _load_classes(block, first, n, logits, slack, sample, work):
+            return WRONG_SUM
+        if measure == EXPECTED_ENTROPY:
+            _add_entropy(sample, n, per_nat * share, result)
+        elif measure == MUTUAL_INFORMATION:
+            _add_entropy(sample, n, -per_nat * share, result)
+        if samples > 1:
+            if s < len(votes) - 1:
+                _rank(sample, n, best, second, votes[s])
+            if s == 0:
+                _fill(mean[0], ZERO, classes * strip)
+            divisor = f32(samples) if s == samples - 1 else ONE
+            for c in range(classes):
+                for i in range(c * strip, c * strip + n):
+                    put(mean, i, (at(mean, i) + at(sample, i)) / divisor)
+
+    p = mean if samples > 1 else sample
+    _rank(p, n, best, second, votes[len(votes) - 1])
+    if measure == MSP:
+        for i in range(n):
+            result[i] = ONE - best[i]
+    elif measure == MARGIN:
+        for i in range(n):
+            result[i] = ONE - (best[i] - second[i])
+    elif measure != EXPECTED_ENTROPY:
+        _add_entropy(p, n, per_nat, result)
+    return SOUND
 
 
 @kernel
@@ -227,58 +298,27 @@ def reduce_strips(
     """Fill `values` and `labels` from `block` (samples, channels, pixels), and add to the overlap sums.
 
     `given` (a mask to use in place of the argmax) and `sums` may be empty. The last four arrays are
-    scratch space, a strip wide. Returns the fault found, and whether any probability is neither 0 nor 1.
+    scratch space, a strip wide. Returns the fault found, and whether any mean probability is neither 0 nor 1.
     """
     samples, channels, pixels = block.shape
     classes, strip = sample.shape
-    best, second, result, label = work[2], work[3], work[4], votes[len(agreement)]
-    per_nat, share = f32(1 / math.log(classes)), f32(1 / samples)
-    tallied, soft = sums.size > 0, False
-    p = mean if samples > 1 else sample
+    result, label, p = work[4], votes[len(agreement)], mean if samples > 1 else sample
+    per_nat, soft = f32(1 / math.log(classes)), False
+    plain = samples == 1 and channels > 1 and measure == ENTROPY and not logits
 
     for start in range(0, pixels, strip):
         n = min(strip, pixels - start)
-        _fill(result, ZERO, n)
-        for s in range(samples):
-            first = s * channels * pixels + start
-            for c in range(channels):
-                fault = _fault(block, first + c * pixels, n, logits)
-                if fault:
-                    return fault, soft
-            if channels == 1:
-                _load_foreground(block, first, n, logits, sample)
-            elif _load_classes(block, first, n, logits, slack, sample, work):
-                return WRONG_SUM, soft
-            soft = soft or _is_soft(sample, n)
-            if measure == EXPECTED_ENTROPY:
-                _add_entropy(sample, n, per_nat * share, result)
-            elif measure == MUTUAL_INFORMATION:
-                _add_entropy(sample, n, -per_nat * share, result)
-            if samples > 1:
-                if tallied and s < len(agreement):
-                    _rank(sample, n, best, second, votes[s])
-                if s == 0:
-                    _fill(mean[0], ZERO, classes * strip)
-                divisor = f32(samples) if s == samples - 1 else ONE
-                for c in range(classes):
-                    for i in range(c * strip, c * strip + n):
-                        put(mean, i, (at(mean, i) + at(sample, i)) / divisor)
-
-        _rank(p, n, best, second, label)
-        if measure == MSP:
-            for i in range(n):
-                result[i] = ONE - best[i]
-        elif measure == MARGIN:
-            for i in range(n):
-                result[i] = ONE - (best[i] - second[i])
-        elif measure != EXPECTED_ENTROPY:
-            _add_entropy(p, n, per_nat, result)
+        if not (plain and _plain_entropy(block, start, n, per_nat, p, work, label)):
+            fault = _measure_strip(block, start, n, logits, slack, measure, sample, mean, work, votes)
+            if fault:
+                return fault, soft
+        soft = soft or _is_soft(p, n)
         for i in range(n):
             put(values, start + i, _unit(result[i]))
         for i in range(n):
             put(labels, start + i, label[i])
 
-        if tallied:
+        if sums.size:
             for i in range(n):
                 # A label that names no class, such as an instance's number, falls back on the argmax.
                 own, stated = label[i], (at(given, start + i) if given.size else label[i])

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from dubio.errors import InputError
-from dubio.jit import frozen
+from dubio.jit import RUN, frozen
 from dubio.maps import kernels
 from dubio.maps.measures import MEASURES, check_measure
 from dubio.maps.overlap import Overlap
@@ -43,7 +43,7 @@ class Reducer:
         self._label_type = np.uint8 if labels.max() < 2**8 else np.int32
         #: The sums for soft and pairwise Dice, over the blocks so far.
         self.overlap = Overlap.empty(labels, samples)
-        #: Whether every probability so far was 0 or 1.
+        #: Whether every mean probability so far was 0 or 1.
         self.hard = True
 
     def reduce(self, block: np.ndarray, labels: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
@@ -78,7 +78,7 @@ class Reducer:
         """Run the kernel, and add the sums of its classes `found` to the overlap's classes `kept`."""
         classes, pixels = max(block.shape[1], 2), block.shape[2]
         compared = len(self.overlap.agreement)
-        strip = max(64, min(1024, _STRIP_VALUES // classes // 64 * 64)) + 16  # rows avoid sharing cache sets
+        strip = max(64, min(1024, _STRIP_VALUES // classes // 64 * 64)) + RUN  # rows avoid sharing cache sets
         values, labels = np.empty(pixels, np.float32), np.empty(pixels, self._label_type)
         sums = np.zeros((3, classes if self._tallied else 0))
         agreement = np.zeros((compared, compared, classes), np.int64)
@@ -98,7 +98,7 @@ class Reducer:
             self.overlap.hit[kept] += sums[1, found]
             self.overlap.area[kept] += sums[2, found]
         if self._tallied and compared > 1:
-            self.overlap.agreement[..., kept] += (agreement + agreement[1, 0])[..., found]
+            self.overlap.agreement[..., kept] += agreement[..., found]
         return values, labels
 
 

@@ -49,7 +49,9 @@ def aggregate(
         raise InputError(f"ignore={ignore} names a label, and there is no mask. Pass labels= as well.")
     chosen = select(scores, labels=labels is not None)
     band = _as_array(values), None if labels is None else np.asarray(labels)
-    scored = score_bands(lambda: [band], band[0].shape, chosen, background=background, ignore=ignore, spacing=spacing)
+    scored = score_bands(
+        lambda: [band], band[0].shape, chosen, background=background, ignore=ignore, spacing=spacing
+    )
     return scored.values
 
 

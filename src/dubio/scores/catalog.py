@@ -5,7 +5,7 @@ import math
 import re
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
-from functools import lru_cache
+from functools import lru_cache, reduce
 from typing import Any
 
 import numpy as np
@@ -245,7 +245,7 @@ def select(
     for score in _expand(scores, available):
         if score.needs is not None and score.needs not in available:
             raise InputError(f"Score {score.name} needs {_REMEDIES[score.needs]}, or leave it out.")
-        if chosen.setdefault(score.name, score) != score:
+        if chosen.setdefault(score.name, score).function is not score.function:
             raise InputError(f"Two of your scores are named {score.name!r}. Give each its own name.")
     if not chosen:
         raise InputError(f"No scores were chosen. Name some, or a preset: {', '.join(PRESETS)}.")
@@ -253,13 +253,10 @@ def select(
 
 
 @lru_cache(maxsize=64)
-def _join(plans: tuple[Plan, ...]) -> Plan:
-    joined = Plan()
-    for plan in plans:
-        joined |= plan
-    return joined
+def _plan_of(names: tuple[str, ...]) -> Plan:
+    return reduce(Plan.__or__, (_named(name).plan for name in names), Plan())
 
 
 def plan_of(scores: Iterable[Score]) -> Plan:
     """Everything that these scores need measured."""
-    return _join(tuple(score.plan for score in scores))
+    return _plan_of(tuple(score.name for score in scores if score.function is None))

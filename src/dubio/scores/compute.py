@@ -40,11 +40,13 @@ def _call(score: Score, values: np.ndarray, labels: np.ndarray | None) -> float:
         result = float(score.function(values, labels))
     except Exception as error:
         raise InputError(
-            f"Your score {score.name} failed ({type(error).__name__}: {error}). It must take (values, labels), "
-            "leave them unchanged, and return one number."
+            f"Your score {score.name} failed ({type(error).__name__}: {error}). It must take "
+            "(values, labels), leave them unchanged, and return one number."
         ) from error
     if not math.isfinite(result):
-        raise InputError(f"Your score {score.name} gave {result}. Make it return a finite number for every case.")
+        raise InputError(
+            f"Your score {score.name} gave {result}. Make it return a finite number for every case."
+        )
     return result
 
 
@@ -76,7 +78,7 @@ def score_bands(
                 labels = whole_labels(labels, "The mask")
                 if labels.squeeze().shape != values.squeeze().shape:
                     raise InputError(
-                        f"The mask has shape {labels.shape} and the map {values.shape}. Give both on one grid."
+                        f"The mask has shape {labels.shape} and the map {values.shape}. Use one grid."
                     )
                 labels = frozen(labels).reshape(-1, *grid.shape[1:])
             band = frozen(values).reshape(-1, *grid.shape[1:]), labels

@@ -70,7 +70,9 @@ class DiceCounts:
         return {label: 2 * self._shared[label] / self._sizes[label] for label in self._classes()}
 
     def value(self, average: str = "macro") -> float:
-        shared, sizes = (np.array([c[label] for label in self._classes()]) for c in (self._shared, self._sizes))
+        shared, sizes = (
+            np.array([c[label] for label in self._classes()]) for c in (self._shared, self._sizes)
+        )
         return float(dice_of_counts(shared, sizes, average))
 
 

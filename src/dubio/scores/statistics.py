@@ -6,7 +6,7 @@ All of them are over the valid pixels: those whose predicted label is not the ig
 import math
 from dataclasses import dataclass, field, fields
 from fractions import Fraction
-from functools import cache
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -63,14 +63,10 @@ class Plan:
         return sorted(wanted)
 
 
-@cache
-def _as_written(q: float) -> Fraction:
-    return Fraction(repr(q))
-
-
+@lru_cache(maxsize=256)
 def quantile_ranks(q: float, count: int) -> tuple[int, int, float]:
     """From the top, the ranks just above and just below quantile q, and how near it is to the upper one."""
-    position = _as_written(q) * (count - 1)  # exact, since in floats ⌈0.55 · 100⌉ is 56
+    position = Fraction(repr(q)) * (count - 1)  # exact, since in floats ⌈0.55 · 100⌉ is 56
     return count - math.ceil(position), count - math.floor(position), float(position % 1)
 
 
@@ -133,9 +129,9 @@ class Statistics:
     pairs: Pairs = field(default_factory=lambda: Pairs(0, 0.0, 0.0, 0.0))
     overlap: Overlap | None = None
 
-    @property
+    @cached_property
     def foreground(self) -> ClassSums:
-        """The classes other than background."""
+        """The classes other than background. Read it only once `classes` is complete."""
         if self.background is None:
             return self.classes
         kept = self.classes.labels != self.background

@@ -21,7 +21,7 @@ def measure(
     ignore: int | None,
     thick: int | None,
 ) -> Statistics:
-    """`bands` yields the 2-D or 3-D map and its labels in pieces along the first axis, and may be called twice."""
+    """`bands` yields the map and its labels in pieces along the first axis, and may be called twice."""
     s = Statistics(background=background)
     s.above = dict.fromkeys([0.0, *plan.thresholds], Tail(0, 0.0, 0.0))
     s.patches, s.mass = dict.fromkeys(plan.patches, 0.0), dict.fromkeys(plan.weights, 0.0)
@@ -70,7 +70,9 @@ def _add_local(s: Statistics, plan: Plan, slab: Slab, sides: np.ndarray, thick: 
             s.mass = {name: so_far + mass[WEIGHTS.index(name)] for name, so_far in s.mass.items()}
         if plan.patches:
             best = patch_maxima(plane, start, stop, sides, slab.holes).tolist()
-            s.patches = {side: max(old, new) for (side, old), new in zip(s.patches.items(), best, strict=True)}
+            s.patches = {
+                side: max(old, new) for (side, old), new in zip(s.patches.items(), best, strict=True)
+            }
 
 
 def _add_classes(s: Statistics, slab: Slab, ignore: int | None, axes: list[int]) -> None:

@@ -14,7 +14,14 @@ _STRIP = 768
 
 @loop
 def _extend(
-    values: np.ndarray, source: int, height: int, width: int, ring: np.ndarray, old: int, new: int, counting: bool
+    values: np.ndarray,
+    source: int,
+    height: int,
+    width: int,
+    ring: np.ndarray,
+    old: int,
+    new: int,
+    counting: bool,
 ) -> None:
     """Write the table's next layer at flat index `new`, from the one at `old` and a layer of the map.
 
@@ -29,9 +36,14 @@ def _extend(
         else:
             for x in range(width):
                 put(ring, target + x, larger(np.float64(at(values, first + x)), 0.0))
-        for x in range(width):
-            running += at(ring, target + x)
-            put(ring, target + x, running)
+        # Two values a step, because each addition to the running sum waits for the one before.
+        for x in range(target, target + width - 1, 2):
+            a, b = at(ring, x), at(ring, x + 1)
+            put(ring, x, running + a)
+            running += a + b
+            put(ring, x + 1, running)
+        if width % 2:
+            put(ring, target + width - 1, running + at(ring, target + width - 1))
     for i in range(row, height * row):
         put(ring, new + i, at(ring, new + i) + at(ring, new + i - row))
     for i in range(height * row):
@@ -102,7 +114,7 @@ def _sweep(
 
 
 def patch_maxima(values: np.ndarray, start: int, stop: int, sides: np.ndarray, holes: bool) -> np.ndarray:
-    """For each row of `sides`, the largest mean among patches of that shape that begin in rows `start:stop`."""
+    """For each row of `sides`, the largest mean among such patches that begin in rows `start:stop`."""
     cubes = values.ndim == 3
     values = frozen(values).reshape(len(values), -1, values.shape[-1])
     if not cubes:
@@ -114,5 +126,16 @@ def patch_maxima(values: np.ndarray, start: int, stop: int, sides: np.ndarray, h
     for left in range(0, columns - across + 1, step):
         width = min(columns - left, step + across - 1)
         ring = np.zeros((1 + holes, deep + 1, (values.shape[1] + cubes) * (width + 1)))
-        _sweep(values, start, stop, left, width, sides, cubes or None, ring[0].size if holes else None, ring, best)
+        _sweep(
+            values,
+            start,
+            stop,
+            left,
+            width,
+            sides,
+            cubes or None,
+            ring[0].size if holes else None,
+            ring,
+            best,
+        )
     return np.minimum(best if holes else best / sides.prod(axis=1, dtype=np.float64), 1)

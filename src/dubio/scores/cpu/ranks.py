@@ -2,12 +2,12 @@
 
 Non-negative floats order as their bits do. A first pass counts values by their upper 16 bits. Within such a
 bin a value is linear in its lower bits, so their sum gives the bin's exact total. A second pass splits only
-the bins in which a k falls, by 12 more bits. What is left unsorted then differs by under 2 parts in a million.
+the bins in which a k falls, by 12 more bits. Values left unsorted differ by under 2 parts in a million.
 """
 
 import numpy as np
 
-from dubio.jit import at, bits_of, float_of, frozen, inline, kernel, put, trailing_zeros
+from dubio.jit import EVERY, RUN, at, count_bits, equal_to, float_of, frozen, inline, kernel, lowest_bit, put
 from dubio.scores.statistics import Tail
 
 _COARSE, _FINE = 16, 4  # bits below a bin
@@ -15,45 +15,44 @@ _BINS = 0x3F80 + 1  # up to the bits of 1.0; one more takes the holes
 _SPLITS = 1 << (_COARSE - _FINE)
 _ONE_COUNT = 1 << 40  # a count and a sum of low bits share an integer, so a value costs one addition
 _PIECE = 1 << 22  # so many values overflow neither
-_RUN = 32
+
+
+@kernel
+def _count(bits: np.ndarray, packed: np.ndarray) -> None:
+    for first in range(0, len(bits), RUN):
+        n, times = min(RUN, len(bits) - first), 1
+        if n == RUN and equal_to(bits, first, at(bits, first), 0) == EVERY:
+            n, times = 1, RUN  # additions to one bin would wait for each other
+        for i in range(first, first + n):
+            value = np.int64(at(bits, i))
+            index = min(value >> _COARSE, _BINS)
+            put(packed, index, at(packed, index) + times * (_ONE_COUNT | value & 0xFFFF))
 
 
 @inline
-def _all_equal(values: np.ndarray, first: int) -> bool:
-    head, differ = bits_of(at(values, first)), np.int32(0)
-    for i in range(_RUN):
-        differ |= bits_of(at(values, first + i)) ^ head
-    return bool(differ == 0)
+def _add_fine(packed: np.ndarray, slot: int, value: int, times: int) -> None:
+    index = slot * _SPLITS + (value >> _FINE & _SPLITS - 1)
+    put(packed, index, at(packed, index) + times * (_ONE_COUNT | value & 0xF))
 
 
 @kernel
-def _count(values: np.ndarray, packed: np.ndarray) -> None:
-    for first in range(0, len(values), _RUN):
-        n, times = min(_RUN, len(values) - first), 1
-        if n == _RUN and _all_equal(values, first):  # additions to one bin would wait for each other
-            n, times = 1, _RUN
-        for i in range(first, first + n):
-            bits = np.int64(np.uint32(bits_of(at(values, i))))
-            index = min(bits >> _COARSE, _BINS)
-            put(packed, index, at(packed, index) + times * (_ONE_COUNT | bits & 0xFFFF))
-
-
-@kernel
-def _count_within(values: np.ndarray, bins: np.ndarray, packed: np.ndarray) -> None:
-    for first in range(0, len(values), _RUN):
-        n, times = min(_RUN, len(values) - first), 1
-        if n == _RUN and _all_equal(values, first):
-            n, times = 1, _RUN
+def _count_within(bits: np.ndarray, bins: np.ndarray, packed: np.ndarray) -> None:
+    whole = len(bits) // RUN * RUN
+    for slot in range(len(bins)):
+        for i in range(whole, len(bits)):
+            _add_fine(packed, slot, np.int64(bits[i]), bits[i] >> _COARSE == bins[slot])
+    for first in range(0, whole, RUN):
         for slot in range(len(bins)):
-            wanted, members = bins[slot], np.int32(0)
-            for i in range(n):
-                members |= np.int32(1 << i) if np.int32(bits_of(at(values, first + i)) >> _COARSE) == wanted else np.int32(0)
-            members = np.int64(np.uint32(members))
-            while members:
-                bits = bits_of(at(values, first + trailing_zeros(members)))
-                members &= members - 1
-                index = slot * _SPLITS + (bits >> _FINE & _SPLITS - 1)
-                put(packed, index, at(packed, index) + times * (_ONE_COUNT | bits & 0xF))
+            members = equal_to(bits, first, bins[slot], _COARSE)
+            while members:  # each round takes one value, and its repeats
+                value = at(bits, first + lowest_bit(members))
+                same = equal_to(bits, first, value, 0)
+                _add_fine(packed, slot, np.int64(value), count_bits(same))
+                members ^= same
+                if count_bits(same) == 1:  # few repeats here, so stop looking for them
+                    while members:
+                        _add_fine(packed, slot, np.int64(at(bits, first + lowest_bit(members))), 1)
+                        members &= members - 1
 
 
 @kernel
@@ -64,7 +63,9 @@ def _unpack(packed: np.ndarray, counts: np.ndarray, lows: np.ndarray) -> None:
 
 
 @kernel
-def _descend(counts: np.ndarray, lows: np.ndarray, base: int, shift: int, k: int) -> tuple[int, int, float, float]:
+def _descend(
+    counts: np.ndarray, lows: np.ndarray, base: int, shift: int, k: int
+) -> tuple[int, int, float, float]:
     """Walk down the bins to the k-th largest value. Bin i starts at the bits `base + (i << shift)`.
 
     Returns that value's bin, how many of the k lie in it, the total of the bins above, and the bin's mean.
@@ -95,8 +96,10 @@ class Ranking:
             _count(piece, packed)
             _unpack(packed, *self._coarse)
             if self._squares is not None:
-                bins = np.minimum(piece.view(np.uint32) >> _COARSE, _BINS)
-                self._squares += np.bincount(bins, np.square(piece, dtype=np.float64), _BINS + 1)
+                bins = np.minimum(piece >> _COARSE, _BINS)
+                self._squares += np.bincount(
+                    bins, np.square(piece.view(np.float32), dtype=np.float64), _BINS + 1
+                )
 
     def aim(self, ranks: list[int]) -> bool:
         """Find each rank's bin, and say whether any of them may hold unequal values."""
@@ -109,7 +112,7 @@ class Ranking:
     def refine(self, values: np.ndarray) -> None:
         for piece in _pieces(values):
             packed = np.zeros(self._fine.shape[1], np.int64)
-            _count_within(piece, np.array(self._split, np.int32), packed)
+            _count_within(piece, np.array(self._split, np.uint32), packed)
             _unpack(packed, *self._fine)
 
     def top(self) -> dict[int, Tail]:
@@ -129,5 +132,6 @@ class Ranking:
 
 
 def _pieces(values: np.ndarray) -> list[np.ndarray]:
-    flat = frozen(values).reshape(-1)
+    """The values' bits."""
+    flat = frozen(values).reshape(-1).view(np.uint32)
     return [flat[start : start + _PIECE] for start in range(0, len(flat), _PIECE)]

@@ -56,6 +56,9 @@ def slabs(bands: Iterable[Band], length: int, before: int, after: int, ignore: i
             yield Slab(values, labels, start, stop, holes)
         if seen < length:
             first = max(0, stop - before)
-            held, start = (values[first:].copy(), None if labels is None else labels[first:].copy()), stop - first
+            held, start = (
+                (values[first:].copy(), None if labels is None else labels[first:].copy()),
+                stop - first,
+            )
     if seen != length:
         raise ValueError(f"The bands hold {seen} rows of {length}.")

@@ -33,7 +33,11 @@ def _line(tile: np.ndarray, i: int, centre: f32, holes: bool | None) -> Line:
 @inline
 def square(tile: np.ndarray, i: int, row: int, centre: f32, holes: bool | None) -> Square:
     """The differences around flat index i, where `row` steps one row down."""
-    return _line(tile, i - row, centre, holes), _line(tile, i, centre, holes), _line(tile, i + row, centre, holes)
+    return (
+        _line(tile, i - row, centre, holes),
+        _line(tile, i, centre, holes),
+        _line(tile, i + row, centre, holes),
+    )
 
 
 @inline
@@ -185,7 +189,11 @@ def _mix(s: Square, weight: f32, t: Square) -> Square:
     (a, b, c), (d, e, f), (g, h, i) = s
     (j, k, m), (n, o, p), (q, r, u) = t
     w = weight
-    return (a + w * j, b + w * k, c + w * m), (d + w * n, e + w * o, f + w * p), (g + w * q, h + w * r, i + w * u)
+    return (
+        (a + w * j, b + w * k, c + w * m),
+        (d + w * n, e + w * o, f + w * p),
+        (g + w * q, h + w * r, i + w * u),
+    )
 
 
 @inline

@@ -2,11 +2,10 @@
 
 import numpy as np
 
-from dubio.jit import at, frozen, kernel, larger, put
+from dubio.jit import EVERY, RUN, at, equal_to, frozen, kernel, larger, put
 from dubio.scores.statistics import ClassSums
 
 _PIECE = 4096  # stays in cache from one threshold to the next
-_RUN = 32
 _LANES = 4
 _LARGEST_TABLE = 2**17
 
@@ -22,8 +21,9 @@ def _above(values: np.ndarray, thresholds: np.ndarray, sums: np.ndarray) -> floa
             threshold, count, total = thresholds[k], np.float32(0), 0.0
             for i in range(n):
                 value = at(values, first + i)
-                count += np.float32(1) if value >= threshold else np.float32(0)
-                total += value if value >= threshold else np.float32(0)
+                chosen = np.float32(value >= threshold)  # a factor, since a conditional sum stays scalar
+                count += chosen
+                total += chosen * value
             sums[0, k] += count
             sums[1, k] += total
     return largest
@@ -38,15 +38,14 @@ def above(values: np.ndarray, thresholds: list[float]) -> tuple[np.ndarray, floa
 @kernel
 def _by_class(values: np.ndarray, labels: np.ndarray, lowest: int, table: np.ndarray) -> None:
     """Neighbouring pixels add to different lanes of the table, so that they need not wait for each other."""
-    for first in range(0, len(values), _RUN):
-        n, head, differ, total = min(_RUN, len(values) - first), at(labels, first), 0, 0.0
-        if n == _RUN:
-            for i in range(_RUN):
-                differ |= at(labels, first + i) != head
+    for first in range(0, len(values), RUN):
+        n, head = min(RUN, len(values) - first), at(labels, first)
+        if n == RUN and equal_to(labels, first, head, 0) == EVERY:
+            total = 0.0
+            for i in range(RUN):
                 total += at(values, first + i)
-        if n == _RUN and not differ:
             index = (head - lowest) * _LANES * 2
-            put(table, index, at(table, index) + _RUN)
+            put(table, index, at(table, index) + RUN)
             put(table, index + 1, at(table, index + 1) + total)
             continue
         for i in range(first, first + n):

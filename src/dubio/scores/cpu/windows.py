@@ -24,7 +24,9 @@ def _entropies(size: int) -> np.ndarray:
     """Entropy of a window of `size` pixels, indexed by its upper three bins' counts as digits."""
     upper = np.indices((_BASE,) * 3).reshape(3, -1)
     shares = np.vstack([upper, size - upper.sum(axis=0)]).clip(0) / size
-    return frozen(np.abs((shares * np.log(np.where(shares > 0, shares, 1))).sum(axis=0) / np.log(4)).astype(f32))
+    return frozen(
+        np.abs((shares * np.log(np.where(shares > 0, shares, 1))).sum(axis=0) / np.log(4)).astype(f32)
+    )
 
 
 @inline
@@ -60,7 +62,14 @@ def _digits(tile: np.ndarray, size: int, digits: np.ndarray) -> None:
 
 @loop
 def _weigh_squares(
-    weight: int, tile: np.ndarray, first: int, n: int, row: int, holes: bool | None, gea: bool | None, out: np.ndarray
+    weight: int,
+    tile: np.ndarray,
+    first: int,
+    n: int,
+    row: int,
+    holes: bool | None,
+    gea: bool | None,
+    out: np.ndarray,
 ) -> None:
     if weight == MOR:
         for i in range(n):
@@ -121,11 +130,8 @@ def _mass(values: np.ndarray, first: int, rows: int, out: np.ndarray, kept: np.n
     width, mass = values.shape[2], 0.0
     for row in range(rows):
         source, weights = first + row * width, row * (width + 2)
-        for piece in range(0, width, 2048):  # short enough for float32 sums
-            part = ZERO
-            for x in range(piece, min(width, piece + 2048)):
-                part += larger(at(values, source + x), ZERO) * at(out, weights + x)
-            mass += part
+        for x in range(width):
+            mass += larger(at(values, source + x), ZERO) * at(out, weights + x)
         if kept.size:
             for x in range(width):
                 put(kept, source + x, at(out, weights + x))
@@ -178,7 +184,12 @@ def _sweep(
 
 
 def window_mass(
-    values: np.ndarray, start: int, stop: int, names: frozenset[str], holes: bool, kept: np.ndarray | None = None
+    values: np.ndarray,
+    start: int,
+    stop: int,
+    names: frozenset[str],
+    holes: bool,
+    kept: np.ndarray | None = None,
 ) -> np.ndarray:
     """Σ u·w over `values[start:stop]` for each of WEIGHTS, or 0 if it is not named. `kept` receives w."""
     cubes, width = values.ndim == 3, values.shape[-1]
@@ -189,6 +200,11 @@ def window_mass(
         *(frozen(values).reshape(-1, *values.shape[-2:]), start, stop, band),
         np.array([WEIGHTS.index(name) for name in names]),
         *(cubes or None, holes or None, "gea" in names or None),
-        *(_entropies(27 if cubes else 9), scratch, np.empty(0, f32) if kept is None else kept.reshape(-1), mass),
+        *(
+            _entropies(27 if cubes else 9),
+            scratch,
+            np.empty(0, f32) if kept is None else kept.reshape(-1),
+            mass,
+        ),
     )
     return mass

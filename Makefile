@@ -1,0 +1,34 @@
+# Each target makes the virtual environment that it needs.
+PYTHON ?= python3
+BIN := $(if $(filter Windows_NT,$(OS)),Scripts,bin)
+DEV := .venv/$(BIN)
+DEMO := .venv-demo/$(BIN)
+
+.PHONY: demo test lint bench
+
+demo: .venv-demo/.installed
+	$(DEMO)/dubio demo -o dubio-demo
+
+test: .venv/.installed
+	$(DEV)/pytest -n 2 --dist loadfile
+
+lint: .venv/.installed
+	$(DEV)/ruff check .
+	$(DEV)/ruff format --check .
+	$(DEV)/mypy
+	$(DEV)/lint-imports
+
+bench: .venv/.installed
+	$(DEV)/python -m benchmarks.kernels
+
+.venv-demo/.installed: pyproject.toml
+	$(PYTHON) -m venv .venv-demo
+	$(DEMO)/python -m pip install --quiet -e .
+	touch $@
+
+# aggrigator is a reference for tests and benchmarks. The dev extra has the dependencies that it really uses.
+.venv/.installed: pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(DEV)/python -m pip install --quiet -e ".[dev]"
+	$(DEV)/python -m pip install --quiet --no-deps aggrigator==0.1.0rc1
+	touch $@
