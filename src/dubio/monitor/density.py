@@ -9,7 +9,7 @@ from dubio.monitor import defaults
 from dubio.monitor.gaussian import Gaussian, fit_gaussian, held_out_novelty
 from dubio.monitor.groups import deal_folds
 from dubio.monitor.mixture import Mixture, fit_mixture
-from dubio.monitor.scaling import SCALINGS, Power, Scaling, fit_scaling
+from dubio.monitor.scaling import SCALINGS, Linear, Scaling, fit_scaling
 
 METHODS = ("default", "gmm")
 _FOLDS = 10
@@ -42,14 +42,16 @@ class Recipe:
         if not isinstance(self.seed, int | np.integer) or self.seed < 0:
             raise InputError(f"The seed is {self.seed!r}. Give a whole number, 0 or more.")
 
+    @property
+    def _is_leverage(self) -> bool:
+        """The Gaussian standardises for itself, so then nothing else is learnt and its guarantee holds."""
+        return self.method == "default" and self.scaling in ("standard", "none")
+
     def fit(self, values: np.ndarray, scores: list[str], components: int | None = None) -> Density:
         values = values[canonical_order(values)]
         scaling: Scaling
-        if self.method == "default" and self.scaling in ("standard", "none"):
-            # The Gaussian standardises for itself, in the way that its guarantee needs.
-            scaling = Power(
-                defaults.exponents(scores) if self.scaling == "standard" else np.ones(len(scores))
-            )
+        if self._is_leverage:
+            scaling = Linear(np.zeros(len(scores)), np.ones(len(scores)))
         else:
             scaling = fit_scaling(self.scaling, values, scores)
         if self.method == "gmm":
@@ -62,8 +64,8 @@ class Recipe:
         self, fitted: Density, values: np.ndarray, scores: list[str], groups: np.ndarray
     ) -> np.ndarray:
         """Each reference case's novelty under a density that saw nothing of its group."""
-        if isinstance(fitted.scaling, Power) and isinstance(fitted.model, Gaussian):
-            return held_out_novelty(fitted.scaling(values), groups, fitted.model, defaults.SHRINKAGE)
+        if self._is_leverage and isinstance(fitted.model, Gaussian):
+            return held_out_novelty(values, groups, fitted.model, defaults.SHRINKAGE)
         components = fitted.model.components if isinstance(fitted.model, Mixture) else None
         folds = deal_folds(groups, _FOLDS, np.random.default_rng(self.seed))
         novelty = np.empty(len(values))

@@ -4,24 +4,27 @@ Against m cases with scatter matrix S, a case at offset z from their mean has th
 
     1/m + zᵀ (S + shrinkage · diag S)⁻¹ z + Σ rise_j · (1/m + max(0, z_j)² / S_jj).
 
-Each term is the least cost of writing the case as a weighted mean of the m cases, so adding a case can never
-raise it. A reference case's leverage against the others is therefore at least what it would be if the new case
-joined them, which is the full conformal score. So ranking a new case among held-out leverages gives a valid
-p-value, with no refit. The argument breaks if S is divided by m, or if shrinkage is estimated from the values.
+Each term is the least cost of writing the case as a weighted mean of the m cases, so adding a case can
+never raise it. A reference case's leverage against the others is therefore at least what it would be if
+the new case joined them, which is the full conformal score. So ranking a new case among held-out leverages
+gives a valid p-value, with no refit. The argument breaks if S is divided by m, or if the shrinkage is
+estimated from the values.
 """
 
 from dataclasses import dataclass
 
 import numpy as np
 
-#: A score that is constant in the reference counts as varying by this share of its size.
+#: Variation below this share of a score's size is rounding.
 _RESOLUTION = 1e-6
+#: A score that is constant in the reference counts as varying by this share of its size.
+_CONSTANT_SPREAD = 0.01
 _CHUNK = 2**21
 
 
 @dataclass(frozen=True)
 class Gaussian:
-    """Novelty is `offset` + zᵀ·`precision`·z + Σ `rise` · max(0, z)², with z = (values − `mean`) / `spread`."""
+    """Novelty is offset + zᵀ·precision·z + Σ rise · max(0, z)², with z = (values − mean) / spread."""
 
     mean: np.ndarray
     spread: np.ndarray
@@ -48,14 +51,20 @@ def _terms(z: np.ndarray, precision: np.ndarray, rise: np.ndarray) -> np.ndarray
     return z * np.einsum("ni,ji->nj", np.ascontiguousarray(z), precision) + rise * np.maximum(z, 0) ** 2
 
 
-def _resolution(values: np.ndarray) -> np.ndarray:
+def _size(values: np.ndarray) -> np.ndarray:
     size = np.abs(values).max(axis=0)
-    return _RESOLUTION * np.where(size > 1e-100, size, 1.0)
+    return np.where(size > 1e-30, size, 1.0)
+
+
+def mean_and_spread(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each column's mean and standard deviation, which is never zero."""
+    size, spread = _size(values), values.std(axis=0)
+    return values.mean(axis=0), np.where(spread > _RESOLUTION * size, spread, _CONSTANT_SPREAD * size)
 
 
 def fit_gaussian(values: np.ndarray, shrinkage: float, rise: np.ndarray) -> Gaussian:
     """Novelty is the leverage times the number of reference cases."""
-    mean, spread = values.mean(axis=0), np.maximum(values.std(axis=0), _resolution(values))
+    mean, spread = mean_and_spread(values)
     z = (values - mean) / spread
     precision = np.linalg.inv(z.T @ z / len(z) + shrinkage * np.eye(len(mean)))
     precision = (precision + precision.T) / 2
@@ -70,7 +79,8 @@ def held_out_novelty(
     z = (values - fitted.mean) / fitted.spread
     total, width = z.shape
     scatter, sums = z.T @ z, z.sum(axis=0)
-    floor = (_resolution(values) / fitted.spread) ** 2
+    floor = (_RESOLUTION * _size(values) / fitted.spread) ** 2
+    floor[scatter.diagonal() < total / 2] = 1  # constant scores keep the spread that they were given
     order = np.argsort(groups, kind="stable")
     sizes = np.bincount(groups)
     starts = sizes.cumsum() - sizes

@@ -129,7 +129,7 @@ class Monitor:
         # The slack keeps rounding from splitting a tie.
         below = np.searchsorted(state.held_out, novelty - 1e-9 * np.abs(novelty))
         p_value = (self.size + 1 - below) / (self.size + 1)
-        priority = state.priority(values, novelty, state.held_out) if state.priority else novelty
+        priority = state.priority(values, novelty) if state.priority else novelty
 
         reasons = np.empty(len(frame), object)
         reasons[usable] = self._reasons(values, p_value <= max(alpha, _NOTABLE))

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from dubio.errors import InputError
+from dubio.monitor.gaussian import mean_and_spread
 
 SCALINGS = ("standard", "none", "quantile", "beta")
 
@@ -26,13 +27,13 @@ def _probit(shares: np.ndarray) -> np.ndarray:
 
 @dataclass(frozen=True)
 class Linear:
-    """Squeezes, subtracts `centre` and divides by `spread`."""
+    """Subtracts `centre` and divides by `spread`."""
 
     centre: np.ndarray
     spread: np.ndarray
 
     def __call__(self, values: np.ndarray) -> np.ndarray:
-        return (_squeeze(values) - self.centre) / self.spread
+        return (values - self.centre) / self.spread
 
 
 @dataclass(frozen=True)
@@ -64,17 +65,7 @@ class Beta:
         return _probit(betainc(self.a, self.b, _squeeze(np.clip(values, 0, 1))))
 
 
-@dataclass(frozen=True)
-class Power:
-    """A fixed power for each score. Nothing in it is learnt from the reference."""
-
-    exponent: np.ndarray
-
-    def __call__(self, values: np.ndarray) -> np.ndarray:
-        return np.sign(values) * np.abs(values) ** self.exponent
-
-
-Scaling = Linear | Quantile | Beta | Power
+Scaling = Linear | Quantile | Beta
 
 
 def fit_scaling(name: str, values: np.ndarray, scores: list[str]) -> Scaling:
@@ -86,10 +77,10 @@ def fit_scaling(name: str, values: np.ndarray, scores: list[str]) -> Scaling:
             [_beta_shapes(column, score) for column, score in zip(values.T, scores, strict=True)]
         )
         return Beta(shapes[:, 0], shapes[:, 1])
-    if name == "none":
-        return Linear(np.zeros(len(scores)), np.ones(len(scores)))
-    squeezed = _squeeze(values)
-    return Linear(squeezed.mean(axis=0), np.where(np.ptp(squeezed, axis=0) > 0, squeezed.std(axis=0), 1.0))
+    if name == "none":  # the squeeze alone
+        return Linear(np.full(len(scores), -_EPSILON), np.full(len(scores), 1 / (1 - 2 * _EPSILON)))
+    # Standardising undoes the squeeze, which is linear.
+    return Linear(*mean_and_spread(values))
 
 
 def _beta_shapes(values: np.ndarray, score: str) -> tuple[float, float]:

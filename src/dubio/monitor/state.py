@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from dubio.errors import DubioWarning, InputError
-from dubio.monitor.defaults import doubt_scores
+from dubio.monitor.defaults import GATE, RATE, doubt_scores
 from dubio.monitor.density import Density, Recipe, canonical_order
 from dubio.monitor.groups import design_effect, group_numbers
 from dubio.monitor.priority import Priority, fit_priority
@@ -82,7 +82,7 @@ def learn(frame: pd.DataFrame, recipe: Recipe, scores: Any, groups: Any) -> Stat
         np.sort(held_out),
         int(numbers.max()) + 1,
         design_effect(held_out, numbers),
-        fit_priority(values, doubt) if doubt else None,
+        fit_priority(values, doubt, held_out, GATE, RATE) if doubt else None,
         _learn_quality(density.scaling(values), read_dice(frame)[rows], numbers, recipe.seed),
     )
 

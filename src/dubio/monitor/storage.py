@@ -93,6 +93,6 @@ def _try_out(state: State) -> None:
     with np.errstate(divide="raise", invalid="raise"):
         novelty = state.density.novelty(values)
         if state.priority:
-            state.priority(values, novelty, state.held_out)
+            state.priority(values, novelty)
         if state.quality:
             state.quality.estimate(state.density.scaling(values), 0.5)

@@ -18,7 +18,7 @@ Table = pd.DataFrame | str | os.PathLike[str]
 Settings = dict[str, list[str]]
 
 #: Beyond this, squares overflow.
-_LARGEST = 1e100
+_LARGEST = 1e60
 _ROW_NUMBERS = re.compile(r"Unnamed: \d+|index|level_\d+|id|", re.IGNORECASE)
 
 
