@@ -6,6 +6,7 @@ import pytest
 import dubio
 from dubio.scores.catalog import select
 from dubio.scores.compute import score_bands
+from tests.accelerator import pretend_accelerator
 
 
 def in_bands(values, scores="paper", *, labels=None, background=0, ignore=None, spacing=None):
@@ -20,7 +21,15 @@ def in_bands(values, scores="paper", *, labels=None, background=0, ignore=None, 
     ).values
 
 
-BACK_ENDS = {"whole": dubio.aggregate, "bands": in_bands}
+def as_tensors(values, scores="paper", *, labels=None, **options):
+    """Takes the path of a GPU's tensors."""
+    torch = pytest.importorskip("torch")
+    values, labels = (a if a is None else torch.from_numpy(np.array(a)) for a in (values, labels))
+    with pretend_accelerator():
+        return dubio.aggregate(values, scores, labels=labels, **options)
+
+
+BACK_ENDS = {"whole": dubio.aggregate, "bands": in_bands, "tensors": as_tensors}
 
 
 @pytest.fixture(params=BACK_ENDS, scope="session")

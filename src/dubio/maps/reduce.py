@@ -14,6 +14,11 @@ _NO_LABEL = -(2**31)
 _STRIP_VALUES = 32_768  # of all classes together, to stay in cache
 
 
+def sum_slack(classes: int) -> float:
+    """How far from 1 probabilities may sum. 8-bit exports round every class down."""
+    return min(0.25, max(0.02, classes / 255))
+
+
 class Reducer:
     """Takes each block of one case once, in any order, and keeps the sums that span them.
 
@@ -82,7 +87,7 @@ class Reducer:
         values, labels = np.empty(pixels, np.float32), np.empty(pixels, self._label_type)
         sums = np.zeros((3, classes if self._tallied else 0))
         agreement = np.zeros((compared, compared, classes), np.int64)
-        slack = np.float32(min(0.25, max(0.02, classes / 255)))  # 8-bit exports round every class down
+        slack = np.float32(sum_slack(classes))
         sample, mean = np.empty((2, classes, strip), np.float32)
         work = np.empty((kernels.WORK_ROWS, strip), np.float32)
         votes = np.empty((compared + 1, strip), np.int32)

@@ -257,6 +257,11 @@ def _plan_of(names: tuple[str, ...]) -> Plan:
     return reduce(Plan.__or__, (_named(name).plan for name in names), Plan())
 
 
+def of_any_map(scores: Iterable[Score]) -> list[Score]:
+    """The scores that say something new about a case's second map."""
+    return [s for s in scores if s.needs not in ("soft", "pairwise") and s.name != "foreground"]
+
+
 def plan_of(scores: Iterable[Score]) -> Plan:
     """Everything that these scores need measured."""
     return _plan_of(tuple(score.name for score in scores if score.function is None))

@@ -13,8 +13,8 @@ from dubio.maps.values import unit_map
 from dubio.scores.catalog import Score, plan_of
 from dubio.scores.cpu.measure import measure
 from dubio.scores.cpu.slabs import Band
-from dubio.scores.grid import grid_of
-from dubio.scores.labels import check_label, whole_labels
+from dubio.scores.grid import Grid, grid_of
+from dubio.scores.labels import check_label, check_same_grid, whole_labels
 from dubio.scores.statistics import Statistics
 
 
@@ -76,10 +76,7 @@ def score_bands(
             values = unit_map(values)
             if labels is not None:
                 labels = whole_labels(labels, "The mask")
-                if labels.squeeze().shape != values.squeeze().shape:
-                    raise InputError(
-                        f"The mask has shape {labels.shape} and the map {values.shape}. Use one grid."
-                    )
+                check_same_grid(labels.shape, values.shape)
                 labels = frozen(labels).reshape(-1, *grid.shape[1:])
             band = frozen(values).reshape(-1, *grid.shape[1:]), labels
             if own_functions:
@@ -93,6 +90,13 @@ def score_bands(
 
     statistics = measure(checked, grid.shape, plan, background=background, ignore=ignore, thick=grid.thick)
     statistics.overlap = overlap
-    values = apply_formulas(scores, statistics, lambda: whole[0])
-    notes = ["empty"] if plan.classes and not len(statistics.foreground.labels) else []
+    return scored_from(scores, statistics, lambda: whole[0], grid)
+
+
+def scored_from(
+    scores: Sequence[Score], statistics: Statistics, whole: Callable[[], Band], grid: Grid
+) -> Scored:
+    """The values and notes of a map, from any back end's statistics."""
+    values = apply_formulas(scores, statistics, whole)
+    notes = ["empty"] if plan_of(scores).classes and not len(statistics.foreground.labels) else []
     return Scored(values, notes + ["thick slices, scored in plane"] * (grid.thick is not None))

@@ -6,13 +6,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from dubio.errors import InputError
+from dubio.maps.devices import on_host
 
 
 def whole_labels(array: ArrayLike, name: str) -> np.ndarray:
     """The mask as uint8, int32 or int64, the three types that kernels are compiled for."""
-    if hasattr(array, "detach"):
-        array = array.detach().cpu()
-    labels = np.asarray(array)
+    labels = np.asarray(on_host(array))
     if labels.dtype in (np.uint8, np.int32, np.int64):
         return labels
     if labels.dtype.kind == "b":
@@ -27,6 +26,12 @@ def whole_labels(array: ArrayLike, name: str) -> np.ndarray:
     raise InputError(
         f"{name} holds values that are not whole numbers. Give one class for each pixel, such as the argmax."
     )
+
+
+def check_same_grid(mask: tuple[int, ...], values: tuple[int, ...]) -> None:
+    """Refuse a mask whose shape is not its map's, singleton axes aside."""
+    if [length for length in mask if length != 1] != [length for length in values if length != 1]:
+        raise InputError(f"The mask has shape {mask} and the map {values}. Use one grid.")
 
 
 def check_label(name: str, label: object) -> None:
