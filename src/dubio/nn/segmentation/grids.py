@@ -1,0 +1,33 @@
+"""Moving features and maps between the resolutions of a network."""
+
+import torch.nn.functional as F
+from torch import Tensor
+
+_POOLS = {1: F.adaptive_avg_pool1d, 2: F.adaptive_avg_pool2d, 3: F.adaptive_avg_pool3d}
+_LINEAR = {1: "linear", 2: "bilinear", 3: "trilinear"}
+
+
+def resampled(values: Tensor, grid: tuple[int, ...]) -> Tensor:
+    """(N, C, *spatial) on another grid over the same image: averaged if coarser, else interpolated."""
+    if values.shape[2:] == grid:
+        return values
+    if all(new <= old for new, old in zip(grid, values.shape[2:], strict=True)):
+        return _POOLS[len(grid)](values, grid)  # type: ignore[operator]
+    return F.interpolate(values, grid, mode=_LINEAR[len(grid)])
+
+
+def resampled_map(values: Tensor, grid: tuple[int, ...]) -> Tensor:
+    """The same for (N, *spatial)."""
+    return resampled(values[:, None], grid)[:, 0]
+
+
+def labels_on(labels: Tensor, grid: tuple[int, ...]) -> Tensor:
+    """The label at the centre of each cell of a grid."""
+    if labels.shape[1:] == grid:
+        return labels
+    return F.interpolate(labels[:, None].float(), grid, mode="nearest-exact")[:, 0].long()
+
+
+def rows_of(features: Tensor) -> Tensor:
+    """(N, D, *spatial) as one row for each position, in the order of a flattened map."""
+    return features.movedim(1, -1).reshape(-1, features.shape[1])
