@@ -1,4 +1,6 @@
+import io
 import os
+from contextlib import redirect_stdout
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -43,3 +45,15 @@ def cli(capsys):
         return Outcome(stop.value.code or 0, *capsys.readouterr())
 
     return run
+
+
+@pytest.fixture(scope="session")
+def demo(tmp_path_factory):
+    """What `dubio demo` writes. It is shared: copy anything that you mean to change."""
+    folder = tmp_path_factory.mktemp("demo") / "dubio-demo"
+    printed = io.StringIO()
+    with redirect_stdout(printed), pytest.raises(SystemExit) as stop:
+        main(["demo", "-o", str(folder)])
+    assert not stop.value.code
+    (folder.parent / "printed.txt").write_text(printed.getvalue(), encoding="utf-8")
+    return folder

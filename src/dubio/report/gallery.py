@@ -53,7 +53,9 @@ def _within_room(cases: Sequence[Case], options: ReadOptions, threads: int) -> d
     def picture(case: Case) -> dict[str, Any]:
         try:
             with memory.holding(memory_needed(case, options)):
-                return picture_case(view_case(case, options), PICTURE_BYTES // len(cases))
+                view = view_case(case, options)
+                no_image = _why_no_image(case, options) if view.image is None else ""
+                return picture_case(view, PICTURE_BYTES // len(cases)) | {"noImage": no_image}
         except Exception as error:  # whatever went wrong, hours of scoring matter more than one picture
             return {"error": str(error)[:1000] or type(error).__name__}
 
@@ -70,3 +72,9 @@ def _within_room(cases: Sequence[Case], options: ReadOptions, threads: int) -> d
     finally:
         pool.shutdown(cancel_futures=True)
     return pictures
+
+
+def _why_no_image(case: Case, options: ReadOptions) -> str:
+    if case.image is not None:
+        return f"The image {case.image.name} cannot be read, or does not fit the prediction."
+    return "No image has this case's name." if options.images else "Give --images to see the image too."

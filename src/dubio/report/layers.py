@@ -69,7 +69,7 @@ def outline_layer(labels: np.ndarray, hidden: list[int], side: int) -> str:
     scale = side // longest or side / longest
     rows, columns = (_samples(length, scale) for length in labels.shape)
     sampled = labels[np.ix_(rows, columns)].astype(np.int64)
-    reach = 5 if scale * longest >= 300 else 3
+    reach = 1 + 2 * max(1, round(scale * longest / 220))
     border = ndimage.maximum_filter(sampled, reach) != ndimage.minimum_filter(sampled, reach)
     count = len(CLASS_COLOURS)
     shades = 1 + (sampled - 1) % count + count * border

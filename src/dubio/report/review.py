@@ -3,6 +3,8 @@
 import hashlib
 import json
 from collections.abc import Mapping
+from itertools import takewhile
+from pathlib import PurePath
 from typing import Any
 
 import numpy as np
@@ -80,16 +82,16 @@ def _ranges(table: pd.DataFrame, monitor: Monitor | None) -> pd.DataFrame:
 
 def _cases(table: pd.DataFrame, figures: list[str], scores: list[str]) -> dict[str, Any]:
     """The table by column, with each repeated sentence stored once."""
-    names = table["case"].tolist()
+    texts = {name: _coded(table[name]) for name in ("reason", "note", "group", "source") if name in table}
+    if "source" in texts:
+        texts["source"]["distinct"] = _differing_parts(texts["source"]["distinct"])
     return {
-        "name": names,
+        "name": table["case"].tolist(),
         "key": _keys(table),
         "invalid": (table["status"] != "ok").astype(int).tolist(),
         "flagged": table["flagged"].astype(int).tolist(),
         "numbers": {name: _rounded(table[name]) for name in (*figures, *scores)},
-        "texts": {
-            name: _coded(table[name]) for name in ("reason", "note", "group", "source") if name in table
-        },
+        "texts": texts,
     }
 
 
@@ -117,6 +119,13 @@ def _coded(texts: pd.Series) -> dict[str, list[Any]]:
     return {"codes": codes.tolist(), "distinct": distinct.tolist()}
 
 
+def _differing_parts(sources: list[str]) -> list[str]:
+    """Paths without the folders that they all begin with. A lone source tells no case from another."""
+    parts = [PurePath(source).parts for source in sources]
+    shared = sum(1 for _ in takewhile(lambda level: len(set(level)) == 1, zip(*parts, strict=False)))
+    return ["/".join(path[shared:]) for path in parts]
+
+
 def _size(value: Any) -> int:
     """Bytes in the page, where each character that could end a script is written as six."""
     text = json.dumps(value, separators=(",", ":"))
@@ -126,8 +135,9 @@ def _size(value: Any) -> int:
 def _title(name: str) -> str:
     plain = name.removeprefix(EPISTEMIC_PREFIX)
     score = find(plain)
-    title = score.title if score else plain
-    return title[:1].upper() + title[1:] + ("" if plain == name else " (epistemic)")
+    if score is None:
+        return name
+    return score.title + ("" if plain == name else " (epistemic)")
 
 
 def _settings(table: pd.DataFrame) -> dict[str, str]:

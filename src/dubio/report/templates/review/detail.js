@@ -78,7 +78,7 @@ function showScores(index) {
       return element(
         "tr",
         {},
-        cell("label", element("span", { title: `${score.title} (${score.name})` }, score.title, element("code", {}, score.name))),
+        cell("label", score.title !== score.name && `${score.title} `, element("code", {}, score.name)),
         cell("number", figure(value)),
         cell("number muted", figure(score.median)),
         cell("range", rangeStrip(score, value, kind)),
@@ -88,7 +88,7 @@ function showScores(index) {
   byId("scores").hidden = !rows.length;
   fill(
     byId("scores"),
-    headings(["", "Score, most unusual first"], ["number", "Value"], ["number", "Usual"], ["range", `Against the ${data.against}`], ["", ""]),
+    headings(["", "Score, most unusual first"], ["number", "Value"], ["number", "Usual"], ["range", sentence(data.against)], ["", ""]),
     element("tbody", {}, ...rows),
   );
 }

@@ -2,6 +2,8 @@
 
 const ROW_HEIGHT = 44;
 const NAME_TAIL = 7;
+const LETTER_WIDTH = 8;
+const longestName = cases.name.reduce((longest, name) => Math.max(longest, name.length), 0);
 const collator = new Intl.Collator("en", { numeric: true });
 
 const FILTERS = {
@@ -128,6 +130,8 @@ const list = {
 
   draw() {
     const { scrollTop, clientHeight } = byId("scroller");
+    // Names too long for their column take a whole line, in place of the reason.
+    byId("table").classList.toggle("long-names", longestName * LETTER_WIDTH > byId("sort-case").offsetWidth);
     const first = Math.max(0, Math.floor(scrollTop / ROW_HEIGHT) - 10);
     const inSight = this.shown.slice(first, first + Math.ceil(clientHeight / ROW_HEIGHT) + 20);
     fill(byId("rows"), ...inSight.map((index, offset) => this.row(index, first + offset)));

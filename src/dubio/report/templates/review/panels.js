@@ -23,7 +23,7 @@ function showPictures(index) {
     outline && panel(frame, [outlineName], image(), layer(outline, outlineName)),
     panel(frame, ["Uncertainty", scale], layer(frame.heat, "uncertainty", frame.coarse)),
   );
-  byId("place").textContent = picture.place + (frame.image ? "" : " Give --images to see the image too.");
+  byId("place").textContent = `${picture.place} ${picture.noImage}`;
   byId("truth").hidden = !(frame.truth && frame.outline);
   byId("brighten").hidden = picture.gain < 1.15;
   for (const [name, on] of Object.entries(viewing)) byId(name).setAttribute("aria-pressed", on);
