@@ -1,0 +1,60 @@
+"""What tools add to a case's name."""
+
+import re
+import unicodedata
+from pathlib import Path
+
+from dubio.files.formats import split_suffix
+
+_PREDICTION = (
+    "probabilities|probability|probs?|softmax|logits|uncertainty|entropy|preds?|predictions?|trans|seg"
+)
+_MASK = (
+    "gtFine_labelTrainIds|gtCoarse_labelTrainIds|labelTrainIds|leftImg8bit|masks?|labels?|seg|segmentation"
+)
+_TAGS = {
+    "prediction": f"{_PREDICTION}|probabilities stage \\d|leftImg8bit|0000",
+    "labels": f"{_MASK}|simple segmentation|simple segmentation stage \\d|preds?|predictions?|trans",
+    "truth": f"{_MASK}|gt|truth",
+    "images": "leftImg8bit|0000|img|image|raw",
+}
+_ENDINGS = {role: re.compile(f"(.+?)[_.-](?:{tags})", re.IGNORECASE) for role, tags in _TAGS.items()}
+_POSTFIX = re.compile(f"_(?:{_PREDICTION})", re.IGNORECASE)
+_ILASTIK_PROBABILITIES = re.compile(r".+_Probabilities( Stage \d)?")
+
+
+def stem(path: Path) -> str:
+    """The file name without its suffixes. Accents are composed, since macOS stores them apart."""
+    parts = split_suffix(path.name)
+    return unicodedata.normalize("NFC", parts[0] if parts else path.stem)
+
+
+def suffix(path: Path) -> str:
+    parts = split_suffix(path.name)
+    return parts[1].lower() if parts else ""
+
+
+def in_own_folder(path: Path) -> bool:
+    """Whether this is MONAI's NAME/NAME_trans.nii.gz."""
+    name, folder = stem(path), unicodedata.normalize("NFC", path.parent.name)
+    return bool(folder) and name.startswith(folder) and bool(_POSTFIX.fullmatch(name[len(folder) :]))
+
+
+def case_name(path: Path) -> str:
+    return unicodedata.normalize("NFC", path.parent.name) if in_own_folder(path) else stem(path)
+
+
+def shortenings(name: str, role: str) -> list[str]:
+    """`name`, then what is left of it as each ending that is usual for `role` comes off."""
+    names = [name]
+    while match := _ENDINGS[role].fullmatch(names[-1]):
+        names.append(match[1])
+    return names
+
+
+def is_ilastik_probabilities(path: Path) -> bool:
+    return bool(_ILASTIK_PROBABILITIES.fullmatch(stem(path)))
+
+
+def has_cityscapes_labels(path: Path | None) -> bool:
+    return path is not None and "_labeltrainids." in path.name.lower()

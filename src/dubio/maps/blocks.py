@@ -1,0 +1,37 @@
+"""Cuts a grid into pieces that fit in memory."""
+
+from collections.abc import Iterator
+from itertools import product
+from math import prod
+
+Region = tuple[slice, ...]
+
+#: All samples and classes of one block, as float32.
+BLOCK_BYTES = 64 * 2**20
+
+
+def everything(shape: tuple[int, ...]) -> Region:
+    return tuple(slice(0, length) for length in shape)
+
+
+def extent(region: Region) -> tuple[int, ...]:
+    return tuple(piece.stop - piece.start for piece in region)
+
+
+def blocks(region: Region, pixels: int, chunks: tuple[int, ...] | None = None) -> Iterator[Region]:
+    """Cover `region` with blocks of at most so many pixels, cutting early axes first and between chunks."""
+    sides = list(extent(region))
+    if prod(sides) <= pixels:
+        yield region
+        return
+    for grain in (chunks, (1,) * len(sides)):
+        for axis, step in enumerate(grain or ()):
+            if prod(sides) > pixels:
+                room = pixels // (prod(sides) // sides[axis])
+                sides[axis] = min(sides[axis], max(step, room - room % step))
+    yield from product(
+        *(
+            [slice(start, min(start + side, piece.stop)) for start in range(piece.start, piece.stop, side)]
+            for piece, side in zip(region, sides, strict=True)
+        )
+    )

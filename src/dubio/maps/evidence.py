@@ -1,0 +1,123 @@
+"""What an array's values say about its axes, from a small sample of them wherever that is enough."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from math import prod
+from typing import Any
+
+import numpy as np
+
+from dubio.errors import InputError
+from dubio.maps.blocks import BLOCK_BYTES, Region, everything
+from dubio.maps.values import ROUNDING
+
+SUM_TOLERANCE = 0.02
+SAMPLED_LINES = 64
+
+
+def full_scale(dtype: np.dtype) -> float:
+    """The stored value that stands for 1."""
+    return float(np.iinfo(dtype).max) if dtype.kind == "u" and dtype.itemsize <= 2 else 1.0
+
+
+@dataclass(frozen=True)
+class ClassSum:
+    """Along one axis the values, divided by `scale`, or their exponentials, sum to 1."""
+
+    logits: bool
+    scale: float
+
+
+@lru_cache(maxsize=64)
+def scattered(shape: tuple[int, ...]) -> tuple[np.ndarray, ...]:
+    """The same few positions for every array of this shape, so that a case is always read the same way."""
+    count = prod(shape)
+    flat = (
+        np.arange(count) if count <= SAMPLED_LINES else np.random.default_rng(0).choice(count, SAMPLED_LINES)
+    )
+    return np.unravel_index(flat, shape)
+
+
+class Evidence:
+    """Looks at the values behind `read`: all of them if they are `at_hand`, else those around the centre."""
+
+    def __init__(
+        self, shape: tuple[int, ...], read: Callable[[Region], np.ndarray], *, at_hand: bool = True
+    ) -> None:
+        self._shape, self._read, self._at_hand = shape, read, at_hand
+        self._boxes: dict[tuple[int, ...], np.ndarray] = {}
+
+    def _box(self, axis: int) -> np.ndarray:
+        """Values that span the whole of `axis`."""
+        if self._at_hand:
+            return self._read(everything(self._shape))
+        sides = list(self._shape)
+        while prod(sides) > max(BLOCK_BYTES // 16, sides[axis]):
+            longest = max((other for other in range(len(sides)) if other != axis), key=sides.__getitem__)
+            sides[longest] = (sides[longest] + 1) // 2
+        if tuple(sides) not in self._boxes:
+            starts = [(length - side) // 2 for length, side in zip(self._shape, sides, strict=True)]
+            region = tuple(slice(start, start + side) for start, side in zip(starts, sides, strict=True))
+            self._boxes[tuple(sides)] = self._read(region)
+        return self._boxes[tuple(sides)]
+
+    def _lines(self, axis: int) -> np.ndarray:
+        """A few runs of values along `axis`, one a row."""
+        values = np.moveaxis(self._box(axis), axis, -1)
+        return values[scattered(values.shape[:-1])] if values.ndim > 1 else values[None]
+
+    def _sums(self, axis: int) -> Any:
+        return self._box(axis).sum(axis=axis, dtype=np.float32)
+
+    @cached_property
+    def _extremes(self) -> tuple[float, float]:
+        values = self._box(int(np.argmin(self._shape)))
+        return float(values.min()), float(values.max())
+
+    @property
+    def range(self) -> tuple[float, float]:
+        """The least and the greatest value."""
+        low, high = self._extremes
+        if not np.isfinite([low, high]).all():
+            raise InputError("it holds NaN or infinity. Export this prediction again.")
+        return low, high
+
+    def within(self, scale: float) -> bool:
+        low, high = self.range
+        return low >= -ROUNDING * scale and high <= (1 + ROUNDING) * scale
+
+    @property
+    def constant(self) -> bool:
+        return self.range[0] == self.range[1]
+
+    def repeats(self, axis: int) -> bool:
+        """Whether every position along `axis` holds the same values, as when grey is saved as RGB."""
+        values = np.moveaxis(self._box(axis), axis, 0)
+        return all(np.array_equal(values[0], other) for other in values[1:])
+
+    def class_sum(self, axis: int) -> ClassSum | None:
+        """How the values sum to 1 along `axis`, if they do. Pixels that are 0 in every class may lie among them."""
+        stored = self._lines(axis)
+        lines = stored.astype(np.float64)
+        if not np.isfinite(lines).all():
+            raise InputError("it holds NaN or infinity. Export this prediction again.")
+        if lines.min() < -ROUNDING:
+            exponentials = np.exp(np.minimum(lines, 1)).sum(axis=1)
+            return ClassSum(True, 1.0) if np.abs(exponentials - 1).max() <= SUM_TOLERANCE else None
+        sums, scale = lines.sum(axis=1), full_scale(stored.dtype)
+        if scale > 1 and (sums == 1).all() and self.range[1] == 1:
+            return ClassSum(False, 1.0)  # one-hot
+        # Integer exports round every class down.
+        slack = max(SUM_TOLERANCE, min(0.1, stored.shape[-1] / scale) if scale > 1 else 0) * scale
+
+        def whole_or_empty(sums: np.ndarray) -> bool:
+            return bool(((abs(sums - scale) <= slack) | (sums == 0)).all())
+
+        if not whole_or_empty(sums):
+            return None
+        if not sums.all():  # the sample may have missed whatever lies inside a crop
+            sums = self._sums(axis)
+            if not (sums.any() and whole_or_empty(sums)):
+                return None
+        return ClassSum(False, scale)

@@ -1,0 +1,202 @@
+"""A case's predictions as one array of (samples, channels, *grid), read a block at a time."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, replace
+from math import prod
+from pathlib import Path
+
+import numpy as np
+
+from dubio.errors import InputError
+from dubio.files.case import Case
+from dubio.files.conventions import Convention
+from dubio.files.formats import open_array
+from dubio.files.formats.stored import Region, StoredArray
+from dubio.files.options import ReadOptions
+from dubio.files.oriented import Oriented, in_memory, orient
+from dubio.files.placement import aligned_frame, long_sides, names_its_axes
+from dubio.maps import blocks
+from dubio.maps.axes import fit_axes, spatial_letters
+from dubio.maps.evidence import Evidence, full_scale
+from dubio.maps.layout import Layout, decide_layout
+
+#: Predictions are decoded whole up to this size, plus so many bytes a voxel.
+HELD_BYTES = 128 * 2**20
+HELD_PER_VOXEL = 8
+#: Larger grids are never whole in memory, and go by bands of BAND_PIXELS.
+GIANT_PIXELS = 2**27
+BAND_PIXELS = 2**25
+
+
+@contextmanager
+def naming(path: Path | str, known: tuple[Path, ...] = ()) -> Iterator[None]:
+    """Put `path` in front of a refusal that names no file."""
+    try:
+        yield
+    except InputError as error:
+        message = str(error)
+        if not any(str(file) in message for file in (path, *known)):
+            error.args = (f"{path}: {message}",)
+        raise
+
+
+@dataclass(frozen=True)
+class Member:
+    path: Path
+    #: Shaped (S, C, *grid).
+    array: Oriented
+    layout: Layout
+    #: Whether the spatial axes are known by name, rather than by position.
+    named: bool
+
+
+@dataclass(frozen=True)
+class Predictions:
+    members: tuple[Member, ...]
+    #: The grid, which is a whole multiple of the stored one for logits that are upsampled.
+    shape: tuple[int, ...]
+
+    @property
+    def first(self) -> Member:
+        return self.members[0]
+
+    @property
+    def samples(self) -> int:
+        return sum(member.array.shape[0] for member in self.members)
+
+    @property
+    def channels(self) -> int:
+        return self.first.array.shape[1]
+
+    @property
+    def upsampled(self) -> bool:
+        return self.shape != self.first.array.shape[2:]
+
+    def can_reach(self, shape: tuple[int, ...]) -> bool:
+        """Whether these are logits that a whole factor brings to `shape`."""
+        if self.first.layout.kind != "logits" or len(shape) != len(self.shape) or self.upsampled:
+            return False
+        factors = [full / side for full, side in zip(shape, self.shape, strict=True)]
+        return all(factor.is_integer() for factor in factors) and len(set(factors) - {1.0}) == 1
+
+    def blocks(self, band: Region) -> Iterator[Region]:
+        pixels = blocks.BLOCK_BYTES // (4 * self.samples * self.channels * (4 if self.upsampled else 1))
+        chunks = self.first.array.chunks
+        return blocks.blocks(band, max(pixels, 1), chunks[2:] if chunks and not self.upsampled else None)
+
+    def read(self, region: Region) -> np.ndarray:
+        return self._interpolated(region) if self.upsampled else self._stored(region)
+
+    def _stored(self, region: Region) -> np.ndarray:
+        def part(member: Member) -> np.ndarray:
+            return member.layout.as_float(
+                member.array.read(blocks.everything(member.array.shape[:2]) + region)
+            )
+
+        if len(self.members) == 1:
+            return part(self.first)
+        block, start = np.empty((self.samples, self.channels, *blocks.extent(region)), np.float32), 0
+        for member in self.members:
+            block[start : (start := start + member.array.shape[0])] = part(member)
+        return block
+
+    def _interpolated(self, region: Region) -> np.ndarray:
+        """Linear along each axis, with pixel centres and not corners aligned."""
+        places = [
+            np.clip((np.arange(piece.start, piece.stop) + 0.5) * side / full - 0.5, 0, side - 1)
+            for piece, side, full in zip(region, self.first.array.shape[2:], self.shape, strict=True)
+        ]
+        block = self._stored(tuple(slice(int(at[0]), int(np.ceil(at[-1])) + 1) for at in places))
+        for axis, at in reversed(list(enumerate(places, 2))):
+            at = at - int(at[0])
+            weight = (at % 1).astype(np.float32).reshape(-1, *[1] * (block.ndim - axis - 1))
+            below, above = (block.take(index.astype(np.intp), axis) for index in (at, np.ceil(at)))
+            with np.errstate(invalid="ignore", over="ignore"):  # the Reducer reports infinities
+                above -= below
+                above *= weight
+                block = np.add(below, above, out=below)
+        return block
+
+
+def open_predictions(
+    case: Case, options: ReadOptions, files: ExitStack, mask_shape: tuple[int, ...] | None
+) -> Predictions:
+    members: list[Member] = []
+    for path in case.predictions:
+        with naming(path):
+            key = options.key or ("probabilities" if has_second_map(case) else None)
+            stored = files.enter_context(open_array(path, key=key))
+            member = _member(path, stored, case, options, mask_shape)
+        members.append(_beside(member, members[0]) if members else member)
+    return Predictions(tuple(members), members[0].array.shape[2:])
+
+
+def has_second_map(case: Case) -> bool:
+    """Whether the case's file may hold an epistemic map."""
+    return case.convention is not None and case.convention.tool == "dubio predict"
+
+
+def _member(
+    path: Path, stored: StoredArray, case: Case, options: ReadOptions, mask_shape: tuple[int, ...] | None
+) -> Member:
+    size = prod(stored.shape) * stored.dtype.itemsize * len(case.predictions)
+    if held := size <= HELD_BYTES:
+        stored = in_memory(stored)
+    layout = case.convention and _conventional(stored, case.convention, options, mask_shape)
+    named = names_its_axes(stored) or options.axes is not None or bool(layout and case.convention.sidecars)  # type: ignore[union-attr]
+    layout = layout or decide_layout(
+        stored.shape,
+        stored.dtype,
+        Evidence(stored.shape, stored.read, at_hand=held),
+        axes=options.axes,
+        kind=options.kind,
+        own_axes=stored.axes,
+        mask_shape=mask_shape,
+    )
+    array = orient(stored, layout.axes, lead="SC")
+    voxels = prod(array.shape[2:])
+    if not held and stored.chunks and voxels <= GIANT_PIXELS and size <= HELD_BYTES + HELD_PER_VOXEL * voxels:
+        array = replace(array, stored=in_memory(stored))
+    return Member(path, array, layout, named)
+
+
+def _conventional(
+    stored: StoredArray, convention: Convention, options: ReadOptions, mask_shape: tuple[int, ...] | None
+) -> Layout | None:
+    """The layout that the writing tool is known to use, which needs no look at the values."""
+    if options.kind not in ("auto", "probabilities") or len(stored.shape) not in (3, 4):
+        return None
+    if stored.key not in ("probabilities", "softmax") or stored.dtype.kind not in "fu" or 0 in stored.shape:
+        return None
+    if not convention.sidecars:
+        confirmed = mask_shape is not None and sorted(mask_shape) == sorted(long_sides(stored.shape[1:]))
+        if options.axes or options.kind != "auto" or not confirmed:
+            return None
+    axes = fit_axes(options.axes or "C" + spatial_letters(len(stored.shape) - 1), stored.shape)
+    layout = Layout(axes=axes, kind="probabilities", scale=full_scale(stored.dtype))
+    channels = layout.length("C", stored.shape)
+    if convention.channels not in (None, channels):
+        raise InputError(
+            f"it has {channels} channels, but {convention.sidecars[0]} describes {convention.channels}. "
+            "Keep each model's predictions in a folder of their own."
+        )
+    what = f"{channels} {'regions, each a sigmoid' if convention.paint else 'classes'}"
+    inferred = (f"{convention.tool} probabilities of {what}", f"axes {axes}")
+    return replace(layout, independent=bool(convention.paint), inferred=inferred)
+
+
+def _beside(member: Member, first: Member) -> Member:
+    """A further member of an ensemble, on the first one's grid."""
+    stored = member.array.stored
+    array = orient(stored, member.layout.axes, aligned_frame(stored, first.array), lead="SC")
+    if array.shape[1:] != first.array.shape[1:]:
+        raise InputError(
+            f"{member.path} has shape {stored.shape} and {first.path} has {first.array.stored.shape}. "
+            "Members of an ensemble need the same classes and the same grid."
+        )
+    if (member.layout.kind, member.layout.independent) != (first.layout.kind, first.layout.independent):
+        raise InputError(
+            f"{member.path} and {first.path} hold different kinds of values. Export all members in the same way."
+        )
+    return replace(member, array=array)

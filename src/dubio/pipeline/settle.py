@@ -1,0 +1,90 @@
+"""Refusals that take several cases to see. Nothing here changes how a case is read."""
+
+from collections import defaultdict
+from dataclasses import replace
+
+import numpy as np
+
+from dubio.errors import AmbiguousInputError, InputError
+from dubio.files.case import Case
+from dubio.files.formats import open_array
+from dubio.files.options import ReadOptions
+from dubio.maps.blocks import blocks, everything
+from dubio.maps.evidence import full_scale
+from dubio.pipeline.load import open_case
+from dubio.pipeline.numbering import VOID
+from dubio.pipeline.sweep import Sweep, sweeping
+
+MOST_OPENED = 50
+WITNESSES = 3
+#: An entropy map exceeds 0.5 on both sides of a boundary, so its overlap with the mask stays below 2/3.
+LEAST_OVERLAP = 0.7
+
+
+def settle(cases: list[Case], options: ReadOptions) -> list[Case]:
+    """Refuse a source whose lone channel is evidently not the foreground probability that `auto` assumes."""
+    if options.kind != "auto":
+        return cases
+    by_source = defaultdict(list)
+    for case in cases:
+        if not case.problem and not case.convention:
+            by_source[case.source].append(case)
+    for source, members in by_source.items():
+        spread = members[:: -(-len(members) // MOST_OPENED)]
+        _refuse_label_masks(source, spread, options)
+        _refuse_contradicted(source, [case for case in spread if case.labels], options)
+    return cases
+
+
+def _refuse_label_masks(source: str, cases: list[Case], options: ReadOptions) -> None:
+    """Scaled by 255, a label mask would pass for a prediction that finds nothing."""
+    labels: set[int] = set()
+    for case in cases:
+        try:
+            with open_array(case.predictions[0], key=options.key) as stored:
+                scale = full_scale(stored.dtype)
+                if scale == 1 or "S" in (options.axes or stored.axes):
+                    return
+                for region in blocks(everything(stored.shape), 2**24, stored.chunks):
+                    values = stored.read(region)
+                    if ((values >= scale / 4) & (values != VOID)).any():
+                        return
+                    labels.update(np.unique(values).tolist())
+        except InputError:
+            continue  # scoring reports it
+    if labels - {0, 1, VOID} and len(labels) > 1:
+        shown = ", ".join(map(str, sorted(labels)[:5])) + ", ..." * (len(labels) > 5)
+        raise AmbiguousInputError(
+            f"{source}: its files hold only small whole numbers ({shown}), as label masks do, and a mask holds "
+            "no uncertainty. Export the model's probabilities (nnU-Net: --save_probabilities; ilastik: "
+            "Probabilities). If these are probabilities, all low, pass --kind probabilities."
+        )
+
+
+def _refuse_contradicted(source: str, cases: list[Case], options: ReadOptions) -> None:
+    overlaps = []
+    for case in cases:
+        try:
+            with open_case(replace(case, truth=None), options) as opened:
+                if opened.predictions.channels > 1:
+                    return
+                overlaps += sweeping(opened, _overlap)
+        except AmbiguousInputError:
+            raise
+        except InputError:
+            continue  # scoring reports it
+        if len(overlaps) == WITNESSES:
+            break
+    if 2 * sum(overlap < LEAST_OVERLAP for overlap in overlaps) > len(overlaps):
+        raise AmbiguousInputError(
+            f"{source}: one channel is taken as foreground probability, but the given labels contradict that: "
+            "their foreground is not where the values exceed 0.5. For finished maps pass --kind uncertainty; "
+            "if these are probabilities all the same, pass --kind probabilities."
+        )
+
+
+def _overlap(sweep: Sweep) -> list[float]:
+    """Of the mask with the values above 0.5, unless both are empty."""
+    next(sweep.bands(checked=False))
+    best = min(sweep.readings, key=lambda reading: reading.differing)
+    return [best.overlap] if best.given + best.predicted else []
