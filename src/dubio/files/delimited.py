@@ -14,10 +14,10 @@ from dubio.errors import InputError
 
 _DELIMITERS = ",;\t|"
 _HEADER_WITHIN = 50
-_MISSING = frozenset({"", "na", "n/a", "#n/a", "nan", "<na>", "null", "none", "-", "–", "—"})
+_MISSING = frozenset({"", "na", "n/a", "#n/a", "nan", "<na>", "null", "-", "–", "—"})
 _NUMBER = re.compile(r"[-+−]?(?:(?:[0-9]+[.,]?[0-9]*|[.,][0-9]+)(?:e[-+]?[0-9]+)?\s?%?|inf(?:inity)?)", re.I)
 _WHOLE = re.compile(r"[-+]?[0-9]{1,18}")
-_THOUSANDS = re.compile(r"[-+−]?[1-9][0-9]{0,2},[0-9]{3}")
+_THOUSANDS = re.compile(r"[-+−]?[1-9][0-9]{0,2}[.,][0-9]{3}")
 
 
 def write_cells(frame: pd.DataFrame, path: Path, delimiter: str) -> None:
@@ -118,21 +118,19 @@ def with_numbers(
 
 
 def _check_decimal_mark(cells: pd.DataFrame) -> None:
-    """A comma is the decimal mark, unless it or a point could be separating thousands."""
-    commas = [(line, cell) for name in cells for line, cell in cells[name].items() if "," in cell]
-    if not commas:
+    """A comma or a point is the decimal mark, unless the table leaves open that it separates thousands."""
+    commas, points = (
+        {cell: line for _, column in cells.items() for line, cell in column.items() if mark in cell}
+        for mark in ",."
+    )
+    if not commas or not (points or all(map(_THOUSANDS.fullmatch, commas))):
         return
-    line, cell = commas[0]
-    if point := next((cell for name in cells for cell in cells[name] if "." in cell), None):
-        raise InputError(
-            f"has numbers with a comma ({cell!r}, line {line}) and with a point ({point!r}). "
-            "Use one decimal mark, and no thousands separator."
-        )
-    if all(_THOUSANDS.fullmatch(cell) for _, cell in commas):
-        raise InputError(
-            f"line {line}: the comma in {cell!r} may mark decimals or thousands. "
-            "Save the table with decimal points, and no thousands separator."
-        )
+    for cell, line in (commas | points).items():
+        if _THOUSANDS.fullmatch(cell):
+            raise InputError(
+                f"line {line}: the mark in {cell!r} may stand for decimals or for thousands. "
+                "Save the table with decimal points throughout, and no thousands separator."
+            )
 
 
 def _number(cell: str) -> float:

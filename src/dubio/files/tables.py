@@ -1,6 +1,8 @@
 """Score tables, manifests and groups, in CSV or Parquet."""
 
 import os
+import unicodedata
+from functools import partial
 from pathlib import Path
 
 import pandas as pd
@@ -16,6 +18,7 @@ from dubio.scores import catalog
 _WRITTEN = (".csv", ".tsv", ".parquet")
 _WORKBOOKS = (".xlsx", ".xls", ".ods")
 _MANIFEST = ("prediction", "labels", "truth", "image")
+_SUMMARIES = ("total", "totals", "grand total", "sum", "mean", "average", "median", "std")
 #: Stay text even where they look like numbers, and are "" where nothing is said.
 _TEXT = frozenset({"case", "status", "note", "group", "source", "reason", *_MANIFEST})
 
@@ -37,6 +40,7 @@ def read_table(path: str | os.PathLike[str]) -> pd.DataFrame:
         cells = delimited.read_cells(path)
         cells.columns = pd.Index([_usual_name(name) for name in cells.columns])
         _check_columns(cells)
+        _refuse_summaries(cells)
         return tidy(delimited.with_numbers(cells, text=_TEXT, must_be_numbers=_is_number_column))
     except OSError as error:
         raise InputError(f"{path}: cannot be read ({error.strerror or error}). Check the path.") from error
@@ -51,7 +55,10 @@ def tidy(frame: pd.DataFrame) -> pd.DataFrame:
     frame = frame.rename(columns=_usual_name).reset_index(drop=True)
     _check_columns(frame)
     for name in _TEXT.intersection(frame.columns):
-        frame[name] = pd.Series([_as_text(value) for value in frame[name]], dtype=str)
+        texts = map(_as_text, frame[name])
+        if name in ("case", "group"):  # macOS stores an accent apart from its letter
+            texts = map(partial(unicodedata.normalize, "NFC"), texts)
+        frame[name] = pd.Series(list(map(str.lower, texts) if name == "status" else texts), dtype=str)
     for name in set(SETTINGS).intersection(frame.columns):
         numbers = pd.to_numeric(frame[name], errors="coerce").astype(float)
         if numbers.count() == frame[name].count() and (numbers.dropna() % 1 == 0).all():
@@ -125,6 +132,18 @@ def _check_columns(frame: pd.DataFrame) -> None:
         raise InputError("has no column `case`. Give that name to the column that names the cases.")
     if frame.columns.has_duplicates:
         raise InputError(f"has two columns named {frame.columns[frame.columns.duplicated()][0]!r}. Keep one.")
+
+
+def _refuse_summaries(cells: pd.DataFrame) -> None:
+    """A spreadsheet's row of totals would pass for one more case. dubio's own rows have a status."""
+    if "prediction" in cells or not any(map(_is_number_column, cells.columns)):
+        return
+    for line, case in cells["case"].items():
+        if case.lower().rstrip(":") in _SUMMARIES and not ("status" in cells and cells["status"][line]):
+            raise InputError(
+                f"line {line}: {case!r} looks like a summary of the other rows. Delete the line, or if it "
+                "is a case, rename it."
+            )
 
 
 def _as_text(value: object) -> str:

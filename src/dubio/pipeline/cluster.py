@@ -83,8 +83,9 @@ def _outcome(distributed: Any, future: Any, case: Case) -> CaseResult:
     try:
         return future.result()
     except distributed.KilledWorker:
-        note = "each worker that took this case died, most likely for lack of memory. Give the workers more."
-        return CaseResult(row={"case": case.name, "status": "invalid", "note": note}, inferred=(), hard=False)
+        cause = "each worker that took this case died, most likely for lack of memory. Give the workers more."
+        # A case with a known problem opens no file.
+        return score_case(dataclasses.replace(case, problem=cause), ReadOptions(), None)
     except InputError:
         raise
     except ImportError as error:

@@ -6,6 +6,7 @@ import threading
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
@@ -36,6 +37,7 @@ class Journal:
 
     def stamp(self, case: Case) -> Stamp | None:
         """Take this before the case is read: a file that changes meanwhile is then scored again."""
+        case = replace(case, image=None)  # no score depends on it
         try:
             parts = [
                 p for path in case.paths for p in (data_files(path) if split_suffix(path.name) else [path])
@@ -88,8 +90,8 @@ class Journal:
             yield
         except OSError as error:
             raise InputError(
-                f"{self._path}: cannot be written ({error.strerror or error}). Earlier outputs are unchanged. "
-                "Free some space and run the same command again; it goes on from here."
+                f"{self._path}: cannot be written ({error.strerror or error}). Earlier outputs are "
+                "unchanged. Free some space and run the same command again; it goes on from here."
             ) from error
 
 

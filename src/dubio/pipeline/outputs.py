@@ -3,12 +3,13 @@
 import glob
 import os
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from filelock import FileLock, Timeout
 
 from dubio.errors import InputError
+from dubio.files.formats import split_suffix
 
 #: An output with one of these suffixes is a file, and any other is a folder.
 _FILE_SUFFIXES = (".csv", ".tsv", ".parquet", ".json")
@@ -31,9 +32,13 @@ def claim(
     if output.exists() and output.is_dir() != is_folder:
         found, wanted = ("file", "folder") if is_folder else ("folder", "file")
         raise InputError(f"{output}: is a {found}, and the output is a {wanted}. Give -o another name.")
-    _refuse_inputs([output / name for name in names or ()] if is_folder else [output], inputs)
+    targets = [output / name for name in names or ()] if is_folder else [output]
+    _refuse_inputs(targets, inputs)
     stem = output / ".dubio" if is_folder else output.with_name(f".{output.name[-100:]}")
-    lock = FileLock(f"{stem}.lock", blocking=False)
+    journal, lock_file = Path(f"{stem}.journal"), Path(f"{stem}.lock")
+    new_folders = [folder for folder in stem.parents if not folder.exists()]
+    # The system releases this lock however its holder ends, so a killed run blocks nobody.
+    lock = FileLock(lock_file, blocking=False)
     try:
         stem.parent.mkdir(parents=True, exist_ok=True)
         lock.acquire()
@@ -44,13 +49,34 @@ def claim(
     except OSError as error:
         raise InputError(f"{output}: cannot be written ({error.strerror}). Choose another place.") from error
     try:
-        yield Path(f"{stem}.journal")
+        for target in (*targets, journal):
+            _remove_drafts(target)
+        yield journal
+    except InputError:
+        if not journal.exists():  # refused before any work: leave nothing behind
+            with suppress(OSError):
+                lock_file.unlink()
+                for folder in new_folders:
+                    folder.rmdir()
+        raise
     finally:
         lock.release()
 
 
+def _remove_drafts(target: Path) -> None:
+    """What `atomic.replacing` leaves when it is killed."""
+    for draft in target.parent.glob(f".{'[0-9a-f]' * 8}.{glob.escape(target.name[-100:])}"):
+        with suppress(OSError):
+            draft.unlink()
+
+
 def _refuse_inputs(targets: list[Path], inputs: Iterable[object]) -> None:
     existing = [target for target in targets if target.exists()]
+    for target in existing:
+        if split_suffix(target.name):  # a folder or a manifest may lead to it
+            raise InputError(
+                f"{target}: is an image or an array, and would be replaced. Give -o another name."
+            )
     for path in _files_of(inputs) if existing else ():
         for target in existing:
             if path.is_file() and path.samefile(target):  # sees through links and letter case

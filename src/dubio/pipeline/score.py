@@ -4,7 +4,7 @@ import operator
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -159,16 +159,13 @@ def _results(
         journal = None
         results: list[Any] = [None] * len(cases)
         if journal_path is not None:
-            journal = stack.enter_context(
-                closing(Journal(journal_path, repr((dubio.__version__, options, scores))))
-            )
+            settings = repr((dubio.__version__, replace(options, images=None), scores))
+            journal = stack.enter_context(closing(Journal(journal_path, settings)))
             stamps = [journal.stamp(case) for case in cases]
             results = [journal.recall(stamp) for stamp in stamps]
         left = [index for index, result in enumerate(results) if result is None]
         if len(left) < len(cases):
-            log.info(
-                f"Resuming: {len(cases) - len(left)} of {len(cases)} cases are unchanged since they were scored."
-            )
+            log.info(f"Resuming: {len(cases) - len(left)} of {len(cases)} cases are already scored.")
         advance = stack.enter_context(progress("Scoring", len(left)))
 
         def finished(position: int, result: CaseResult) -> None:

@@ -3,7 +3,7 @@
 import glob
 import os
 import warnings
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +14,7 @@ from dubio.columns import DETAILS, EPISTEMIC_PREFIX, IDENTITY, RESERVED, SETTING
 from dubio.errors import DubioWarning, InputError
 from dubio.files.manifests import is_manifest
 from dubio.files.tables import is_table, read_table, tidy
+from dubio.monitor.table import in_catalog, sort_columns
 from dubio.scores import catalog
 
 
@@ -71,11 +72,10 @@ def _checked(table: pd.DataFrame, scores: catalog.Selection) -> pd.DataFrame:
         table = _narrowed(table, scores)
     if not (present := score_columns(table)):
         raise InputError(
-            f"has no column of scores, and no column `prediction` as a manifest has. It has: {', '.join(table)}."
+            "has no column of scores, and no column `prediction` as a manifest has. "
+            f"It has: {', '.join(table)}."
         )
-    status = (
-        table["status"].str.lower().replace("", "ok") if "status" in table else pd.Series("ok", table.index)
-    )
+    status = table["status"].replace("", "ok") if "status" in table else pd.Series("ok", table.index)
     if odd := set(status) - {"ok", "invalid"}:
         raise InputError(f"has the status {min(odd)!r}, which is neither ok nor invalid. Rename that column.")
     note = table["note"] if "note" in table else pd.Series("", table.index)
@@ -88,15 +88,8 @@ def _checked(table: pd.DataFrame, scores: catalog.Selection) -> pd.DataFrame:
 def _narrowed(table: pd.DataFrame, scores: catalog.Selection) -> pd.DataFrame:
     """Only the chosen scores. A table's own columns may be chosen, though the catalog does not know them."""
     present = score_columns(table)
-    items = (
-        [scores]
-        if isinstance(scores, str) or callable(scores) or isinstance(scores, dict)
-        else list(scores or ())
-    )
     wanted: set[str] = set()
-    for item in (
-        p for i in items for p in (map(str.strip, i.split(",")) if isinstance(i, str) else [i]) if p
-    ):
+    for item in _each_choice(scores):
         if isinstance(item, str) and item in present:
             wanted.add(item)
             continue
@@ -111,20 +104,35 @@ def _narrowed(table: pd.DataFrame, scores: catalog.Selection) -> pd.DataFrame:
     return table.drop(columns=[n for n in present if not wanted & {n, n.removeprefix(EPISTEMIC_PREFIX)}])
 
 
+def _each_choice(scores: Any) -> Iterator[Any]:
+    if isinstance(scores, str):
+        yield from filter(None, map(str.strip, scores.split(",")))
+    elif isinstance(scores, Iterable) and not isinstance(scores, Mapping):
+        for item in scores:
+            yield from _each_choice(item)
+    else:
+        yield scores
+
+
 def joined(parts: Sequence[tuple[str, pd.DataFrame]]) -> pd.DataFrame:
     """Named tables, one below the other, with the columns in their usual order."""
     origins: dict[str, str] = {}
     for name, part in parts:
         if shared := next((case for case in part["case"] if case in origins), None):
             raise InputError(
-                f"{origins[shared]} and {name} both give the case name {shared}. Use them separately, or rename one."
+                f"{origins[shared]} and {name} both give the case name {shared}. "
+                "Use them separately, or rename one."
             )
         origins.update(dict.fromkeys(part["case"], name))
     table = tidy(pd.concat([part for _, part in parts], ignore_index=True))
+    # A monitor takes what stands between `note` and the settings for scores, so other columns go last.
+    known = {column for _, part in parts for column in sort_columns(part)[0]}
+    middle = [column for column in table if column in known or in_catalog(column)]
     for name, part in parts:
-        lacking = [column for column in score_columns(table) if column not in part]
-        if lacking and (part["status"] == "ok").any():
+        if (lacking := [column for column in middle if column not in part]) and (
+            part["status"] == "ok"
+        ).any():
             message = f"{name}: lacks {', '.join(lacking)}, which other sources have. Those cells stay empty."
             warnings.warn(message, DubioWarning, stacklevel=2)
-    last = [column for column in (*DETAILS[:1], *SETTINGS, *DETAILS[1:]) if column in table]
-    return table[[*IDENTITY, *(column for column in table if column not in RESERVED), *last]]
+    fixed = [column for column in (*DETAILS[:1], *SETTINGS, *DETAILS[1:]) if column in table]
+    return table[list(dict.fromkeys([*IDENTITY, *middle, *fixed, *table]))]

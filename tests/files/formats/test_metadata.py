@@ -95,8 +95,8 @@ def test_vector_images_have_their_channels_first(tmp_path):
 @pytest.mark.parametrize("skips", ["byte skip: -1", "line skip: 1\nbyte skip: 3"])
 def test_a_detached_nrrd_skips_another_header(tmp_path, skips):
     (tmp_path / "a.raw").write_bytes(b"other\nabc" + bytes([0, 1, 0, 2, 1, 0, 1, 1]))
-    fields = f"type: unsigned short\ndimension: 2\nsizes: 2 2\nendian: big\nencoding: raw\n{skips}\ndata file: a.raw"
-    (tmp_path / "a.nhdr").write_text(f"NRRD0004\n{fields}\n")
+    fields = "type: unsigned short\ndimension: 2\nsizes: 2 2\nendian: big\nencoding: raw\ndata file: a.raw"
+    (tmp_path / "a.nhdr").write_text(f"NRRD0004\n{fields}\n{skips}\n")
     assert whole(tmp_path / "a.nhdr").tolist() == [[1, 256], [2, 257]]
     assert data_files(tmp_path / "a.nhdr") == [tmp_path / "a.nhdr", tmp_path / "a.raw"]
     (tmp_path / "a.raw").unlink()

@@ -61,7 +61,7 @@ def test_changing_what_was_read_does_not_change_the_next_read(tmp_path, name):
             "deflated.npz",
             "packed.nii.gz",
             "plain.tif",
-            "tiles.tiff",
+            "strips.tif",
         ),
         *("gzip.nrrd", "packed.mha", "chunked.hdf5", "p.safetensors"),
     ],
@@ -69,7 +69,7 @@ def test_changing_what_was_read_does_not_change_the_next_read(tmp_path, name):
 def test_a_slab_of_all_channels_takes_little_more_than_its_own_memory(tmp_path, name):
     values = np.zeros((4, 64, 128, 256), np.float32)
     values[:, 60] = 1
-    WRITERS[name if name != "tiles.tiff" else "strips.tif"](tmp_path / name, values)
+    WRITERS[name](tmp_path / name, values)
     with open_array(tmp_path / name) as stored:
         tracemalloc.start()
         slab = stored.read((slice(0, 4), slice(60, 62), slice(0, 128), slice(0, 256)))

@@ -1,4 +1,4 @@
-"""safetensors. Its own library maps the whole file and gives NumPy no bfloat16, so the values are read here."""
+"""safetensors. Its own library maps the whole file and gives NumPy no bfloat16, so it is not used."""
 
 import json
 import math

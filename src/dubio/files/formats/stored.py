@@ -24,7 +24,7 @@ class StoredArray:
     dtype: np.dtype
     #: Takes one unit-step slice for each axis and returns those values in native byte order.
     read: Callable[[Region], np.ndarray]
-    #: One letter for each axis, from the file's own metadata: S, C, Z, Y, X, T (time), or ? if it is not said.
+    #: One letter for each axis, from the file's own metadata: S, C, Z, Y, X, T (time), or ? if unsaid.
     axes: str
     #: The step along each axis, None where the file does not say; one unit for all spatial axes.
     spacing: tuple[float | None, ...]

@@ -100,7 +100,7 @@ class Inflated:
     """
 
     def __init__(self, source: Plain, crc: Crc | None = None) -> None:
-        """With `crc`, a zip member's bare stream. Without, one in a gzip or zlib wrapper that holds its own."""
+        """With `crc`, a zip member's bare stream. Without, one whose gzip or zlib wrapper has its own."""
         self._source, self._crc = source, crc
         self._wbits = -zlib_ng.MAX_WBITS if crc else 32 + zlib_ng.MAX_WBITS
         self.capacity = source.capacity * DEFLATE_RATIO
