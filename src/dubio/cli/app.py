@@ -37,10 +37,16 @@ def _dubio(
 
 
 class _Remarks(logging.Handler):
-    """Looks up stderr each time, because a progress bar redirects it."""
+    """Prints each remark once. It looks up stderr each time, because a progress bar redirects it."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._said: set[str] = set()
 
     def emit(self, record: logging.LogRecord) -> None:
-        print(record.getMessage(), file=sys.stderr)
+        if (line := record.getMessage()) not in self._said:
+            self._said.add(line)
+            print(line, file=sys.stderr)
 
 
 def main(arguments: list[str] | None = None) -> None:
