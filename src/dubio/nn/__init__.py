@@ -4,8 +4,12 @@
 
 from dubio.extras import require
 
-require("torch", extra="torch", purpose="dubio.nn")
+for _library in ("torch", "safetensors", "lightning_fabric"):
+    require(_library, extra="torch", purpose="dubio.nn")
 
+from dubio.nn.encoders.encoder import Encoder
+from dubio.nn.encoders.spectral import spectral_normalize
+from dubio.nn.folder import load, save
 from dubio.nn.heads.base import Head, Prediction
 from dubio.nn.heads.ddu import DDU
 from dubio.nn.heads.due import DUE
@@ -17,6 +21,10 @@ from dubio.nn.sampling.base import PlainSoftmax
 from dubio.nn.sampling.dropout import MCDropout
 from dubio.nn.sampling.ensembles import CheckpointEnsemble, Ensemble
 from dubio.nn.segmentation.calibration import Calibration
+from dubio.nn.segmentation.density import add_density, load_density
+from dubio.nn.segmentation.scoring import score_batch
+from dubio.nn.segmentation.windows import SlidingWindows
+from dubio.nn.training.train import train
 
 __all__ = [
     "DDU",
@@ -25,11 +33,20 @@ __all__ = [
     "Augmented",
     "Calibration",
     "CheckpointEnsemble",
+    "Encoder",
     "Ensemble",
     "Head",
     "MCDropout",
-    "PlainSoftmax",
     "NatPN",
+    "PlainSoftmax",
     "Prediction",
+    "SlidingWindows",
     "Softmax",
+    "add_density",
+    "load_density",
+    "score_batch",
+    "load",
+    "save",
+    "spectral_normalize",
+    "train",
 ]

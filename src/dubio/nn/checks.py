@@ -29,3 +29,9 @@ def check_positive(**options: float) -> None:
     for name, value in options.items():
         if not 0 < value < float("inf"):
             raise InputError(f"{name} cannot be {value}. Give a finite number above 0.")
+
+
+def check_share(**options: float) -> None:
+    for name, value in options.items():
+        if not 0 <= value < 1:
+            raise InputError(f"{name} cannot be {value}. Give a number that is at least 0 and below 1.")

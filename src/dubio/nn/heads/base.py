@@ -52,6 +52,8 @@ class Head(nn.Module):
     negative target are left out. A head computes in float32 even under autocast or after `.half()`.
     """
 
+    #: Whether `finalize` reads its features, which then should be the whole training set's.
+    _fits_on_features = False
     prepared: Tensor
 
     def __init__(self, features: int, classes: int) -> None:

@@ -26,6 +26,7 @@ class DDU(Softmax):
     `finalize` has fitted the Gaussians.
     """
 
+    _fits_on_features = True
     means: Tensor
     whitening: Tensor
     log_normalizers: Tensor

@@ -28,6 +28,7 @@ class SNGP(Head):
         mean_field: The logits are divided by √(1 + mean_field · variance).
     """
 
+    _fits_on_features = True
     projection: Tensor
     frequencies: Tensor
     phases: Tensor

@@ -1,0 +1,25 @@
+"""dubio predict"""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+
+def predict(
+    model: Annotated[Path, typer.Argument(help="A folder written by dubio train.")],
+    images: Annotated[
+        Path, typer.Argument(help="A folder of images, or for a classifier an npz with `images`.")
+    ],
+    output: Annotated[
+        Path,
+        typer.Option(
+            "--output", "-o", metavar="OUT", help="A table for a classifier; a folder for a segmenter."
+        ),
+    ],
+) -> None:
+    """Predict with a trained model, and give the uncertainty of each case."""
+    from dubio.nn.folder import best_device, load
+
+    if load(model).to(best_device()).predict_files(images, output):
+        raise typer.Exit(3)

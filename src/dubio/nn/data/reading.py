@@ -1,0 +1,91 @@
+"""Finds the images that a path or a name stands for."""
+
+import os
+from pathlib import Path
+
+import numpy as np
+
+from dubio.errors import InputError
+from dubio.files.finding import entries, is_folder
+from dubio.files.formats import list_keys, open_array, split_suffix
+from dubio.nn.data import published
+from dubio.nn.data.images import Files, Stack, channels_first
+from dubio.nn.data.sets import ImageSet
+
+DEEPEST = 8
+
+
+def read_images(place: str | os.PathLike[str], part: str = "train") -> ImageSet:
+    """`part` (train, test or shifted) chooses within a source that holds several, and others ignore it."""
+    path = Path(place).expanduser()
+    if is_folder(path):
+        if published.is_camelyon(path):
+            return published.read_camelyon(path, part)
+        return published.read_cifar_c(path) if published.is_cifar_c(path) else _read_folder(path)
+    if path.exists():
+        return _read_npz(path) if path.suffix.lower() == ".npz" else ImageSet(Files(str(path), [path]), None)
+    if name := published.torchvision_name(str(place)):
+        return published.read_torchvision(name, train=part == "train")
+    raise InputError(
+        f"{place}: does not exist. Give a folder, an npz file, or one of torchvision's data sets: "
+        f"{', '.join(published.TORCHVISION)}."
+    )
+
+
+def own_test_set(place: str | os.PathLike[str]) -> str | None:
+    """Where the test images of a training set are, if it says: in itself, or beside it with test for train."""
+    path = Path(place).expanduser()
+    if published.is_camelyon(path) or (not path.exists() and published.torchvision_name(str(place))):
+        return str(place)
+    stem, suffix = split_suffix(path.name) or (path.name, "")
+    if stem != "train" and not stem.endswith(("_train", "-train")):
+        return None
+    sibling = path.with_name(f"{stem.removesuffix('train')}test{suffix}")
+    return str(sibling) if sibling.exists() else None
+
+
+def _files_under(folder: Path, depth: int = DEEPEST) -> list[Path]:
+    files, folders = entries(folder)
+    return files + [file for inner in folders if depth for file in _files_under(inner, depth - 1)]
+
+
+def _read_folder(folder: Path) -> ImageSet:
+    """It has labels if its images all lie in subfolders, which then are the classes."""
+    paths = _files_under(folder)
+    if not paths:
+        raise InputError(f"{folder}: holds no images. Give a folder of PNG, JPEG, BMP or TIFF files.")
+    if archive := next((path for path in paths if path.suffix.lower() == ".npz"), None):
+        raise InputError(f"{folder}: holds npz files. Give one of them, such as {archive}.")
+    places = [path.relative_to(folder).parts for path in paths]
+    classes = {parts[0] if len(parts) > 1 else None for parts in places}
+    # These are a segmenter's data and a set's splits, which would train without complaint and mean nothing.
+    labelled = None not in classes and not ({"images", "truth"} <= classes or {"train", "test"} <= classes)
+    return ImageSet(Files(str(folder), paths), np.array([parts[0] for parts in places]) if labelled else None)
+
+
+def _read_npz(path: Path) -> ImageSet:
+    keys = list_keys(path)
+    if "images" not in keys:
+        raise InputError(f"{path}: has no array `images`, only: {', '.join(keys) or 'none'}. Rename one.")
+    with open_array(path, key="images", role="image") as stored:
+        images = Stack(str(path), channels_first(stored.whole(), path))
+    return ImageSet(images, _read_labels(path, len(images)) if "labels" in keys else None)
+
+
+def _read_labels(path: Path, count: int) -> np.ndarray:
+    try:
+        with np.load(path, allow_pickle=False) as archive:  # they may be text, which open_array refuses
+            labels = archive["labels"]
+    except Exception as error:  # zip and zlib raise many kinds
+        raise InputError(
+            f"{path}: `labels` cannot be read ({error}). Save them as integers or text."
+        ) from error
+    if labels.shape not in ((count,), (count, 1)):
+        raise InputError(
+            f"{path}: has {count} images and `labels` of shape {labels.shape}. Give one class each."
+        )
+    if labels.dtype.kind in "US":
+        return labels.ravel().astype(str)
+    if labels.dtype.kind not in "biuf" or not np.isfinite(labels).all() or (labels % 1).any():
+        raise InputError(f"{path}: `labels` are not all whole numbers. Give each image's class.")
+    return labels.ravel().astype(np.int64).astype(str)

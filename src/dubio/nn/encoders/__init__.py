@@ -1,0 +1,1 @@
+"""Encoders map images to the latent features that a head reads."""

@@ -1,0 +1,37 @@
+"""An encoder's last layer."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn.utils import parametrize
+
+from dubio.nn.encoders.spectral import converge
+
+
+class LatentMap(nn.Module):
+    """A linear map (N, D, *spatial) -> (N, H, *spatial), then an optional batch norm.
+
+    The trainer turns `normalizing` off while it pretrains, since the batch norm joins with the head.
+    """
+
+    def __init__(self, inputs: int, latent: int, *, batch_norm: bool = False) -> None:
+        super().__init__()
+        self.linear = nn.Linear(inputs, latent)
+        self.norm = nn.BatchNorm1d(latent) if batch_norm else None
+        self.normalizing = True
+
+    def forward(self, features: Tensor) -> Tensor:
+        latent = self.linear(features.movedim(1, -1))
+        if self.norm is not None and self.normalizing:
+            latent = self.norm(latent.flatten(0, -2)).view_as(latent)
+        return latent.movedim(-1, 1)
+
+    @torch.no_grad()
+    def reset(self) -> None:
+        """Draw the linear map afresh."""
+        fresh = nn.Linear(self.linear.in_features, self.linear.out_features)
+        self.linear.bias.copy_(fresh.bias)
+        if parametrize.is_parametrized(self.linear):
+            self.linear.get_parameter("parametrizations.weight.original").copy_(fresh.weight)
+            converge(self.linear)
+        else:
+            self.linear.weight.copy_(fresh.weight)
