@@ -21,4 +21,4 @@ if __name__ == "__main__":
             page.keyboard.type("rr")
             page.locator("#rows .row", has_text="blurred").first.click()
             shot = Image.open(io.BytesIO(page.screenshot())).convert("RGB")
-    shot.quantize(256, Image.Quantize.FASTOCTREE, dither=Image.Dither.NONE).save(PICTURE, optimize=True)
+    shot.save(PICTURE, optimize=True)

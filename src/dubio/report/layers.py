@@ -2,31 +2,31 @@
 
 import base64
 import io
-from dataclasses import dataclass
 from functools import cache
+from typing import NamedTuple
 
 import matplotlib
 import numpy as np
 from PIL import Image, ImageColor
-from scipy import ndimage
 
 #: Colours that stay apart under colour blindness (Okabe and Ito's, then Paul Tol's), bright on grey images.
 CLASS_COLOURS = (
     *("#56b4e9", "#e69f00", "#009e73", "#f0e442", "#cc79a7", "#d55e00"),
     *("#0072b2", "#bbcc33", "#ffaabb", "#99ddff", "#aa4499", "#dddddd"),
 )
-#: A picture that takes more bytes than this without loss is stored as JPEG.
-LOSSLESS_BYTES = 24_000
+#: A picture larger than either of these is stored as JPEG.
+LOSSLESS_PIXELS, LOSSLESS_BYTES = 256 * 256, 24_000
 FILL_OPACITY = 36
+#: The percentage of pixels at each end that may lie outside the grey scale.
+CLIPPED = 0.2
 
 
-@dataclass(frozen=True)
-class Window:
-    """The values drawn as black and white, and the gain that would bring a dark picture up to white."""
-
-    low: float
-    high: float
-    gain: float
+class Shown(NamedTuple):
+    image: str | None = None
+    #: The values drawn as black and white, in words, if they were chosen from the image.
+    window: str | None = None
+    #: What would bring a dark picture up to full brightness.
+    gain: float = 1
 
 
 def class_colour(label: int) -> str:
@@ -39,22 +39,25 @@ def heat_colours() -> np.ndarray:
     return matplotlib.colormaps["magma"](np.arange(256), bytes=True)[:, :3]
 
 
-def choose_window(image: np.ndarray) -> Window:
+def image_layer(image: np.ndarray, side: int) -> Shown:
     """Eight-bit images keep their brightness, so that a dim one looks dim. Others are stretched."""
-    finite = image[np.isfinite(image)].astype(np.float64)
-    if finite.size == 0:
-        return Window(0, 1, 1)
-    low, high = map(float, np.percentile(finite, (0.2, 99.8)))
     if image.dtype == np.uint8:
-        return Window(0, 255, min(255 / max(high, 1), 20))
+        picture = _shrink(Image.fromarray(image), side)
+        brightest = float(np.percentile(np.asarray(picture), 100 - CLIPPED))
+        return Shown(_encode(picture), gain=min(255 / max(brightest, 1), 20))
+    values = image.astype(np.float64)
+    low, high = _window(values[np.isfinite(values)])
+    picture = _shrink(_eight_bit((values - low) / (high - low)), side)
+    return Shown(_encode(picture), window=f"{low:.5g} to {high:.5g}")
+
+
+def _window(values: np.ndarray) -> tuple[float, float]:
+    if values.size == 0:
+        return 0, 1
+    low, high = np.percentile(values, (CLIPPED, 100 - CLIPPED))
     if low == high:
-        low, high = float(finite.min()), float(finite.max())
-    return Window(low, high if high > low else low + max(1, abs(low)), 1)
-
-
-def image_layer(image: np.ndarray, window: Window, side: int) -> str:
-    scaled = (image.astype(np.float64) - window.low) / (window.high - window.low)
-    return _encode(_shrink(_eight_bit(scaled), side))
+        low, high = values.min(), values.max()
+    return low, high if high > low else low + max(1, abs(low))
 
 
 def heat_layer(values: np.ndarray, side: int) -> str:
@@ -68,18 +71,29 @@ def outline_layer(labels: np.ndarray, hidden: list[int], side: int) -> str:
     longest = max(labels.shape)
     scale = side // longest or side / longest
     rows, columns = (_samples(length, scale) for length in labels.shape)
-    sampled = labels[np.ix_(rows, columns)].astype(np.int64)
-    reach = 1 + 2 * max(1, round(scale * longest / 220))
-    border = ndimage.maximum_filter(sampled, reach) != ndimage.minimum_filter(sampled, reach)
+    if scale < 1:  # so that the arithmetic below runs on whichever grid is smaller
+        labels, rows, columns = labels[np.ix_(rows, columns)], np.arange(len(rows)), np.arange(len(columns))
     count = len(CLASS_COLOURS)
-    shades = 1 + (sampled - 1) % count + count * border
-    shades[np.isin(sampled, hidden)] = 0
-    picture = Image.fromarray(shades.astype(np.uint8))
+    fills = np.where(np.isin(labels, hidden), 0, 1 + (labels.astype(np.int64) - 1) % count).astype(np.uint8)
+    labels, fills = (layer.take(columns, 1).take(rows, 0) for layer in (labels, fills))
+    border = _border(labels, max(1, round(scale * longest / 220))) & (fills > 0)
+    picture = Image.fromarray(fills + np.uint8(count) * border)
     picture.putpalette(
         [0, 0, 0] + 2 * [part for colour in CLASS_COLOURS for part in ImageColor.getrgb(colour)]
     )
     picture.info["transparency"] = bytes([0] + count * [FILL_OPACITY] + count * [255])
     return _address(_compress(picture, "png"), "png")
+
+
+def _border(labels: np.ndarray, width: int) -> np.ndarray:
+    """The pixels within `width` of another label, along a row or a column."""
+    border = np.zeros(labels.shape, bool)
+    for lines, marks in ((labels, border), (labels.T, border.T)):
+        for shift in range(1, width + 1):
+            differs = lines[shift:] != lines[:-shift]
+            marks[shift:] |= differs
+            marks[:-shift] |= differs
+    return border
 
 
 def _samples(length: int, scale: float) -> np.ndarray:
@@ -98,12 +112,12 @@ def _shrink(picture: Image.Image, side: int) -> Image.Image:
 
 
 def _encode(picture: Image.Image) -> str:
-    lossless = _compress(picture, "png")
-    if len(lossless) > LOSSLESS_BYTES:
-        lossy = _compress(picture.convert("RGB") if picture.mode == "P" else picture, "jpeg", quality=85)
-        if len(lossy) < len(lossless):
-            return _address(lossy, "jpeg")
-    return _address(lossless, "png")
+    if picture.width * picture.height <= LOSSLESS_PIXELS:
+        lossless = _compress(picture, "png")
+        if len(lossless) <= LOSSLESS_BYTES:
+            return _address(lossless, "png")
+    coloured = picture.convert("RGB") if picture.mode == "P" else picture
+    return _address(_compress(coloured, "jpeg", quality=85), "jpeg")
 
 
 def _compress(picture: Image.Image, kind: str, **settings: int) -> bytes:

@@ -22,30 +22,25 @@ def picture_case(view: "CaseView", allowance: int) -> dict[str, Any]:
     plane = telling_plane(view)
     patch = uncertain_patch(plane)
     shape = plane.uncertainty.shape
-    window = None if plane.image is None else layers.choose_window(plane.image)
     hidden = [label for label in (view.background, view.ignore) if label is not None]
     boxes = (tuple(slice(0, length) for length in shape), surroundings(patch, shape))
     for side in SIDES:
-        frames = [_frame(plane, box, patch, window, hidden, side) for box in boxes]
+        frames = [_frame(plane, box, patch, hidden, side) for box in boxes]
         if len(json.dumps(frames)) <= allowance:
             break
-    stretched = window is not None and plane.image is not None and plane.image.dtype != np.uint8
     return {
         "frames": frames,
-        "gain": window.gain if window else 1,
-        "window": f"{window.low:.4g} to {window.high:.4g}" if window and stretched else None,
         "place": _place(view, plane, patch),
         "profile": _profile(plane),
         "classes": class_figures(view),
     }
 
 
-def _frame(
-    whole: Plane, box: Box, patch: Box, window: layers.Window | None, hidden: list[int], side: int
-) -> dict[str, Any]:
+def _frame(whole: Plane, box: Box, patch: Box, hidden: list[int], side: int) -> dict[str, Any]:
     plane = whole.crop(box)
     height, width = plane.uncertainty.shape
     rows, columns = patch
+    shown = layers.Shown() if plane.image is None else layers.image_layer(plane.image, side)
     return {
         "aspect": width / (height * plane.stretch),
         "coarse": max(height, width) <= 256,
@@ -55,7 +50,7 @@ def _frame(
             "height": (rows.stop - rows.start) / height,
             "width": (columns.stop - columns.start) / width,
         },
-        "image": None if plane.image is None or not window else layers.image_layer(plane.image, window, side),
+        **shown._asdict(),
         "outline": None if plane.labels is None else layers.outline_layer(plane.labels, hidden, side),
         "truth": None if plane.truth is None else layers.outline_layer(plane.truth, hidden, side),
         "heat": layers.heat_layer(plane.uncertainty, side),

@@ -32,7 +32,7 @@ def judge(table: pd.DataFrame, monitor: Monitor | None, alpha: float) -> Verdict
         headline = f"{counted(total)} ranked. With no reference, dubio cannot flag any."
         sentences = [
             "The order rests on the model's own confidence, so a confidently wrong case can come last.",
-            "To find those, give --reference: predictions for cases that the model handles well.",
+            "To find those, give --reference.",
         ]
     elif not can_flag:
         headline = f"{counted(total)} ranked. The reference is too small to flag any."

@@ -16,6 +16,15 @@ const FILTERS = {
   Rejected: (index) => marks.of(index) === "rejected",
 };
 
+const FLAG_COLUMN = {
+  id: "flag",
+  label: "Flag",
+  kind: "flag",
+  descending: true,
+  value: (index) => 2 * cases.invalid[index] + cases.flagged[index],
+  cell: badgeOf,
+};
+
 const numberColumn = (id, name, label) => ({
   id,
   label,
@@ -46,14 +55,7 @@ function tableColumns() {
   return [
     { id: "rank", label: "#", kind: "rank", value: (index) => index, cell: (index) => count(index + 1) },
     { id: "case", label: "Case", kind: "name", value: (index) => cases.name[index], cell: nameCell },
-    {
-      id: "flag",
-      label: "Flag",
-      kind: "flag",
-      descending: true,
-      value: (index) => 2 * cases.invalid[index] + cases.flagged[index],
-      cell: badgeOf,
-    },
+    ...(data.canFlag || cases.invalid.includes(1) ? [FLAG_COLUMN] : []),
     ...["priority", "p_value"].filter((name) => data.figures[name]).map((name) => numberColumn(name, name, data.figures[name])),
     ...(extra ? [numberColumn("extra", extra, extra === "expected_dice" ? "Exp. Dice" : (data.figures[extra] ?? extra))] : []),
     { id: "mark", label: "Mark", kind: "marked", value: (index) => marks.of(index) || null, cell: markCell },

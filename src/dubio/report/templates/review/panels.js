@@ -14,18 +14,18 @@ function showPictures(index) {
   const frame = picture.frames[viewing.zoom ? 1 : 0];
   const showsTruth = frame.truth && (viewing.truth || !frame.outline);
   const outline = showsTruth ? frame.truth : frame.outline;
-  const image = () => frame.image && layer(frame.image, "image", frame.coarse, viewing.brighten ? picture.gain : 1);
+  const image = () => frame.image && layer(frame.image, "image", frame.coarse, viewing.brighten ? frame.gain : 1);
   const outlineName = showsTruth ? "True outline" : "Predicted outline";
   const scale = element("span", { class: "scale" }, "0", element("i", {}), "1");
   fill(
     byId("panels"),
-    frame.image && panel(frame, ["Image", picture.window && element("span", {}, picture.window)], image()),
+    frame.image && panel(frame, ["Image", frame.window && element("span", {}, frame.window)], image()),
     outline && panel(frame, [outlineName], image(), layer(outline, outlineName)),
     panel(frame, ["Uncertainty", scale], layer(frame.heat, "uncertainty", frame.coarse)),
   );
   byId("place").textContent = `${picture.place} ${picture.noImage}`;
   byId("truth").hidden = !(frame.truth && frame.outline);
-  byId("brighten").hidden = picture.gain < 1.15;
+  byId("brighten").hidden = frame.gain < 1.15;
   for (const [name, on] of Object.entries(viewing)) byId(name).setAttribute("aria-pressed", on);
   showProfile(picture.profile);
 }
@@ -37,7 +37,7 @@ function layer(address, description, coarse = false, gain = 1) {
 }
 
 function panel(frame, caption, ...layers) {
-  const patch = element("div", { class: "patch" });
+  const patch = element("div", { class: Math.max(frame.patch.width, frame.patch.height) < 0.06 ? "patch tiny" : "patch" });
   for (const [side, share] of Object.entries(frame.patch)) patch.style[side] = percent(share);
   const stack = element("div", { class: "stack" }, ...layers, patch);
   stack.onclick = () => toggle("zoom");
