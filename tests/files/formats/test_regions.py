@@ -97,7 +97,7 @@ def test_all_slabs_of_a_deflated_array_cost_under_two_passes(tmp_path, monkeypat
 
 
 @pytest.mark.parametrize("name", ["stored.npz", "deflated.npz", "packed.nii.gz", "gzip.nrrd", "packed.mha"])
-def test_one_flipped_bit_is_noticed_by_the_last_slab(tmp_path, small_steps, name):
+def test_one_flipped_bit_is_noticed_in_slabs_and_whole(tmp_path, small_steps, name):
     # Noise does not compress, so the flip changes one value and leaves the stream well formed.
     values = np.random.default_rng(0).integers(0, 256, (3, 8, 30, 30), dtype=np.uint8)
     path = tmp_path / name
@@ -108,6 +108,8 @@ def test_one_flipped_bit_is_noticed_by_the_last_slab(tmp_path, small_steps, name
     with pytest.raises(InputError, match="damaged"), open_array(path) as stored:
         for z in range(8):
             stored.read((slice(0, 3), slice(z, z + 1), slice(0, 30), slice(0, 30)))
+    with pytest.raises(InputError, match="damaged"), open_array(path) as stored:
+        stored.whole()
 
 
 @pytest.mark.parametrize(

@@ -4,6 +4,7 @@ import functools
 from contextlib import ExitStack
 from pathlib import Path
 
+import imagecodecs
 import numpy as np
 from PIL import BmpImagePlugin, Image, JpegImagePlugin, PngImagePlugin
 
@@ -44,9 +45,7 @@ def open_stored(path: Path, stack: ExitStack, key: str | None, role: Role) -> St
     @functools.cache
     def values() -> np.ndarray:
         if depth == 16 and bands > 1:
-            import imagecodecs  # Pillow would keep only the high bytes
-
-            # A colour marked as transparent comes back as one more channel.
+            # Pillow would keep only the high bytes. Here a transparent colour adds a channel.
             return _channels(imagecodecs.png_decode(path.read_bytes())[..., :bands], role)
         return _decode(picture, depth, role).astype(dtype, copy=False)
 

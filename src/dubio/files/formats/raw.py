@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 import numpy as np
 
 from dubio.files.formats.stored import Region, check_values
-from dubio.files.formats.streams import Stream, cut_short
+from dubio.files.formats.streams import Inflated, Stream, cut_short
 from dubio.files.limits import MIB
 
 #: An array up to this size is decoded once and kept, so that a look at part of it costs no second pass.
@@ -43,6 +43,10 @@ class _Layout:
             self._kept = self.read(tuple(slice(0, length) for length in self._shape))
         if self._kept is not None:
             return self._kept[region].copy()
+        if not partial and isinstance(self._stream, Inflated) and self._offset % 16 == 0:
+            unpacked = self._stream.at_once(self._offset + self._size)
+            if unpacked is not None:
+                return unpacked[self._offset :].view(self._dtype).reshape(self._shape)
         out = np.empty(lengths, self._dtype)
         axis = partial[-1] if partial else 0
         if not partial:

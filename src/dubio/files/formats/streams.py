@@ -4,6 +4,7 @@ import bisect
 from dataclasses import dataclass
 from typing import Any, Protocol
 
+import imagecodecs
 import numpy as np
 from zlib_ng import zlib_ng
 
@@ -15,6 +16,7 @@ DEFLATE_RATIO = 1032
 
 _STEP = MIB
 _INPUT_STEP = MIB // 8
+_AT_ONCE = 96 * MIB
 _CHECKPOINTS = 32
 _BOOKMARKS = 512
 
@@ -128,6 +130,24 @@ class Inflated:
                 raise cut_short(offset)
         if self._crc:
             self._crc.verify()
+
+    def at_once(self, size: int) -> np.ndarray | None:
+        """A whole zip member of `size` bytes, if it is small enough to hold packed as well.
+
+        libdeflate cannot stream, but it is faster by a quarter and never waits for the GIL.
+        """
+        if self._crc is None or self._source.capacity > _AT_ONCE:
+            return None
+        packed, out = np.empty(self._source.capacity, np.uint8), np.empty(size, np.uint8)
+        self._source.read_into(0, packed)
+        try:
+            if len(imagecodecs.deflate_decode(packed, raw=True, out=out)) < size:
+                raise cut_short(size)
+        except imagecodecs.DeflateError:
+            return None  # damaged, or longer than its array: streaming tells which
+        self._crc.add(0, out.data)
+        self._crc.verify()
+        return out
 
     def _seek(self, offset: int) -> _Cursor:
         if offset in self._bookmarks:
