@@ -116,6 +116,14 @@ def test_invalid_cases_come_first_and_the_exit_code_is_3(cli, new, reference, ou
     assert "1 more case could not be scored" in outcome.out
 
 
+def test_an_invalid_reference_case_is_named_and_the_exit_code_is_3(cli, new, reference, out, tmp_path):
+    (tmp_path / "torn.npy").touch()
+    outcome = cli("review", new, "--reference", reference, "--reference", tmp_path / "torn.npy", "-o", out)
+    assert outcome.code == 3
+    assert "leaves out 1 reference case that could not be scored, such as torn" in outcome.err
+    assert "Compared with 24 reference cases" in outcome.out
+
+
 def test_a_gap_in_a_score_table_makes_that_case_invalid(new, monitor):
     scores = dubio.score(new)
     scores.loc[scores["case"] == "plain02", "mor"] = np.nan
@@ -210,6 +218,9 @@ def test_it_warns_of_one_true_mask_paired_with_two_cases(reference, tmp_path):
     [
         (["--reference", "a", "--monitor", "b"], "not both"),
         (["--groups", "groups.csv"], "needs --reference"),
+        (["--reference", "a", "--groups", "absent.csv"], "absent.csv"),
+        (["absent", "--reference", "a"], "absent: no such file"),
+        (["--reference", "monitor.json"], "use --monitor"),
         (["--alpha", 5], "between 0 and 1"),
         (["--pictures", -1], "--pictures -1"),
         (["--monitor", "absent.json"], "absent.json"),

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
-from dubio.cli.invalid import exit_if_invalid
+from dubio.cli.invalid import SOME_INVALID, exit_if_invalid
 from dubio.cli.options import Alpha, Groups, Scheduler, Seed, Sources, Workers, with_reading_flags
 from dubio.cli.summary import print_review
 
@@ -63,3 +63,5 @@ def review(
     )
     print_review(found)
     exit_if_invalid(found.table)
+    if found.lost:
+        raise typer.Exit(SOME_INVALID)

@@ -3,7 +3,6 @@
 import filecmp
 import itertools
 import os
-import warnings
 from collections.abc import Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
@@ -16,20 +15,20 @@ import pandas as pd
 
 from dubio.atomic import write_text
 from dubio.columns import EPISTEMIC_PREFIX
-from dubio.errors import DubioWarning, InputError
 from dubio.files.options import ReadOptions
 from dubio.files.tables import write_table
 from dubio.monitor.monitor import Monitor
 from dubio.monitor.ranking import rank_without_reference
 from dubio.pipeline.outputs import claim
 from dubio.pipeline.resources import usable_cores
-from dubio.pipeline.score import Place, ScoredCases, Source, score_sources
+from dubio.pipeline.score import Place, Source, score_sources
 from dubio.pipeline.table import each_source, name_of, score_columns
 from dubio.progress import log
 from dubio.report.gallery import picture_cases
 from dubio.report.review import review_page
-from dubio.report.verdict import Verdict, counted, judge
+from dubio.report.verdict import Verdict, judge
 from dubio.scores import catalog
+from dubio.workflows.review_checks import check_paths, check_request, warn_of_invalid, warn_of_shared_files
 
 TABLE, REPORT, MONITOR = "review.csv", "report.html", "monitor.json"
 
@@ -39,6 +38,8 @@ class Review:
     table: pd.DataFrame
     verdict: Verdict
     written: list[Path]
+    #: How many reference cases could not be scored.
+    lost: int
 
 
 def review(
@@ -118,8 +119,9 @@ def run_review(
     scheduler: Any = None,
 ) -> Review:
     """`review`, with the verdict and the files written as well as the table."""
-    _check_request(reference, monitor, groups, alpha, pictures)
+    check_request(reference, monitor, groups, alpha, pictures)
     sources, references = list(each_source(source)), [] if reference is None else list(each_source(reference))
+    check_paths(sources, references, groups)
     monitor_file = None if isinstance(monitor, Monitor | None) else Path(monitor)
     fitted = monitor if isinstance(monitor, Monitor | None) else Monitor.load(monitor)
     folder = None if output is None else Path(output).expanduser()
@@ -128,21 +130,22 @@ def run_review(
 
     with nullcontext() if folder is None else claim(folder, inputs, writes=writes) as journal:
         scored = partial(score_sources, workers=workers, scheduler=scheduler, journal=journal)
-        known = None
+        known, lost = None, 0
         if reference is not None:
             known = scored(references, replace(options, images=None), scores=scores)
+            lost = warn_of_invalid(known.table)
             chosen = None if scores is None else score_columns(known.table)
             fitted = Monitor.fit(known.table, scores=chosen, groups=groups, seed=seed)
         new = scored(sources, options, scores=_scores_for(fitted) if scores is None else scores)
         if known is not None:
-            _warn_of_shared_files(new, known)
+            warn_of_shared_files(new, known)
         checked = (
             rank_without_reference(new.table) if fitted is None else fitted.check(new.table, alpha=alpha)
         )
         table = _ranked(new.table, checked)
         verdict = judge(table, fitted, alpha)
         if folder is None:
-            return Review(table, verdict, [])
+            return Review(table, verdict, [], lost)
 
         # All is made before anything is written, so that an interruption leaves the earlier review whole.
         top = [new.cases[name] for name in table["case"][table["status"] == "ok"] if name in new.cases]
@@ -160,21 +163,7 @@ def run_review(
             fitted.save(folder / MONITOR)
         elif (earlier := folder / MONITOR).is_file() and not _holds(earlier, monitor):
             _set_aside(earlier)
-    return Review(table, verdict, [folder / name for name in writes])
-
-
-def _check_request(reference: Any, monitor: Any, groups: Any, alpha: float, pictures: int) -> None:
-    if reference is not None and monitor is not None:
-        raise InputError(
-            "Give --reference, to fit a monitor, or --monitor, to use a saved one, but not both."
-        )
-    if groups is not None and reference is None:
-        raise InputError("--groups says which reference cases belong together, so it needs --reference.")
-    if not isinstance(monitor, Monitor | str | os.PathLike | None):
-        raise InputError(f"monitor is a {type(monitor).__name__}. Give a Monitor, or the path of its file.")
-    if not hasattr(pictures, "__index__") or pictures < 0:
-        raise InputError(f"--pictures {pictures}: give a whole number of cases, or 0 for none.")
-    Monitor.cases_needed(alpha)
+    return Review(table, verdict, [folder / name for name in writes], lost)
 
 
 def _scores_for(monitor: Monitor | None) -> list[str] | None:
@@ -184,34 +173,6 @@ def _scores_for(monitor: Monitor | None) -> list[str] | None:
     usual = {score.name for score in catalog.select(None, labels=True, soft=True, pairwise=True)}
     names = list(dict.fromkeys(name.removeprefix(EPISTEMIC_PREFIX) for name in monitor.scores))
     return names if any(catalog.find(name) and name not in usual for name in names) else None
-
-
-def _warn_of_shared_files(new: ScoredCases, known: ScoredCases) -> None:
-    """Two mistakes that would otherwise give plausible numbers."""
-    pairs = [(case, known.cases[name]) for name, case in new.cases.items() if name in known.cases]
-    repeated = {a.name for a, b in pairs if _real(a.predictions) == _real(b.predictions)}
-    if repeated:
-        message = (
-            f"The reference includes {counted(len(repeated))} under review, such as {min(repeated)}. "
-            "Those will look more familiar than they are."
-        )
-        warnings.warn(message, DubioWarning, stacklevel=4)
-    for role in ("labels", "truth"):
-        masks = (
-            getattr(a, role)
-            for a, b in pairs
-            if a.name not in repeated and getattr(a, role) == getattr(b, role)
-        )
-        if mask := next(filter(None, masks), None):
-            message = (
-                f"{mask} is paired with both a reference case and a new case of that name. If they are "
-                f"different images, give each source its own folder, as in --{role} '{{source}}/../{role}'."
-            )
-            warnings.warn(message, DubioWarning, stacklevel=4)
-
-
-def _real(paths: Sequence[Path]) -> list[Path]:
-    return [path.resolve() for path in paths]
 
 
 def _ranked(scores: pd.DataFrame, checked: pd.DataFrame) -> pd.DataFrame:
