@@ -12,7 +12,7 @@ from dubio.errors import DubioWarning, InputError
 from dubio.files import names
 from dubio.files.case import Case
 from dubio.files.finding import expand, is_folder, known_suffixes
-from dubio.files.folders import Folder, without_bystanders
+from dubio.files.folders import Folders
 from dubio.files.manifests import manifest_cases
 from dubio.files.options import ReadOptions
 from dubio.files.pairing import Partners
@@ -44,7 +44,7 @@ def find_cases(sources: Iterable[Any], options: ReadOptions) -> list[Case]:
 class _Search:
     def __init__(self, options: ReadOptions) -> None:
         self.options = options
-        self.folders: dict[Path, Folder] = {}
+        self.folders = Folders()
         #: For a SOURCE that is a folder or a manifest, what {source} stands for.
         self.homes: dict[str, Path] = {}
 
@@ -64,7 +64,7 @@ class _Search:
                 if source and path.exists()
                 else f"{source}: no such file or folder, and no file matches it. Check the path."
             )
-        wanted = without_bystanders(files)
+        wanted = self.folders.predictions_among(files)
         if len(wanted) < len(files):
             skipped = sorted(set(files).difference(wanted))
             log.info(
@@ -72,7 +72,7 @@ class _Search:
             )
         cases = {}
         for file in wanted:
-            case = self.folders.setdefault(file.parent, Folder(file.parent)).case(file, source)
+            case = self.folders[file.parent].case(file, source)
             cases[case.predictions] = case
         return list(cases.values())
 
@@ -112,9 +112,9 @@ class _Search:
 
     def _pair(self, cases: list[Case], place: str, role: str) -> list[Case]:
         partners = Partners(place, role, exclude={file for case in cases for file in case.predictions})
-        if len(cases) == 1 and partners.files == [Path(place)]:
-            return [replace(cases[0], **{ROLES[role]: partners.files[0]})]  # type: ignore[arg-type]
-        files = [partners.find(case.name) for case in cases]
+        files = [partners.find(case.name, case.predictions[0]) for case in cases]
+        if len(cases) == 1 and partners.files == [Path(place)]:  # one file for one file, whatever their names
+            files = [Path(place)]
         if not any(files):
             self._report_unpaired(cases[0], partners)
             return cases
@@ -133,7 +133,7 @@ class _Search:
         if partners.files:
             message = (
                 f"--{role} {place}: no file there is named after a case of {case.source} (it has "
-                f"{partners.files[0].name}; one case is {case.name}). Rename them, or pair them in a manifest."
+                f"{partners.files[0].name}; one case is {case.name}). Rename them, or use a manifest."
             )
         else:
             message = f"--{role} {place}: no such folder, or no files that dubio reads in it."

@@ -1,6 +1,7 @@
 """What the JSON files beside predictions say about them: nnU-Net's, and those of `dubio predict`."""
 
 import json
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -8,6 +9,7 @@ from typing import Any
 from dubio.errors import InputError
 from dubio.files.options import parse_label, parse_spacing
 
+NNUNET, PREDICT = "nnU-Net", "dubio predict"
 NNUNET_KEYS = ("probabilities", "softmax")
 LARGEST_JSON = 64 * 2**20
 
@@ -33,7 +35,7 @@ class Convention:
 
 
 #: An npz with a mask beside it, and no JSON.
-BARE_NNUNET = Convention(tool="nnU-Net")
+BARE_NNUNET = Convention(tool=NNUNET)
 
 
 @dataclass(frozen=True)
@@ -43,6 +45,7 @@ class FolderNotes:
     convention: Convention
     images: Path | None = None
     spacings: dict[str, tuple[float, ...]] = field(default_factory=dict)
+    problems: dict[str, str] = field(default_factory=dict)
 
 
 def read_notes(folder: Path) -> FolderNotes | None:
@@ -70,14 +73,12 @@ def _load(path: Path) -> dict[str, Any]:
         if path.stat().st_size > LARGEST_JSON:
             raise ValueError(f"over {LARGEST_JSON >> 20} MiB")
         content = json.loads(path.read_bytes())
-        if not isinstance(content, dict):
-            raise ValueError("no object at the top")
     except (OSError, ValueError, RecursionError) as error:
         raise InputError(f"{path}: is not readable JSON ({error}). Restore it, or remove it.") from error
-    return content
+    return content if isinstance(content, dict) else {}
 
 
-def _parsed(path: Path, parse: Any) -> FolderNotes | None:
+def _parsed(path: Path, parse: Callable[[Path, dict[str, Any]], FolderNotes | None]) -> FolderNotes | None:
     content = _load(path)
     try:
         return parse(path, content)
@@ -95,7 +96,7 @@ def _dubio_notes(path: Path, content: dict[str, Any]) -> FolderNotes:
     if content["kind"] != "segmentation":
         raise InputError(f"{path}: this folder holds no segmentations. Pass what `dubio predict` wrote.")
     convention = Convention(
-        tool="dubio predict",
+        tool=PREDICT,
         sidecars=(path,),
         background=parse_label(content.get("background", 0), f"{path}: background"),
         ignore=parse_label(content.get("ignore"), f"{path}: ignore"),
@@ -107,9 +108,9 @@ def _dubio_notes(path: Path, content: dict[str, Any]) -> FolderNotes:
         for case, steps in (content.get("spacing") or {}).items()
         if steps is not None
     }
-    return FolderNotes(
-        convention, path.parent / content["images"] if content.get("images") else None, spacings
-    )
+    problems = {case: str(cause) for case, cause in (content.get("invalid") or {}).items()}
+    images = path.parent / content["images"] if content.get("images") else None
+    return FolderNotes(convention, images, spacings, problems)
 
 
 def _nnunet_notes(path: Path, content: dict[str, Any]) -> FolderNotes | None:
@@ -138,7 +139,7 @@ def _nnunet_notes(path: Path, content: dict[str, Any]) -> FolderNotes | None:
     reader = _load(plans).get("image_reader_writer") if plans.is_file() else None
     return FolderNotes(
         Convention(
-            tool="nnU-Net",
+            tool=NNUNET,
             sidecars=(path, plans) if reader else (path,),
             channels=channels,
             paint=paint,

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from dubio.errors import InputError
 from dubio.files.case import Case
-from dubio.files.folders import Folder
+from dubio.files.folders import Folders
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -25,7 +25,7 @@ def is_manifest(table: "pd.DataFrame") -> bool:
     return any(_column(name) == "prediction" for name in table.columns)
 
 
-def manifest_cases(table: "pd.DataFrame", source: str, home: Path, folders: dict[Path, Folder]) -> list[Case]:
+def manifest_cases(table: "pd.DataFrame", source: str, home: Path, folders: Folders) -> list[Case]:
     """One case for each row. Paths are relative to `home`."""
     table = table.rename(columns=_column)
     if "case" not in table or "prediction" not in table or table.columns.has_duplicates:
@@ -45,8 +45,7 @@ def manifest_cases(table: "pd.DataFrame", source: str, home: Path, folders: dict
             problem += f". Paths in {source} are relative to its folder."
             case = Case(name=name, source=source, predictions=(), problem=problem)
         else:
-            folder = folders.setdefault(prediction.parent, Folder(prediction.parent))
-            case = folder.case(prediction, source)
+            case = folders[prediction.parent].case(prediction, source)
         cases.append(
             replace(case, name=name, labels=labels or case.labels, truth=truth, image=image, group=group)
         )

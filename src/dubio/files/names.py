@@ -35,13 +35,18 @@ def suffix(path: Path) -> str:
 
 
 def in_own_folder(path: Path) -> bool:
-    """Whether this is MONAI's NAME/NAME_trans.nii.gz."""
-    name, folder = stem(path), unicodedata.normalize("NFC", path.parent.name)
-    return bool(folder) and name.startswith(folder) and bool(_POSTFIX.fullmatch(name[len(folder) :]))
+    """Whether this is MONAI's NAME/NAME_trans.nii.gz, with a postfix that cannot be part of a name."""
+    return bool((name := folder_name(path)) and _POSTFIX.fullmatch(stem(path)[len(name) :]))
+
+
+def folder_name(path: Path) -> str | None:
+    """NAME, for NAME/NAME_postfix.nii.gz with any word as MONAI's `output_postfix`."""
+    name, _, postfix = stem(path).rpartition("_")
+    return name if postfix.isalpha() and name == unicodedata.normalize("NFC", path.parent.name) else None
 
 
 def case_name(path: Path) -> str:
-    return unicodedata.normalize("NFC", path.parent.name) if in_own_folder(path) else stem(path)
+    return stem(path).rpartition("_")[0] if in_own_folder(path) else stem(path)
 
 
 def shortenings(name: str, role: str) -> list[str]:

@@ -14,7 +14,7 @@ from dubio.maps.measures import MEASURES
 
 @dataclass(frozen=True, kw_only=True)
 class ReadOptions:
-    """The reading options of `dubio.score`, which documents them. Text as typed on a command line is accepted."""
+    """The reading options of `dubio.score`, which documents them. They may be given as text."""
 
     kind: str = "auto"
     axes: str | None = None

@@ -17,12 +17,16 @@ class Partners:
         self.files = [file for file in expand(str(place)) if file not in exclude]
         self._index: dict[str, list[tuple[int, Path]]] = defaultdict(list)
         for file in self.files:
-            for endings, name in enumerate(names.shortenings(names.stem(file), role)):
+            shortened = names.shortenings(names.stem(file), role)
+            for endings, name in enumerate(shortened):
                 self._index[name].append((endings, file))
+            if (folder := names.folder_name(file)) and folder not in shortened:
+                self._index[folder].append((1, file))
 
-    def find(self, case: str) -> Path | None:
+    def find(self, case: str, prediction: Path | None = None) -> Path | None:
         """The file whose name is closest to `case`, once the usual endings are off."""
-        for name in names.shortenings(case, "prediction"):
+        folder = prediction and names.folder_name(prediction)
+        for name in [*names.shortenings(case, "prediction"), *filter(None, [folder])]:
             if found := self._index.get(name):
                 fewest = min(endings for endings, _ in found)
                 return self._only([file for endings, file in found if endings == fewest], case)

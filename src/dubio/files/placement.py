@@ -1,10 +1,13 @@
 """The ways in which a mask or an image can lie on a prediction's grid. A matching shape proves nothing."""
 
+from dataclasses import replace
+from functools import lru_cache
+
 import numpy as np
 
 from dubio.files.formats.stored import StoredArray
 from dubio.files.oriented import UPRIGHT, Frame, Oriented, letters_of, orient
-from dubio.maps.axes import SPATIAL
+from dubio.maps.axes import SPATIAL, runs_x_first
 
 #: The order of an affine's columns.
 AFFINE_AXES = "XYZ"
@@ -35,9 +38,10 @@ def placements(
         ours = [letter for letter in letters if letter in SPATIAL]
         if not names_its_axes(stored):
             in_step = letters.translate(dict(zip(map(ord, ours), theirs, strict=False)))
-            options = [(in_step, beside.frame), (letters, UPRIGHT)]
+            options = [(in_step, beside.frame) if len(ours) == len(theirs) else (letters, UPRIGHT)]
+            options += [(letters, UPRIGHT)] if names_its_axes(beside.stored) else []
         elif named:
-            frames = [aligned_frame(stored, beside)]
+            frames = [aligned_frame(stored, _as_its_file_says(beside, stored))]
             if reoriented is not False and (ras := _ras_frame(stored)):
                 frames = [ras] if reoriented else [*frames, ras]
             options = [(letters, frame) for frame in frames]
@@ -49,10 +53,21 @@ def placements(
     return list(dict.fromkeys(ways))
 
 
+def _as_its_file_says(beside: Oriented, other: StoredArray) -> Oriented:
+    """Two NIfTI files correspond axis by axis, even if --axes has called the X of one of them Z."""
+    own = beside.stored.axes
+    if not names_its_axes(beside.stored) or runs_x_first(own) != runs_x_first(other.axes):
+        return beside
+    renamed = {new: old for new, old in zip(beside.letters, own, strict=True) if new in SPATIAL}
+    if set(renamed) != set(renamed.values()):
+        return beside
+    return replace(beside, frame=tuple((renamed.get(letter, letter), flip) for letter, flip in beside.frame))
+
+
 def channel_axes(stored: StoredArray, dimensions: int) -> list[int | None]:
     """Which axis may hold colours or one-hot classes. TIFF writers take three slices for colours."""
     long = [axis for axis, length in enumerate(stored.shape) if length > 1]
-    if len(long) <= max(dimensions, 0):
+    if len(long) <= dimensions:
         return [None]
     named = [axis for axis in long if stored.axes[axis] == "C"]
     return [*named] if named else [*dict.fromkeys((long[-1], long[0]))]
@@ -61,9 +76,16 @@ def channel_axes(stored: StoredArray, dimensions: int) -> list[int | None]:
 def _ras_frame(stored: StoredArray) -> Frame | None:
     if stored.affine is None or not np.isfinite(stored.affine).all():
         return None
+    return _frame_of(tuple(stored.affine[:3, :3].ravel().round(6).tolist()))
+
+
+@lru_cache(maxsize=256)
+def _frame_of(directions: tuple[float, ...]) -> Frame | None:
     from nibabel.orientations import io_orientation
 
-    turns = io_orientation(stored.affine)
+    affine = np.eye(4)
+    affine[:3, :3] = np.reshape(directions, (3, 3))
+    turns = io_orientation(affine)
     if np.isnan(turns).any():
         return None
     return tuple((AFFINE_AXES[axis], bool(turns[axis, 1] < 0)) for axis in np.argsort(-turns[:, 0]))

@@ -48,7 +48,7 @@ def runs_x_first(axes: str) -> bool:
 
 
 def name_spatial(own: str, shape: tuple[int, ...], spatial: list[int]) -> dict[int, str]:
-    """Letters for the `spatial` axes longer than 1: the file's `own` if it names them all, else by position."""
+    """Letters for the `spatial` axes longer than 1: the file's `own`, or else by position."""
     long = [axis for axis in spatial if shape[axis] > 1]
     named = [own[axis] for axis in long]
     if len(set(named) & set(SPATIAL)) == len(long):

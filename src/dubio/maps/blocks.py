@@ -18,6 +18,11 @@ def extent(region: Region) -> tuple[int, ...]:
     return tuple(piece.stop - piece.start for piece in region)
 
 
+def inside(piece: Region, region: Region) -> Region:
+    """Where `piece` lies in an array that holds only `region`."""
+    return tuple(slice(a.start - b.start, a.stop - b.start) for a, b in zip(piece, region, strict=True))
+
+
 def blocks(region: Region, pixels: int, chunks: tuple[int, ...] | None = None) -> Iterator[Region]:
     """Cover `region` with blocks of at most so many pixels, cutting early axes first and between chunks."""
     sides = list(extent(region))

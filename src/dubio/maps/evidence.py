@@ -84,8 +84,8 @@ class Evidence:
         return low, high
 
     def within(self, scale: float) -> bool:
-        low, high = self.range
-        return low >= -ROUNDING * scale and high <= (1 + ROUNDING) * scale
+        """Whether the values lie in [0, 1] once scaled, as integers always do."""
+        return scale > 1 or (self.range[0] >= -ROUNDING and self.range[1] <= 1 + ROUNDING)
 
     @property
     def constant(self) -> bool:
@@ -97,7 +97,7 @@ class Evidence:
         return all(np.array_equal(values[0], other) for other in values[1:])
 
     def class_sum(self, axis: int) -> ClassSum | None:
-        """How the values sum to 1 along `axis`, if they do. Pixels that are 0 in every class may lie among them."""
+        """How the values sum to 1 along `axis`, if they do, apart from pixels that are 0 in every class."""
         stored = self._lines(axis)
         lines = stored.astype(np.float64)
         if not np.isfinite(lines).all():

@@ -1,11 +1,12 @@
 """Decides which axis is which and what the values are, or says which option must."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
 
 from dubio.errors import AmbiguousInputError, InputError
-from dubio.maps.axes import SPARE, SPATIAL, fit_axes, name_spatial, runs_x_first, spatial_letters
+from dubio.maps.axes import SPARE, SPATIAL, fit_axes, name_spatial, runs_x_first
 from dubio.maps.evidence import ClassSum, Evidence, full_scale
 
 KINDS = ("auto", "probabilities", "logits", "uncertainty")
@@ -40,9 +41,22 @@ class Layout:
         return np.divide(block, np.float32(self.scale), dtype=np.float32, order="C")
 
 
-def check_kind(kind: str, kinds: tuple[str, ...] = KINDS) -> None:
-    if kind not in kinds:
-        raise InputError(f"--kind {kind}: choose one of {', '.join(kinds)}.")
+@dataclass(frozen=True)
+class MaskSize:
+    """What the header of a mask says about the grid of its case."""
+
+    #: Its lengths above 1, sorted, since it may list them in another order.
+    sides: tuple[int, ...]
+    #: A predicted mask is checked against the argmax, which would expose a wrong reading. Truth is not.
+    predicted: bool
+
+    def fits(self, lengths: Iterable[int]) -> bool:
+        return self.sides == tuple(sorted(length for length in lengths if length > 1))
+
+
+def check_kind(kind: str) -> None:
+    if kind not in KINDS:
+        raise InputError(f"--kind {kind}: choose one of {', '.join(KINDS)}.")
 
 
 def decide_layout(
@@ -53,12 +67,12 @@ def decide_layout(
     axes: str | None,
     kind: str,
     own_axes: str | None = None,
-    mask_shape: tuple[int, ...] | None = None,
+    mask: MaskSize | None = None,
 ) -> Layout:
     """Read an array as `axes` and `kind` say, and infer what they leave open.
 
-    `own_axes` are a file's letters; an array in memory has none and need not be an image. `mask_shape` holds
-    the lengths above 1 of a mask of the same case. Errors name no file.
+    `own_axes` are a file's letters; an array in memory has none and need not be an image. Errors name
+    no file.
     """
     if dtype.kind not in "fiub" or not shape or 0 in shape:
         raise InputError(f"it holds no numbers to score (shape {shape}, type {dtype}).")
@@ -67,7 +81,7 @@ def decide_layout(
     if axes is not None:
         letters = fit_axes(axes, shape)
     else:
-        guess = _AxesGuess(shape, dtype, evidence, kind, own_axes, mask_shape)
+        guess = _AxesGuess(shape, dtype, evidence, kind, own_axes, mask)
         letters, found = guess.letters()
         if sum(length > 1 for length in shape) > 2 or "C" in letters:
             inferred.append(f"axes {letters.replace(SPARE, '')}")
@@ -111,13 +125,13 @@ def _check_finished(shape: tuple[int, ...], letters: str, evidence: Evidence, sc
     if not evidence.within(scale):
         # Other maps on the same wrong scale may stay below 1 by chance, so this stops the run.
         raise AmbiguousInputError(
-            f"{_span(evidence)}, but a finished map lies in [0, 1]. Divide entropy in nats by log(classes); "
-            "pass logits with --kind logits; squash an unbounded score with one fixed function for all cases."
+            f"{_span(evidence)}, but a finished map lies in [0, 1]. Divide entropy in nats by log(classes), "
+            "pass logits with --kind logits, and squash an unbounded score by one function for all cases."
         )
 
 
 def _check_foreground(evidence: Evidence, dtype: np.dtype, scale: float) -> None:
-    if scale > 1 or evidence.within(scale):
+    if evidence.within(scale):
         return
     remedy = (
         "A label mask holds no uncertainty: export the model's probabilities"
@@ -147,8 +161,8 @@ def _check_sigmoids(evidence: Evidence, dtype: np.dtype, kind: str, channels: in
         )
     if kind == "auto":
         raise AmbiguousInputError(
-            f"its {channels} channels do not sum to 1. For independent sigmoids pass --kind probabilities; if "
-            "that axis holds samples or slices, name it with --axes. A colour image is no prediction."
+            f"its {channels} channels do not sum to 1. For independent sigmoids pass --kind probabilities; "
+            "if that axis holds samples or slices, name it with --axes. A colour image is no prediction."
         )
 
 
@@ -159,7 +173,7 @@ class _AxesGuess:
     evidence: Evidence
     kind: str
     own_axes: str | None
-    mask_shape: tuple[int, ...] | None
+    mask: MaskSize | None
 
     def __post_init__(self) -> None:
         self.own = self.own_axes or "?" * len(self.shape)
@@ -214,13 +228,14 @@ class _AxesGuess:
         """Logits look alike along every axis, but a mask of the case has only the spatial ones."""
         if self.own_axes is None and len(self.long) == 1:
             return self.long[0]
-        if self.mask_shape is None or len(self.mask_shape) != len(self.long) - 1:
+        if self.mask is None or len(self.mask.sides) != len(self.long) - 1:
             return None
         fitting = []
         for axis in self.long:
             sides = sorted(self.shape[other] for other in self.long if other != axis)
-            ratios = {full / side for full, side in zip(sorted(self.mask_shape), sides, strict=True)}
-            if len(ratios) == 1 and ratios.pop().is_integer():
+            ratio, *others = {full / side for full, side in zip(self.mask.sides, sides, strict=True)}
+            # At full size they might as well be samples of one logit.
+            if not others and ratio.is_integer() and (ratio > 1 or self.mask.predicted):
                 fitting.append(axis)
         return fitting[0] if len(fitting) == 1 else None
 
@@ -232,7 +247,7 @@ class _AxesGuess:
             after_classes = classes is not None and classes < rest[0] and not runs_x_first(self.own)
             if not unnamed or after_classes or self.kind == "uncertainty":
                 return False
-            if self.mask_shape is not None and sorted(self.mask_shape) == sorted(self.shape[a] for a in rest):
+            if self.mask is not None and self.mask.fits(self.shape[axis] for axis in rest):
                 return False
         if (
             classes is not None
@@ -240,7 +255,7 @@ class _AxesGuess:
             and unnamed[:1] == rest[:1]
             and rest[0] < classes
         ):
-            flat_mask = self.mask_shape is not None and len(self.mask_shape) == 2
+            flat_mask = self.mask is not None and len(self.mask.sides) == 2
             if len(rest) == 4 or (len(rest) == 3 and flat_mask):
                 return True
         raise self._undecided(rest, classes)
@@ -250,7 +265,7 @@ class _AxesGuess:
             _check_not_blank(self.evidence, self.dtype)
         open_axis = next((axis for axis in rest if self.own[axis] not in SPATIAL), rest[0])
         others = [axis for axis in rest if axis != open_axis]
-        if len(others) > len(spatial_letters(3)):
+        if len(others) > len(SPATIAL):
             return AmbiguousInputError(
                 f"the axes of shape {self.shape} cannot be told apart. Name them with --axes, as in SCZYX."
             )
@@ -263,8 +278,10 @@ class _AxesGuess:
         ]
         if not readings:
             return InputError(f"shape {self.shape} has more axes than one case. Save one case to a file.")
-        time = " Score a time series as one file a frame." if "T" in self.own else ""
+        hints = " Score a time series as one file a frame." if "T" in self.own else ""
+        if self.kind == "auto" and classes is None and not self.evidence.within(full_scale(self.dtype)):
+            hints += f" Also, {_span(self.evidence)}: for logits add --kind logits."
         return AmbiguousInputError(
             f"shape {self.shape} does not settle what the axis of length {self.shape[open_axis]} is. "
-            f"Name the axes in their stored order, for example {' or '.join(readings)}.{time}"
+            f"Name the axes in their stored order, for example {' or '.join(readings)}.{hints}"
         )

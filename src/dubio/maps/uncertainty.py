@@ -24,8 +24,8 @@ def uncertainty(
 
     Args:
         outputs: Probabilities or logits of one case, with or without an axis of samples.
-        axes: A letter for each axis: S (sample), C (class), Z, Y, X. By default the class axis is the one along
-            which the values, or their exponentials, sum to 1. Call a batch axis Z to get a map for each image.
+        axes: A letter for each axis: S (sample), C (class), Z, Y, X. By default the class axis is the one
+            along which the values, or their exponentials, sum to 1. Call a batch axis Z for a map an image.
         kind: "probabilities", "logits", "uncertainty" (a finished map, which is only checked and scaled) or
             "auto". A lone channel is the foreground's. Channels of "probabilities" that do not sum to 1 are
             independent sigmoids.

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 from math import prod
 from typing import Any
 
@@ -13,13 +14,14 @@ from dubio.extras import MissingExtraError
 from dubio.files.case import Case
 from dubio.files.formats import list_keys, open_array
 from dubio.files.options import ReadOptions
-from dubio.files.oriented import letters_of, orient
+from dubio.files.oriented import Oriented, letters_of, orient
 from dubio.maps.blocks import BLOCK_BYTES, Region
 from dubio.pipeline import predictions as sizes
-from dubio.pipeline.load import open_case
-from dubio.pipeline.predictions import has_second_map
+from dubio.pipeline.load import OpenCase, open_case
+from dubio.pipeline.predictions import may_hold_epistemic
 from dubio.pipeline.settle import settle
 from dubio.pipeline.sweep import Band, Sweep, sweeping
+from dubio.pipeline.truth import truth_of
 from dubio.scores.catalog import Score, Selection, of_any_map, select
 from dubio.scores.compute import score_bands
 from dubio.scores.dice import DiceCounts
@@ -63,65 +65,72 @@ def _chosen(sweep: Sweep, scores: Selection) -> tuple[Score, ...]:
         raise AmbiguousInputError(str(error)) from None
 
 
-def _score(sweep: Sweep, scores: Selection) -> CaseResult:
-    opened = sweep.opened
-    case, options, shape = opened.case, opened.options, opened.predictions.shape
-    chosen = _chosen(sweep, scores)
-    truth = sweep.truth() if sweep.has_labels else None
-    counts = truth and DiceCounts(background=truth.background, ignore=truth.numbering.ignore)
-    counted: list[Region] = []
-    held: list[Band] = []
+class _Passes:
+    """The bands of a sweep, as often as the scores ask for them. A case of one band is read once."""
 
-    def count(band: Band) -> None:
-        if truth and counts and band.classes is not None and band.region not in counted:
-            counts.add(truth.comparable(band.classes), truth.read(band.region))
-            counted.append(band.region)
+    def __init__(self, sweep: Sweep) -> None:
+        self.sweep, self.shape = sweep, sweep.opened.predictions.shape
+        self.truth = truth = truth_of(sweep) if sweep.has_labels else None
+        self._counts = truth and DiceCounts(background=truth.background, ignore=truth.numbering.ignore)
+        self._counted: list[Region] = []
+        self._only: list[Band] = []
 
-    def bands() -> Iterator[Band]:
-        for band in held or sweep.bands():
-            if band.values.shape == shape:
-                held[:] = [band]
-            if truth and truth.predictions.shape == shape:
-                count(band)
+    def __iter__(self) -> Iterator[Band]:
+        for band in self._only or self.sweep.bands():
+            if band.values.shape == self.shape:
+                self._only = [band]
+            if self.truth and self.truth.predictions.shape == self.shape:
+                self._count(band)
             yield band
 
-    grid: dict[str, Any] = {
-        "background": sweep.background,
-        "ignore": sweep.ignore,
-        "spacing": opened.spacing(sweep.mask),
-    }
-    overlap = sweep.reducer.overlap if sweep.reducer else None
-    scored = score_bands(
-        lambda: ((b.values, b.labels) for b in bands()), shape, chosen, overlap=overlap, **grid
-    )
-    values = dict(scored.values)
-    if has_second_map(case) and len(case.predictions) == 1 and "epistemic" in list_keys(case.predictions[0]):
-        stored = opened.files.enter_context(open_array(case.predictions[0], key="epistemic"))
-        second = orient(stored, letters_of(stored, None))
-        if second.shape != shape:
-            raise InputError(f"its epistemic map has shape {stored.shape}, not {shape}. Predict it again.")
-        if of_maps := of_any_map(chosen):
-            extra = score_bands(
-                lambda: ((second.read(b.region), b.labels) for b in bands()), shape, of_maps, **grid
-            )
-            values |= {EPISTEMIC_PREFIX + name: value for name, value in extra.values.items()}
+    def _count(self, band: Band) -> None:
+        if self.truth and self._counts and band.classes is not None and band.region not in self._counted:
+            self._counts.add(self.truth.comparable(band.classes), self.truth.read(band.region))
+            self._counted.append(band.region)
 
-    if truth and truth.predictions.shape != shape:
-        sweep.inferred.append("logits upsampled bilinearly to the size of the truth, for Dice only")
-        for band in sweep.bands(truth.predictions):
-            count(band)
-    if counts:
-        values["dice"] = counts.value(options.dice)
+    def dice(self, average: str) -> dict[str, float]:
+        """Once the scores are done."""
+        if self.truth and self.truth.predictions.shape != self.shape:
+            self.sweep.inferred.append(
+                "For Dice, the logits are upsampled bilinearly to the size of the truth."
+            )
+            for band in self.sweep.bands(self.truth.predictions):
+                self._count(band)
+        return {"dice": self._counts.value(average)} if self._counts else {}
+
+
+def _score(sweep: Sweep, scores: Selection) -> CaseResult:
+    opened = sweep.opened
+    case, options = opened.case, opened.options
+    chosen, passes = _chosen(sweep, scores), _Passes(sweep)
+    spacing = opened.spacing(sweep.mask)
+    scoring = partial(score_bands, background=sweep.background, ignore=sweep.ignore, spacing=spacing)
+    overlap = sweep.reducer.overlap if sweep.reducer else None
+    scored = scoring(lambda: ((b.values, b.labels) for b in passes), passes.shape, chosen, overlap=overlap)
+    values = dict(scored.values)
+    if (second := _epistemic_map(opened)) and (of_maps := of_any_map(chosen)):
+        extra = scoring(lambda: ((second.read(b.region), b.labels) for b in passes), passes.shape, of_maps)
+        values |= {EPISTEMIC_PREFIX + name: value for name, value in extra.values.items()}
+    values |= passes.dice(options.dice)
+
     hard = _is_hard(sweep)
-    notes = [*scored.notes, *sweep.notes, *["only 0 and 1, so no uncertainty"] * hard]
+    notes = [*scored.notes, *sweep.notes, *["only 0 and 1, as in a mask"] * hard]
     row = {"case": case.name, "status": "ok", "note": "; ".join(notes), **values, **_settings(sweep)}
-    row |= ({"dice_average": options.dice} if counts else {}) | _origin(case)
-    inferred = [*opened.inferred, *sweep.inferred]
-    lines = [f"Read as: {'; '.join(opened.layout.inferred)}."] * bool(opened.layout.inferred)
-    lines += [f"Taking {remark}." for remark in dict.fromkeys(inferred[len(opened.layout.inferred) :])]
+    row |= ({"dice_average": options.dice} if passes.truth else {}) | _origin(case)
     if case.truth and not sweep.has_labels:
-        lines.append("No Dice: a finished map has no labels to compare with truth. Give them with --labels.")
-    return CaseResult(row, tuple(lines), hard)
+        sweep.inferred.append("No Dice: finished maps have no labels to compare. Give them with --labels.")
+    return CaseResult(row, tuple(dict.fromkeys([*opened.inferred, *sweep.inferred])), hard)
+
+
+def _epistemic_map(opened: OpenCase) -> Oriented | None:
+    path, shape = opened.case.predictions[0], opened.predictions.shape
+    if not may_hold_epistemic(opened.case, opened.options) or "epistemic" not in list_keys(path):
+        return None
+    stored = opened.files.enter_context(open_array(path, key="epistemic"))
+    second = orient(stored, letters_of(stored, None))
+    if second.shape != shape:
+        raise InputError(f"its epistemic map has shape {stored.shape}, not {shape}. Predict it again.")
+    return second
 
 
 def _is_hard(sweep: Sweep) -> bool:
@@ -150,8 +159,7 @@ def memory_needed(case: Case, options: ReadOptions) -> int:
     if case.problem:
         return 0
     try:
-        key = options.key or ("probabilities" if has_second_map(case) else None)
-        with open_array(case.predictions[0], key=key) as stored:
+        with open_array(case.predictions[0], key=options.key) as stored:
             shape, itemsize = stored.shape, stored.dtype.itemsize
     except InputError:
         return 0  # scoring reports it

@@ -9,12 +9,14 @@ from pathlib import Path
 from dubio.errors import AmbiguousInputError, InputError
 from dubio.files import names
 from dubio.files.case import Case
+from dubio.files.conventions import NNUNET
 from dubio.files.formats import open_array
 from dubio.files.formats.stored import StoredArray
-from dubio.files.masks import Mask
+from dubio.files.masks import Mask, as_labels
 from dubio.files.options import ReadOptions
 from dubio.files.oriented import Oriented, in_memory
 from dubio.files.placement import long_sides, names_its_axes, placements
+from dubio.maps.layout import MaskSize
 from dubio.pipeline import predictions as sizes
 from dubio.pipeline.numbering import VOID
 from dubio.pipeline.predictions import Predictions, naming, open_predictions
@@ -39,9 +41,10 @@ class OpenCase:
         self.mask_path = case.labels or case.own_mask
         mask = self._open_mask(self.mask_path) if self.mask_path else None
         self._truth = self._open_mask(case.truth) if case.truth else None
-        self.predictions = open_predictions(case, options, files, _spatial_sides(mask or self._truth))
+        self.predictions = open_predictions(case, options, files, _size_of(mask, self._truth))
         self.layout = self.predictions.first.layout
-        self.inferred = list(self.layout.inferred)
+        #: Sentences on what was decided without being told.
+        self.inferred = [f"Read as: {'; '.join(self.layout.inferred)}."] if self.layout.inferred else []
         #: Each way in which the predicted mask fits the grid. Comparing it with the argmax picks one.
         self.masks: list[Mask] = []
         if mask is not None and self.mask_path is not None:
@@ -65,19 +68,17 @@ class OpenCase:
         return first.array.stored.key == "exported_data" or names.is_ilastik_probabilities(first.path)
 
     def _open_mask(self, path: Path) -> StoredArray:
-        stored = self.files.enter_context(open_array(path, role="mask"))
-        pixels = prod(stored.shape)
-        fits = pixels <= sizes.GIANT_PIXELS and pixels * (stored.dtype.itemsize - 4) <= sizes.HELD_BYTES
-        return in_memory(stored) if fits else stored
+        stored = as_labels(self.files.enter_context(open_array(path, role="mask")), path)
+        return in_memory(stored) if prod(stored.shape) <= sizes.GIANT_PIXELS else stored
 
     def _place_mask(self, path: Path, stored: StoredArray) -> list[Mask]:
         first, convention = self.predictions.first, self.case.convention
-        reoriented = convention.reoriented if convention and convention.tool == "nnU-Net" else False
+        reoriented = convention.reoriented if convention and convention.tool == NNUNET else False
         with naming(path):
             ways = placements(stored, first.array, named=first.named, reoriented=reoriented)
         ways, self.predictions = self._fitting(path, ways)
         if self.predictions.upsampled:
-            self.inferred.append("logits upsampled bilinearly to the size of the masks")
+            self.inferred.append("The logits are upsampled bilinearly to the size of the masks.")
         if self.layout.kind == "uncertainty":  # no argmax to compare with
             ways = [self._settled(path, ways)]
         return [Mask(path, way) for way in ways]
@@ -91,7 +92,7 @@ class OpenCase:
             return [way for way in larger if way.shape[1:] == shape], replace(predictions, shape=shape)
         first = predictions.first
         remedy = (
-            "Old versions of nnU-Net leave the probabilities cropped, and dubio never resizes them. Predict again."
+            "Old versions of nnU-Net leave probabilities cropped, and they are never resized. Predict again."
             if path == self.case.own_mask
             else "Check that they belong together, or name the prediction's axes with --axes. "
             "Only logits are resized, and only by a whole factor."
@@ -105,16 +106,16 @@ class OpenCase:
         """The one placement of a mask that cannot be checked against the prediction."""
         if len(ways) > 1 and self.options.axes is None:
             raise AmbiguousInputError(
-                f"{path}: it fits {self.predictions.first.path.name} both as stored and transposed, because only "
-                "one of the two files names its axes. Name the prediction's with --axes: for example CZYX, or "
-                "CXYZ for an array in nibabel's order. A mask that names none is then taken in the same order."
+                f"{path}: it fits {self.predictions.first.path.name} both as stored and transposed, and only "
+                "one of the two files names its axes. Name the prediction's with --axes: for example CZYX, "
+                "or CXYZ for an array in nibabel's order. A mask that names none is taken in the same order."
             )
         return ways[0]
 
     def placed_like(self, stored: StoredArray, mask: Mask | None) -> list[Oriented]:
-        """Truth or an image lies as the predicted mask does, if both files name their axes or neither does."""
+        """Truth or an image lies as the predicted mask does, if both name their axes or neither does."""
         if mask is not None and names_its_axes(stored) == names_its_axes(mask.array.stored):
-            return placements(stored, mask.array, named=True)[:: 1 if names_its_axes(stored) else 2]
+            return placements(stored, mask.array, named=True)
         first, convention = self.predictions.first, self.case.convention
         return placements(
             stored, first.array, named=first.named, reoriented=bool(convention and convention.reoriented)
@@ -140,9 +141,9 @@ class OpenCase:
         is_street = self.classes == CITYSCAPES_CLASSES and "_leftImg8bit" in case.predictions[0].name
         if is_street or names.has_cityscapes_labels(case.labels):
             background, ignore = None, VOID
-            self.inferred.append(f"Cityscapes classes, so no background and {VOID} ignored")
+            self.inferred.append(f"These are Cityscapes classes: no background, and {VOID} is ignored.")
         elif ignore is not None and options.ignore is None:
-            self.inferred.append(f"ignore label {ignore}")
+            self.inferred.append(f"Label {ignore} is ignored, as the model was trained.")
         return (
             background if options.background == 0 else options.background,
             ignore if options.ignore is None else options.ignore,
@@ -154,7 +155,7 @@ class OpenCase:
         own = None if self.predictions.upsampled else first.array.spacing
         recorded = self.case.spacing or own or (mask.array.spacing if mask else None)
         if recorded and self.options.spacing and len(shape) > 2:
-            self.inferred.append("spacing from the files, which have their own, not from --spacing")
+            self.inferred.append("--spacing is not used for files that record their own.")
         steps = recorded or self.options.spacing
         if steps is None or len(steps) == len(shape):
             return steps
@@ -170,8 +171,8 @@ class OpenCase:
         return tuple(kept) if len(kept) == len(shape) else steps[1:]
 
 
-def _spatial_sides(mask: StoredArray | None) -> tuple[int, ...] | None:
-    if mask is None:
+def _size_of(labels: StoredArray | None, truth: StoredArray | None) -> MaskSize | None:
+    if (mask := labels or truth) is None:
         return None
-    is_colour = mask.axes.endswith("C")
-    return long_sides(mask.shape[:-1] if is_colour else mask.shape)
+    shape = mask.shape[:-1] if mask.axes.endswith("C") else mask.shape
+    return MaskSize(tuple(sorted(long_sides(shape))), predicted=mask is labels)

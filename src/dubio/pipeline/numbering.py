@@ -9,6 +9,7 @@ from dubio.files.masks import Mask
 
 #: Marks unlabelled pixels in Cityscapes, VOC and most of what followed them.
 VOID = 255
+FROM_ONE = "The truth counts from 1: its label 1 is the first channel, class 0."
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -51,7 +52,7 @@ def label_numberings(
     ways = [plain] if max(present) < classes else []
     if min(present) >= 1 and max(present) <= classes:
         shifted = ignore if ignore is None else Numbering(counts_to=classes).class_of(ignore)
-        remark = "masks that count from 1, so that label 1 is the first channel"
+        remark = "The masks count from 1: their label 1 is the first channel, class 0."
         ways.append(Numbering(counts_to=classes, void=void, ignore=shifted, remark=remark))
     if classes == 2 and max(present) > 1:
         ways.append(Numbering(foreground=int(background != 1), void=void, ignore=ignore))
@@ -85,7 +86,7 @@ def truth_numbering(
             VOID in ours | present
             and ours <= {0, 1, VOID}
             and present <= {0, 1, VOID}
-            and len(present - {0}) < 2
+            and max(len(ours - {0}), len(present - {0})) < 2
         ):
             return Numbering(foreground=1, void=left_out, ignore=ignore, for_both=True)
         if VOID not in ours and VOID - 1 not in present:
@@ -96,13 +97,13 @@ def truth_numbering(
     remark = None
     if 2 < classes <= VOID and VOID in present:
         left_out, ignore, present = (*left_out, VOID), VOID if ignore is None else ignore, present - {VOID}
-        remark = f"label {VOID} in truth left out of Dice"
+        remark = f"Label {VOID} in truth is no class, and is left out of Dice."
     low, high = min(present, default=0), max(present, default=0)
     if low >= 1 and high <= classes and from_one:
-        return Numbering(counts_to=classes, void=left_out, ignore=ignore, remark="truth that counts from 1")
+        return Numbering(counts_to=classes, void=left_out, ignore=ignore, remark=FROM_ONE)
     if low >= 1 and high == classes:
         raise AmbiguousInputError(
-            f"{truth.path}: its labels run from {low} to {high}, and the model's classes from 0 to {high - 1}. "
+            f"{truth.path}: its labels run from {low} to {high}, and the classes from 0 to {high - 1}. "
             f"If {high} marks unlabelled pixels, pass --ignore {high}. If the masks count from 1, give "
             "predicted masks that do so too with --labels, or subtract 1."
         )
@@ -114,8 +115,10 @@ def truth_numbering(
                 f"{truth.path}: holds both 1 and {VOID}, and the model has two classes. "
                 f"To leave {VOID} out, pass --ignore {VOID}."
             )
-        remark = "every label but 0 in truth as foreground"
+        remark = f"Every label but 0 in truth is foreground. If {VOID} marks void, pass --ignore {VOID}."
         return Numbering(foreground=int(background != 1), void=left_out, ignore=ignore, remark=remark)
     if high >= classes:
-        remark = f"labels above {classes - 1} in truth as classes that the model misses (or pass --ignore)"
+        remark = (
+            f"Labels above {classes - 1} in truth count as missed classes. To leave one out, pass --ignore."
+        )
     return Numbering(void=left_out, ignore=ignore, remark=remark)

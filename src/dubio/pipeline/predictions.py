@@ -5,25 +5,26 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from math import prod
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from dubio.errors import InputError
 from dubio.files.case import Case
-from dubio.files.conventions import Convention
+from dubio.files.conventions import NNUNET_KEYS, PREDICT, Convention
 from dubio.files.formats import open_array
 from dubio.files.formats.stored import Region, StoredArray
 from dubio.files.options import ReadOptions
 from dubio.files.oriented import Oriented, in_memory, orient
-from dubio.files.placement import aligned_frame, long_sides, names_its_axes
+from dubio.files.placement import aligned_frame, names_its_axes
 from dubio.maps import blocks
-from dubio.maps.axes import fit_axes, spatial_letters
+from dubio.maps.axes import fit_axes, runs_x_first, spatial_letters
 from dubio.maps.evidence import Evidence, full_scale
-from dubio.maps.layout import Layout, decide_layout
+from dubio.maps.layout import Layout, MaskSize, decide_layout
 
 #: Predictions are decoded whole up to this size, plus so many bytes a voxel.
 HELD_BYTES = 128 * 2**20
-HELD_PER_VOXEL = 8
+HELD_PER_VOXEL = 12
 #: Larger grids are never whole in memory, and go by bands of BAND_PIXELS.
 GIANT_PIXELS = 2**27
 BAND_PIXELS = 2**25
@@ -81,9 +82,14 @@ class Predictions:
         return all(factor.is_integer() for factor in factors) and len(set(factors) - {1.0}) == 1
 
     def blocks(self, band: Region) -> Iterator[Region]:
-        pixels = blocks.BLOCK_BYTES // (4 * self.samples * self.channels * (4 if self.upsampled else 1))
-        chunks = self.first.array.chunks
-        return blocks.blocks(band, max(pixels, 1), chunks[2:] if chunks and not self.upsampled else None)
+        """In the order in which the file holds them."""
+        array = self.first.array
+        pixels = max(
+            1, blocks.BLOCK_BYTES // (4 * self.samples * self.channels * (4 if self.upsampled else 1))
+        )
+        chunks = array.chunks[2:] if array.chunks and not self.upsampled else None
+        step = -1 if runs_x_first(array.letters) and not runs_x_first(array.stored.axes) else 1
+        return (region[::step] for region in blocks.blocks(band[::step], pixels, chunks and chunks[::step]))
 
     def read(self, region: Region) -> np.ndarray:
         return self._interpolated(region) if self.upsampled else self._stored(region)
@@ -120,65 +126,62 @@ class Predictions:
 
 
 def open_predictions(
-    case: Case, options: ReadOptions, files: ExitStack, mask_shape: tuple[int, ...] | None
+    case: Case, options: ReadOptions, files: ExitStack, mask: MaskSize | None
 ) -> Predictions:
     members: list[Member] = []
     for path in case.predictions:
         with naming(path):
-            key = options.key or ("probabilities" if has_second_map(case) else None)
-            stored = files.enter_context(open_array(path, key=key))
-            member = _member(path, stored, case, options, mask_shape)
+            stored = files.enter_context(open_array(path, key=options.key))
+            member = _member(path, stored, case, options, mask)
         members.append(_beside(member, members[0]) if members else member)
     return Predictions(tuple(members), members[0].array.shape[2:])
 
 
-def has_second_map(case: Case) -> bool:
-    """Whether the case's file may hold an epistemic map."""
-    return case.convention is not None and case.convention.tool == "dubio predict"
+def may_hold_epistemic(case: Case, options: ReadOptions) -> bool:
+    written_by_us = case.convention is not None and case.convention.tool == PREDICT
+    return written_by_us and len(case.predictions) == 1 and options.key in (None, "probabilities")
 
 
 def _member(
-    path: Path, stored: StoredArray, case: Case, options: ReadOptions, mask_shape: tuple[int, ...] | None
+    path: Path, stored: StoredArray, case: Case, options: ReadOptions, mask: MaskSize | None
 ) -> Member:
     size = prod(stored.shape) * stored.dtype.itemsize * len(case.predictions)
     if held := size <= HELD_BYTES:
         stored = in_memory(stored)
-    layout = case.convention and _conventional(stored, case.convention, options, mask_shape)
-    named = names_its_axes(stored) or options.axes is not None or bool(layout and case.convention.sidecars)  # type: ignore[union-attr]
-    layout = layout or decide_layout(
-        stored.shape,
-        stored.dtype,
-        Evidence(stored.shape, stored.read, at_hand=held),
-        axes=options.axes,
-        kind=options.kind,
-        own_axes=stored.axes,
-        mask_shape=mask_shape,
-    )
+    named = names_its_axes(stored) or options.axes is not None
+    if case.convention and (layout := _conventional(stored, case.convention, options, mask)):
+        named = named or bool(case.convention.sidecars)
+    else:
+        evidence = Evidence(stored.shape, stored.read, at_hand=held)
+        asked: dict[str, Any] = {"axes": options.axes, "kind": options.kind}
+        layout = decide_layout(stored.shape, stored.dtype, evidence, own_axes=stored.axes, mask=mask, **asked)
     array = orient(stored, layout.axes, lead="SC")
     voxels = prod(array.shape[2:])
-    if not held and stored.chunks and voxels <= GIANT_PIXELS and size <= HELD_BYTES + HELD_PER_VOXEL * voxels:
+    # Slabs of a compressed file cost a second pass, to find where each channel begins.
+    if not held and voxels <= GIANT_PIXELS and size <= HELD_BYTES + HELD_PER_VOXEL * voxels:
         array = replace(array, stored=in_memory(stored))
     return Member(path, array, layout, named)
 
 
 def _conventional(
-    stored: StoredArray, convention: Convention, options: ReadOptions, mask_shape: tuple[int, ...] | None
+    stored: StoredArray, convention: Convention, options: ReadOptions, mask: MaskSize | None
 ) -> Layout | None:
     """The layout that the writing tool is known to use, which needs no look at the values."""
     if options.kind not in ("auto", "probabilities") or len(stored.shape) not in (3, 4):
         return None
-    if stored.key not in ("probabilities", "softmax") or stored.dtype.kind not in "fu" or 0 in stored.shape:
+    if stored.key not in NNUNET_KEYS or stored.dtype.kind not in "fu":
         return None
-    if not convention.sidecars:
-        confirmed = mask_shape is not None and sorted(mask_shape) == sorted(long_sides(stored.shape[1:]))
-        if options.axes or options.kind != "auto" or not confirmed:
-            return None
+    confirmed = (
+        mask is not None and mask.fits(stored.shape[1:]) and not options.axes and options.kind == "auto"
+    )
+    if not (convention.sidecars or confirmed):
+        return None
     axes = fit_axes(options.axes or "C" + spatial_letters(len(stored.shape) - 1), stored.shape)
     layout = Layout(axes=axes, kind="probabilities", scale=full_scale(stored.dtype))
     channels = layout.length("C", stored.shape)
     if convention.channels not in (None, channels):
         raise InputError(
-            f"it has {channels} channels, but {convention.sidecars[0]} describes {convention.channels}. "
+            f"it has {channels} channels, but {convention.sidecars[0].name} describes {convention.channels}. "
             "Keep each model's predictions in a folder of their own."
         )
     what = f"{channels} {'regions, each a sigmoid' if convention.paint else 'classes'}"
@@ -197,6 +200,6 @@ def _beside(member: Member, first: Member) -> Member:
         )
     if (member.layout.kind, member.layout.independent) != (first.layout.kind, first.layout.independent):
         raise InputError(
-            f"{member.path} and {first.path} hold different kinds of values. Export all members in the same way."
+            f"{member.path} and {first.path} hold different kinds of values. Export all members alike."
         )
     return replace(member, array=array)

@@ -1,6 +1,6 @@
 """Refusals that take several cases to see. Nothing here changes how a case is read."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from dataclasses import replace
 
 import numpy as np
@@ -11,6 +11,8 @@ from dubio.files.formats import open_array
 from dubio.files.options import ReadOptions
 from dubio.maps.blocks import blocks, everything
 from dubio.maps.evidence import full_scale
+from dubio.maps.layout import ALL_ZERO
+from dubio.pipeline.agreement import best_of
 from dubio.pipeline.load import open_case
 from dubio.pipeline.numbering import VOID
 from dubio.pipeline.sweep import Sweep, sweeping
@@ -25,10 +27,13 @@ def settle(cases: list[Case], options: ReadOptions) -> list[Case]:
     """Refuse a source whose lone channel is evidently not the foreground probability that `auto` assumes."""
     if options.kind != "auto":
         return cases
+    sizes = Counter(case.source for case in cases)
+    lone = next((source for source, size in sizes.items() if size == 1), "")
     by_source = defaultdict(list)
     for case in cases:
         if not case.problem and not case.convention:
-            by_source[case.source].append(case)
+            # A shell turns a glob into many sources of one case each.
+            by_source[case.source if sizes[case.source] > 1 else lone].append(case)
     for source, members in by_source.items():
         spread = members[:: -(-len(members) // MOST_OPENED)]
         _refuse_label_masks(source, spread, options)
@@ -52,11 +57,13 @@ def _refuse_label_masks(source: str, cases: list[Case], options: ReadOptions) ->
                     labels.update(np.unique(values).tolist())
         except InputError:
             continue  # scoring reports it
-    if labels - {0, 1, VOID} and len(labels) > 1:
+    if labels == {0}:
+        raise InputError(f"{source}: {ALL_ZERO}")
+    if min(labels, default=2) <= 1 and not (labels <= {0, 1} or labels <= {0, VOID}):
         shown = ", ".join(map(str, sorted(labels)[:5])) + ", ..." * (len(labels) > 5)
         raise AmbiguousInputError(
-            f"{source}: its files hold only small whole numbers ({shown}), as label masks do, and a mask holds "
-            "no uncertainty. Export the model's probabilities (nnU-Net: --save_probabilities; ilastik: "
+            f"{source}: holds only small whole numbers ({shown}), as label masks do, and a mask holds no "
+            "uncertainty. Export the model's probabilities (nnU-Net: --save_probabilities; ilastik: "
             "Probabilities). If these are probabilities, all low, pass --kind probabilities."
         )
 
@@ -77,14 +84,14 @@ def _refuse_contradicted(source: str, cases: list[Case], options: ReadOptions) -
             break
     if 2 * sum(overlap < LEAST_OVERLAP for overlap in overlaps) > len(overlaps):
         raise AmbiguousInputError(
-            f"{source}: one channel is taken as foreground probability, but the given labels contradict that: "
-            "their foreground is not where the values exceed 0.5. For finished maps pass --kind uncertainty; "
-            "if these are probabilities all the same, pass --kind probabilities."
+            f"{source}: one channel is taken as foreground probability, but the given labels contradict "
+            "that: their foreground is not where the values exceed 0.5. For finished maps pass --kind "
+            "uncertainty. If these are probabilities all the same, pass --kind probabilities."
         )
 
 
 def _overlap(sweep: Sweep) -> list[float]:
     """Of the mask with the values above 0.5, unless both are empty."""
     next(sweep.bands(checked=False))
-    best = min(sweep.readings, key=lambda reading: reading.differing)
+    best = best_of(sweep.readings)
     return [best.overlap] if best.given + best.predicted else []

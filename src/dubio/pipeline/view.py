@@ -14,6 +14,7 @@ from dubio.maps.blocks import Region
 from dubio.pipeline import predictions as sizes
 from dubio.pipeline.load import open_case
 from dubio.pipeline.sweep import Sweep, bands_of, sweeping
+from dubio.pipeline.truth import truth_of
 
 #: About how many pixels are kept of a giant map.
 STRIDED_PIXELS = 2**24
@@ -43,7 +44,7 @@ def view_case(case: Case, options: ReadOptions) -> CaseView:
 
 def _view(sweep: Sweep) -> CaseView:
     opened = sweep.opened
-    truth = sweep.truth()
+    truth = truth_of(sweep)
     predictions = truth.predictions if truth else opened.predictions
     shape = predictions.shape
     step = (
