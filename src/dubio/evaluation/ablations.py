@@ -1,7 +1,7 @@
 """What the monitors owe to each score and to the scaling."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -13,7 +13,9 @@ from dubio.monitor.density import Recipe
 from dubio.monitor.scaling import SCALINGS
 
 #: The dozens of refits see at most this many reference cases, and Shapley values this many of each split.
-MOST_REFERENCE, MOST_EXPLAINED = 1000, 200
+MOST_REFERENCE, MOST_EXPLAINED = 1000, 100
+#: Above this many reference cases, the refitted mixtures make a quick search.
+_THOROUGH = 100
 _ABLATED = ("novelty", "gmm_all")
 
 Row = dict[str, Any]
@@ -37,7 +39,10 @@ def variants(data: DataSet, mixtures: dict[str, Fitted], seed: int) -> Iterator[
     monitors = {"novelty": list(range(len(data.scores)))} | {name: f.places for name, f in mixtures.items()}
     for name, places in monitors.items():
         method = "default" if name == "novelty" else "gmm"
-        recipe, reference = Recipe(method, seed=seed), data.reference.values[:, places]
+        recipe, reference = (
+            Recipe(method, seed=seed, quick=len(data.reference.cases) > _THOROUGH),
+            data.reference.values[:, places],
+        )
         if name in _ABLATED:
             yield Variant(name, "all", "", recipe, places)
             for place in monitors["novelty"]:
@@ -50,7 +55,7 @@ def variants(data: DataSet, mixtures: dict[str, Fitted], seed: int) -> Iterator[
         for scaling in SCALINGS if data.shifts else ():
             # Beta is defined on [0, 1], and a mixture's fixed ridge makes sense unscaled only there.
             if in_unit_range or scaling in ("standard", "quantile"):
-                yield Variant(name, "scaling", scaling, Recipe(method, scaling, seed), places)
+                yield Variant(name, "scaling", scaling, replace(recipe, scaling=scaling), places)
 
 
 class Refits:
@@ -88,7 +93,7 @@ def variant_rows(
 
 
 def shapley_rows(data: DataSet, mixture: Fitted, seed: int) -> Iterator[Row]:
-    """Each score's mean and mean absolute Shapley value on each split, for the default monitor and GMM-All."""
+    """Mean and mean absolute Shapley values on each split, for the default monitor and GMM-All."""
     for split in (data.test, *data.shifts):
         some = split.values[sample(len(split.cases), MOST_EXPLAINED, seed)]
         explained = (

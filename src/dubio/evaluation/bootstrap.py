@@ -23,14 +23,14 @@ class Setting:
     shifted: np.ndarray
     #: 1 − Dice, or None unless every case has truth.
     risk: np.ndarray | None
-    #: How often each resample draws each case. Row 0 is the cases themselves.
+    #: How often each case is drawn, one column a resample. Column 0 is the cases themselves.
     counts: np.ndarray
 
     def auroc(self, score: np.ndarray) -> np.ndarray:
         return resampled_auroc(score, self.shifted, self.counts)
 
     def measure(self, methods: Mapping[str, np.ndarray]) -> dict[str, dict[str, np.ndarray]]:
-        """For each metric that applies and each method, its value on each row of `counts`."""
+        """For each metric that applies and each method, its value on each column of `counts`."""
         found = {}
         if self.shifted.any():
             found["auroc"] = {name: self.auroc(score) for name, score in methods.items()}
@@ -49,17 +49,17 @@ def make_setting(data: DataSet, shift: Split | None, seed: int) -> Setting:
         NO_SHIFT if shift is None else shift.name,
         np.arange(len(dice)) >= len(data.test.cases),
         None if np.isnan(dice).any() else 1 - dice,
-        np.concatenate([_resample(data.name, split, seed) for split in splits], axis=1),
+        np.concatenate([_resample(data.name, split, seed) for split in splits]),
     )
 
 
 def _resample(dataset: str, split: Split, seed: int) -> np.ndarray:
-    """Each split is drawn by itself, so it keeps its size, and is drawn alike in all the settings that share it."""
+    """Each split is drawn by itself, so it keeps its size and is the same in every setting that has it."""
     size = len(split.cases)
     rng = np.random.default_rng([seed, zlib.crc32(f"{dataset}/{split.name}".encode(errors="replace"))])
     drawn = rng.integers(size, size=(RESAMPLES, size)) + size * np.arange(RESAMPLES)[:, None]
     counts = np.bincount(drawn.ravel(), minlength=RESAMPLES * size).reshape(RESAMPLES, size)
-    return np.vstack([np.ones(size), counts]).astype(np.int32)
+    return np.vstack([np.ones(size), counts]).T.astype(np.int32, order="C")
 
 
 def summary(name: str, values: np.ndarray) -> dict[str, float]:

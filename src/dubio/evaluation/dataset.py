@@ -137,8 +137,8 @@ def _check_usable(data: DataSet) -> None:
         lacking = int(np.isnan(split.dice).sum())
         if 0 < lacking < len(split.dice):
             warnings.warn(
-                f"{data.name}, {split.name}: {lacking} of {len(split.dice)} cases have no Dice, so there is no "
-                "AURC for this split. Give truth for them, or leave them out.",
+                f"{data.name}, {split.name}: {lacking} of {len(split.dice)} cases have no Dice, so there "
+                "is no AURC for this split. Give truth for them, or leave them out.",
                 DubioWarning,
                 stacklevel=2,
             )

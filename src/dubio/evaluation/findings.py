@@ -15,7 +15,7 @@ _QUESTIONS = {
 
 
 def findings(tables: Mapping[str, pd.DataFrame]) -> list[str]:
-    """For each question that the data can answer: the method of best mean rank, and those it does not beat."""
+    """For each question that has data: the method of best mean rank, and those it does not beat."""
     if "ranks" not in tables:
         return []
     found = []

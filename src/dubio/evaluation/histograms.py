@@ -12,7 +12,7 @@ _BINS, _FINE_BINS = 24, 96
 
 
 def histograms(data: DataSet, place: int, alone: Fitted, together: Fitted) -> pd.DataFrame:
-    """Mean densities in bins: each split's, a mixture's fitted on this score `alone`, and GMM-All's marginal."""
+    """Densities in bins: each split's, a mixture's of this score `alone`, and GMM-All's marginal."""
     columns = {split.name: split.values[:, place] for split in data.splits}
     low, high = min(map(np.min, columns.values())), max(map(np.max, columns.values()))
     if high - low <= 1e-9 * abs(high):

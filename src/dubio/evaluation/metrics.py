@@ -1,12 +1,16 @@
 """AUROC, AURC and E-AURC, each computed for many resamples of the cases at once.
 
-A resample is a row of `counts`: how often each case was drawn. The cases are sorted once for all rows.
+A resample is a column of `counts`: how often each case was drawn. The cases are sorted once for them all.
 """
+
+from typing import Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from dubio.errors import InputError
+
+_SIDES: tuple[Literal["left", "right"], ...] = ("left", "right")
 
 
 def auroc(score: ArrayLike, is_ood: ArrayLike) -> float:
@@ -26,7 +30,7 @@ def auroc(score: ArrayLike, is_ood: ArrayLike) -> float:
 def eaurc(score: ArrayLike, risk: ArrayLike) -> float:
     """The area under the risk-coverage curve, less that of the ideal order. Lower is better; 0 is ideal.
 
-    Cases are accepted from the lowest score up, and tied cases share their mean risk. Risk is usually 1 − Dice.
+    Cases are accepted from the lowest score up, and ties share their mean risk. Risk is usually 1 − Dice.
 
     >>> eaurc([1, 2, 3], [0.0, 0.1, 0.9])
     0.0
@@ -39,52 +43,56 @@ def eaurc(score: ArrayLike, risk: ArrayLike) -> float:
 
 
 def resampled_auroc(score: np.ndarray, shifted: np.ndarray, counts: np.ndarray) -> np.ndarray:
-    """AUROC for each row of `counts`."""
-    positives, negatives = _tie_sums(score, counts * shifted, counts * ~shifted)
-    beaten = negatives.cumsum(axis=1) - negatives / 2
-    return (positives * beaten).sum(axis=1) / (positives.sum(axis=1) * negatives.sum(axis=1))
+    """AUROC for each column of `counts`."""
+    familiar = np.flatnonzero(~shifted)[np.argsort(score[~shifted])]
+    drawn, positives = _running(counts[familiar]), counts[shifted]
+    below, up_to = (drawn[np.searchsorted(score[familiar], score[shifted], side)] for side in _SIDES)
+    wins = np.einsum("ij,ij->j", positives, below + up_to, dtype=np.float64) / 2
+    return wins / positives.sum(axis=0) / drawn[-1]
 
 
 def resampled_aurc(score: np.ndarray, risk: np.ndarray, counts: np.ndarray) -> np.ndarray:
-    """AURC for each row of `counts`, every row drawing as many cases as there are."""
+    """AURC for each column of `counts`, every column drawing as many cases as there are."""
     size = len(score)
     # The area is linear in the risks: the case accepted i-th adds 1/k to each selective risk k ≥ i,
     # and the trapezoids with a flat start count the first of those 1.5 times and the last half.
     weight = np.cumsum(1 / np.arange(size, 0, -1))[::-1] - 0.5 / size
     weight[0] += 0.5
-    weight_up_to = np.concatenate([[0], weight.cumsum() / size])
-    drawn, risks = _tie_sums(score, counts, counts * risk)
-    ends = drawn.cumsum(axis=1)
-    return (risks / np.maximum(drawn, 1) * (weight_up_to[ends] - weight_up_to[ends - drawn])).sum(axis=1)
+    order = np.argsort(score)
+    ordered, counts = score[order], counts[order]
+    accepted = _running(counts)
+    area = _running(weight / size)[accepted]
+    if (ordered[1:] != ordered[:-1]).all():
+        return risk[order] @ np.diff(area, axis=0)
+    first, last = (np.searchsorted(ordered, ordered, side) for side in _SIDES)
+    share_of_tie = counts / np.maximum(accepted[last] - accepted[first], 1)
+    return risk[order] @ (share_of_tie * (area[last] - area[first]))
 
 
 def roc_curve(score: np.ndarray, shifted: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """False and true positive rates, from (0, 0) to (1, 1), one point for each distinct score."""
-    sums = _tie_sums(-score, _once(score) * ~shifted, _once(score) * shifted)
-    false, true = (np.concatenate([[0], each[0].cumsum() / each.sum()]) for each in sums)
+    tie = np.unique(-score, return_inverse=True)[1]
+    false, true = (_running(np.bincount(tie, kind)) / kind.sum() for kind in (~shifted, shifted))
     return false, true
 
 
 def risk_coverage_curve(score: np.ndarray, risk: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Coverage and selective risk, from coverage 0 to 1. The area under it is AURC."""
-    drawn, risks = (each[0] for each in _tie_sums(score, _once(score), risk[None]))
+    _, tie, sizes = np.unique(score, return_inverse=True, return_counts=True)
     accepted = np.arange(len(score) + 1)
-    selective = np.repeat(risks / drawn, drawn).cumsum() / accepted[1:]
+    selective = np.repeat(np.bincount(tie, risk) / sizes, sizes).cumsum() / accepted[1:]
     return accepted / len(score), np.concatenate([selective[:1], selective])
 
 
 def _once(score: np.ndarray) -> np.ndarray:
-    return np.ones((1, len(score)), np.int64)
+    return np.ones((len(score), 1), np.int64)
 
 
-def _tie_sums(score: np.ndarray, *tables: np.ndarray) -> list[np.ndarray]:
-    """Each table's columns added up over cases of equal score, lowest score first."""
-    order = np.argsort(score, kind="stable")
-    ordered = score[order]
-    starts = np.flatnonzero(np.concatenate([[True], ordered[1:] != ordered[:-1]]))
-    if len(starts) == len(score):
-        return [table[:, order] for table in tables]
-    return [np.add.reduceat(table[:, order], starts, axis=1) for table in tables]
+def _running(values: np.ndarray) -> np.ndarray:
+    """Sums of the first 0, 1, 2, ... rows."""
+    sums = np.zeros((len(values) + 1, *values.shape[1:]), values.dtype)
+    np.cumsum(values, axis=0, out=sums[1:])
+    return sums
 
 
 def _pair(score: ArrayLike, other: ArrayLike, name: str) -> tuple[np.ndarray, np.ndarray]:

@@ -23,7 +23,7 @@ TABLES = (
     *("shapley", "gradual", "histograms", "cases", "invalid"),
 )
 ALPHA = 0.05
-_CURVE_POINTS = 1001
+_CURVE_POINTS = 501
 _STEPS = 100
 
 

@@ -12,13 +12,13 @@ from dubio.columns import EPISTEMIC_PREFIX
 #: The share of each score's variance that is added to the covariance's diagonal.
 SHRINKAGE = 0.1
 
-#: Mild shifts mostly raise uncertainty, so a rise in these scores counts extra towards novelty, by this weight.
+#: Mild shifts mostly raise uncertainty, so a rise in these scores counts extra towards novelty.
 RISING, RISE_WEIGHT = ("bca", "aqa_0.9"), 8.0
 
 #: Scores that rise as the model grows less sure of its own mask.
 DOUBT = ("bca", "qfr", "soft_dice_loss", "pairwise_dice_loss")
-#: What stands in for them in a table made without labels.
-DOUBT_WITHOUT_LABELS = ("aqa_0.9", "plm_10", "avg")
+#: What stands in for them in a table made without labels, or a classifier's.
+DOUBT_WITHOUT_LABELS = ("aqa_0.9", "plm_10", "avg", "predictive")
 
 #: Novelty adds to priority above this quantile of the reference's, at this rate for each factor of e.
 GATE, RATE = 0.8, 4.0

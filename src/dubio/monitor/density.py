@@ -26,6 +26,14 @@ class Density:
     def shapley(self, values: np.ndarray) -> np.ndarray:
         return self.model.shapley(self.scaling(values))
 
+    def leading(self, values: np.ndarray) -> np.ndarray:
+        """Shapley values that may be rough, where exact ones would be slow."""
+        return (
+            self.model.leading(self.scaling(values))
+            if isinstance(self.model, Mixture)
+            else self.shapley(values)
+        )
+
 
 @dataclass(frozen=True)
 class Recipe:
@@ -34,6 +42,8 @@ class Recipe:
     method: str = "default"
     scaling: str = "standard"
     seed: int = 0
+    #: Whether a mixture may cut its search short.
+    quick: bool = False
 
     def __post_init__(self) -> None:
         for name, value, known in (("method", self.method, METHODS), ("scaling", self.scaling, SCALINGS)):
@@ -55,9 +65,8 @@ class Recipe:
         else:
             scaling = fit_scaling(self.scaling, values, scores)
         if self.method == "gmm":
-            return Density(
-                scaling, fit_mixture(scaling(values), np.random.default_rng(self.seed), components)
-            )
+            rng = np.random.default_rng(self.seed)
+            return Density(scaling, fit_mixture(scaling(values), rng, components, quick=self.quick))
         return Density(scaling, fit_gaussian(scaling(values), defaults.SHRINKAGE, defaults.rise(scores)))
 
     def held_out(

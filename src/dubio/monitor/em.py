@@ -1,7 +1,7 @@
 """Expectation-maximisation for many full-covariance Gaussian mixtures at once.
 
-The steps and stopping rule are scikit-learn's, which the tests compare with. The paper's monitor makes over a
-hundred small fits and its ablations thousands, whose time would go on the overhead of fitting them one by one.
+The steps and stopping rule are scikit-learn's, which the tests compare with. The paper's monitor makes over
+a hundred small fits and its ablations thousands. One by one, most of their time would be overhead.
 """
 
 from dataclasses import dataclass

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -47,13 +48,18 @@ def _labels(frame: pd.DataFrame, groups: Any) -> np.ndarray:
     elif isinstance(groups, str | os.PathLike):
         from dubio.files.tables import read_groups
 
+        if not Path(groups).suffix and not Path(groups).exists():
+            raise InputError(
+                f"The table has no column {groups}, and no file has that name. Check the groups."
+            )
         groups = read_groups(groups)
     elif isinstance(groups, pd.DataFrame):
         if not {"case", "group"} <= set(groups.columns):
             raise InputError(f"groups has the columns {listed(groups.columns)}. It needs case and group.")
         groups = dict(zip(groups["case"], groups["group"], strict=True))
     elif isinstance(groups, pd.Series) and not groups.index.equals(frame.index):
-        groups = groups.to_dict()
+        is_column = groups.index.is_unique and frame.index.isin(groups.index).all()
+        groups = groups.loc[frame.index] if is_column else groups.to_dict()
     if isinstance(groups, Mapping):
         by_name = {str(case): group for case, group in groups.items()}
         groups = [by_name.get(name) for name in case_names(frame)]

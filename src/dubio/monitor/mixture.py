@@ -10,6 +10,8 @@ from dubio.monitor.em import Fits, fit_mixtures, k_means, log_sum_exp, precision
 
 MOST_COMPONENTS = 11
 _STARTS = 10
+#: A quick search takes this many starts, and ends when this many more components have not helped.
+_QUICK_STARTS, _PATIENCE = 3, 3
 _REFITS = 20
 _BACKGROUND = 16
 #: Up to this many scores, Shapley values go through every order of the scores.
@@ -54,23 +56,25 @@ class Mixture:
         Every such walk sums to the whole difference. An order and its reverse together are exact for one
         component, so only the switching between components is sampled, by orders that are always the same.
         """
-        width = values.shape[1]
-        rng = np.random.default_rng(0)
-        total, walks = np.zeros(values.shape), 0
-        step = max(1, _CHUNK // self.means.size)
-        for start in self.background:
+        return self._walk(values, self.background, pairs=2 if len(self.means) > 1 else 8)
+
+    def leading(self, values: np.ndarray) -> np.ndarray:
+        """Shapley values against the most typical background case alone: enough to name the leading ones."""
+        return self._walk(values, self.background[[self.novelty(self.background).argmin()]], pairs=1)
+
+    def _walk(self, values: np.ndarray, starts: np.ndarray, pairs: int) -> np.ndarray:
+        width, step = values.shape[1], max(1, _CHUNK // self.means.size)
+        rng, total = np.random.default_rng(0), np.zeros(values.shape)
+        for start in starts:
             if width <= _EXACT:
                 orders = np.array(list(itertools.permutations(range(width))))
             else:
-                orders = np.array([rng.permutation(width) for _ in range(2 if len(self.means) > 1 else 8)])
+                orders = np.array([rng.permutation(width) for _ in range(pairs)])
                 orders = np.concatenate([orders, orders[:, ::-1]])
-            for order in orders:
-                for first in range(0, len(values), step):
-                    total[first : first + step, order] += self._steps(
-                        values[first : first + step], start, order
-                    )
-            walks += len(orders)
-        return total / walks
+            for order, first in itertools.product(orders, range(0, len(values), step)):
+                rows = slice(first, first + step)
+                total[rows, order] += self._steps(values[rows], start, order) / len(orders)
+        return total / len(starts)
 
     def _steps(self, values: np.ndarray, start: np.ndarray, order: np.ndarray) -> np.ndarray:
         width = len(order)
@@ -78,7 +82,8 @@ class Mixture:
         away = (start - self.means)[..., order]
         slope = (precisions @ away[..., None])[..., 0]
         before = self.constants - (slope * away).sum(axis=-1) / 2
-        # Changing score j by d_j lowers a component's log density by d_j (slope_j + P_jj d_j / 2 + Σ_{i<j} P_ij d_i).
+        # Changing score j by d_j lowers a component's log density by
+        # d_j (slope_j + P_jj d_j / 2 + Σ_{i<j} P_ij d_i).
         earlier = (np.tril(precisions, -1) + precisions * np.eye(width) / 2).reshape(-1, width)
         change = (values - start)[:, order].T
         falls = ((earlier @ change).reshape(*slope.shape, -1) + slope[..., None]) * change
@@ -95,15 +100,22 @@ class Mixture:
         return (weights * ndtr(away)).sum(axis=2).mean(axis=1)
 
 
-def fit_mixture(values: np.ndarray, rng: np.random.Generator, components: int | None = None) -> Mixture:
+def fit_mixture(
+    values: np.ndarray, rng: np.random.Generator, components: int | None = None, *, quick: bool = False
+) -> Mixture:
     """Fit with this many components, or with the number from 1 to 11 that has the lowest BIC."""
     size, width = values.shape
     most = min(MOST_COMPONENTS, len(np.unique(values, axis=0)))
     scarce = width**2 / size > 0.5
     choices = range(1, most + 1) if components is None else [min(components, most)]
     if components is None or not scarce:
-        tried = [_fit(values, np.ones((_STARTS if count > 1 else 1, size)), count, rng) for count in choices]
-        fits = min(tried, key=lambda each: bic(each, size))
+        tried: list[Fits] = []
+        for count in choices:
+            starts = 1 if count == 1 else _QUICK_STARTS if quick else _STARTS
+            tried.append(_fit(values, np.ones((starts, size)), count, rng))
+            fits = min(tried, key=lambda each: bic(each, size))
+            if quick and count - fits.weights.shape[1] >= _PATIENCE:
+                break
         choices, kept = [fits.weights.shape[1]], [fits.log_likelihood.argmax()]
     if scarce:
         counts = rng.multinomial(size, np.full(size, 1 / size), _REFITS).astype(float)

@@ -139,7 +139,7 @@ class Monitor:
         columns |= {"flagged": columns["p_value"] <= alpha, "reason": reasons}
         if state.quality:
             trusted = usable & ~columns["flagged"]
-            estimates = state.quality.estimate(state.density.scaling(all_values[trusted]), alpha)
+            estimates = state.quality.estimate(all_values[trusted], alpha)
             columns |= dict(zip(_DICE_COLUMNS, _spread(estimates, trusted).T, strict=True))
         return pd.DataFrame(columns, index=frame.index)
 
@@ -187,7 +187,7 @@ class Monitor:
             reasons[unsure] = [f"not unusual as a whole, but {sentence}" for sentence in found]
         if novel.any():
             reasons[novel] = wording.sentences(
-                state.scores, state.density.shapley(values[novel]), away[novel]
+                state.scores, state.density.leading(values[novel]), away[novel]
             )
         return reasons
 

@@ -12,7 +12,7 @@ from dubio.monitor.gaussian import mean_and_spread
 
 @dataclass(frozen=True)
 class Priority:
-    """The mean of asinh(z) over the scores at `places`, plus `rate` · log(novelty / `gate`) where positive."""
+    """The mean of asinh(z) over the scores at `places`, plus rate · max(0, log(novelty / gate))."""
 
     places: list[int]
     mean: np.ndarray

@@ -11,8 +11,10 @@ _FOLDS = 20
 #: More residuals than this would slow each check and hardly move the interval.
 _RESIDUALS = 1000
 _RIDGE = 10.0
-#: The regression is on log(1 − Dice + this), so that intervals widen where Dice is low.
+#: The regression is of log(1 − Dice + this), so that intervals widen where Dice is low,
+#: on asinh(score / this), which is as good as the same logarithm and takes any number.
 _MARGIN = 0.05
+_ROUNDING = 1e-9
 _CHUNK = 1024
 
 
@@ -25,8 +27,9 @@ class Quality:
     errors: np.ndarray
     folds: list[int]
 
-    def estimate(self, features: np.ndarray, alpha: float) -> np.ndarray:
+    def estimate(self, values: np.ndarray, alpha: float) -> np.ndarray:
         """Columns: expected Dice, and the ends of an interval that misses a share alpha of cases."""
+        features = _features(values)
         by_fold = self.coefficients[:, 0] + (features[:, None] * self.coefficients[:, 1:]).sum(axis=2)
         losses = np.full((len(features), 3), [0, np.inf, -np.inf])
         losses[:, 0] = by_fold.mean(axis=1)
@@ -37,18 +40,23 @@ class Quality:
             losses[rows, 1] = np.partition(predicted + self.errors, -rank, axis=1)[:, -rank]
             losses[rows, 2] = np.partition(predicted - self.errors, rank - 1, axis=1)[:, rank - 1]
         dice = np.clip(1 + _MARGIN - np.exp(np.minimum(losses, 1)), 0, 1)
-        return np.column_stack([dice[:, 0], dice.min(axis=1), dice.max(axis=1)])
+        low, high = np.clip([dice.min(axis=1) - _ROUNDING, dice.max(axis=1) + _ROUNDING], 0, 1)
+        return np.column_stack([dice[:, 0], low, high])
 
 
 def fit_quality(
-    features: np.ndarray, dice: np.ndarray, groups: np.ndarray, rng: np.random.Generator
+    values: np.ndarray, dice: np.ndarray, groups: np.ndarray, rng: np.random.Generator
 ) -> Quality:
-    loss = np.log(1 + _MARGIN - dice)
+    features, loss = _features(values), np.log(1 + _MARGIN - dice)
     folds = deal_folds(groups, _FOLDS, rng)
     coefficients = np.array([_ridge(features[folds != k], loss[folds != k]) for k in range(folds.max() + 1)])
     errors = np.abs(loss - coefficients[folds, 0] - (features * coefficients[folds, 1:]).sum(axis=1))
     kept = np.sort(rng.permutation(len(loss))[:_RESIDUALS])
     return Quality(coefficients, errors[kept], folds[kept].tolist())
+
+
+def _features(values: np.ndarray) -> np.ndarray:
+    return np.arcsinh(values / _MARGIN)
 
 
 def _ridge(features: np.ndarray, target: np.ndarray) -> np.ndarray:

@@ -83,7 +83,7 @@ def learn(frame: pd.DataFrame, recipe: Recipe, scores: Any, groups: Any) -> Stat
         int(numbers.max()) + 1,
         design_effect(held_out, numbers),
         fit_priority(values, doubt, held_out, GATE, RATE) if doubt else None,
-        _learn_quality(density.scaling(values), read_dice(frame)[rows], numbers, recipe.seed),
+        _learn_quality(values, read_dice(frame)[rows], numbers, recipe.seed),
     )
 
 
@@ -96,11 +96,11 @@ def _require_enough(valid: int, total: int, cause: str = "") -> None:
         )
 
 
-def _learn_quality(features: np.ndarray, dice: np.ndarray, groups: np.ndarray, seed: int) -> Quality | None:
+def _learn_quality(values: np.ndarray, dice: np.ndarray, groups: np.ndarray, seed: int) -> Quality | None:
     known = ~np.isnan(dice)
     numbers = pd.factorize(groups[known])[0]
     if known.sum() >= FEWEST_CASES and numbers.max() > 0:
-        return fit_quality(features[known], dice[known], numbers, np.random.default_rng(seed))
+        return fit_quality(values[known], dice[known], numbers, np.random.default_rng(seed))
     if known.any():
         warnings.warn(
             f"Only {known.sum()} reference cases have truth, so Dice will not be estimated. "

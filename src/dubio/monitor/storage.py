@@ -27,7 +27,7 @@ def save_state(state: State, path: str | os.PathLike[str]) -> None:
 def load_state(path: str | os.PathLike[str]) -> State:
     remedy = "Make one with: dubio fit REFERENCE -o monitor.json"
     try:
-        document = json.loads(Path(path).read_text(encoding="utf-8-sig"))
+        document = json.loads(Path(path).expanduser().read_text(encoding="utf-8-sig"))
     except OSError as error:
         raise InputError(
             f"{path}: cannot be read ({error.strerror}). Give a monitor's file. {remedy}"
@@ -89,10 +89,17 @@ def _try_out(state: State) -> None:
         raise ValueError("ranges does not match scores")
     if state.held_out.ndim != 1 or (np.diff(state.held_out) < 0).any():
         raise ValueError("held_out is not a sorted list")
+    model = state.density.model
+    for part in (state.density.scaling, model):
+        for name, array in vars(part).items():
+            # An array of length 1 would broadcast, and so pass the trial below.
+            along = 0 if name == "quantiles" else -1
+            if isinstance(array, np.ndarray) and name != "constants" and array.shape[along] != width:
+                raise ValueError(f"{name} does not match scores")
     values = state.ranges.T
     with np.errstate(divide="raise", invalid="raise"):
         novelty = state.density.novelty(values)
         if state.priority:
             state.priority(values, novelty)
         if state.quality:
-            state.quality.estimate(state.density.scaling(values), 0.5)
+            state.quality.estimate(values, 0.5)

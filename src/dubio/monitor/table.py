@@ -3,8 +3,8 @@
 import os
 import re
 import warnings
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Iterable, Sequence
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -14,11 +14,13 @@ from dubio.errors import DubioWarning, InputError
 from dubio.progress import log
 from dubio.scores import catalog
 
-Table = pd.DataFrame | str | os.PathLike[str]
+Table: TypeAlias = pd.DataFrame | str | os.PathLike[str]
 Settings = dict[str, list[str]]
 
+#: The scores in the table that `dubio predict` writes for a classifier.
+CLASSIFIER_SCORES = ("predictive", "aleatoric", "epistemic")
 #: Beyond this, squares overflow.
-_LARGEST = 1e60
+_LARGEST = 1e40
 _ROW_NUMBERS = re.compile(r"Unnamed: \d+|index|level_\d+|id|", re.IGNORECASE)
 
 
@@ -71,6 +73,8 @@ def sort_columns(frame: pd.DataFrame) -> tuple[list[str], list[str]]:
     names, ok = list(frame.columns), is_ok(frame)
     filled = [n for n in names if isinstance(n, str) and n not in RESERVED and frame[n][ok].notna().any()]
     numeric = [n for n in filled if frame[n].dtype.kind in "iuf" and not _ROW_NUMBERS.fullmatch(n)]
+    if "predictive" in names and "prediction" in names:  # the class and its probabilities are no scores
+        return [name for name in CLASSIFIER_SCORES if name in numeric], []
     # dubio writes scores, a user's own too, between `note` and the next of its fixed columns.
     after_note = names[names.index("note") + 1 :] if "note" in names else []
     written = after_note[: next((i for i, name in enumerate(after_note) if name in RESERVED), 0)]
@@ -95,8 +99,12 @@ def _found_scores(frame: pd.DataFrame) -> list[str]:
 def _named_scores(frame: pd.DataFrame, scores: Any) -> list[str]:
     if isinstance(scores, str):
         scores = [name.strip() for name in scores.split(",") if name.strip()]
+    elif callable(scores):
+        scores = [scores]
+    elif not isinstance(scores, Iterable):
+        raise InputError(f"scores is {scores!r}. Give presets and column names, as text or in a list.")
     chosen: list[str] = []
-    for item in [scores] if callable(scores) else scores:
+    for item in scores:
         name = str(getattr(item, "__name__", item))
         if name in RESERVED:
             raise InputError(f"{name} is not a score, so a monitor cannot use it. Leave it out of --scores.")
@@ -174,7 +182,7 @@ def why_unusable(
 
 
 def read_settings(frame: pd.DataFrame, rows: np.ndarray) -> Settings:
-    """The values that each recorded setting takes in these rows, spelled alike whatever file they came through."""
+    """The values that each setting takes in these rows, spelled alike whatever file they came through."""
     settings = {}
     for name in SETTINGS:
         if name in frame:

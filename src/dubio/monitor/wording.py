@@ -12,19 +12,23 @@ from dubio.scores.catalog import find
 #: A sentence never names one topic twice.
 _PHRASES = {
     "avg": ("level", "uncertainty is {}higher overall", "uncertainty is {}lower overall"),
-    "aqa": ("level", "the most uncertain pixels are {}more uncertain", "even the most uncertain pixels are {}surer"),
+    "aqa": ("level", "the least sure pixels are {}more uncertain", "even the least sure pixels are {}surer"),
     "ata": ("peaks", "uncertainty peaks {}higher", "uncertainty peaks {}lower"),
     "plm": ("patch", "the worst patch is {}more uncertain", "even the worst patch is {}surer"),
     "bca": ("objects", "the predicted classes are {}more uncertain", "the predicted classes are {}surer"),
     "ica": ("objects", "the foreground is {}more uncertain", "the foreground is {}surer"),
-    "qfr": ("objects", "there is {}more uncertainty for the foreground's size", "there is {}less uncertainty for the foreground's size"),
+    "qfr": (
+        "objects",
+        "uncertainty is {}higher for the objects' size",
+        "uncertainty is {}lower for the objects' size",
+    ),
     "mor": ("clusters", "uncertainty is {}more clustered", "uncertainty is {}less clustered"),
     "eds": ("edges", "uncertainty lies along edges {}more", "uncertainty lies along edges {}less"),
-    "ent": ("texture", "uncertainty varies {}more between neighbouring pixels", "uncertainty varies {}less between neighbouring pixels"),
+    "ent": ("texture", "uncertainty is {}more speckled", "uncertainty is {}smoother"),
     "foreground": ("size", "the predicted foreground is {}larger", "the predicted foreground is {}smaller"),
-    "soft_dice_loss": ("objects", "the model expects {}more errors in its mask", "the model expects {}fewer errors in its mask"),
+    "soft_dice_loss": ("objects", "the model expects {}more errors", "the model expects {}fewer errors"),
     "pairwise_dice_loss": ("samples", "the samples disagree {}more", "the samples disagree {}less"),
-}  # fmt: skip
+}
 
 #: Distances from the reference's median, in units of the distance to its 5% or 95% quantile.
 UNUSUAL, _FAR = 0.8, 2.0
@@ -41,7 +45,13 @@ def subject(score: str) -> str:
     if known is None:
         return score
     title = known.title[0].lower() + known.title[1:]
-    return title.replace("uncertainty", "epistemic uncertainty") if score != known.name else title
+    if score == known.name:
+        return title
+    return (
+        title.replace("uncertainty", "epistemic uncertainty")
+        if "uncertainty" in title
+        else f"epistemic {title}"
+    )
 
 
 @lru_cache(maxsize=1024)

@@ -64,7 +64,7 @@ class Chart:
 
 
 def curve_charts(tables: Mapping[str, pd.DataFrame], name: str, several: bool) -> Iterator[Chart]:
-    """One chart for each setting: the monitors and the best single score in colour, the other scores in grey."""
+    """One chart for each setting: the monitors and the best single score in colour, the rest in grey."""
     if name not in tables:
         return
     is_roc, metrics = name == "roc", tables["metrics"]

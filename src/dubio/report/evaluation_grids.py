@@ -108,7 +108,7 @@ def flag_grid(tables: Tables, several: bool) -> Grid | None:
     shown = {
         "cases": ("Cases", "{:.0f}"),
         "flagged": ("Flagged", "{:.0%}"),
-        "p_drift": ("Drift p-value", "{:.2g}"),
+        "p_drift": ("Drift p-value", "{:.3f}"),
         "dice_covered": ("Dice inside its 95% interval", "{:.0%}"),
         "dice_width": ("Mean width", "{:.2f}"),
         "dice_error": ("Mean error of expected Dice", "{:.3f}"),
@@ -144,7 +144,7 @@ def scaling_grid(tables: Tables, several: bool) -> Grid | None:
 
 
 def shapley_grids(tables: Tables, several: bool) -> Iterator[Grid]:
-    """Each score's share of a split's mean absolute Shapley values, whose sizes differ by orders of magnitude."""
+    """Each score's share of a split's mean absolute Shapley values, whose sizes vary enormously."""
     for monitor, table in tables["shapley"].groupby("monitor", sort=False):
         columns = heading(table, "split", several)
         totals = table["mean_absolute"].groupby(columns).transform("sum")

@@ -22,8 +22,8 @@ function scale(axis, from, to) {
   const margin = (warp(high) - warp(low)) / 30 || Math.abs(warp(high)) / 10 || 1;
   [low, high] = [warp(low) - margin, warp(high) + margin];
   const power = 10 ** Math.floor(Math.log10((high - low) / 5));
-  const step = power * [1, 2, 5, 10].find((each) => (high - low) / (power * each) <= 5.001);
-  let ticks = Array.from({ length: 6 }, (_, index) => (Math.ceil(low / step) + index) * step).filter((t) => t <= high);
+  const step = power * [1, 2, 5, 10].find((each) => (high - low) / (power * each) <= 7);
+  let ticks = Array.from({ length: 8 }, (_, index) => (Math.ceil(low / step) + index) * step).filter((t) => t <= high);
   if (stretched) ticks = ticks.map((tick) => Number(Math.sinh(tick).toPrecision(1)));
   const place = (value) => from + ((to - from) * (warp(value) - low)) / (high - low);
   return { place, ticks: ticks.filter((tick) => warp(tick) >= low && warp(tick) <= high) };
