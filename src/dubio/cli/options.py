@@ -18,7 +18,7 @@ def _reading(metavar: str, text: str) -> Any:
 Sources = Annotated[
     list[str],
     typer.Argument(
-        metavar="SOURCE...",
+        metavar="SOURCE",
         help="Folders, files or globs of predictions, manifests, or score tables.",
         show_default=False,
     ),

@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 import itertools
+import logging
 import os
 import uuid
 from collections.abc import Iterator, Sequence
@@ -23,7 +24,7 @@ from dubio.scores.catalog import Selection
 
 #: Tasks that the scheduler holds at once: plenty for a large cluster, and the same for any number of cases.
 _IN_FLIGHT = 4096
-_SAME_INSTALL = "Install the same version of dubio for the scheduler and every worker."
+_SAME_INSTALL = "Install the same version for the scheduler and every worker."
 
 
 def run_on_cluster(
@@ -31,7 +32,7 @@ def run_on_cluster(
 ) -> None:
     """`scheduler` is an address or a client. Dask gives the cases of a lost worker to another."""
     distributed = require("distributed", extra="cluster", purpose="--scheduler")
-    with _connected(distributed, scheduler) as client:
+    with _connected(distributed, scheduler) as client, _saying_why(distributed):
         if not client.nthreads():
             log.info(f"Waiting for workers. Start one with: dask worker {client.scheduler.address}")
         waiting, run = enumerate(cases), uuid.uuid4().hex
@@ -69,14 +70,22 @@ def _connected(distributed: Any, scheduler: Any) -> Iterator[Any]:
     if not isinstance(address, str) or not address.strip():
         raise InputError(f"--scheduler {scheduler!r}: give an address such as tcp://node1:8786, or a client.")
     try:
+        distributed.comm.get_address_host_port(address)  # a client that fails on this never shuts down
         client = distributed.Client(address, set_as_default=False)
-    except (OSError, ValueError, TypeError) as error:
+    except (OSError, ValueError, NotImplementedError) as error:
         raise InputError(
             f"--scheduler {address}: no Dask scheduler answers there ({error}). "
             "Give the address that `dask scheduler` prints."
         ) from error
-    with client:
-        yield client
+    # Dask logs a lost connection with its traceback, and `_saying_why` reports that in one line.
+    chatter = logging.getLogger("distributed")
+    level = chatter.level
+    chatter.setLevel(logging.CRITICAL)
+    try:
+        with client:
+            yield client
+    finally:
+        chatter.setLevel(level)
 
 
 def _outcome(distributed: Any, future: Any, case: Case) -> CaseResult:
@@ -86,14 +95,25 @@ def _outcome(distributed: Any, future: Any, case: Case) -> CaseResult:
         cause = "each worker that took this case died, most likely for lack of memory. Give the workers more."
         # A case with a known problem opens no file.
         return score_case(dataclasses.replace(case, problem=cause), ReadOptions(), None)
+
+
+@contextmanager
+def _saying_why(distributed: Any) -> Iterator[None]:
+    try:
+        yield
     except InputError:
         raise
-    except ImportError as error:
-        raise InputError(f"--scheduler: the cluster cannot run dubio ({error}). {_SAME_INSTALL}") from error
-    except (OSError, distributed.CancelledError) as error:
+    except (OSError, distributed.CancelledError, distributed.client.ClosedClientError) as error:
         raise InputError(
             "--scheduler: the connection to the scheduler was lost. When it is back, run the same command "
             "again; it goes on from here."
+        ) from error
+    except (ImportError, RuntimeError) as error:
+        if not isinstance(error, ImportError) and "deserialization" not in str(error):
+            raise
+        raise InputError(
+            "--scheduler: the cluster cannot import dubio, or the module of a score of your own. "
+            + _SAME_INSTALL
         ) from error
 
 

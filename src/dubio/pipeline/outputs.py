@@ -29,25 +29,19 @@ def claim(
     output = Path(output)
     names = None if writes is None else list(writes)
     is_folder = bool(names) if names is not None else output.suffix.lower() not in _FILE_SUFFIXES
-    if output.exists() and output.is_dir() != is_folder:
-        found, wanted = ("file", "folder") if is_folder else ("folder", "file")
-        raise InputError(f"{output}: is a {found}, and the output is a {wanted}. Give -o another name.")
     targets = [output / name for name in names or ()] if is_folder else [output]
-    _refuse_inputs(targets, inputs)
-    stem = output / ".dubio" if is_folder else output.with_name(f".{output.name[-100:]}")
-    journal, lock_file = Path(f"{stem}.journal"), Path(f"{stem}.lock")
-    new_folders = [folder for folder in stem.parents if not folder.exists()]
-    # The system releases this lock however its holder ends, so a killed run blocks nobody.
-    lock = FileLock(lock_file, blocking=False)
-    try:
+    with _saying_why(output):
+        if output.exists() and not (output.is_dir() if is_folder else output.is_file()):
+            wanted = "folder" if is_folder else "file"
+            raise InputError(f"{output}: exists, and is not a {wanted}. Give -o the name of a {wanted}.")
+        _refuse_inputs(targets, inputs)
+        stem = output / ".dubio" if is_folder else output.with_name(f".{output.name[-100:]}")
+        journal, lock_file = Path(f"{stem}.journal"), Path(f"{stem}.lock")
+        new_folders = [folder for folder in stem.parents if not folder.exists()]
         stem.parent.mkdir(parents=True, exist_ok=True)
+        # The system releases this lock however its holder ends, so a killed run blocks nobody.
+        lock = FileLock(lock_file, blocking=False)
         lock.acquire()
-    except Timeout:
-        raise InputError(
-            f"{output}: another run of dubio is writing it. Wait for that to end, or give -o another name."
-        ) from None
-    except OSError as error:
-        raise InputError(f"{output}: cannot be written ({error.strerror}). Choose another place.") from error
     try:
         for target in (*targets, journal):
             _remove_drafts(target)
@@ -61,6 +55,18 @@ def claim(
         raise
     finally:
         lock.release()
+
+
+@contextmanager
+def _saying_why(output: Path) -> Iterator[None]:
+    try:
+        yield
+    except Timeout:
+        raise InputError(
+            f"{output}: another run of dubio is writing it. Wait for that to end, or give -o another name."
+        ) from None
+    except OSError as error:
+        raise InputError(f"{output}: cannot be written ({error.strerror}). Choose another place.") from error
 
 
 def _remove_drafts(target: Path) -> None:

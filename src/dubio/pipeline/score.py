@@ -3,10 +3,10 @@
 import operator
 import os
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import pandas as pd
 
@@ -20,12 +20,12 @@ from dubio.pipeline.cluster import run_on_cluster
 from dubio.pipeline.executors import run_on_threads
 from dubio.pipeline.journal import Journal
 from dubio.pipeline.resources import usable_cores
-from dubio.pipeline.table import as_score_table, each_source, joined, name_of
+from dubio.pipeline.table import as_score_table, as_unicode, each_source, from_rows, joined, name_of
 from dubio.progress import log, progress
 from dubio.scores import catalog
 
-Place = str | os.PathLike[str]
-Source = Place | pd.DataFrame
+Place: TypeAlias = str | os.PathLike[str]
+Source: TypeAlias = Place | pd.DataFrame
 
 _INFERRED_LINES = 4
 
@@ -109,34 +109,51 @@ def score_sources(
     """Rows come in the order of the sources. One `journal` may serve several calls, one after the other."""
     threads = _thread_count(workers)
     scores = list(scores) if isinstance(scores, Iterator) else scores
-    given = [(source, as_score_table(source, scores)) for source in each_source(sources)]
-    tables = [name_of(source) for source, table in given if table is not None]
-    if tables and options.ensemble and len(tables) < len(given):
-        raise InputError(
-            f"{tables[0]}: a score table cannot be a member of an ensemble. Give its predictions."
+    with _saying_where():
+        given = [(source, as_score_table(source, scores)) for source in each_source(sources)]
+        files = [source for source, table in given if table is None]
+        _check_tables(
+            [(name_of(s), table) for s, table in given if table is not None], options, mixed=bool(files)
         )
-    cases: list[Case] = []
-    rows: dict[str, list[dict[str, Any]]] = {}
-    if not given or len(tables) < len(given):
+        cases = settle(find_cases(files, options), options) if files or not given else []
+    by_source: dict[str, list[CaseResult]] = {}
+    if cases:
         chosen = catalog.select(scores, labels=True, soft=True, pairwise=True)
-        cases = settle(find_cases([source for source, table in given if table is None], options), options)
         # Nothing tells whether a user's function has changed since the last run.
         resumable = journal if not any(each.function for each in chosen) else None
         results = _results(cases, options, scores, threads, scheduler, resumable)
-        by_source: dict[str, list[CaseResult]] = {}
         for case, result in zip(cases, results, strict=True):
             by_source.setdefault(case.source, []).append(result)
         _say_inferred(results)
         _refuse_useless(by_source)
-        rows = {source: [result.row for result in found] for source, found in by_source.items()}
     parts = []
     for source, table in given:
         if table is not None:
             parts.append((name_of(source), table))
-        elif (name := "the manifest" if isinstance(source, pd.DataFrame) else name_of(source)) in rows:
-            parts.append((name, pd.DataFrame(rows.pop(name))))
-    parts += [(name, pd.DataFrame(left)) for name, left in rows.items()]
-    return ScoredCases(joined(parts), {case.name: case for case in cases})
+        elif (name := "the manifest" if isinstance(source, pd.DataFrame) else name_of(source)) in by_source:
+            parts.append((name, from_rows(result.row for result in by_source.pop(name))))
+    parts += [(name, from_rows(result.row for result in left)) for name, left in by_source.items()]
+    return ScoredCases(joined(parts), {as_unicode(case.name): case for case in cases})
+
+
+@contextmanager
+def _saying_where() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise InputError(f"{error.filename}: cannot be read ({error.strerror}). Check the path.") from error
+
+
+def _check_tables(tables: list[tuple[str, pd.DataFrame]], options: ReadOptions, *, mixed: bool) -> None:
+    for name, table in tables:
+        if options.ensemble and (mixed or len(tables) > 1):
+            raise InputError(
+                f"{name}: a score table cannot be a member of an ensemble. Give its predictions."
+            )
+        if options.truth and "dice" not in table:
+            log.info(
+                f"{name}: going on without truth, since a score table holds no masks to compare with it."
+            )
 
 
 def _thread_count(workers: int | None) -> int:

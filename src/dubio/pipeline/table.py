@@ -27,11 +27,11 @@ def each_source(sources: Any) -> Iterator[Any]:
                 f"A source is a path or a DataFrame, and this is of type {type(source).__name__}. "
                 "For arrays in memory use dubio.uncertainty and dubio.aggregate."
             )
-        if isinstance(source, pd.DataFrame) or not is_table(source) or Path(source).exists():
+        if isinstance(source, pd.DataFrame) or not is_table(source) or os.path.exists(source):  # noqa: PTH110 (never raises)
             yield source
         else:
             pattern = os.fspath(Path(source).expanduser())
-            yield from sorted(glob.glob(pattern, recursive=True)) or [source]  # noqa: PTH207
+            yield from sorted(glob.glob(pattern, recursive=True)) or [pattern]  # noqa: PTH207
 
 
 def name_of(source: Any) -> str:
@@ -53,6 +53,17 @@ def as_score_table(source: Any, scores: catalog.Selection) -> pd.DataFrame | Non
         return _checked(tidy(table), scores)
     except InputError as error:
         raise InputError(f"{name_of(source)}: {error}") from error
+
+
+def from_rows(rows: Iterable[dict[str, Any]]) -> pd.DataFrame:
+    return pd.DataFrame(
+        [{k: as_unicode(v) if isinstance(v, str) else v for k, v in row.items()} for row in rows]
+    )
+
+
+def as_unicode(text: str) -> str:
+    """With any bytes of a file's name that are not UTF-8 spelled out, since no table can hold them."""
+    return text.encode(errors="surrogateescape").decode(errors="backslashreplace")
 
 
 def score_columns(table: pd.DataFrame) -> list[str]:

@@ -122,6 +122,7 @@ def test_imagej_hyperstack(tmp_path):
     [
         ({}, "???"),  # an array of (Y, X, C) is laid out the same way
         ({"metadata": {"axes": "CYX"}}, "CYX"),
+        ({"metadata": {"axes": "SYX"}}, "SYX"),
         ({"metadata": None}, "?YX"),
         ({"metadata": None, "planarconfig": "contig"}, "YXC"),
     ],

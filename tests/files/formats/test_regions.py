@@ -4,6 +4,7 @@ import tracemalloc
 
 import numpy as np
 import pytest
+from PIL import Image
 
 from dubio.errors import InputError
 from dubio.files.formats import open_array, raw, split_suffix, streams
@@ -18,7 +19,6 @@ def random_region(rng, shape):
 @pytest.fixture
 def small_steps(monkeypatch):
     """Small arrays take the paths of large ones."""
-    monkeypatch.setattr(raw, "_KEPT_BYTES", 0)
     monkeypatch.setattr(raw, "_SHORT_RUN", 200)
     monkeypatch.setattr(raw, "_BLOCK_BYTES", 1500)
     monkeypatch.setattr(streams, "_STEP", 700)
@@ -80,7 +80,6 @@ def test_a_slab_of_all_channels_takes_little_more_than_its_own_memory(tmp_path, 
 
 
 def test_all_slabs_of_a_deflated_array_cost_under_two_passes(tmp_path, monkeypatch):
-    monkeypatch.setattr(raw, "_KEPT_BYTES", 0)
     values = np.random.default_rng(0).integers(0, 9, (6, 12, 64, 128)).astype(np.float32)
     np.savez_compressed(tmp_path / "a.npz", values)
     inflated, advance = [], streams.Inflated._advance
@@ -109,6 +108,16 @@ def test_one_flipped_bit_is_noticed_in_slabs_and_whole(tmp_path, small_steps, na
         for z in range(8):
             stored.read((slice(0, 3), slice(z, z + 1), slice(0, 30), slice(0, 30)))
     with pytest.raises(InputError, match="damaged"), open_array(path) as stored:
+        stored.whole()
+
+
+def test_a_flipped_bit_in_a_png_is_noticed(tmp_path):
+    path, values = tmp_path / "a.png", np.random.default_rng(0).integers(0, 256, (255, 256), dtype=np.uint8)
+    Image.fromarray(values).save(path, compress_level=0)
+    damaged = bytearray(path.read_bytes())
+    damaged[5000] ^= 4
+    path.write_bytes(damaged)
+    with pytest.raises(InputError, match="checksum"), open_array(path) as stored:
         stored.whole()
 
 

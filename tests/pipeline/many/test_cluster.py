@@ -1,5 +1,6 @@
 """A real scheduler and two worker processes, on loopback only."""
 
+import importlib
 import os
 import socket
 import subprocess
@@ -63,6 +64,21 @@ def test_refusals_come_back_from_workers(cluster, predict, monkeypatch):
         dubio.score(predict("p", 2), scores="pairwise_dice_loss", scheduler=cluster())
     monkeypatch.setattr(dubio, "__version__", "0.1")
     with pytest.raises(dubio.InputError, match="same version"):
+        dubio.score("p", scheduler=cluster())
+
+
+def test_a_function_that_the_cluster_cannot_import(cluster, predict, monkeypatch):
+    Path("only_here.py").write_text("def own(values, labels): return 1.0")
+    monkeypatch.syspath_prepend(Path.cwd())
+    own = importlib.import_module("only_here").own
+    with pytest.raises(dubio.InputError, match="cannot import"):
+        dubio.score(predict("p", 1), scores=own, scheduler=cluster())
+
+
+def test_storage_that_is_not_shared(cluster, predict, monkeypatch, tmp_path):
+    predict("p", 1)
+    monkeypatch.setattr(running.Path, "cwd", lambda: tmp_path / "mounted elsewhere")
+    with pytest.raises(dubio.InputError, match="a worker cannot see it"):
         dubio.score("p", scheduler=cluster())
 
 

@@ -1,6 +1,8 @@
 """dubio.score and `dubio score` over whole sources."""
 
+import os
 import shutil
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -34,6 +36,11 @@ def test_the_command_writes_what_python_returns(predict, cli, output):
     assert "broken.npy: is empty" in outcome.err
     pd.testing.assert_frame_equal(read_table(output), dubio.score("p"), check_exact=True)
     assert set(read_table(output)["case"]) == {"007", "NA", "=1+1", "a.b é", "broken"}
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems allow only Unicode names")
+def test_a_name_that_is_not_utf8_is_spelled_out(predict):
+    assert dubio.score(predict("p", [os.fsdecode(b"caf\xe9")]))["case"].tolist() == [r"caf\xe9"]
 
 
 def test_equal_values_give_equal_scores_in_every_format(tmp_path):
@@ -80,6 +87,7 @@ def test_when_no_case_can_be_read_the_run_is_refused_and_leaves_nothing(predict,
         (["-o", "t.txt"], "End the name in .csv"),
         (["-o", "t.csv", "--workers", "0"], "--workers 0"),
         (["-o", "t.csv", "--scores", "avgg"], "Did you mean avg"),
+        (["-o", "t.csv", "--scheduler", "nonsense://"], "unknown address scheme"),
         (["-o", "p/p00.npy/t.csv"], "cannot be written"),
     ],
 )
@@ -121,6 +129,7 @@ def test_a_table_from_elsewhere(predict):
         (pd.DataFrame({"avg": [0.1]}), "no column `case`"),
         (np.zeros((4, 4)), "dubio.aggregate"),
         ([], "No SOURCE"),
+        pytest.param("x" * 300, "Check the path", id="too long"),
         ("absent.csv", "absent.csv: cannot be read"),
     ],
 )

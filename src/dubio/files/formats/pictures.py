@@ -1,8 +1,9 @@
 """PNG, and JPEG and BMP, which are decoded whole."""
 
 import functools
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from pathlib import Path
+from typing import Any
 
 import imagecodecs
 import numpy as np
@@ -15,7 +16,7 @@ from dubio.files.formats.streams import DEFLATE_RATIO, cut_short
 from dubio.files.limits import check_block
 
 # Image.open would apply Pillow's own, lower size limit, which can only be lifted for the whole process.
-_DECODERS = {
+_DECODERS: dict[bytes, Any] = {
     b"\x89P": PngImagePlugin.PngImageFile,
     b"\xff\xd8": JpegImagePlugin.JpegImageFile,
     b"BM": BmpImagePlugin.BmpImageFile,
@@ -47,7 +48,11 @@ def open_stored(path: Path, stack: ExitStack, key: str | None, role: Role) -> St
         if depth == 16 and bands > 1:
             # Pillow would keep only the high bytes. Here a transparent colour adds a channel.
             return _channels(imagecodecs.png_decode(path.read_bytes())[..., :bands], role)
-        return _decode(picture, depth, role).astype(dtype, copy=False)
+        if png:
+            file.seek(0)
+            PngImagePlugin.PngImageFile(file).verify()  # decoding alone passes over the checksums
+        with closing(picture):  # frees Pillow's own copy of the pixels
+            return _decode(picture, depth, role).astype(dtype, copy=False)
 
     if bands > 1 or (picture.mode == "P" and role == "image"):
         shape = values().shape  # only the values say whether the channels differ

@@ -10,8 +10,6 @@ from dubio.files.formats.stored import Region, check_values
 from dubio.files.formats.streams import Inflated, Stream, cut_short
 from dubio.files.limits import MIB
 
-#: An array up to this size is decoded once and kept, so that a look at part of it costs no second pass.
-_KEPT_BYTES = 8 * MIB
 #: Runs shorter than this are not worth a read each: they are cut out of blocks.
 _SHORT_RUN = 16 * 1024
 _BLOCK_BYTES = 4 * MIB
@@ -31,7 +29,6 @@ class _Layout:
         self._stream, self._offset, self._shape, self._dtype = stream, offset, shape, dtype
         self._strides = [math.prod(shape[axis + 1 :]) * dtype.itemsize for axis in range(len(shape))]
         self._size = math.prod(shape) * dtype.itemsize
-        self._kept: np.ndarray | None = None
         self._verified = False
         if offset < 0 or offset + self._size > stream.capacity:
             raise cut_short(self._size)
@@ -39,10 +36,6 @@ class _Layout:
     def read(self, region: Region) -> np.ndarray:
         lengths = tuple(part.stop - part.start for part in region)
         partial = [axis for axis, length in enumerate(lengths) if length != self._shape[axis]]
-        if self._kept is None and partial and self._size <= _KEPT_BYTES:
-            self._kept = self.read(tuple(slice(0, length) for length in self._shape))
-        if self._kept is not None:
-            return self._kept[region].copy()
         if not partial and isinstance(self._stream, Inflated) and self._offset % 16 == 0:
             unpacked = self._stream.at_once(self._offset + self._size)
             if unpacked is not None:

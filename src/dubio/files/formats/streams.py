@@ -138,10 +138,11 @@ class Inflated:
         """
         if self._crc is None or self._source.capacity > _AT_ONCE:
             return None
-        packed, out = np.empty(self._source.capacity, np.uint8), np.empty(size, np.uint8)
+        packed: Any = np.empty(self._source.capacity, np.uint8)
+        out = np.empty(size, np.uint8)
         self._source.read_into(0, packed)
         try:
-            if len(imagecodecs.deflate_decode(packed, raw=True, out=out)) < size:
+            if len(imagecodecs.deflate_decode(packed, raw=True, out=out.data)) < size:
                 raise cut_short(size)
         except imagecodecs.DeflateError:
             return None  # damaged, or longer than its array: streaming tells which

@@ -36,7 +36,8 @@ logging.getLogger("tifffile").addFilter(_overhear)
 @contextmanager
 def _strictly() -> Iterator[None]:
     """tifffile logs a broken chain of pages and goes on with fewer, which would be a silently wrong array."""
-    _listening.complaints = complaints = []
+    complaints: list[logging.LogRecord] = []
+    _listening.complaints = complaints
     try:
         yield
     finally:
@@ -117,8 +118,8 @@ def _axes(file: tifffile.TiffFile, series: tifffile.TiffPageSeries) -> str:
         stated = any("axes" in entry for entry in file.shaped_metadata or ())
         if not stated:
             return "?" * len(series.shape)
-    # In TIFF's own words a "sample" is a colour channel. An array's writer may have meant ours.
-    sample = "?" if "C" in series.axes else "C"
+    # TIFF calls a pixel's colours its samples. Where a pixel has only one, the writer meant ours.
+    sample = "S" if series.keyframe.samplesperpixel == 1 else "?" if "C" in series.axes else "C"
     return "".join(sample if axis == "S" else axis if axis in "CTZYX" else "?" for axis in series.axes)
 
 
