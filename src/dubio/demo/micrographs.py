@@ -8,7 +8,7 @@ from scipy import ndimage
 SIDE = 128
 FAULTS = ("blurred", "dim", "debris")
 
-_ROWS, _COLUMNS = np.mgrid[:SIDE, :SIDE]
+_PIXELS = np.mgrid[:SIDE, :SIDE]
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,7 @@ def draw(random: np.random.Generator, fault: str | None = None) -> Micrograph:
     if fault == "dim":
         light *= 0.6 - 0.4 * strength
     light = ndimage.gaussian_filter(light, 4.5 * strength if fault == "blurred" else random.uniform(0.7, 1.1))
-    light += 0.07 + 0.015 * _texture(random, 25)
+    light += 0.07 + np.tensordot(random.normal(0, 0.03, 2), _PIXELS / SIDE - 0.5, 1)  # uneven background
     counts = random.poisson(150 * light.clip(0)) / 150 + random.normal(0, 0.012, light.shape)
     return Micrograph(np.round(255 * counts.clip(0, 1)).astype(np.uint8), truth.astype(np.uint8))
 
@@ -56,9 +56,11 @@ def _debris(random: np.random.Generator, pieces: int) -> np.ndarray:
 
 def _ellipse(random: np.random.Generator, length: float, width: float) -> np.ndarray:
     """Each pixel's distance from a random centre, which is 1 on an ellipse at a random angle."""
-    row, column = random.uniform(0, SIDE, 2)
-    offset = ((_COLUMNS - column) + 1j * (_ROWS - row)) * np.exp(1j * random.uniform(0, np.pi))
-    return np.hypot(offset.real / length, offset.imag / width)
+    down, across = np.arange(SIDE) - random.uniform(0, SIDE, (2, 1))
+    angle = random.uniform(0, np.pi)
+    along = np.add.outer(down * np.sin(angle), across * np.cos(angle)) / length
+    aside = np.add.outer(down * np.cos(angle), -across * np.sin(angle)) / width
+    return np.sqrt(along**2 + aside**2)
 
 
 def _texture(random: np.random.Generator, scale: float) -> np.ndarray:
