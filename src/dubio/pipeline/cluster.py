@@ -7,7 +7,7 @@ import logging
 import os
 import uuid
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -77,15 +77,12 @@ def _connected(distributed: Any, scheduler: Any) -> Iterator[Any]:
             f"--scheduler {address}: no Dask scheduler answers there ({error}). "
             "Give the address that `dask scheduler` prints."
         ) from error
-    # Dask logs a lost connection with its traceback, and `_saying_why` reports that in one line.
-    chatter = logging.getLogger("distributed")
-    level = chatter.level
-    chatter.setLevel(logging.CRITICAL)
-    try:
-        with client:
-            yield client
-    finally:
-        chatter.setLevel(level)
+    with ExitStack() as stack:
+        # Dask logs a lost connection with its traceback, and `_saying_why` reports that in one line.
+        for chatter in map(logging.getLogger, ("distributed", "distributed.client")):
+            stack.callback(chatter.setLevel, chatter.level)
+            chatter.setLevel(logging.CRITICAL)
+        yield stack.enter_context(client)
 
 
 def _outcome(distributed: Any, future: Any, case: Case) -> CaseResult:

@@ -208,22 +208,17 @@ def _say_inferred(results: list[CaseResult]) -> None:
 
 
 def _refuse_useless(by_source: dict[str, list[CaseResult]]) -> None:
-    valid = {source: [r for r in found if r.row["status"] == "ok"] for source, found in by_source.items()}
-    if not any(valid.values()):
-        everything = [result for found in by_source.values() for result in found]
-        cause = everything[0].row["note"]
-        raise InputError(
-            cause if len(everything) == 1 else f"None of the {len(everything)} cases can be scored. {cause}"
-        )
-    # A shell turns a glob into many sources of one case each, and those are judged together.
-    lone = [result for source, found in valid.items() if len(by_source[source]) == 1 for result in found]
-    groups = {source: found for source, found in valid.items() if len(by_source[source]) > 1} or {
-        next(source for source, found in valid.items() if found): lone
-    }
-    for source, found in groups.items():
-        if found and all(result.hard for result in found):
+    everything = [result for found in by_source.values() for result in found]
+    if not any(result.row["status"] == "ok" for result in everything):
+        lead = f"None of the {len(everything)} cases can be scored. " if len(everything) > 1 else ""
+        raise InputError(lead + everything[0].row["note"])
+    # A shell turns a glob into many sources of one case each, so those are only judged together.
+    several = [found for found in by_source.values() if len(found) > 1]
+    for found in several or [everything]:
+        valid = [result for result in found if result.row["status"] == "ok"]
+        if valid and all(result.hard for result in valid):
             raise InputError(
-                f"{source}: every value is 0 or 1, so these are masks and hold no uncertainty. Export "
-                "probabilities: in nnU-Net with --save_probabilities, in ilastik as Probabilities, and from "
-                "your own code before the argmax or threshold."
+                f"{valid[0].row['source']}: every value is 0 or 1, so these are masks and hold no "
+                "uncertainty. Export probabilities: in nnU-Net with --save_probabilities, in ilastik as "
+                "Probabilities, and from your own code before the argmax or threshold."
             )
