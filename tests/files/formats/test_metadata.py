@@ -110,6 +110,25 @@ def test_ome_tiff_sizes_come_in_one_unit(tmp_path):
     assert described(tmp_path / "a.ome.tif") == ("ZCYX", (2, None, 0.5, 0.25))
 
 
+def test_an_ome_tiff_set_is_read_across_its_files_or_refused(tmp_path):
+    planes = "".join(
+        f'<TiffData FirstC="{c}" IFD="0" PlaneCount="1">'
+        f'<UUID FileName="{c}.ome.tif">urn:uuid:{c}</UUID></TiffData>'
+        for c in range(2)
+    )
+    for c in range(2):
+        xml = (
+            f'<?xml version="1.0"?><OME xmlns="http://www.openmicroscopy.org/Schemas/OME/2016-06" '
+            f'UUID="urn:uuid:{c}"><Image ID="Image:0"><Pixels ID="Pixels:0" DimensionOrder="XYCZT" '
+            f'Type="float" SizeX="7" SizeY="5" SizeC="2" SizeZ="1" SizeT="1">{planes}</Pixels></Image></OME>'
+        )
+        tifffile.imwrite(tmp_path / f"{c}.ome.tif", VOLUME[c], description=xml, metadata=None)
+    np.testing.assert_array_equal(whole(tmp_path / "0.ome.tif"), VOLUME[:2])
+    (tmp_path / "1.ome.tif").unlink()
+    with pytest.raises(InputError, match=r"0\.ome\.tif"):
+        whole(tmp_path / "0.ome.tif")
+
+
 def test_imagej_hyperstack(tmp_path):
     notes = {"axes": "ZCYX", "spacing": 3, "unit": "um"}
     tifffile.imwrite(tmp_path / "a.tif", STACK, imagej=True, resolution=(4, 2), metadata=notes, truncate=True)

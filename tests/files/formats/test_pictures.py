@@ -3,7 +3,7 @@ import zipfile
 import imagecodecs
 import numpy as np
 import pytest
-from PIL import Image
+from PIL import Image, ImageSequence
 
 from dubio.errors import InputError
 from dubio.files.formats import open_array
@@ -92,3 +92,17 @@ def test_pngsuite_equals_libpng(data, tmp_path):
         np.testing.assert_array_equal(np.atleast_3d(read(path, "image")), expected, err_msg=path.name)
         if path.name[4:6] == "0g" and (bits := int(path.name[6:8])) < 8:
             np.testing.assert_array_equal(read(path, "mask") * (255 // (2**bits - 1)), expected[..., 0])
+
+
+@pytest.mark.parametrize(
+    ("mode", "compression"),
+    [("1", "group4"), ("1", "raw"), ("P", "tiff_lzw"), ("L", "packbits"), ("I;16", "raw"), ("RGB", "jpeg")],
+)
+def test_tiffs_from_libtiff_read_as_pillow_reads_them(tmp_path, mode, compression):
+    ramp = np.add.outer(np.arange(37), np.arange(43)).astype(np.uint8)
+    pages = [Image.fromarray(ramp * step).convert(mode) for step in (1, 2)]
+    pages[0].save(tmp_path / "a.tif", compression=compression, save_all=True, append_images=pages[1:])
+    with Image.open(tmp_path / "a.tif") as picture:
+        expected = np.stack([np.asarray(page) for page in ImageSequence.Iterator(picture)])
+    values = read(tmp_path / "a.tif", "image")
+    np.testing.assert_allclose(values.astype(int), expected.astype(int), atol=compression == "jpeg")
