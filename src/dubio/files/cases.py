@@ -135,6 +135,10 @@ class _Search:
                 f"--{role} {place}: no file there is named after a case of {case.source} (it has "
                 f"{partners.files[0].name}; one case is {case.name}). Rename them, or use a manifest."
             )
+            if given and "{source}" not in given:
+                message += (
+                    f" For a folder beside each SOURCE, write --{role} '{{source}}/../{Path(place).name}'."
+                )
         else:
             message = f"--{role} {place}: no such folder, or no files that dubio reads in it."
         if role == "labels" or not (partners.files or given is None or "{source}" in given):
@@ -151,19 +155,23 @@ def _refuse_duplicates(cases: list[Case]) -> None:
         first = seen.setdefault(case.name, case)
         if first is not case:
             one, other = (each.predictions[0] if each.predictions else each.source for each in (first, case))
-            remedy = (
-                "Keep one, choose with a glob such as '*.npy', or give them other names in a manifest."
-                if first.source == case.source
-                else "If the SOURCEs are members of one ensemble, pass --ensemble; if not, score them "
-                "separately or give them other names in a manifest."
-            )
+            if first.source != case.source:
+                remedy = (
+                    "If the SOURCEs are members of one ensemble, pass --ensemble; if not, score them "
+                    "separately or give them other names in a manifest."
+                )
+            elif Path(one).parent != Path(other).parent:
+                remedy = "Give the subfolder that holds the predictions, or other names in a manifest."
+            else:
+                remedy = "Keep one, choose with a glob such as '*.npy', or give other names in a manifest."
             raise InputError(f"{one} and {other} both give the case name {case.name}. {remedy}")
 
 
 def _join_members(members: list[list[Case]]) -> list[Case]:
     if len(members) < 2:
         raise InputError("--ensemble needs two or more SOURCEs, one for each member.")
-    if all(len(member) == 1 for member in members):  # single files need not share a name
+    if all(len(m) == 1 and Path(m[0].source) in m[0].predictions for m in members):
+        # Files that were named one by one need not share a name.
         members = [[replace(member[0], name=members[0][0].name)] for member in members]
     by_name: dict[str, list[Case]] = defaultdict(list)
     for member in members:

@@ -1,7 +1,6 @@
 """A label mask in a file, placed on a case's grid."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -66,9 +65,8 @@ class Mask:
             "has one label. Save the class numbers on the prediction's grid, and not as colours."
         )
 
-    @cached_property
     def present(self) -> frozenset[int]:
-        """The labels that occur."""
+        """The labels that occur. It reads the whole mask."""
         found: set[int] = set()
         chunks = self.array.chunks
         for region in blocks(everything(self.shape), PIECE, chunks and chunks[1:]):

@@ -23,10 +23,7 @@ class Oriented:
     #: What each stored axis is called, and how those were arranged.
     letters: str = field(compare=False)
     frame: Frame = field(compare=False)
-
-    @property
-    def shape(self) -> tuple[int, ...]:
-        return tuple(1 if axis is None else self.stored.shape[axis] for axis in self.order)
+    shape: tuple[int, ...] = field(compare=False)
 
     @property
     def chunks(self) -> tuple[int, ...] | None:
@@ -63,7 +60,8 @@ def orient(stored: StoredArray, letters: str, frame: Frame = UPRIGHT, *, lead: s
     spatial = [at[letter] for letter, _ in frame if letter in at]
     order = (*(at.get(letter) for letter in lead), *[None] * (2 - len(spatial)), *spatial)
     flipped = frozenset(at[letter] for letter, backwards in frame if backwards and letter in at)
-    return Oriented(stored, order, flipped, letters, frame)
+    shape = tuple(1 if axis is None else stored.shape[axis] for axis in order)
+    return Oriented(stored, order, flipped, letters, frame, shape)
 
 
 def letters_of(stored: StoredArray, channel: int | None) -> str:

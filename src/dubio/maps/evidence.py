@@ -2,8 +2,8 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
-from math import prod
+from functools import lru_cache
+from math import isfinite, prod
 from typing import Any
 
 import numpy as np
@@ -42,6 +42,8 @@ def scattered(shape: tuple[int, ...]) -> tuple[np.ndarray, ...]:
 class Evidence:
     """Looks at the values behind `read`: all of them if they are `at_hand`, else those around the centre."""
 
+    _range: tuple[float, float] | None = None
+
     def __init__(
         self, shape: tuple[int, ...], read: Callable[[Region], np.ndarray], *, at_hand: bool = True
     ) -> None:
@@ -70,16 +72,17 @@ class Evidence:
     def _sums(self, axis: int) -> Any:
         return self._box(axis).sum(axis=axis, dtype=np.float32)
 
-    @cached_property
+    @property
     def _extremes(self) -> tuple[float, float]:
-        values = self._box(int(np.argmin(self._shape)))
+        values = next(iter(self._boxes.values())) if self._boxes else self._box(int(np.argmin(self._shape)))
         return float(values.min()), float(values.max())
 
     @property
     def range(self) -> tuple[float, float]:
         """The least and the greatest value."""
-        low, high = self._extremes
-        if not np.isfinite([low, high]).all():
+        # Not a cached_property, which in Python 3.11 holds one lock for all threads.
+        low, high = self._range = self._range or self._extremes
+        if not (isfinite(low) and isfinite(high)):
             raise InputError("it holds NaN or infinity. Export this prediction again.")
         return low, high
 

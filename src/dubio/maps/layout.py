@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import groupby
 
 import numpy as np
 
@@ -12,8 +13,8 @@ from dubio.maps.evidence import ClassSum, Evidence, full_scale
 KINDS = ("auto", "probabilities", "logits", "uncertainty")
 MOST_CLASSES = 4096
 ALL_ZERO = (
-    "every value is 0. ilastik writes such files when it converts to an integer type without "
-    '"Renormalize": export as float32, or tick "Renormalize" from 0-1 to the full range of the type.'
+    "every value is 0, so it is no prediction. ilastik writes such files when it converts to integers "
+    'without "Renormalize": export as float32, or tick "Renormalize" from 0-1 to the full range of the type.'
 )
 
 
@@ -93,7 +94,7 @@ def decide_layout(
     elif kind == "uncertainty":
         _check_finished(shape, letters, evidence, scale)
     elif channels == 1:
-        _check_foreground(evidence, dtype, scale)
+        _check_foreground(evidence, scale)
         if kind == "auto":
             inferred.append(
                 "one channel, taken as foreground probability (for a finished map: --kind uncertainty)"
@@ -130,18 +131,13 @@ def _check_finished(shape: tuple[int, ...], letters: str, evidence: Evidence, sc
         )
 
 
-def _check_foreground(evidence: Evidence, dtype: np.dtype, scale: float) -> None:
-    if evidence.within(scale):
-        return
-    remedy = (
-        "A label mask holds no uncertainty: export the model's probabilities"
-        if dtype.kind in "iu"
-        else "Divide probabilities by their full scale, and bring a finished map into [0, 1] "
-        "and pass --kind uncertainty"
-    )
-    raise AmbiguousInputError(
-        f"{_span(evidence)}, so they are not probabilities. For logits pass --kind logits. {remedy}."
-    )
+def _check_foreground(evidence: Evidence, scale: float) -> None:
+    if not evidence.within(scale):
+        raise AmbiguousInputError(
+            f"{_span(evidence)}, so they are not probabilities. For logits pass --kind logits. Bring a "
+            "finished map into [0, 1] and pass --kind uncertainty. A label mask or a raw image holds no "
+            "uncertainty: export the model's probabilities."
+        )
 
 
 def _check_not_blank(evidence: Evidence, dtype: np.dtype) -> None:
@@ -149,7 +145,7 @@ def _check_not_blank(evidence: Evidence, dtype: np.dtype) -> None:
     if evidence.range[1] == 0 == evidence.range[0]:
         raise InputError(ALL_ZERO)
     if full_scale(dtype) > 1 and evidence.range[1] == 1:
-        raise InputError(ALL_ZERO.replace("is 0.", "is 0 or 1, as in a mask."))
+        raise InputError(ALL_ZERO.replace("is 0,", "is 0 or 1,"))
 
 
 def _check_sigmoids(evidence: Evidence, dtype: np.dtype, kind: str, channels: int) -> None:
@@ -202,33 +198,38 @@ class _AxesGuess:
             return named, None
         if named is not None and (found := self.evidence.class_sum(named)):
             return named, found
-        sums = {axis: found for axis in self._candidates() if (found := self.evidence.class_sum(axis))}
-        # Ten slices of 0.1 sum to 1 as well, so a constant does not overrule what a file or its shape says.
+        # Two axes can both sum to 1 only if they are equally long, so the shortest that does ends the search.
+        for _, axes in groupby(self._candidates(), key=self.shape.__getitem__):
+            sums = [(axis, found) for axis in axes if (found := self.evidence.class_sum(axis))]
+            sums = [(axis, found) for axis, found in sums if not self._is_coincidence(axis)]
+            if len(sums) > 1:
+                raise AmbiguousInputError(
+                    f"the values of shape {self.shape} sum to 1 along more than one axis. "
+                    "Name the class axis with --axes, as in CYX or YXC."
+                )
+            if sums:
+                return sums[0]
+        return named, None
+
+    def _is_coincidence(self, axis: int) -> bool:
+        """Ten slices of 0.1 sum to 1 as well, so a constant does not overrule a file's letters or shape."""
         is_flat = self.own_axes is not None and len(self.long) <= 2
-        if (is_flat or any(self.own[axis] in SPATIAL for axis in sums)) and sums and self.evidence.constant:
-            sums = {
-                axis: found for axis, found in sums.items() if self.own[axis] not in SPATIAL and not is_flat
-            }
-        if len(sums) > 1:
-            raise AmbiguousInputError(
-                f"the values of shape {self.shape} sum to 1 along more than one axis. "
-                "Name the class axis with --axes, as in CYX or YXC."
-            )
-        return next(iter(sums.items()), (named, None))
+        return (is_flat or self.own[axis] in SPATIAL) and self.evidence.constant
 
     def _candidates(self) -> list[int]:
-        """Writers mislabel the class axis as time, depth or columns, so its letter rules out little."""
+        """Shortest first. Writers label classes as time, or as depth if nothing else is left for them."""
         axes = [axis for axis in self.long if self.own[axis] not in "SC" and self.shape[axis] <= MOST_CLASSES]
-        if self.own_axes is None or len(self.long) > 2:
-            return axes
-        ends = (0, len(self.shape) - 1) if len(self.shape) > 2 else ()
-        return [axis for axis in axes if axis in ends and self.own[axis] not in SPATIAL]
+        axes.sort(key=self.shape.__getitem__)
+        unnamed = [axis for axis in axes if self.own[axis] not in SPATIAL]
+        if self.own_axes is not None and len(self.long) <= 2:
+            return [axis for axis in unnamed if len(self.shape) > 2 and axis in (0, len(self.shape) - 1)]
+        return unnamed or [axis for axis in axes if self.own[axis] == "Z" or axis == axes[0]]
 
     def _axis_that_mask_lacks(self) -> int | None:
         """Logits look alike along every axis, but a mask of the case has only the spatial ones."""
         if self.own_axes is None and len(self.long) == 1:
             return self.long[0]
-        if self.mask is None or len(self.mask.sides) != len(self.long) - 1:
+        if self.mask is None or not 0 < len(self.mask.sides) == len(self.long) - 1:
             return None
         fitting = []
         for axis in self.long:

@@ -15,6 +15,7 @@ from dubio.files.case import Case
 from dubio.files.formats import list_keys, open_array
 from dubio.files.options import ReadOptions
 from dubio.files.oriented import Oriented, letters_of, orient
+from dubio.files.placement import long_sides
 from dubio.maps.blocks import BLOCK_BYTES, Region
 from dubio.pipeline import predictions as sizes
 from dubio.pipeline.load import OpenCase, open_case
@@ -160,11 +161,13 @@ def memory_needed(case: Case, options: ReadOptions) -> int:
         return 0
     try:
         with open_array(case.predictions[0], key=options.key) as stored:
-            shape, itemsize = stored.shape, stored.dtype.itemsize
+            shape, itemsize, axes = stored.shape, stored.dtype.itemsize, options.axes or stored.axes
     except InputError:
         return 0  # scoring reports it
     values = prod(shape) * len(case.predictions)
-    voxels = prod(shape[1:] if case.convention else sorted(shape)[-3:])
+    sides = sorted(long_sides(shape))
+    is_volume = len(sides) > 3 or "Z" in axes or options.kind == "uncertainty"
+    voxels = prod(shape[1:] if case.convention else sides[-3 if is_volume else -2 :])
     if options.kind == "logits" and (case.labels or case.truth):
         values, voxels = 16 * values, 16 * voxels  # they may be upsampled
     voxels = voxels if voxels <= sizes.GIANT_PIXELS else 2 * sizes.BAND_PIXELS

@@ -47,7 +47,7 @@ def label_numberings(
     """The readings of a predicted mask that its labels allow. Its agreement with the argmax decides."""
     void = () if ignore is None else (ignore,)
     plain = Numbering(void=void, ignore=ignore)
-    if classes is None or not (present := mask.present.difference(void)):
+    if classes is None or not (present := mask.present().difference(void)):
         return [plain]
     ways = [plain] if max(present) < classes else []
     if min(present) >= 1 and max(present) <= classes:
@@ -79,9 +79,9 @@ def truth_numbering(
     `void` is the label that the user leaves out, and `ignore` the same in the numbering of classes.
     """
     left_out = () if void is None else (void,)
-    present = truth.present.difference(left_out)
+    present = truth.present().difference(left_out)
     if classes is None and labels is not None:
-        ours = labels.present.difference(left_out)
+        ours = labels.present().difference(left_out)
         if (
             VOID in ours | present
             and ours <= {0, 1, VOID}

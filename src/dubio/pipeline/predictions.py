@@ -16,7 +16,7 @@ from dubio.files.formats import open_array
 from dubio.files.formats.stored import Region, StoredArray
 from dubio.files.options import ReadOptions
 from dubio.files.oriented import Oriented, in_memory, orient
-from dubio.files.placement import aligned_frame, names_its_axes
+from dubio.files.placement import aligned_frame, long_sides, names_its_axes
 from dubio.maps import blocks
 from dubio.maps.axes import fit_axes, runs_x_first, spatial_letters
 from dubio.maps.evidence import Evidence, full_scale
@@ -146,7 +146,8 @@ def _member(
     path: Path, stored: StoredArray, case: Case, options: ReadOptions, mask: MaskSize | None
 ) -> Member:
     size = prod(stored.shape) * stored.dtype.itemsize * len(case.predictions)
-    if held := size <= HELD_BYTES:
+    is_grid = options.kind == "uncertainty" or len(long_sides(stored.shape)) <= 2
+    if held := _fits(size, prod(stored.shape) if is_grid else 0):
         stored = in_memory(stored)
     named = names_its_axes(stored) or options.axes is not None
     if case.convention and (layout := _conventional(stored, case.convention, options, mask)):
@@ -156,11 +157,14 @@ def _member(
         asked: dict[str, Any] = {"axes": options.axes, "kind": options.kind}
         layout = decide_layout(stored.shape, stored.dtype, evidence, own_axes=stored.axes, mask=mask, **asked)
     array = orient(stored, layout.axes, lead="SC")
-    voxels = prod(array.shape[2:])
     # Slabs of a compressed file cost a second pass, to find where each channel begins.
-    if not held and voxels <= GIANT_PIXELS and size <= HELD_BYTES + HELD_PER_VOXEL * voxels:
+    if not held and _fits(size, prod(array.shape[2:])):
         array = replace(array, stored=in_memory(stored))
     return Member(path, array, layout, named)
+
+
+def _fits(size: int, voxels: int) -> bool:
+    return size <= HELD_BYTES + HELD_PER_VOXEL * (voxels if voxels <= GIANT_PIXELS else 0)
 
 
 def _conventional(

@@ -36,13 +36,13 @@ def settle(cases: list[Case], options: ReadOptions) -> list[Case]:
             by_source[case.source if sizes[case.source] > 1 else lone].append(case)
     for source, members in by_source.items():
         spread = members[:: -(-len(members) // MOST_OPENED)]
-        _refuse_label_masks(source, spread, options)
+        _refuse_label_masks(source, members, options)
         _refuse_contradicted(source, [case for case in spread if case.labels], options)
     return cases
 
 
 def _refuse_label_masks(source: str, cases: list[Case], options: ReadOptions) -> None:
-    """Scaled by 255, a label mask would pass for a prediction that finds nothing."""
+    """Scaled by 255, label masks would pass for predictions that find nothing. One high value clears all."""
     labels: set[int] = set()
     for case in cases:
         try:
