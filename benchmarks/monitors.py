@@ -3,7 +3,8 @@
     python -m benchmarks.monitors
 
 Every candidate is fitted on `reference` without truth. For each of the seven tasks in turn, the candidate
-that is best on the other six is judged on that one.
+that is best on the other six is judged on that one. Each segmentation task is run with all its scores, and
+again with the paper's sixteen alone, since a default must serve both kinds of table.
 """
 
 import itertools
@@ -22,9 +23,12 @@ from dubio.monitor import defaults
 from dubio.monitor.gaussian import fit_gaussian, held_out_novelty, mean_and_spread
 from dubio.monitor.priority import fit_priority
 from dubio.monitor.table import in_catalog
+from dubio.scores.catalog import PRESETS
 
 #: From the scores of the reference and of new cases to a value for each new case.
 Candidate = Callable[[pd.DataFrame, pd.DataFrame], np.ndarray]
+#: By kind and task.
+Tables = dict[tuple[str, str], pd.DataFrame]
 
 WARPS = {"square root": np.sqrt, "logarithm": lambda x: np.log(x + 0.01)}
 RISING = {
@@ -77,7 +81,6 @@ def priority(reference, new, gate, rate):
 def shared_candidates(column: str) -> dict[str, Candidate]:
     return {
         "DEFAULT": partial(monitor, column),
-        "default on the paper's 16 scores": partial(monitor, column, scores="paper"),
         "GMM-All": partial(monitor, column, method="gmm", scores="paper"),
         "GMM on every score": partial(monitor, column, method="gmm"),
         **{name: lambda _, new, name=name: new[name].to_numpy() for name in ("avg", "bca", "qfr")},
@@ -110,46 +113,39 @@ def priority_candidates() -> dict[str, Candidate]:
     return found
 
 
-def measure(metric: str, candidate: Candidate, tables: dict[str, pd.DataFrame]) -> pd.Series:
-    """The metric for each task and shift. E-AURC also counts each segmentation task's test split alone."""
+def measure(metric: str, candidate: Candidate, tables: Tables) -> pd.Series:
+    """The metric for each table and shift. E-AURC also counts each segmentation task's test split alone."""
     results = {}
-    for task, table in tables.items():
+    for (kind, task), table in tables.items():
         reference, rest = reference_and_rest(table)
         scores = [name for name in table if in_catalog(name)]
         values = candidate(reference[scores], rest[scores])
         for split in rest["split"].unique():
             rows = rest["split"].isin(["test", split]).to_numpy()
             if metric == "E-AURC" and (split != "test" or task not in PAPER):
-                results[task, split] = dubio.eaurc(values[rows], 1 - rest["dice"][rows])
+                results[kind, task, split] = dubio.eaurc(values[rows], 1 - rest["dice"][rows])
             elif split != "test":
-                results[task, split] = dubio.auroc(values[rows], rest["split"][rows] == split)
-    return pd.Series(results)
+                results[kind, task, split] = dubio.auroc(values[rows], rest["split"][rows] == split)
+    return pd.Series(results).rename_axis(["kind", "task", "split"]).sort_index()
 
 
-def report(metric: str, candidates: dict[str, Candidate], tables: dict[str, pd.DataFrame]) -> None:
+def report(metric: str, candidates: dict[str, Candidate], tables: Tables) -> None:
     results = pd.DataFrame({name: measure(metric, each, tables) for name, each in candidates.items()})
-    by_task = results.groupby(level=0).mean()
-    merit = (by_task if metric == "AUROC" else -by_task).round(10)
-    chosen = {task: merit.drop(task).mean().idxmax() for task in by_task.index}
-    results["CHOSEN WITH THE TASK LEFT OUT"] = [
-        results.loc[setting, chosen[setting[0]]] for setting in results.index
-    ]
-    means = {
-        "segmentation": results.drop(list(PAPER)).mean(),
-        "paper tables": results.loc[list(PAPER)].mean(),
-    }
-    summary = pd.DataFrame(means | {"mean of tasks": results.groupby(level=0).mean().mean()})
-    summary = summary.sort_values("mean of tasks", ascending=metric != "AUROC")
-    print(f"\n{metric}\n{summary.round(4).to_string()}\n")
+    merit = (results.groupby("task").mean() * (1 if metric == "AUROC" else -1)).round(10)
+    chosen = {task: merit.drop(task).mean().idxmax() for task in merit.index}
+    results["CHOSEN WITH THE TASK LEFT OUT"] = [row[chosen[task]] for (_, task, _), row in results.iterrows()]
+    summary = results.groupby("kind").mean().T.assign(tasks=results.groupby("task").mean().mean())
+    print(f"\n{metric}\n{summary.sort_values('tasks', ascending=metric != 'AUROC').round(4).to_string()}\n")
     print(results[["DEFAULT", "GMM-All", "bca"]].round(3).to_string(), end="\n\n")
     for task, name in chosen.items():
         print(f"Without {task}: {name}")
 
 
 def main() -> None:
-    tables = {task: segmentation_table(task) for task in READING} | {
-        name: paper_table(name) for name in PAPER
-    }
+    tables = {("paper tables", name): paper_table(name) for name in PAPER}
+    for task in READING:
+        tables["segmentation", task] = table = segmentation_table(task)
+        tables["sixteen scores", task] = table[["split", "dice", *PRESETS["paper"]]]
     report("AUROC", novelty_candidates(), tables)
     report("E-AURC", priority_candidates(), tables)
 

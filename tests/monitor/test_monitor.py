@@ -209,6 +209,10 @@ def test_without_a_reference_doubt_alone_ranks():
     np.testing.assert_allclose(ranked["priority"], [0.2, 0.3, np.nan])
     assert ranked["reason"][1] == "mean uncertainty of the predicted classes is 0.4"
     assert not ranked["flagged"].any()
+    reasons = rank_without_reference(cases[:2].assign(soft_dice_loss=[0.28, 1], foreground=[0.1, 0]))[
+        "reason"
+    ]
+    assert list(reasons) == ["the model expects a Dice of about 0.72", "no foreground was predicted"]
     assert list(rank_without_reference(cases[["case", "avg"]])["priority"]) == [0.9, 0, 0]
 
 

@@ -20,7 +20,7 @@ def evaluate(
     ],
     suite: Annotated[
         Path | None,
-        typer.Argument(metavar="[SUITE.toml]", help="Several data sets to compare over.", show_default=False),
+        typer.Argument(metavar="SUITE.toml", help="Several data sets to compare over.", show_default=False),
     ] = None,
     reference: Annotated[list[str] | None, _sources("Ordinary cases, to fit the monitors on.")] = None,
     test: Annotated[list[str] | None, _sources("Other ordinary cases.")] = None,
@@ -35,6 +35,7 @@ def evaluate(
     """Find out which score works for your data.
 
     With --ood, it measures how well each score and monitor tells shifted cases from ordinary ones.
+
     With --truth, it measures how well each puts the worst predictions first.
     """
     from dubio.evaluation.findings import findings

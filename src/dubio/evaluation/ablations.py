@@ -14,7 +14,7 @@ from dubio.monitor.scaling import SCALINGS
 
 #: The dozens of refits see at most this many reference cases, and Shapley values this many of each split.
 MOST_REFERENCE, MOST_EXPLAINED = 1000, 100
-#: Above this many reference cases, the refitted mixtures make a quick search.
+#: Above this many reference cases, the refitted mixtures make a quick search, as those of one score do.
 _THOROUGH = 100
 _ABLATED = ("novelty", "gmm_all")
 
@@ -46,7 +46,7 @@ def variants(data: DataSet, mixtures: dict[str, Fitted], seed: int) -> Iterator[
         if name in _ABLATED:
             yield Variant(name, "all", "", recipe, places)
             for place in monitors["novelty"]:
-                yield Variant(name, "alone", data.scores[place], recipe, [place])
+                yield Variant(name, "alone", data.scores[place], replace(recipe, quick=True), [place])
                 if data.shifts and place in places and len(places) > 1:
                     yield Variant(
                         name, "without", data.scores[place], recipe, [p for p in places if p != place]

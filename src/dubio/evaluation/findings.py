@@ -7,7 +7,7 @@ import pandas as pd
 from dubio.monitor.table import listed
 
 METRIC_TITLES = {"auroc": "AUROC", "eaurc": "E-AURC", "aurc": "AURC"}
-LEVEL = 0.05
+DECIMALS = {"auroc": 3, "eaurc": 4, "aurc": 4}
 _QUESTIONS = {
     "auroc": "telling shifted cases from ordinary ones",
     "eaurc": "putting the worst predictions first",
@@ -25,9 +25,9 @@ def findings(tables: Mapping[str, pd.DataFrame]) -> list[str]:
             continue
         best, pairs = ranks.iloc[0], tables["comparisons"]
         pairs = pairs[(pairs["metric"] == metric) & (pairs["method"] == best["method"])]
-        close = set(pairs.loc[pairs["p_bootstrap_holm"] > LEVEL, "other"])
+        close = set(pairs.loc[pairs["gain_low"] <= 0, "other"])
         rivals = [method for method in ranks["method"] if method in close]
-        figure = f"{METRIC_TITLES[metric]} {best['mean']:.3f}"
+        figure = f"{METRIC_TITLES[metric]} {best['mean']:.{DECIMALS[metric]}f}"
         if best["settings"] > 1:
             figure = f"mean rank {best['mean_rank']:.1f} and mean {figure} over {best['settings']} settings"
         verdict = (

@@ -21,7 +21,7 @@ DOUBT = ("bca", "qfr", "soft_dice_loss", "pairwise_dice_loss")
 DOUBT_WITHOUT_LABELS = ("aqa_0.9", "plm_10", "avg", "predictive")
 
 #: Novelty adds to priority above this quantile of the reference's, at this rate for each factor of e.
-GATE, RATE = 0.8, 4.0
+GATE, RATE = 0.5, 4.0
 
 
 def doubt_scores(scores: Sequence[str]) -> list[int]:

@@ -12,7 +12,7 @@ from dubio.monitor.gaussian import mean_and_spread
 
 @dataclass(frozen=True)
 class Priority:
-    """The mean of asinh(z) over the scores at `places`, plus rate · max(0, log(novelty / gate))."""
+    """The mean of the softened z of the scores at `places`, plus rate · max(0, log(novelty / gate))."""
 
     places: list[int]
     mean: np.ndarray
@@ -21,8 +21,10 @@ class Priority:
     rate: float
 
     def __call__(self, values: np.ndarray, novelty: np.ndarray) -> np.ndarray:
-        # asinh grows like a logarithm, so that no single score can outweigh the others.
-        doubt = np.arcsinh((values[:, self.places] - self.mean) / self.spread).mean(axis=1)
+        z = (values[:, self.places] - self.mean) / self.spread
+        # Above the mean a logarithm keeps one score from outweighing the others. Below it the credit
+        # levels off at −1, so that no degree of confidence can hide a novel case.
+        doubt = (np.log1p(np.maximum(z, 0)) + np.expm1(np.minimum(z, 0))).mean(axis=1)
         return doubt + self.rate * np.log(np.maximum(novelty / self.gate, 1))
 
 

@@ -8,7 +8,9 @@ import numpy as np
 import pandas as pd
 
 from dubio.evaluation.dataset import NO_SHIFT
-from dubio.evaluation.findings import LEVEL, METRIC_TITLES
+from dubio.evaluation.findings import DECIMALS, METRIC_TITLES
+
+_LEVEL = 0.05
 
 Tables = Mapping[str, pd.DataFrame]
 Row = dict[str, Any]
@@ -47,8 +49,8 @@ def _grid(
 
 
 def _figure(row: Row, name: str, tone: float) -> Cell:
-    hint = f"95% interval: {row[f'{name}_low']:.3f} to {row[f'{name}_high']:.3f}"
-    return Cell(f"{row[name]:.3f}", tone, f"± {row[f'{name}_std']:.3f}", hint)
+    value, low, high, std = (f"{row[name + end]:.{DECIMALS[name]}f}" for end in ("", "_low", "_high", "_std"))
+    return Cell(value, tone, f"± {std}", f"95% interval: {low} to {high}")
 
 
 def _auroc(row: Row) -> Cell:
@@ -72,9 +74,12 @@ def metric_grid(tables: Tables, metric: str, several: bool) -> Grid | None:
     )
     ranks = tables["ranks"][tables["ranks"]["metric"] == metric].set_index("method")
     overall = {
-        name: [Cell(f"{r['mean']:.3f}"), Cell(f"{r['mean_rank']:.1f}")] for name, r in ranks.iterrows()
+        name: [Cell(f"{r['mean']:.{DECIMALS[metric]}f}"), Cell(f"{r['mean_rank']:.1f}")]
+        for name, r in ranks.iterrows()
     }
     rows = {name: grid.rows[name] + overall.get(name, [Cell()] * 2) for name in {**overall, **grid.rows}}
+    if len(grid.columns) == 1:
+        return Grid(grid.title, grid.columns, {name: grid.rows[name] for name in rows})
     return Grid(grid.title, [*grid.columns, "Mean", "Mean rank"], rows)
 
 
@@ -95,10 +100,10 @@ def _test_cell(row: Row, test: str) -> Cell:
         "<.001" if p_value < 0.001 else "1" if p_value >= 0.995 else f"{p_value:.{2 + (p_value < 0.1)}f}"[1:]
     )
     hint = (
-        f"{row['method']} gains {row['gain']:.3f} on {row['other']}; "
-        f"95% interval: {row['gain_low']:.3f} to {row['gain_high']:.3f}"
+        f"{row['method']} gains {row['gain']:.4f} on {row['other']}; "
+        f"95% interval: {row['gain_low']:.4f} to {row['gain_high']:.4f}"
     )
-    return Cell(text, 0.8 * (p_value <= LEVEL), hint=hint)
+    return Cell(text, 0.8 * (p_value <= _LEVEL), hint=hint)
 
 
 def flag_grid(tables: Tables, several: bool) -> Grid | None:

@@ -14,7 +14,7 @@ from dubio.evaluation.dataset import REFERENCE, TEST, DataSet, gather
 from dubio.evaluation.suite import Entry, as_list, named_shifts, read_suite
 from dubio.evaluation.tables import TABLES, evaluate_datasets
 from dubio.files.options import ReadOptions
-from dubio.files.tables import read_groups, read_table, write_table
+from dubio.files.tables import is_table, read_groups, read_table, write_table
 from dubio.monitor.density import Recipe
 from dubio.monitor.table import listed
 from dubio.pipeline.outputs import claim
@@ -115,7 +115,7 @@ def _dataset(entry: Entry, scorer: Callable[..., ScoredCases], seed: int) -> Dat
     def scored(sources: list[Any]) -> pd.DataFrame:
         return scorer(sources, entry.options, scores=entry.scores).table
 
-    if isinstance(entry.groups, Path):
+    if isinstance(entry.groups, str | Path) and is_table(entry.groups):
         read_groups(entry.groups)  # a mistake in it should show before the cases are scored
     sources = {REFERENCE: entry.reference, TEST: entry.test} if entry.table is None else _splits(entry.table)
     reference, test = scored(sources.pop(REFERENCE)), scored(sources.pop(TEST))
