@@ -55,9 +55,10 @@ SUFFIXES = tuple(sorted(_READERS, key=len, reverse=True))
 
 def split_suffix(name: str) -> tuple[str, str] | None:
     """A file name's stem, and its suffix in lower case; None if no reader takes it."""
-    for suffix in SUFFIXES:
-        if name[-len(suffix) :].lower() == suffix and len(name) > len(suffix):
-            return name[: -len(suffix)], suffix
+    last = name.rfind(".")
+    for dot in (name.rfind(".", 0, last), last):  # a suffix has two parts at most
+        if dot > 0 and (suffix := name[dot:].lower()) in _READERS:
+            return name[:dot], suffix
     return None
 
 
