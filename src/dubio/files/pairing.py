@@ -25,7 +25,7 @@ class Partners:
 
     def find(self, case: str, prediction: Path | None = None) -> Path | None:
         """The file whose name is closest to `case`, once the usual endings are off."""
-        folder = prediction and names.folder_name(prediction)
+        folder = names.folder_name(prediction) if prediction else None
         for name in [*names.shortenings(case, "prediction"), *filter(None, [folder])]:
             if found := self._index.get(name):
                 fewest = min(endings for endings, _ in found)

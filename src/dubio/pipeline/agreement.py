@@ -8,7 +8,7 @@ from dubio.files.masks import Mask
 from dubio.pipeline.numbering import Numbering
 
 
-@dataclass
+@dataclass(eq=False)
 class Reading:
     """One way to take the predicted mask, and how far that has agreed with the argmax."""
 
@@ -21,16 +21,19 @@ class Reading:
     predicted: int = 0
     shared: int = 0
 
+    def afresh(self) -> "Reading":
+        return Reading(self.mask, self.numbering)
+
     def compare(self, classes: np.ndarray, argmax: np.ndarray) -> None:
         if self.numbering.ignore is not None and not (valid := classes != self.numbering.ignore).all():
             classes, argmax = classes[valid], argmax[valid]
         differs = classes != argmax
-        predicted = int(np.count_nonzero(argmax))
+        differing, predicted = int(np.count_nonzero(differs)), int(np.count_nonzero(argmax))
         self.pixels += argmax.size
-        self.differing += int(np.count_nonzero(differs))
-        self.given += int(np.count_nonzero(classes))
+        self.differing += differing
         self.predicted += predicted
-        self.shared += predicted - int(np.count_nonzero(argmax[differs]))
+        self.given += int(np.count_nonzero(classes)) if differing else predicted
+        self.shared += predicted - (int(np.count_nonzero(argmax[differs])) if differing else 0)
 
     @property
     def overlap(self) -> float:

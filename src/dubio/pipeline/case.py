@@ -21,7 +21,7 @@ from dubio.pipeline import predictions as sizes
 from dubio.pipeline.load import OpenCase, open_case
 from dubio.pipeline.predictions import may_hold_epistemic
 from dubio.pipeline.settle import settle
-from dubio.pipeline.sweep import Band, Sweep, sweeping
+from dubio.pipeline.sweep import Band, Sweep, stopping_the_run, sweeping
 from dubio.pipeline.truth import truth_of
 from dubio.scores.catalog import Score, Selection, of_any_map, select
 from dubio.scores.compute import score_bands
@@ -58,12 +58,10 @@ def _origin(case: Case) -> dict[str, str]:
 
 def _chosen(sweep: Sweep, scores: Selection) -> tuple[Score, ...]:
     soft = sweep.reducer is not None
-    try:
+    with stopping_the_run():
         return select(
             scores, labels=sweep.has_labels, soft=soft, pairwise=sweep.opened.predictions.samples > 1
         )
-    except InputError as error:
-        raise AmbiguousInputError(str(error)) from None
 
 
 class _Passes:

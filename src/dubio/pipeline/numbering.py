@@ -54,7 +54,7 @@ def label_numberings(
         shifted = ignore if ignore is None else Numbering(counts_to=classes).class_of(ignore)
         remark = "The masks count from 1: their label 1 is the first channel, class 0."
         ways.append(Numbering(counts_to=classes, void=void, ignore=shifted, remark=remark))
-    if classes == 2 and max(present) > 1:
+    elif classes == 2 and max(present) > 1:
         ways.append(Numbering(foreground=int(background != 1), void=void, ignore=ignore))
     elif not ways and VOID in present and classes <= VOID:
         raise AmbiguousInputError(
@@ -78,7 +78,7 @@ def truth_numbering(
 
     `void` is the label that the user leaves out, and `ignore` the same in the numbering of classes.
     """
-    left_out = () if void is None else (void,)
+    left_out: tuple[int, ...] = () if void is None else (void,)
     present = truth.present().difference(left_out)
     if classes is None and labels is not None:
         ours = labels.present().difference(left_out)

@@ -15,7 +15,7 @@ from dubio.files.conventions import NNUNET_KEYS, PREDICT, Convention
 from dubio.files.formats import open_array
 from dubio.files.formats.stored import Region, StoredArray
 from dubio.files.options import ReadOptions
-from dubio.files.oriented import Oriented, in_memory, orient
+from dubio.files.oriented import Oriented, orient
 from dubio.files.placement import aligned_frame, long_sides, names_its_axes
 from dubio.maps import blocks
 from dubio.maps.axes import fit_axes, runs_x_first, spatial_letters
@@ -42,6 +42,17 @@ def naming(path: Path | str, known: tuple[Path, ...] = ()) -> Iterator[None]:
         raise
 
 
+class _Cache:
+    """Reads from the decoded array while that is held, and otherwise from the file."""
+
+    def __init__(self, file: StoredArray) -> None:
+        self.file = file
+        self.values: np.ndarray | None = None
+
+    def read(self, region: Region) -> np.ndarray:
+        return self.file.read(region) if self.values is None else self.values[region]
+
+
 @dataclass(frozen=True)
 class Member:
     path: Path
@@ -50,6 +61,7 @@ class Member:
     layout: Layout
     #: Whether the spatial axes are known by name, rather than by position.
     named: bool
+    cache: _Cache
 
 
 @dataclass(frozen=True)
@@ -90,6 +102,13 @@ class Predictions:
         chunks = array.chunks[2:] if array.chunks and not self.upsampled else None
         step = -1 if runs_x_first(array.letters) and not runs_x_first(array.stored.axes) else 1
         return (region[::step] for region in blocks.blocks(band[::step], pixels, chunks and chunks[::step]))
+
+    def make_room(self) -> None:
+        """Let go of large decoded arrays once the map is made, since scoring needs memory of its own."""
+        caches = [member.cache for member in self.members]
+        if sum(cache.values.nbytes for cache in caches if cache.values is not None) > HELD_BYTES:
+            for cache in caches:
+                cache.values = None
 
     def read(self, region: Region) -> np.ndarray:
         return self._interpolated(region) if self.upsampled else self._stored(region)
@@ -147,8 +166,10 @@ def _member(
 ) -> Member:
     size = prod(stored.shape) * stored.dtype.itemsize * len(case.predictions)
     is_grid = options.kind == "uncertainty" or len(long_sides(stored.shape)) <= 2
+    cache = _Cache(stored)
     if held := _fits(size, prod(stored.shape) if is_grid else 0):
-        stored = in_memory(stored)
+        cache.values = stored.whole()
+    stored = replace(stored, read=cache.read, chunks=None if held else stored.chunks)
     named = names_its_axes(stored) or options.axes is not None
     if case.convention and (layout := _conventional(stored, case.convention, options, mask)):
         named = named or bool(case.convention.sidecars)
@@ -159,8 +180,8 @@ def _member(
     array = orient(stored, layout.axes, lead="SC")
     # Slabs of a compressed file cost a second pass, to find where each channel begins.
     if not held and _fits(size, prod(array.shape[2:])):
-        array = replace(array, stored=in_memory(stored))
-    return Member(path, array, layout, named)
+        cache.values = stored.whole()
+    return Member(path, array, layout, named, cache)
 
 
 def _fits(size: int, voxels: int) -> bool:

@@ -1,6 +1,8 @@
 """One pass over an open case: its map, labels and truth, in bands."""
 
+from collections import deque
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from math import prod
 from typing import NamedTuple, TypeVar
 
@@ -32,8 +34,14 @@ class Band(NamedTuple):
 class _Misread(Exception):
     """Another reading of the mask agrees better with the argmax."""
 
-    def __init__(self, better: Reading) -> None:
-        self.better = Reading(better.mask, better.numbering)
+
+@contextmanager
+def stopping_the_run() -> Iterator[None]:
+    """For a fault in the options, which every case would share."""
+    try:
+        yield
+    except InputError as error:
+        raise AmbiguousInputError(str(error)) from None
 
 
 def sweeping(opened: OpenCase, use: Callable[["Sweep"], T]) -> T:
@@ -43,11 +51,14 @@ def sweeping(opened: OpenCase, use: Callable[["Sweep"], T]) -> T:
     if opened.masks:
         numberings = label_numberings(opened.masks[0], classes, opened.background, opened.ignore)
     readings = [Reading(mask, numbering) for mask in opened.masks for numbering in numberings]
+    if len(numberings) > 1:  # what --background and truth mean depends on it, so it is settled first
+        deque(Sweep(opened, readings).bands(checked=False), maxlen=0)
+        readings = [best_of(readings).afresh()]
     try:
-        return use(Sweep(opened, readings))
-    except _Misread as misread:
-        better = misread.better
-    return use(Sweep(opened, [better]))
+        return use(Sweep(opened, readings).with_valid_background())
+    except _Misread:
+        readings = [best_of(readings).afresh()]
+    return use(Sweep(opened, readings).with_valid_background())
 
 
 def bands_of(shape: tuple[int, ...], chunks: tuple[int, ...] | None) -> list[Region]:
@@ -76,26 +87,23 @@ class Sweep:
             self.ignore = self.given.numbering.ignore
             self.background = self.background and self.given.numbering.class_of(self.background)
             self.inferred += filter(None, [self.given.numbering.remark])
-        self._check_options()
+        with stopping_the_run():
+            check_measure(opened.options.measure, opened.predictions.samples)
         self.reducer = (
             None if opened.classes is None else self._reducer(opened.predictions.samples, overlap=True)
         )
         self.has_labels = self.reducer is not None or self.given is not None
         self._passes = 0
 
-    def _check_options(self) -> None:
-        """These would fail for every case, so they stop the run."""
+    def with_valid_background(self) -> "Sweep":
         opened = self.opened
-        try:
-            check_measure(opened.options.measure, opened.predictions.samples)
-        except InputError as error:
-            raise AmbiguousInputError(str(error)) from None
         known = self.background is None or opened.classes is None or opened.paint
         if not known and self.background not in range(opened.classes or 0):
             raise AmbiguousInputError(
                 f"--background {opened.background} is none of its {opened.classes} classes, which count from "
                 "0 in the order of the channels. For no background pass --background none."
             )
+        return self
 
     def _reducer(self, samples: int, *, overlap: bool) -> Reducer:
         opened = self.opened
@@ -135,6 +143,7 @@ class Sweep:
                 del argmax
                 if checked and first_pass and region is regions[-1]:
                     self._check_mask()
+            predictions.make_room()
             yield Band(region, values, labels, classes)
 
     def _reduce(
@@ -189,21 +198,22 @@ class Sweep:
                 reading.compare(given, argmax)
             else:
                 reading.compare(reading.numbering.apply(reading.mask.read(region)), argmax)
+            if argmax.shape == reading.mask.shape and not reading.differing:
+                del self.readings[self.readings.index(reading) + 1 :]  # none can do better
 
     def _check_mask(self) -> None:
         if self.reading is None:
             return
         best = best_of(self.readings)
         if self.given is not None and best.mismatched:
-            lone = self.opened.predictions.channels == 1
+            is_lone = self.opened.predictions.channels == 1
+            hint = " If the values are a finished map, pass --kind uncertainty." if is_lone else ""
             raise InputError(
                 f"{best.mask.path}: this mask does not match the most probable classes in "
                 f"{self.opened.predictions.first.path.name}: {best.differing} of {best.pixels} pixels "
-                "differ. Check that the two belong together and number their classes alike."
-                + " If the values are a finished map, pass --kind uncertainty."
-                * lone
+                f"differ. Check that the two belong together and number their classes alike.{hint}"
             )
         if best is not self.reading:
-            raise _Misread(best)
+            raise _Misread
         if self.given is not None and best.overlap < 0.5:
             self.notes.append("the mask differs much from the most probable classes")

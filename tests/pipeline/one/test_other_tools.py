@@ -90,6 +90,9 @@ def test_an_ilastik_mask_of_background_alone_is_not_taken_for_foreground(tmp_pat
     save(tmp_path / "out/a.npy", p)
     save(tmp_path / "labels/a.png", np.ones((6, 8), np.uint8))
     assert_scores(one(tmp_path / "out", labels=tmp_path / "labels"), expected(p) | {"foreground": 0})
+    truth = save(tmp_path / "truth.png", np.ones((6, 8), np.uint8) + (p[1] > 0.3))
+    row = one(tmp_path / "out", labels=tmp_path / "labels", truth=truth, background=2)
+    assert_scores(row, {"foreground": 1, "dice": 2 * 36 / (48 + 36)})
 
 
 @pytest.mark.parametrize("grid", [(6, 6, 6), (1, 8, 8)])
