@@ -184,3 +184,11 @@ def test_the_folder_of_dubio_predict(tmp_path):
     (out / "dubio.json").write_text(json.dumps(notes | {"format": 2}))
     with pytest.raises(InputError, match="Update dubio"):
         table(out)
+
+
+def test_sparse_ilastik_annotations_as_truth(tmp_path):
+    p = probabilities(2, 12, 14)
+    truth = argmax(p) + 1
+    truth[2:] = 0
+    masks = {"labels": save(tmp_path / "l.png", argmax(p) + 1), "truth": save(tmp_path / "t.png", truth)}
+    assert_scores(one(save(tmp_path / "p.npy", p), ignore=0, **masks), expected(p) | {"dice": 1})
