@@ -19,7 +19,7 @@ RNG = np.random.default_rng(0)
 def table(size: int, factor: float = 1.0) -> pd.DataFrame:
     scores = simulated(RNG, size) ** (1 / factor)
     dice = np.clip(1 - scores["bca"] + RNG.normal(0, 0.05, size), 0, 1)
-    return scores.assign(case=[f"{factor}_{number}" for number in RNG.permutation(size)], dice=dice)
+    return scores.assign(case=[f"{size}_{factor}_{number}" for number in RNG.permutation(size)], dice=dice)
 
 
 def main() -> None:
