@@ -11,7 +11,7 @@ from dubio.files.tables import write_table
 from tests.monitor.tables import table
 
 #: Written by dubio 1.0, with what they then gave. They are never regenerated: every later version must agree.
-VERSION_1 = Path(__file__).parent / "version_1"
+VERSION_1 = Path(__file__).parents[1] / "data" / "monitor-v1"
 
 
 @pytest.mark.parametrize("scaling", ["standard", "none", "quantile", "beta"])
