@@ -43,10 +43,10 @@ __all__ = [
     "SlidingWindows",
     "Softmax",
     "add_density",
-    "load_density",
-    "score_batch",
     "load",
+    "load_density",
     "save",
+    "score_batch",
     "spectral_normalize",
     "train",
 ]

@@ -132,7 +132,7 @@ class Classifier(Model):
     def predict_files(self, images: Path, output: Path) -> int:
         check_table_path(output)
         with claim(output, [images], writes=()):
-            table = self.tabulate(read_images(images, "test").images)
+            table = self.tabulate(read_images(images, "test", labels=False).images)
             write_table(table, output)
         invalid = int(table["prediction"].isna().sum())
         log.info(
@@ -158,8 +158,9 @@ class Classifier(Model):
             log.info(problem)
         if not 1 / 20 < largest / (self._description["largest"] or 1) < 20:
             warnings.warn(
-                f"{images.source}: values reach {largest:.3g}, and in training {self._description['largest']:.3g}. "
-                "Only 8- and 16-bit pixels are scaled to [0, 1]. Store them as the training images were stored.",
+                f"{images.source}: values reach {largest:.3g}, and in training "
+                f"{self._description['largest']:.3g}. Only 8- and 16-bit pixels are scaled to [0, 1]. "
+                "Store them as the training images were stored.",
                 DubioWarning,
                 stacklevel=2,
             )

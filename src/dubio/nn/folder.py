@@ -77,7 +77,7 @@ def _read_description(folder: Path) -> dict[str, Any]:
     description = json.loads(path.read_text(encoding="utf-8"))
     if description["format"] != FORMAT:
         raise InputError(
-            f"{path}: has format {description['format']}, and this dubio reads format {FORMAT}. Upgrade dubio."
+            f"{path}: has format {description['format']}, and this dubio reads {FORMAT}. Upgrade dubio."
         )
     return description
 

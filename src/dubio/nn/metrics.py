@@ -23,7 +23,7 @@ Place = str | os.PathLike[str]
 
 
 def predictive_metrics(probabilities: np.ndarray, targets: np.ndarray) -> dict[str, float]:
-    """`brier` is the mean squared distance to the one-hot truth, and `brier_paper` 100 times the mean distance."""
+    """`brier` is the mean squared distance to the truth; `brier_paper` is 100 times the mean distance."""
     errors = probabilities.astype(np.float64)
     errors[np.arange(len(targets)), targets] -= 1
     squared = np.square(errors).sum(1)
@@ -63,7 +63,7 @@ class Bench:
         for place, labelled in [*((place, False) for place in ood), *((place, True) for place in shifted)]:
             shift, _, rest = str(place).partition(":")
             shift, rest = (shift, rest) if shift in SHIFTS else ("", str(place))
-            data = read_images(rest, "shifted").sample(limit, 0) if rest else test
+            data = read_images(rest, "shifted", labels=labelled).sample(limit, 0) if rest else test
             name = ":".join(filter(None, (shift, Path(rest).name.removesuffix(".npz"))))
             taken = name in {"", "test", "validation", *(probe.name for probe in probes)}
             probes.append(

@@ -38,7 +38,7 @@ class Model(nn.Module):
         raise NotImplementedError
 
     def embed(self, images: Tensor, targets: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """For a batch of `Examples`: latent rows (M, H), their targets (M,), and a loss to add to the head's."""
+        """For a batch: latent rows (M, H), their targets (M,), and a loss to add to the head's."""
         raise NotImplementedError
 
     def finish(self, training: Examples) -> None:

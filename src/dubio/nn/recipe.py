@@ -1,5 +1,6 @@
 """A recipe holds every choice about a model and its training. The defaults follow the paper's findings."""
 
+import functools
 import inspect
 import os
 from collections.abc import Mapping
@@ -62,6 +63,13 @@ class EncoderSettings:
         check_positive(**_given(self, "lipschitz"))
 
 
+@functools.cache
+def _try_head(name: str, **options: Any) -> None:
+    """A head knows its own valid ranges."""
+    with torch.random.fork_rng(devices=[]):
+        HEADS[name](2, 2, **options)
+
+
 @dataclass(frozen=True)
 class HeadSettings:
     """Its keys, besides `name`, are the keyword-only arguments of the head's class."""
@@ -87,8 +95,7 @@ class HeadSettings:
         options = {a.name: given.get(a.name, a.default) for a in arguments}
         settings = cls(name, {key: value for key, value in options.items() if value is not None})
         try:
-            with torch.random.fork_rng(devices=[]):
-                settings.build(2, 2)  # the head knows its own valid ranges
+            _try_head(name, **settings.options)
         except InputError as error:
             raise InputError(f"in [{section}], {error}") from None
         return settings
@@ -202,7 +209,7 @@ def _with_bases(table: Mapping[str, Any], beside: Path, seen: tuple[Path, ...]) 
 
 
 def read_recipe(source: RecipeSource, beside: Path = Path()) -> Recipe:
-    """From a built-in name, a TOML file, or the same tables as a dict. `base` names a recipe to start from."""
+    """From a built-in name, a TOML file, or the same tables as a dict. `base` names one to start from."""
     if isinstance(source, Recipe):
         return source
     label, table = "The recipe", source

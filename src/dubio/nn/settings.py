@@ -87,7 +87,7 @@ def checked_keys(table: Mapping[str, Any], types_: Mapping[str, Any], section: s
 
 
 def from_table(kind: Any, table: Mapping[str, Any], section: str = "") -> Any:
-    """An instance of the dataclass `kind`. A nested table keeps its field's defaults for the keys it omits."""
+    """An instance of the dataclass `kind`. Keys that a nested table omits keep its field's defaults."""
     hints, given = typing.get_type_hints(kind), dict(table)
     for field in dataclasses.fields(kind):
         if dataclasses.is_dataclass(field.default) and isinstance(given.get(field.name), Mapping):

@@ -72,7 +72,7 @@ def _mildest(path: Path) -> np.ndarray:
 
 
 def read_cifar_c(folder: Path) -> ImageSet:
-    """The 15 corruptions at severity 1. They are equally large, so a mean over all is the mean of their means."""
+    """The 15 corruptions at severity 1. They are equally large, so they weigh the same in a mean."""
     labels = _mildest(folder / "labels.npy").astype(str)
     stacks = [_mildest(folder / f"{name}.npy") for name in CORRUPTIONS]
     if any(stack.shape != (len(labels), *stacks[0].shape[1:]) for stack in stacks):

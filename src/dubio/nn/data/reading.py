@@ -15,7 +15,7 @@ from dubio.nn.data.sets import ImageSet
 DEEPEST = 8
 
 
-def read_images(place: str | os.PathLike[str], part: str = "train") -> ImageSet:
+def read_images(place: str | os.PathLike[str], part: str = "train", *, labels: bool = True) -> ImageSet:
     """`part` (train, test or shifted) chooses within a source that holds several, and others ignore it."""
     path = Path(place).expanduser()
     if is_folder(path):
@@ -23,7 +23,11 @@ def read_images(place: str | os.PathLike[str], part: str = "train") -> ImageSet:
             return published.read_camelyon(path, part)
         return published.read_cifar_c(path) if published.is_cifar_c(path) else _read_folder(path)
     if path.exists():
-        return _read_npz(path) if path.suffix.lower() == ".npz" else ImageSet(Files(str(path), [path]), None)
+        return (
+            _read_npz(path, labels)
+            if path.suffix.lower() == ".npz"
+            else ImageSet(Files(str(path), [path]), None)
+        )
     if name := published.torchvision_name(str(place)):
         return published.read_torchvision(name, train=part == "train")
     raise InputError(
@@ -33,7 +37,7 @@ def read_images(place: str | os.PathLike[str], part: str = "train") -> ImageSet:
 
 
 def own_test_set(place: str | os.PathLike[str]) -> str | None:
-    """Where the test images of a training set are, if it says: in itself, or beside it with test for train."""
+    """A training set's test images, if any: in itself, or beside it, named with test for train."""
     path = Path(place).expanduser()
     if published.is_camelyon(path) or (not path.exists() and published.torchvision_name(str(place))):
         return str(place)
@@ -59,17 +63,18 @@ def _read_folder(folder: Path) -> ImageSet:
     places = [path.relative_to(folder).parts for path in paths]
     classes = {parts[0] if len(parts) > 1 else None for parts in places}
     # These are a segmenter's data and a set's splits, which would train without complaint and mean nothing.
-    labelled = None not in classes and not ({"images", "truth"} <= classes or {"train", "test"} <= classes)
+    splits = "train" in classes and classes <= {"train", "test", "val", "valid", "validation"}
+    labelled = None not in classes and not splits and not {"images", "truth"} <= classes
     return ImageSet(Files(str(folder), paths), np.array([parts[0] for parts in places]) if labelled else None)
 
 
-def _read_npz(path: Path) -> ImageSet:
+def _read_npz(path: Path, labels: bool) -> ImageSet:
     keys = list_keys(path)
     if "images" not in keys:
         raise InputError(f"{path}: has no array `images`, only: {', '.join(keys) or 'none'}. Rename one.")
     with open_array(path, key="images", role="image") as stored:
         images = Stack(str(path), channels_first(stored.whole(), path))
-    return ImageSet(images, _read_labels(path, len(images)) if "labels" in keys else None)
+    return ImageSet(images, _read_labels(path, len(images)) if labels and "labels" in keys else None)
 
 
 def _read_labels(path: Path, count: int) -> np.ndarray:

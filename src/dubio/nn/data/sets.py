@@ -45,7 +45,8 @@ class ImageSet:
     def _labels(self) -> np.ndarray:
         if self.labels is None:
             raise InputError(
-                f"{self.images.source}: has no labels. Give a folder that holds one folder for each class, "
-                "or an npz with `images` and `labels`. For images/ and truth/, use the recipe unet-small."
+                f"{self.images.source}: has no labels. Give a folder that holds one folder for each class "
+                "and no image beside them, or an npz with `images` and `labels`. "
+                "For images/ and truth/, use the recipe unet-small."
             )
         return self.labels

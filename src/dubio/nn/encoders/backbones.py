@@ -30,7 +30,9 @@ class Block(nn.Module):
         return self.after(outputs if self.shortcut is None else outputs + self.shortcut(inputs))
 
 
-def _convolution(inputs: int, outputs: int, stride: int = 1, side: int = 3) -> nn.Conv2d:
+def _convolution(inputs: int, outputs: int, stride: int = 1, side: int = 3) -> nn.Module:
+    if side == 1 and stride > 1:  # oneDNN can crash on a strided 1×1 convolution with few channels
+        return nn.Sequential(nn.AvgPool2d(1, stride), _convolution(inputs, outputs, side=1))
     return nn.Conv2d(inputs, outputs, side, stride, side // 2, bias=False)
 
 

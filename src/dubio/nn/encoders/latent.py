@@ -29,9 +29,18 @@ class LatentMap(nn.Module):
     def reset(self) -> None:
         """Draw the linear map afresh."""
         fresh = nn.Linear(self.linear.in_features, self.linear.out_features)
-        self.linear.bias.copy_(fresh.bias)
+        self._assign(fresh.weight, fresh.bias)
+
+    @torch.no_grad()
+    def shrink(self, latent: Tensor) -> None:
+        """Given rows of its output, centre them, and scale them down to unit variance if they are wider."""
+        scale = latent.var(0, correction=0).mean().sqrt().clamp_min(1)
+        self._assign(self.linear.weight / scale, (self.linear.bias - latent.mean(0)) / scale)
+
+    def _assign(self, weight: Tensor, bias: Tensor) -> None:
+        self.linear.bias.copy_(bias)
         if parametrize.is_parametrized(self.linear):
-            self.linear.get_parameter("parametrizations.weight.original").copy_(fresh.weight)
+            self.linear.get_parameter("parametrizations.weight.original").copy_(weight)
             converge(self.linear)
         else:
-            self.linear.weight.copy_(fresh.weight)
+            self.linear.weight.copy_(weight)

@@ -124,7 +124,7 @@ def spectral_normalize(module: AnyModule, example: Tensor, *, lipschitz: float =
     """Bound the norm of every linear, convolution and batch-norm layer by `lipschitz`, in place.
 
     `example` is one input batch, which gives each convolution its size. Other sizes still run afterwards.
-    Together with residual connections this is the bi-Lipschitz constraint. Call it before making an optimiser.
+    With residual connections this is the bi-Lipschitz constraint. Call it before making an optimiser.
     """
     check_positive(lipschitz=lipschitz)
     sizes = _convolved_sizes(module, example)

@@ -90,7 +90,7 @@ class Head(nn.Module):
 
     @torch.no_grad()
     def initialize(self, features: Tensor, targets: Tensor, *, examples: int | None = None) -> None:
-        """Start from training features. `examples` is the training set's size, if these are a sample of it."""
+        """Start from training features. `examples` is the training set's size, if these are a sample."""
         rows, labels = self._training_set(features, targets)
         examples = len(rows) if examples is None else examples
         check_at_least(1, examples=examples)

@@ -8,12 +8,19 @@ from torch import Tensor, nn
 from torch.nn.functional import softplus
 
 from dubio.errors import InputError
-from dubio.nn.checks import check_at_least, check_choice
+from dubio.nn.checks import check_at_least, check_choice, check_positive
 from dubio.nn.heads.base import Head, Prediction, entropy, precise
 from dubio.nn.heads.kernels import KERNELS
 
 JITTER = 1e-4
 INITIAL_SAMPLE = 1000
+
+
+def stratified_normals(count: int, classes: int) -> Tensor:
+    """A Latin hypercube. Independent draws, once saved, would favour the same class in every prediction."""
+    quantiles = torch.special.ndtri((torch.arange(count) + 0.5) / count)
+    quantiles /= quantiles.square().mean().sqrt().clamp_min(1e-6)
+    return quantiles[torch.rand(count, classes).argsort(0)]
 
 
 class DUE(Head):
@@ -26,6 +33,8 @@ class DUE(Head):
     Args:
         kernel: rbf, matern12, matern32, matern52 or rq.
         inducing_points: How many; by default one for each class.
+        initial_length: The first length scale, as a share of the features' mean distance. A shorter one
+            finds unfamiliar inputs better, and takes longer to become confident of familiar ones.
         train_samples: Fresh draws for each example in the loss.
         samples: Saved draws for predicting.
     """
@@ -41,6 +50,7 @@ class DUE(Head):
         *,
         kernel: str = "rbf",
         inducing_points: int | None = None,
+        initial_length: float = 1.0,
         train_samples: int = 10,
         samples: int = 32,
     ) -> None:
@@ -48,7 +58,8 @@ class DUE(Head):
         points = classes if inducing_points is None else inducing_points
         check_choice("kernel", kernel, KERNELS)
         check_at_least(1, inducing_points=points, train_samples=train_samples, samples=samples)
-        self.kernel, self.train_samples = kernel, train_samples
+        check_positive(initial_length=initial_length)
+        self.kernel, self.initial_length, self.train_samples = kernel, initial_length, train_samples
         self.inducing_points = nn.Parameter(torch.randn(points, features))
         self.constant = nn.Parameter(torch.zeros(classes))
         self.raw_output_scale = nn.Parameter(torch.zeros(classes))
@@ -56,7 +67,7 @@ class DUE(Head):
         self.raw_mixture = nn.Parameter(torch.zeros(classes), requires_grad=kernel == "rq")
         self.posterior_mean = nn.Parameter(1e-3 * torch.randn(classes, points))
         self.posterior_root = nn.Parameter(torch.eye(points).repeat(classes, 1, 1))
-        self.register_buffer("draws", torch.randn(samples, classes, 1))
+        self.register_buffer("draws", stratified_normals(samples, classes)[:, :, None])
         self.register_buffer("examples", torch.tensor(1))
         self.register_buffer("cached_factors", torch.zeros(classes, 2 * points + 1, points), persistent=False)
         self._cached_for: list[tuple[int, int]] | None = None
@@ -133,6 +144,7 @@ class DUE(Head):
         count = len(self.inducing_points)
         sample = rows[torch.randperm(len(rows))[: max(INITIAL_SAMPLE, count)]].cpu().double()
         length = (float(torch.pdist(sample).mean()) if len(sample) > 1 else 0.0) or 1.0
+        length *= self.initial_length
         if len(sample) > count:
             seed = int(torch.randint(2**31, ()))
             means = MiniBatchKMeans(count, batch_size=10 * count, n_init=3, random_state=seed)

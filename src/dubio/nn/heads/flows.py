@@ -64,6 +64,9 @@ class Spline(nn.Module):
         self.network = zuko.nn.MaskedMLP(
             reads.repeat_interleave(3 * BINS - 1, 0), hidden_features=(width, width), residual=True
         )
+        for layer in self.network.modules():
+            if isinstance(layer, zuko.nn.MaskedLinear):
+                layer.mask = layer.mask.clone()  # safetensors refuses masks that share memory
         for parameter in self.network[-1].parameters():
             nn.init.zeros_(parameter)
 

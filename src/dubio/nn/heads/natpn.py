@@ -77,7 +77,7 @@ class NatPN(Head):
         )
 
     def density_loss(self, features: Tensor) -> Tensor:
-        """−mean log p(z): the loss for warming up and fine-tuning `flow`. It sends no gradient to the encoder."""
+        """−mean log p(z): the loss for warming up and fine-tuning `flow`. The encoder gets no gradient."""
         rows = self._rows(features.detach())
         with self._full_precision(rows):
             return -self.flow(rows).mean()
@@ -103,6 +103,22 @@ class NatPN(Head):
         concentration, _ = self._posterior(rows)
         misfit = concentration.sum(1).digamma() - concentration.gather(1, labels[:, None])[:, 0].digamma()
         return (misfit - self.entropy_weight * dirichlet_entropy(concentration)).mean()
+
+    def _prior_loss(self) -> float:
+        """The loss when no example carries evidence, where its gradient vanishes too."""
+        prior = torch.full((1, self.classes), self.prior_evidence / self.classes)
+        return float(
+            prior.sum().digamma() - prior[0, 0].digamma() - self.entropy_weight * dirichlet_entropy(prior)
+        )
+
+    def _initialize(self, rows: Tensor, labels: Tensor, examples: int) -> None:
+        """Start as a nearest-mean classifier, since at the encoder's low rate a random one learns slowly."""
+        members = nn.functional.one_hot(labels, self.classes).to(rows)
+        centre, counts = rows.mean(0), members.sum(0)
+        means = members.T @ (rows - centre) / counts.clamp_min(1)[:, None]
+        weight = means / (rows - centre - means[labels]).square().mean().clamp_min(1)
+        self.classifier.weight.copy_(weight)
+        self.classifier.bias.copy_(counts.log1p() - (weight * (centre + means / 2)).sum(1))
 
     def _finalize(self, rows: Tensor, labels: Tensor) -> None:
         if self.flow.base is not None:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn.modules.batchnorm import _BatchNorm
 
 from dubio.nn.model import Examples, Model
@@ -49,21 +49,32 @@ def _embed(model: Model, examples: Examples, indices: Tensor, augment: bool) -> 
 
 
 @torch.no_grad()
-def cache_latents(model: Model, examples: Examples, *, passes: int, limit: int) -> Latents:
-    """At most `limit` rows, from one plain pass and then augmented ones, in evaluation mode."""
+def cache_latents(
+    model: Model, examples: Examples, *, passes: int, limit: int, active: list[nn.Module] | None = None
+) -> Latents:
+    """At most `limit` rows, from one plain pass and then augmented ones, in evaluation mode.
+
+    With `active`, they are as training meets them: all augmented, and those modules in training mode.
+    """
     model.eval()
+    statistics = [(buffer, buffer.clone()) for buffer in model.buffers() if active]
+    for module in active or ():
+        module.train()
     rows, targets, seen, found = [], [], 0, 0
     for number in range(passes):
         for indices in batches(torch.randperm(len(examples)), model.recipe.training.batch):
             if sum(map(len, rows)) >= limit:
                 break
-            latent, labels = _embed(model, examples, indices, augment=number > 0)
+            latent, labels = _embed(model, examples, indices, augment=number > 0 or active is not None)
             seen, found = seen + len(indices), found + len(labels)
             # Where an example gives many rows, as pixels do, thin them so that every example has its share.
             share = max(limit * len(indices) // (len(examples) * passes), len(indices))
             kept = torch.randperm(len(labels))[:share]
             rows.append(latent[kept].float())
             targets.append(labels[kept])
+    model.eval()
+    for buffer, before in statistics:
+        buffer.copy_(before)
     return Latents(torch.cat(rows)[:limit], torch.cat(targets)[:limit], round(found / seen * len(examples)))
 
 
@@ -71,7 +82,7 @@ def cache_latents(model: Model, examples: Examples, *, passes: int, limit: int) 
 def settle_batch_norms(model: Model, examples: Examples) -> None:
     """Give the batch norms that are in training mode the statistics of the present weights.
 
-    Running averages lag, so without this the features at evaluation are not those that the head was fitted to.
+    Running averages lag, so without this the features at evaluation are not those that the head learned.
     """
     momenta = {m: m.momentum for m in model.modules() if isinstance(m, _BatchNorm) and m.training}
     if not momenta:

@@ -48,7 +48,7 @@ def reseed(*parts: object) -> None:
 
 
 def batches(order: Tensor, size: int) -> tuple[Tensor, ...]:
-    """Nearly equal batches of at most `size`. None is a lone example unless asked for: batch norm needs two."""
+    """Nearly equal batches of at most `size`. None is a lone example unasked: batch norm needs two."""
     count = math.ceil(len(order) / size)
     return order.tensor_split(count if size == 1 else max(min(count, len(order) // 2), 1))
 
@@ -68,7 +68,7 @@ def only_training(module: nn.Module, parameters: list[nn.Parameter]) -> Iterator
 
 
 class Loop:
-    """Trains parts of `module`, keeps the history, and goes on from the checkpoint at `path` if there is one."""
+    """Trains parts of `module`, keeps the history, and goes on from any checkpoint at `path`."""
 
     def __init__(self, fabric: Fabric, module: nn.Module, seed: int, path: Path | None = None) -> None:
         self.fabric, self.module, self.seed, self.path = fabric, module.to(fabric.device), seed, path
@@ -137,14 +137,15 @@ class Loop:
                 with fabric.autocast():
                     loss = phase.loss(inputs, targets)
                 loss = loss * (len(own) / len(indices) if shared else 1 / fabric.world_size)
-                self.module.zero_grad()
+                for optimizer in optimizers:
+                    optimizer.zero_grad()
                 fabric.backward(loss)
                 value = self._pooled(loss.detach(), trained)
                 if not math.isfinite(value):
                     raise DivergedError(
-                        f"Training stopped in {phase.name}, epoch {epoch + 1}, step {step + 1}: the loss or its "
-                        "gradient is not finite. Lower the learning rates or encoder.latent in the recipe, or "
-                        "set encoder.final_batch_norm = true."
+                        f"Training stopped in {phase.name}, epoch {epoch + 1}, step {step + 1}: the loss "
+                        "or its gradient is not finite. Lower the learning rates or encoder.latent in the "
+                        "recipe, or set encoder.final_batch_norm = true."
                     )
                 for optimizer, settings in optimizers.items():
                     rate = scheduled_rate(settings, epoch * len(steps) + step, len(steps), phase.epochs)

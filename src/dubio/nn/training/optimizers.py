@@ -12,7 +12,7 @@ def make_optimizer(parameters: list[nn.Parameter], settings: OptimizerSettings) 
     rate, decay = settings.rate, settings.weight_decay
     if settings.optimizer == "sgd":
         return torch.optim.SGD(parameters, rate, settings.momentum, weight_decay=decay, foreach=True)
-    return torch.optim.AdamW(parameters, rate, weight_decay=decay, foreach=True)
+    return torch.optim.AdamW(parameters, rate, weight_decay=decay, fused=True)
 
 
 def scheduled_rate(settings: OptimizerSettings, step: int, steps_per_epoch: int, epochs: int) -> float:

@@ -1,6 +1,7 @@
 """The phases of training, in order: pretraining, warm-up, joint or sequential training, and fine-tuning."""
 
 import math
+import warnings
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
@@ -10,6 +11,7 @@ import torch
 from lightning_fabric import Fabric
 from torch import Tensor, nn
 
+from dubio.errors import DubioWarning
 from dubio.nn.encoders.latent import LatentMap
 from dubio.nn.heads import Head, NatPN, Softmax
 from dubio.nn.model import Examples, Model
@@ -57,7 +59,7 @@ class Procedure:
         )
 
     def pretrain(self, shared: Path | None) -> None:
-        """`shared` is a folder where runs that differ only after pretraining keep its result for each other."""
+        """`shared` is a folder where runs that differ only after pretraining share its result."""
         settings, body = self.recipe.pretraining, nn.ModuleList(self.body)
         if self.loop.epochs_done("pretraining") == settings.epochs:
             return
@@ -91,15 +93,26 @@ class Procedure:
                 latent_map.reset()
         self.loop.activate(self._unfrozen())
         settle_batch_norms(self.model, self.training)
+        if isinstance(self.model.head, NatPN) and self.recipe.pretraining.epochs:
+            # Pretraining leaves the scale arbitrary, and features far wider than 1 would carry no evidence.
+            for latent_map in self.latent_maps:
+                if latent_map.norm is None:
+                    latent_map.shrink(self._latents(self.training, 1, INITIAL_ROWS).rows)
         latents = self._latents(self.training, 1, INITIAL_ROWS)  # last, so that they are the final features
         self.model.head.initialize(latents.rows, latents.targets, examples=latents.population)
 
-    def fit_density(self, name: str, epochs: int, schedule: str) -> None:
+    def warm_up(self) -> None:
+        """A flow fitted to evaluation-mode features can be so tight that training batches get no density."""
+        self.fit_density("warm-up", self.settings.warmup_epochs, "ramp", self._unfrozen())
+
+    def fit_density(
+        self, name: str, epochs: int, schedule: str, active: list[nn.Module] | None = None
+    ) -> None:
         head = self.model.head
         if isinstance(head, NatPN) and self.loop.epochs_done(name) < epochs:
             settings = replace(self.settings.head, schedule=schedule)
             batch = self.settings.batch if self.recipe.segmentation is None else 256  # of rows, not of images
-            self.loop.run(_density_phase(name, epochs, batch, head, self._cached(name), settings))
+            self.loop.run(_density_phase(name, epochs, batch, head, self._cached(name, active), settings))
 
     def train(self) -> None:
         head, unfrozen = self.model.head, self._unfrozen()
@@ -112,6 +125,15 @@ class Procedure:
             (list(fast.parameters()), self.settings.head),
         ]
         self._run("training", self.settings.epochs, self.training, head, groups, unfrozen)
+        loss = next(row["loss"] for row in reversed(self.loop.history) if row["phase"] == "training")
+        if isinstance(head, NatPN) and math.isclose(loss, head._prior_loss(), rel_tol=0.01):
+            warnings.warn(
+                "NatPN's loss ended at that of its prior: the flow gave the features almost no density, so "
+                "the classifier did not learn. Raise training.warmup_epochs, or lower encoder.latent or "
+                "the learning rates.",
+                DubioWarning,
+                stacklevel=2,
+            )
 
     def finish(self) -> None:
         head = self.model.head
@@ -163,15 +185,17 @@ class Procedure:
         right = head(latents.rows).probabilities.argmax(1) == latents.targets
         return {"validation_accuracy": float(right[latents.targets >= 0].float().mean())}
 
-    def _cached(self, purpose: str) -> Latents:
+    def _cached(self, purpose: str, active: list[nn.Module] | None = None) -> Latents:
         reseed(self.seed, purpose, "latents")
-        return self._latents(self.training, self.settings.cached_passes, self.settings.cached_rows)
+        return self._latents(self.training, self.settings.cached_passes, self.settings.cached_rows, active)
 
-    def _latents(self, examples: Examples, passes: int, limit: int) -> Latents:
-        latents = cache_latents(self.model, examples, passes=passes, limit=limit)
+    def _latents(
+        self, examples: Examples, passes: int, limit: int, active: list[nn.Module] | None = None
+    ) -> Latents:
+        latents = cache_latents(self.model, examples, passes=passes, limit=limit, active=active)
         if not latents.rows.isfinite().all():
             raise DivergedError(
-                "Training stopped: the encoder's features are not finite. Lower the learning rates in the recipe."
+                "Training stopped: the encoder's features are not finite. Lower the learning rates."
             )
         return latents
 
@@ -202,7 +226,7 @@ def fit(
         procedure = Procedure(model, training, validation, seed, fabric, checkpoint, on_epoch)
         procedure.pretrain(shared_pretraining)
         procedure.attach_head()
-        procedure.fit_density("warm-up", settings.warmup_epochs, "ramp")
+        procedure.warm_up()
         procedure.train()
         procedure.fit_density("fine-tuning", settings.finetune_epochs, "steps")
         procedure.finish()

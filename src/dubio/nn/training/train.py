@@ -15,7 +15,7 @@ from dubio.files.tables import write_table
 from dubio.nn.classifier import Classifier
 from dubio.nn.data.examples import LabelledImages
 from dubio.nn.data.reading import read_images
-from dubio.nn.folder import DESCRIPTION, WEIGHTS, load, model_class, save
+from dubio.nn.folder import DESCRIPTION, load, model_class, save
 from dubio.nn.metrics import Bench, Place, validation_metrics
 from dubio.nn.model import Examples, Model
 from dubio.nn.recipe import Recipe, RecipeSource, read_recipe
@@ -155,7 +155,7 @@ def train(
     )
     job = Job(recipe, data, folder, seed, test, next(others), next(others), log.getEffectiveLevel())
     fabric = make_fabric(devices, mixed_precision=recipe.training.mixed_precision)
-    with claim(folder, [data], writes=[DESCRIPTION, WEIGHTS, HISTORY, METRICS]), own_randomness():
+    with claim(folder, [data], writes=[DESCRIPTION, HISTORY, METRICS]), own_randomness():
         if devices == 1:
             job.run(fabric)
         else:

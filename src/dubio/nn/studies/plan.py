@@ -1,0 +1,120 @@
+"""A study's file, and the recipes that it stands for."""
+
+import itertools
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from dubio.errors import InputError
+from dubio.nn.checks import check_at_least, check_choice
+from dubio.nn.heads import HEADS
+from dubio.nn.recipe import Recipe, read_recipe
+from dubio.nn.settings import checked, from_table, locate, read_toml
+
+BUILT_IN = Path(__file__).with_name("built_in")
+SCALES = ("small", "paper")
+
+
+def _axes(table: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, list[Any]]]:
+    for key, values in table.items():
+        if isinstance(values, dict):
+            yield from _axes(values, f"{prefix}{key}.")
+        elif isinstance(values, list) and values:
+            yield prefix + key, values
+        else:
+            raise InputError(f"{prefix}{key} must be a list of values to try, not {values!r}.")
+
+
+def _points(grid: dict[str, Any]) -> list[dict[str, Any]]:
+    """Every combination. An empty grid has one point, which changes nothing."""
+    axes = dict(_axes(grid))
+    return [dict(zip(axes, values, strict=True)) for values in itertools.product(*axes.values())]
+
+
+def _label(point: dict[str, Any]) -> str:
+    """Each key by its last word, or its last two where that would repeat."""
+    words = 1 if len({key.split(".")[-1] for key in point}) == len(point) else 2
+    return ", ".join(f"{' '.join(key.split('.')[-words:])} {value}" for key, value in point.items())
+
+
+@dataclass(frozen=True)
+class Variant:
+    name: str = ""
+    set: dict[str, Any] = field(default_factory=dict)
+    choose: dict[str, Any] = field(default_factory=dict)
+    heads: tuple[str, ...] = tuple(HEADS)
+
+    def __post_init__(self) -> None:
+        for head in self.heads:
+            check_choice("heads", head, HEADS)
+
+
+@dataclass(frozen=True)
+class Arm:
+    """One row of the table. Of several candidates, the one with the best validation Brier score stands."""
+
+    recipe: str
+    variant: str
+    candidates: dict[str, Recipe]
+
+
+@dataclass(frozen=True)
+class Study:
+    title: str = ""
+    recipes: tuple[str, ...] = ()
+    seeds: int = 3
+    limit: int | None = None
+    ood: tuple[str, ...] = ()
+    shifted: tuple[str, ...] = ()
+    heads: tuple[str, ...] = tuple(HEADS)
+    set: dict[str, Any] = field(default_factory=dict)
+    grid: dict[str, Any] = field(default_factory=dict)
+    variants: tuple[Variant, ...] = (Variant(),)
+    pictures: str = "none"
+
+    def __post_init__(self) -> None:
+        check_at_least(1, seeds=self.seeds, limit=1 if self.limit is None else self.limit)
+        check_choice("pictures", self.pictures, ("none", "reconstructions", "toy"))
+        for head in self.heads:
+            check_choice("heads", head, HEADS)
+
+    def arms(self, beside: Path) -> list[Arm]:
+        arms = []
+        for source in self.recipes:
+            base = read_recipe(source, beside)
+            if base.kind != "classification":
+                raise InputError(f"{source} is a segmenter's recipe, and a study trains classifiers.")
+            for variant, point in itertools.product(self.variants, _points(self.grid)):
+                if base.head.name in self.heads and base.head.name in variant.heads:
+                    recipe = base.changed(self.set).changed(variant.set).changed(point)
+                    candidates = {
+                        _label(choice): recipe.changed(choice) for choice in _points(variant.choose)
+                    }
+                    name = ", ".join(filter(None, (variant.name, _label(point)))) or "as given"
+                    arms.append(Arm(Path(source).stem, name, candidates))
+        if not arms:
+            raise InputError(f"no recipe is left to train. Give one whose head is {' or '.join(self.heads)}.")
+        if len({(arm.recipe, arm.variant) for arm in arms}) < len(arms):
+            raise InputError("two recipes or variants have the same name. Give each its own.")
+        return arms
+
+
+def read_study(
+    source: str | os.PathLike[str], scale: str, replaced: dict[str, Any]
+) -> tuple[str, Study, list[Arm]]:
+    """Its name, settings and arms. Keys under [small] or [paper] win, and those `replaced` over them."""
+    check_choice("scale", scale, SCALES)
+    path = locate(source if isinstance(source, str) else Path(source), BUILT_IN, "study")
+    defaults, table = read_toml(Path(__file__).with_name("scales.toml")), read_toml(path)
+    try:
+        by_scale = {name: checked(table.pop(name, {}), dict, name) for name in SCALES}
+        # Both scales are checked, so that a slip in one does not wait for the day it is run.
+        studies = {
+            name: from_table(Study, defaults[name] | table | by_scale[name] | replaced) for name in SCALES
+        }
+        beside = Path() if "recipes" in replaced else path.parent
+        return path.stem, studies[scale], studies[scale].arms(beside)
+    except InputError as error:
+        raise InputError(f"{source}: {error}") from None

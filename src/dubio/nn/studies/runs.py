@@ -1,0 +1,89 @@
+"""Trains and measures one recipe with one seed, once: the result is kept under a name made from both."""
+
+import json
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from dubio.atomic import write_text
+from dubio.nn.classifier import Classifier
+from dubio.nn.data.images import Shape
+from dubio.nn.data.sets import ImageSet
+from dubio.nn.folder import DESCRIPTION, save
+from dubio.nn.metrics import Bench, validation_metrics
+from dubio.nn.recipe import Recipe
+from dubio.nn.settings import to_table
+from dubio.nn.studies.toy import spread
+from dubio.nn.training.checkpoint import digest
+from dubio.nn.training.devices import own_randomness
+from dubio.nn.training.loop import DivergedError, reseed
+from dubio.nn.training.procedure import fit
+
+#: The metrics of each set. A run that diverged has none.
+Figures = dict[str, dict[str, float]]
+
+
+def _fingerprint(data: ImageSet) -> str:
+    return digest(data.images.fingerprint(), None if data.labels is None else data.labels.tolist())
+
+
+@dataclass
+class Runs:
+    """Studies that share `folder` share their identical runs and their pretraining."""
+
+    folder: Path
+    data: ImageSet
+    bench: Bench
+    pictures: str
+    _benches: dict[Shape, Bench] = field(default_factory=dict)
+
+    @cached_property
+    def _setting(self) -> list[Any]:
+        others = [(p.name, p.labelled, _fingerprint(p.data)) for p in self.bench.others]
+        return [_fingerprint(self.data), _fingerprint(self.bench.test), others]
+
+    def place(self, recipe: Recipe, seed: int) -> Path:
+        """The run's model folder, which exists only in a study with pictures."""
+        return self.folder / digest(to_table(recipe), seed, self._setting)
+
+    def kept(self, recipe: Recipe, seed: int) -> Figures | None:
+        place = self.place(recipe, seed)
+        with suppress(
+            OSError, ValueError, LookupError, TypeError
+        ):  # a damaged record is only a run to repeat
+            figures = json.loads(place.with_suffix(".json").read_text(encoding="utf-8"))["figures"]
+            if not figures or self.pictures == "none" or (place / DESCRIPTION).exists():
+                return figures
+        return None
+
+    def run(self, recipe: Recipe, seed: int) -> Figures:
+        place = self.place(recipe, seed)
+        checkpoint = place.with_suffix(".safetensors")
+        with own_randomness():
+            reseed(seed, "model")
+            model, training, validation = Classifier.prepare(recipe, self.data, seed)
+        if model.shape not in self._benches:
+            self._benches = {model.shape: self.bench.kept(model.shape)}
+            self._benches[model.shape].check(model)
+        figures: Figures = {}
+        with suppress(DivergedError):  # a finding, where a study tries rates and sizes that may be too large
+            fit(
+                model,
+                training,
+                seed=seed,
+                checkpoint=checkpoint,
+                shared_pretraining=self.folder / "pretrained",
+            )
+            figures = self._benches[model.shape].measure(model)
+            if validation is not None:
+                figures["validation"] = validation_metrics(model, validation.as_set(model.classes))
+            if self.pictures == "toy":
+                figures["test"]["spread"] = spread(model)
+            if self.pictures != "none":
+                save(model, place)
+        record = {"recipe": to_table(recipe), "seed": seed, "figures": figures}
+        write_text(place.with_suffix(".json"), json.dumps(record, indent=1))
+        checkpoint.unlink(missing_ok=True)
+        return figures
