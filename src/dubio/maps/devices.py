@@ -3,6 +3,10 @@
 import sys
 from typing import Any
 
+import numpy as np
+
+from dubio.errors import InputError
+
 #: Tensors on these devices are viewed as arrays, since the Numba kernels are far faster there than PyTorch.
 HOST_DEVICES: tuple[str, ...] = ("cpu",)
 
@@ -20,6 +24,11 @@ def stays_on_device(values: Any) -> bool:
 def on_host(values: Any) -> Any:
     """A tensor as an array, which shares its memory if it is on the CPU. Anything else as it is."""
     if not is_tensor(values):
+        if isinstance(values, np.ma.MaskedArray) and np.ma.is_masked(values):
+            raise InputError(
+                "A masked array would be read without its mask. Fill it; to leave pixels out of scores or "
+                "Dice, give them a label of their own and pass that as ignore=."
+            )
         return values
     unknown_to_numpy = (
         values.is_floating_point() and values.itemsize < 4 and str(values.dtype) != "torch.float16"

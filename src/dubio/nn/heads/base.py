@@ -45,7 +45,19 @@ def precise(values: Tensor) -> Tensor:
     return (values.cpu() if values.device.type == "mps" else values).double()
 
 
-class Head(nn.Module):
+class FullPrecision(nn.Module):
+    """Keeps its tensors in float32 when the model around it is halved."""
+
+    def _apply(self, fn: Callable[[Tensor], Tensor], recurse: bool = True) -> Self:
+        def without_halving(tensor: Tensor) -> Tensor:
+            converted = fn(tensor)
+            halved = converted.dtype in (torch.float16, torch.bfloat16)
+            return tensor.to(converted.device) if halved else converted
+
+        return super()._apply(without_halving, recurse)
+
+
+class Head(FullPrecision):
     """Takes features (N, D, *spatial) and targets (N, *spatial). Classification has no spatial axes.
 
     Call `initialize` once before training, minimise `loss`, then call `finalize` once. Positions with a
@@ -157,14 +169,6 @@ class Head(nn.Module):
     def _full_precision(rows: Tensor) -> AbstractContextManager[Any]:
         device = rows.device.type
         return torch.autocast(device, enabled=False) if torch.is_autocast_enabled(device) else nullcontext()
-
-    def _apply(self, fn: Callable[[Tensor], Tensor], recurse: bool = True) -> Self:
-        def without_halving(tensor: Tensor) -> Tensor:
-            converted = fn(tensor)
-            halved = converted.dtype in (torch.float16, torch.bfloat16)
-            return tensor.to(converted.device) if halved else converted
-
-        return super()._apply(without_halving, recurse)
 
     def _load_from_state_dict(self, *arguments: Any, **options: Any) -> None:
         super()._load_from_state_dict(*arguments, **options)

@@ -22,11 +22,13 @@ def evaluating(model: nn.Module) -> Iterator[None]:
     """Put a model in evaluation mode, and give each layer its own mode back afterwards."""
     modes = [(layer, layer.training) for layer in model.modules()]
     try:
-        model.eval()
+        if any(training for _, training in modes):  # setting a module's attributes is slow
+            model.eval()
         yield
     finally:
         for layer, training in modes:
-            layer.training = training
+            if layer.training != training:
+                layer.training = training
 
 
 def named_layer(model: nn.Module, name: str) -> nn.Module:

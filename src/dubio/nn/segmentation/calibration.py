@@ -4,9 +4,10 @@ import math
 from typing import Any
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from dubio.errors import InputError
+from dubio.nn.heads.base import FullPrecision
 
 KNOTS = 64
 #: The share of familiar values that lie above 0.5 in the map.
@@ -14,7 +15,7 @@ RARE = 0.01
 MINIMUM = 10
 
 
-class Calibration(nn.Module):
+class Calibration(FullPrecision):
     """A strictly increasing function from any score onto (0, 1), fitted to the scores of familiar data.
 
     With t = −log(the share of familiar scores that are higher), the result is t / (t + log 100): about 0.13

@@ -16,7 +16,7 @@ from dubio.errors import InputError
 from dubio.nn.checks import check_at_least, check_choice
 from dubio.nn.folder import plain_tensors
 from dubio.nn.heads import DDU, HEADS
-from dubio.nn.heads.base import Prediction, entropy
+from dubio.nn.heads.base import FullPrecision, Prediction, entropy
 from dubio.nn.recipe import HeadSettings
 from dubio.nn.sampling.base import PlainSoftmax
 from dubio.nn.sampling.live import Output, named_layer
@@ -30,7 +30,7 @@ FORMAT = 1
 ENERGY = "energy"
 
 
-class _Density(nn.Module):
+class _Density(FullPrecision):
     """Features (N, D, *spatial) to a map in [0, 1]. With no head, the one feature is the score itself."""
 
     offset: Tensor

@@ -42,7 +42,7 @@ class Segmenter(Model):
     ) -> None:
         assert recipe.segmentation is not None
         encoder = PixelEncoder(recipe, channels, dimensions, classes, download=download)
-        super().__init__(recipe, encoder, recipe.head.build(recipe.encoder.latent, classes))
+        super().__init__(recipe, encoder, recipe.head.build(encoder.latent, classes))
         self.settings, self.channels, self.dimensions = recipe.segmentation, channels, dimensions
         self.window = self.settings.window_sides(dimensions)
         self.calibration = Calibration()
@@ -75,7 +75,7 @@ class Segmenter(Model):
         standardized = torch.stack(
             [own.standardize(image) for own, image in zip(moments, images, strict=True)]
         )
-        logits, features = self.encoder(standardized)
+        logits, features = self.encoder(standardized.to(self.mean.dtype))
         coarse = self.head(self.encoder.latent_map(features))
         epistemic = None
         if coarse.epistemic is not None and self.calibration.fitted:

@@ -46,20 +46,23 @@ class PixelEncoder(nn.Module):
                 )
         self.unet.to(memory_format=LAYOUTS[dimensions])  # type: ignore[call-overload]
         self.classifier = CONVOLUTIONS[dimensions](self.unet.widths["up0"], classes, 1)
-        self.latent_map = LatentMap(sum(self.unet.widths[layer] for layer in self.layers), encoder.latent)
+        inputs = sum(self.unet.widths[layer] for layer in self.layers)
+        self.latent = min(encoder.latent, inputs)  # any more would leave the features without a density
+        self.latent_map = LatentMap(inputs, self.latent)
+        nn.init.orthogonal_(self.latent_map.linear.weight)  # a frozen map then squashes no direction
         if encoder.constraint == "bi-lipschitz":
             example = torch.zeros(1, channels, *settings.patch_sides(dimensions))
             spectral_normalize(self.unet, example, lipschitz=recipe.lipschitz)
             spectral_normalize(
                 self.latent_map,
-                torch.zeros(1, self.latent_map.linear.in_features),
+                torch.zeros(1, inputs),
                 lipschitz=recipe.lipschitz,
             )
-        self.latent_map.norm = nn.BatchNorm1d(encoder.latent) if recipe.final_batch_norm else None
+        self.latent_map.norm = nn.BatchNorm1d(self.latent) if recipe.final_batch_norm else None
         # It reads the latent features, since the skip connections would make any other input trivial.
         cell = channels * self.stride**dimensions
         self.decoder = (
-            nn.Sequential(nn.Linear(encoder.latent, 64), nn.ReLU(), nn.Linear(64, cell))
+            nn.Sequential(nn.Linear(self.latent, 64), nn.ReLU(), nn.Linear(64, cell))
             if encoder.reconstruction
             else None
         )

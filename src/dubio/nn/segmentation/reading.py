@@ -12,7 +12,7 @@ from dubio.files.formats.stored import StoredArray
 from dubio.files.masks import Mask
 from dubio.files.oriented import Oriented, letters_of, orient
 from dubio.files.pairing import Partners
-from dubio.files.placement import _channel_axes, long_sides, names_its_axes, placements
+from dubio.files.placement import channel_axes, long_sides, names_its_axes, placements
 from dubio.maps.blocks import everything
 from dubio.nn.segmentation.patches import Pair
 from dubio.nn.segmentation.settings import SegmentationSettings
@@ -83,21 +83,18 @@ def read_pairs(folder: Path, settings: SegmentationSettings) -> tuple[list[Pair]
 
 def _ways(path: Path, stored: StoredArray, dimensions: int) -> list[Oriented]:
     """As (channels, *spatial), for each axis that may hold the channels."""
+    long = "".join(letter for letter, length in zip(stored.axes, stored.shape, strict=True) if length > 1)
+    if dimensions == 3 and long == "YXC":
+        return []  # colours are not slices
+    if dimensions == 2 and set(long) == set("ZYX") and stored.affine is not None:
+        return []  # nor are a scan's slices channels
     try:
         ways = [
-            orient(stored, letters_of(stored, axis), lead="C") for axis in _channel_axes(stored, dimensions)
+            orient(stored, letters_of(stored, axis), lead="C") for axis in channel_axes(stored, dimensions)
         ]
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
-    # Colours are not slices, and the slices of a file that names them are not channels.
-    named = {letter for letter, length in zip(stored.axes, stored.shape, strict=True) if length > 1}
-    is_picture = stored.axes == "YXC" and "C" in named
-    return (
-        []
-        if (is_picture and dimensions == 3)
-        or (dimensions == 2 and named == set("ZYX") and stored.affine is not None)
-        else ways
-    )
+    return ways
 
 
 def _read_pair(file: Path, mask: Path) -> Pair:

@@ -23,8 +23,8 @@ class SegmentationSettings:
     augmentations: tuple[str, ...] = ("mirror", "contrast")
     dropout: float = 0.0
     # The head
-    layers: tuple[str, ...] = ("up2",)
-    stride: int = 4
+    layers: tuple[str, ...] = ("down0", "up0")
+    stride: int = 2
     positions: int = 2048
     probabilities: str = "network"
     # Predicting

@@ -1,5 +1,6 @@
 """A U-Net in two or three dimensions, whose way down is its own or a timm model."""
 
+import math
 from collections.abc import Sequence
 from itertools import pairwise
 
@@ -41,11 +42,13 @@ class Block(nn.Module):
             convolution(outputs, outputs, 3, 1, 1, bias=False),
             norm(outputs),
         )
-        self.shortcut = convolution(inputs, outputs, 1, stride, bias=False) if residual else None
+        self.shortcut = convolution(inputs, outputs, 1, bias=False) if residual else None
+        # Not a stride of the shortcut's own: with few channels, oneDNN's backward pass for that crashes.
+        self.kept = (..., *[slice(None, None, stride)] * dimensions)
 
     def forward(self, features: Tensor) -> Tensor:
         result = self.body(features)
-        return F.leaky_relu(result if self.shortcut is None else result + self.shortcut(features))
+        return F.leaky_relu(result if self.shortcut is None else result + self.shortcut(features[self.kept]))
 
 
 class UNet(nn.Module):
@@ -91,33 +94,31 @@ class UNet(nn.Module):
             features = self._drop(block(features), level)
             skips.append(features)
         if self.backbone is not None:
-            channels_last = str(getattr(self.backbone, "output_fmt", "")).endswith("NHWC")
-            for level, found in enumerate(self.backbone(images), len(skips)):
-                skips.append(self._drop(found.movedim(-1, 1) if channels_last else found, level))
+            skips += self._backbone_levels(self.backbone, images)
         levels = {f"down{level}": found for level, found in enumerate(skips)}
         features = skips.pop()
         for narrow, block in zip(self.narrow, self.up, strict=True):
             skip = skips.pop()
-            features = F.interpolate(narrow(features), scale_factor=2.0)
-            # An odd length was rounded up on the way down, by most backbones, or down, by the rest.
-            margins = [
-                side
-                for a, b in zip(skip.shape[:1:-1], features.shape[:1:-1], strict=True)
-                for side in (0, a - b)
-            ]
-            features = F.pad(features, margins) if any(margins) else features
+            features = F.interpolate(narrow(features), scale_factor=2.0)[..., *map(slice, skip.shape[2:])]
             features = self._drop(block(torch.cat([skip, features], 1)), len(skips))
             levels[f"up{len(skips)}"] = features
         return levels
 
+    def _backbone_levels(self, backbone: nn.Module, images: Tensor) -> list[Tensor]:
+        """Backbones round odd sizes each their own way, or refuse them, so they get a padded image."""
+        first, (height, width) = len(self.down), images.shape[2:]
+        stride = 2 ** (first + len(self.borrowed) - 1)
+        found = backbone(F.pad(images, (0, -width % stride, 0, -height % stride)))
+        if str(getattr(backbone, "output_fmt", "")).endswith("NHWC"):
+            found = [features.movedim(-1, 1) for features in found]
+        return [
+            self._drop(features[..., : math.ceil(height / 2**level), : math.ceil(width / 2**level)], level)
+            for level, features in enumerate(found, first)
+        ]
+
     def _drop(self, features: Tensor, level: int) -> Tensor:
         """The full-resolution level has too few channels to spare any."""
         return self.dropout(features) if level else features
-
-
-def level_of(layer: str) -> int:
-    """Return k for `downk` or `upk`."""
-    return int(layer.removeprefix("down").removeprefix("up"))
 
 
 def _levels(backbone: nn.Module) -> dict[int, int]:
