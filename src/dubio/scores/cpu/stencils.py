@@ -115,10 +115,26 @@ def _cube_products(d: Cube) -> f32:
 
 
 @inline
+def _moments(s: Square) -> tuple[f32, f32, f32, f32]:
+    """Σ a, Σ a², and over the pairs Σ (a + b) and Σ a·b."""
+    (a, b, c), (d, e, f), (g, h, i) = s
+    corners, sides = (a + c) + (g + i), (b + d) + (f + h)
+    return corners + sides + e, _dot(s, s), f32(2) * corners + f32(3) * sides + f32(4) * e, _products(s)
+
+
+@inline
 def moran_cube(c: Cube, centre: f32) -> f32:
-    d = _deviations(c)
-    spread = _dot(d[0], d[0]) + _dot(d[1], d[1]) + _dot(d[2], d[2])
-    return _unless_flat(f32(1 / 2) * _cube_products(d), spread, centre)
+    """From raw moments, so that each plane is read once and need not wait in registers for the mean.
+
+    The centre's difference is 0, so Σ a² is at most 27 times the spread, and little cancels.
+    """
+    near, middle, far = _moments(c[0]), _moments(c[1]), _moments(c[2])
+    whole = near[0] + middle[0] + far[0]
+    mean = whole * f32(1 / 27)
+    spread = near[1] + middle[1] + far[1] - mean * whole
+    paired = near[2] + middle[2] + far[2] + whole + middle[0]
+    products = near[3] + middle[3] + far[3] + _dot(c[0], c[1]) + _dot(c[1], c[2])
+    return _unless_flat(f32(1 / 2) * (products - mean * (paired - f32(54) * mean)), spread, centre)
 
 
 @inline
@@ -197,9 +213,13 @@ def _mix(s: Square, weight: f32, t: Square) -> Square:
 
 
 @inline
-def edges_cube(c: Cube) -> f32:
+def middle_edges(c: Cube) -> f32:
+    """The middle plane's part of a cube's share of edges."""
     near, middle, far = c
-    count = _plane_edges(_mix(middle, f32(3), near), _mix(middle, -ONE, near))
-    count += _plane_edges(_mix(_mix(near, ONE, far), f32(2), middle), _mix(far, -ONE, near))
-    count += _plane_edges(_mix(middle, f32(3), far), _mix(far, -ONE, middle))
-    return count * f32(1 / 27)
+    return _plane_edges(_mix(_mix(near, ONE, far), f32(2), middle), _mix(far, -ONE, near)) * f32(1 / 27)
+
+
+@inline
+def outer_edges(outer: Square, middle: Square) -> f32:
+    """The part of the near or the far plane."""
+    return _plane_edges(_mix(middle, f32(3), outer), _mix(middle, -ONE, outer)) * f32(1 / 27)

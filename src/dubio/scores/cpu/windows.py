@@ -105,8 +105,17 @@ def _weigh_cubes(
             centre = at(tile, first + i)
             put(out, i, stencils.moran_cube(cube(tile, first + i, row, plane, centre, holes), centre))
     elif weight == EDS:
+        # A loop for each plane of the cube, since one for all three would not fit in registers.
         for i in range(n):
-            put(out, i, stencils.edges_cube(cube(tile, first + i, row, plane, at(tile, first + i), holes)))
+            put(out, i, stencils.middle_edges(cube(tile, first + i, row, plane, at(tile, first + i), holes)))
+        for side in (first - plane, first + plane):
+            for i in range(n):
+                centre = at(tile, first + i)
+                outer, middle = (
+                    square(tile, side + i, row, centre, holes),
+                    square(tile, first + i, row, centre, holes),
+                )
+                put(out, i, at(out, i) + stencils.outer_edges(outer, middle))
     elif weight == ENT:
         for i in range(n):
             centre = at(tile, first + i)
