@@ -96,11 +96,12 @@ def _outcome(distributed: Any, future: Any, case: Case) -> CaseResult:
 
 @contextmanager
 def _saying_why(distributed: Any) -> Iterator[None]:
+    closed = getattr(distributed.client, "ClosedClientError", OSError)  # older releases lack it
     try:
         yield
     except InputError:
         raise
-    except (OSError, distributed.CancelledError, distributed.client.ClosedClientError) as error:
+    except (OSError, distributed.CancelledError, closed) as error:
         raise InputError(
             "--scheduler: the connection to the scheduler was lost. When it is back, run the same command "
             "again; it goes on from here."
