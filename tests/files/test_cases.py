@@ -172,3 +172,43 @@ def test_options_as_text(tmp_path):
     assert typed == ReadOptions(
         axes="CYX", background=None, ignore=255, spacing=(3, 1, 1), truth=str(tmp_path)
     )
+
+
+@pytest.mark.parametrize(
+    "sources",
+    [["m/fold_*"], ["m"], ["m/*/out/*.npy"], [f"m/fold_{k}/out/{c}.npy" for k in "01" for c in "ab"]],
+)
+def test_one_glob_may_span_the_members_of_an_ensemble(touch, sources):
+    touch(*(f"m/fold_{fold}/out/{case}.npy" for fold in "01" for case in "ab"))
+    files = {name: [str(f) for f in c.predictions] for name, c in found(*sources, ensemble=True).items()}
+    assert files == {case: [f"m/fold_{fold}/out/{case}.npy" for fold in "01"] for case in "ab"}
+
+
+def test_a_member_within_a_glob_is_named_when_it_lacks_a_case(touch):
+    touch("fold_0/a.npy", "fold_0/b.npy", "fold_1/a.npy")
+    assert "fold_1: this member has no prediction for b" in found("fold_*", ensemble=True)["b"].problem
+
+
+def test_nnunets_model_folder_points_to_its_validation_folders(touch):
+    touch(*(f"m/fold_{k}/{name}" for k in "01" for name in ("progress.png", f"validation/{k}.npz")))
+    with pytest.raises(InputError, match=r"'m/fold_\*/validation'"):
+        found("m")
+
+
+def test_an_image_beside_its_mask_is_not_taken_for_truth(touch):
+    touch("out/a.npy", "data/a.tif", "data/a_mask.tif")
+    with pytest.raises(InputError, match=r"'data/\*_mask.tif'"):
+        found("out", truth="data")
+    case = found("out", truth="data/*_mask.tif", images="data")["a"]
+    assert (case.truth.name, case.image.name) == ("a_mask.tif", "a.tif")
+
+
+def test_another_cases_mask_is_no_rival(touch):
+    touch("out/a.npy", "out/a_label.npy", "truth/a.png", "truth/a_label.png")
+    assert [case.truth.name for case in found("out", truth="truth").values()] == ["a.png", "a_label.png"]
+
+
+def test_ilastiks_masks_are_found_beside_its_images(touch):
+    touch("out/a.tif", "out/a_Probabilities.h5", "out/a_Simple Segmentation.h5")
+    case = found("out", labels="{source}", images="{source}")["a_Probabilities"]
+    assert (case.labels.name, case.image.name) == ("a_Simple Segmentation.h5", "a.tif")

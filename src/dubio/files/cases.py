@@ -33,9 +33,10 @@ def find_cases(sources: Iterable[Any], options: ReadOptions) -> list[Case]:
     search = _Search(options)
     found = [search.cases_of(source) for source in sources]
     if options.ensemble:
-        for member in found:
+        members = _members(found)
+        for _, member in members:
             _refuse_duplicates(member)
-        return search.paired(_join_members(found))
+        return search.paired(_join_members(members))
     cases = [case for listed in found for case in listed]
     _refuse_duplicates(cases)
     return search.paired(cases)
@@ -111,7 +112,8 @@ class _Search:
         return str(notes.images) if role == "images" and notes and notes.images else None
 
     def _pair(self, cases: list[Case], place: str, role: str) -> list[Case]:
-        partners = Partners(place, role, exclude={file for case in cases for file in case.predictions})
+        own = {file for case in cases for file in case.predictions}
+        partners = Partners(place, role, exclude=own, cases={case.name for case in cases})
         files = [partners.find(case.name, case.predictions[0]) for case in cases]
         if len(cases) == 1 and partners.files == [Path(place)]:  # one file for one file, whatever their names
             files = [Path(place)]
@@ -133,7 +135,8 @@ class _Search:
         if partners.files:
             message = (
                 f"--{role} {place}: no file there is named after a case of {case.source} (it has "
-                f"{partners.files[0].name}; one case is {case.name}). Rename them, or use a manifest."
+                f"{partners.files[0].name}; one case is {case.name}). If they belong together, rename them "
+                "or use a manifest."
             )
             if given and "{source}" not in given:
                 message += (
@@ -160,21 +163,43 @@ def _refuse_duplicates(cases: list[Case]) -> None:
                     "If the SOURCEs are members of one ensemble, pass --ensemble; if not, score them "
                     "separately or give them other names in a manifest."
                 )
+            elif (fold := Path(one).parent).name.startswith("fold_") and (fold / "validation").is_dir():
+                remedy = f"For nnU-Net's cross-validation cases, give '{fold.parent}/fold_*/validation'."
             elif Path(one).parent != Path(other).parent:
-                remedy = "Give the subfolder that holds the predictions, or other names in a manifest."
+                remedy = (
+                    "Give the subfolder that holds the predictions, or other names in a manifest. If the "
+                    "folders are members of one ensemble, pass --ensemble."
+                )
             else:
                 remedy = "Keep one, choose with a glob such as '*.npy', or give other names in a manifest."
             raise InputError(f"{one} and {other} both give the case name {case.name}. {remedy}")
 
 
-def _join_members(members: list[list[Case]]) -> list[Case]:
+def _members(found: list[list[Case]]) -> list[tuple[str, list[Case]]]:
+    """Each member's place and cases. One glob, quoted or expanded by a shell, may span all their folders."""
+    cases = [case for listed in found for case in listed]
+    one_by_one = all(Path(case.source) in case.predictions for case in cases)
+    distinct = len({case.name for case in cases})
+    if (one_by_one or len(found) == 1) and distinct < len(cases) and all(c.predictions for c in cases):
+        folders = [case.predictions[0].absolute().parent for case in cases]
+        depth = len(Path(os.path.commonpath(folders)).parts)
+        by_folder = defaultdict(list)
+        for folder, case in zip(folders, cases, strict=True):
+            by_folder[str(Path(*folder.parts[: depth + 1]))].append(case)
+        if distinct > 1 or not one_by_one:
+            return list(by_folder.items())
+    if one_by_one:  # the members of a single case need not share a name
+        return [(case.source, [replace(case, name=cases[0].name)]) for case in cases]
+    return [(listed[0].source, listed) for listed in found]
+
+
+def _join_members(members: list[tuple[str, list[Case]]]) -> list[Case]:
     if len(members) < 2:
-        raise InputError("--ensemble needs two or more SOURCEs, one for each member.")
-    if all(len(m) == 1 and Path(m[0].source) in m[0].predictions for m in members):
-        # Files that were named one by one need not share a name.
-        members = [[replace(member[0], name=members[0][0].name)] for member in members]
+        raise InputError(
+            f"--ensemble needs two or more SOURCEs, one for each member, and {members[0][0]} is one."
+        )
     by_name: dict[str, list[Case]] = defaultdict(list)
-    for member in members:
+    for _, member in members:
         for case in member:
             by_name[case.name].append(case)
     if all(len(parts) < len(members) for parts in by_name.values()):
@@ -183,12 +208,13 @@ def _join_members(members: list[list[Case]]) -> list[Case]:
             "validation folders do not, so pass those without --ensemble."
         )
     cases = []
+    holdings = [(place, {case.name for case in member}) for place, member in members]
     for name, parts in by_name.items():
         first = parts[0]
         files = tuple(file for part in parts for file in part.predictions)
         problem = next((part.problem for part in parts if part.problem), None)
         if len(parts) < len(members):
-            absent = {member[0].source for member in members}.difference(part.source for part in parts)
+            absent = [place for place, held in holdings if name not in held]
             problem = (
                 f"{', '.join(sorted(absent))}: this member has no prediction for {name}. Predict it there."
             )

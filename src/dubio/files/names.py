@@ -21,6 +21,7 @@ _TAGS = {
 _ENDINGS = {role: re.compile(f"(.+?)[_.-](?:{tags})", re.IGNORECASE) for role, tags in _TAGS.items()}
 _POSTFIX = re.compile(f"_(?:{_PREDICTION})", re.IGNORECASE)
 _ILASTIK_PROBABILITIES = re.compile(r".+_Probabilities( Stage \d)?")
+_ILASTIK_SEGMENTATION = re.compile(r".+_Simple Segmentation( Stage \d)?")
 
 
 def stem(path: Path) -> str:
@@ -59,6 +60,10 @@ def shortenings(name: str, role: str) -> list[str]:
 
 def is_ilastik_probabilities(path: Path) -> bool:
     return bool(_ILASTIK_PROBABILITIES.fullmatch(stem(path)))
+
+
+def is_ilastik_segmentation(path: Path) -> bool:
+    return bool(_ILASTIK_SEGMENTATION.fullmatch(stem(path)))
 
 
 def has_cityscapes_labels(path: Path | None) -> bool:

@@ -12,9 +12,13 @@ from dubio.files.finding import expand
 class Partners:
     """The files at one place that play `role` (labels, truth or images), indexed by name."""
 
-    def __init__(self, place: str | Path, role: str, *, exclude: Collection[Path] = ()) -> None:
-        self.place, self.role = place, role
+    def __init__(
+        self, place: str | Path, role: str, *, exclude: Collection[Path] = (), cases: Collection[str] = ()
+    ) -> None:
+        self.place, self.role, self._cases = place, role, cases
         self.files = [file for file in expand(str(place)) if file not in exclude]
+        if role == "labels":  # ilastik exports beside its inputs
+            self.files = [file for file in self.files if names.is_ilastik_segmentation(file)] or self.files
         self._index: dict[str, list[tuple[int, Path]]] = defaultdict(list)
         for file in self.files:
             shortened = names.shortenings(names.stem(file), role)
@@ -29,8 +33,21 @@ class Partners:
         for name in [*names.shortenings(case, "prediction"), *filter(None, [folder])]:
             if found := self._index.get(name):
                 fewest = min(endings for endings, _ in found)
-                return self._only([file for endings, file in found if endings == fewest], case)
+                closest = self._only([file for endings, file in found if endings == fewest], case)
+                if fewest == 0 and self.role != "images":
+                    self._refuse_rival(closest, [file for endings, file in found if endings], case)
+                return closest
         return None
+
+    def _refuse_rival(self, plain: Path, tagged: list[Path], case: str) -> None:
+        """Beside X_mask.tif, X.tif is often the image, which would pass for a mask of numbered objects."""
+        for file in tagged:
+            if names.stem(file) not in self._cases and names.suffix(file) != ".npz":
+                ending = names.stem(file).removeprefix(names.stem(plain)) + names.suffix(file)
+                raise InputError(
+                    f"{plain} and {file} both match case {case}. Move one away, or narrow --{self.role} "
+                    f"with a glob such as '{file.parent}/*{ending}'."
+                )
 
     def _only(self, files: list[Path], case: str) -> Path:
         if len(files) > 1:  # nnU-Net keeps probabilities beside each mask
