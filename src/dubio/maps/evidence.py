@@ -14,6 +14,10 @@ from dubio.maps.values import ROUNDING
 
 SUM_TOLERANCE = 0.02
 SAMPLED_LINES = 64
+#: Fewer distinct values than this may lie in [0, 1] by chance.
+VARIED = 16
+#: What 1 becomes in percent, or in an integer export that may since have been converted to a wider type.
+USUAL_SCALES = (100.0, 2**8 - 1.0, 2**16 - 1.0, 2**32 - 1.0)
 
 
 def full_scale(dtype: np.dtype) -> float:
@@ -94,6 +98,16 @@ class Evidence:
     def constant(self) -> bool:
         return self.range[0] == self.range[1]
 
+    def looks_like_probabilities(self, axis: int | None) -> bool:
+        """Whether varied values in [0, 1] sum to 1 along `axis`, or with no such axis, span that range."""
+        lines = self._lines(int(np.argmax(self._shape)) if axis is None else axis)
+        if not (lines.min() >= 0 and lines.max() <= 1) or len(np.unique(lines)) < VARIED:
+            return False
+        if axis is not None:
+            return self.class_sum(axis) is not None
+        # The logits of an untrained model may lie inside [0, 1], but do not just fill it.
+        return self.within(1) and self.range[0] < 0.05 and self.range[1] > 0.95
+
     def repeats(self, axis: int) -> bool:
         """Whether every position along `axis` holds the same values, as when grey is saved as RGB."""
         values = np.moveaxis(self._box(axis), axis, 0)
@@ -111,6 +125,8 @@ class Evidence:
         sums, scale = lines.sum(axis=1), full_scale(stored.dtype)
         if scale > 1 and (sums == 1).all() and self.range[1] == 1:
             return ClassSum(False, 1.0)  # one-hot
+        if lines.max() > max(1 + ROUNDING, lines.min(), sums.max() / 4):  # faint noise sums to anything
+            scale = next((top for top in USUAL_SCALES if 0.9 <= sums.max() / top <= 1.1), scale)
         # Integer exports round every class down.
         slack = max(SUM_TOLERANCE, min(0.1, stored.shape[-1] / scale) if scale > 1 else 0) * scale
 

@@ -90,6 +90,7 @@ def decide_layout(
     channels = shape[letters.index("C")] if "C" in letters else 1
     scale, independent = full_scale(dtype), False
     if kind == "logits":
+        _check_logits(evidence, letters.index("C") if channels > 1 else None)
         scale = 1.0
     elif kind == "uncertainty":
         _check_finished(shape, letters, evidence, scale)
@@ -117,6 +118,15 @@ def _span(evidence: Evidence) -> str:
     return "its values run from {:.4g} to {:.4g}".format(*evidence.range)
 
 
+def _check_logits(evidence: Evidence, classes: int | None) -> None:
+    """A second softmax would give plausible numbers, all far too uncertain."""
+    if evidence.looks_like_probabilities(classes):
+        sign = "run from 0 to 1" if classes is None else "sum to 1 over the classes"
+        raise AmbiguousInputError(
+            f"its values {sign}, so they are probabilities already. Leave out --kind logits."
+        )
+
+
 def _check_finished(shape: tuple[int, ...], letters: str, evidence: Evidence, scale: float) -> None:
     if any(length > 1 and letter in "SC" for length, letter in zip(shape, letters, strict=True)):
         raise AmbiguousInputError(
@@ -134,9 +144,9 @@ def _check_finished(shape: tuple[int, ...], letters: str, evidence: Evidence, sc
 def _check_foreground(evidence: Evidence, scale: float) -> None:
     if not evidence.within(scale):
         raise AmbiguousInputError(
-            f"{_span(evidence)}, so they are not probabilities. For logits pass --kind logits. Bring a "
-            "finished map into [0, 1] and pass --kind uncertainty. A label mask or a raw image holds no "
-            "uncertainty: export the model's probabilities."
+            f"{_span(evidence)}, so they are not probabilities. For logits pass --kind logits. Divide "
+            "percentages by 100, and 8-bit values by 255. Bring a finished map into [0, 1] and pass --kind "
+            "uncertainty. A label mask or a raw image holds no uncertainty: export the model's probabilities."
         )
 
 
@@ -158,7 +168,8 @@ def _check_sigmoids(evidence: Evidence, dtype: np.dtype, kind: str, channels: in
     if kind == "auto":
         raise AmbiguousInputError(
             f"its {channels} channels do not sum to 1. For independent sigmoids pass --kind probabilities; "
-            "if that axis holds samples or slices, name it with --axes. A colour image is no prediction."
+            "if that axis holds samples or slices, name it with --axes. If the export left classes out, "
+            "export them all. A colour image is no prediction."
         )
 
 

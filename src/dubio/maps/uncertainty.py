@@ -46,6 +46,8 @@ def uncertainty(
     try:
         values = outputs if stays_on_device(outputs) else np.asarray(on_host(outputs))
         values = values if values.ndim else values[None]
+    except InputError:
+        raise
     except (TypeError, ValueError) as error:
         raise InputError(f"outputs: cannot be made into one array of numbers ({error}).") from error
     try:

@@ -1,6 +1,7 @@
 """Which reference cases belong together, and so are held out together."""
 
 import os
+from collections import defaultdict
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -26,7 +27,7 @@ def group_numbers(frame: pd.DataFrame, groups: Any, rows: np.ndarray) -> np.ndar
     if lacking.any() and groups is not None:
         raise InputError(
             f"{_title(groups)} gives no group for {lacking.sum()} of {len(rows)} reference cases: "
-            f"{listed(names[lacking], 3)}. Name every case as in the score table, without file suffixes."
+            f"{listed(names[lacking], 3)}. Name every case as in the score table."
         )
     keys = np.where(lacking, "case " + names, [f"group {label}" for label in labels])
     numbers = pd.factorize(keys)[0]
@@ -61,14 +62,29 @@ def _labels(frame: pd.DataFrame, groups: Any) -> np.ndarray:
         is_column = groups.index.is_unique and frame.index.isin(groups.index).all()
         groups = groups.loc[frame.index] if is_column else groups.to_dict()
     if isinstance(groups, Mapping):
-        by_name = {str(case): group for case, group in groups.items()}
-        groups = [by_name.get(name) for name in case_names(frame)]
+        groups = _looked_up(case_names(frame), {str(case): group for case, group in groups.items()})
     if not hasattr(groups, "__len__") or len(groups) != len(frame):
         raise InputError(
             f"groups does not fit the table's {len(frame)} rows. Give one label a row, a column's name, "
             "a dict from case to group, or a table with the columns case and group."
         )
     return np.fromiter(groups, dtype=object, count=len(frame))
+
+
+def _looked_up(cases: np.ndarray, groups: dict[str, Any]) -> list[Any]:
+    """People list their images, so a.tif or plain a also stands for the case a_Probabilities."""
+    if all(case in groups for case in cases):
+        return [groups[case] for case in cases]
+    from dubio.files import names
+
+    by_stem = defaultdict(set)
+    for name, group in groups.items():
+        by_stem[names.stem(Path(name)) if names.suffix(Path(name)) else name].add(group)
+    known = {stem: found.pop() for stem, found in by_stem.items() if len(found) == 1} | groups
+    return [
+        next((known[name] for name in names.shortenings(case, "prediction") if name in known), None)
+        for case in cases
+    ]
 
 
 def deal_folds(groups: np.ndarray, most: int, rng: np.random.Generator) -> np.ndarray:

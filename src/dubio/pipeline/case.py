@@ -116,6 +116,11 @@ def _score(sweep: Sweep, scores: Selection) -> CaseResult:
     notes = [*scored.notes, *sweep.notes, *["only 0 and 1, as in a mask"] * hard]
     row = {"case": case.name, "status": "ok", "note": "; ".join(notes), **values, **_settings(sweep)}
     row |= ({"dice_average": options.dice} if passes.truth else {}) | _origin(case)
+    if opened.from_ilastik and sweep.background == 0 and values.get("foreground", 0) > 0.5:
+        sweep.inferred.append(
+            "ilastik's first label is taken as background, which leaves some cases mostly foreground. "
+            "If another label is the background, pass --background."
+        )
     if case.truth and not sweep.has_labels:
         sweep.inferred.append("No Dice: finished maps have no labels to compare. Give them with --labels.")
     return CaseResult(row, tuple(dict.fromkeys([*opened.inferred, *sweep.inferred])), hard)

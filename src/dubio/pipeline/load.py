@@ -16,6 +16,7 @@ from dubio.files.masks import Mask, as_labels
 from dubio.files.options import ReadOptions
 from dubio.files.oriented import Oriented, in_memory
 from dubio.files.placement import long_sides, names_its_axes, placements
+from dubio.maps.axes import SPARE
 from dubio.maps.layout import MaskSize
 from dubio.pipeline import predictions as sizes
 from dubio.pipeline.numbering import VOID
@@ -99,7 +100,7 @@ class OpenCase:
         )
         raise InputError(
             f"{path}: its shape {ways[0].stored.shape} does not match {first.path.name}, whose shape "
-            f"{first.array.stored.shape} was read as {first.layout.axes}. {remedy}"
+            f"{first.array.stored.shape} was read as {first.layout.axes.replace(SPARE, '')}. {remedy}"
         )
 
     def _settled(self, path: Path, ways: list[Oriented]) -> Oriented:

@@ -10,6 +10,11 @@ from dubio.files.masks import Mask
 #: Marks unlabelled pixels in Cityscapes, VOC and most of what followed them.
 VOID = 255
 FROM_ONE = "The truth counts from 1: its label 1 is the first channel, class 0."
+SEVERAL_LABELS = (
+    "The truth has several labels, taken as numbered objects: every label but 0 is foreground. That is wrong "
+    "for a smoothed or resized mask, which needs a threshold first, and for sparse annotations, which need "
+    "--labels and --ignore 0."
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -116,6 +121,8 @@ def truth_numbering(
                 f"To leave {VOID} out, pass --ignore {VOID}."
             )
         remark = f"Every label but 0 in truth is foreground. If {VOID} marks void, pass --ignore {VOID}."
+        if len(present - {0}) > 1:
+            remark = SEVERAL_LABELS
         return Numbering(foreground=int(background != 1), void=left_out, ignore=ignore, remark=remark)
     if high >= classes:
         remark = (

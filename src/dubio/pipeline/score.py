@@ -2,6 +2,7 @@
 
 import operator
 import os
+import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, replace
@@ -11,7 +12,7 @@ from typing import Any, TypeAlias
 import pandas as pd
 
 import dubio
-from dubio.errors import InputError
+from dubio.errors import DubioWarning, InputError
 from dubio.files.case import Case
 from dubio.files.cases import find_cases
 from dubio.files.options import ReadOptions
@@ -154,6 +155,22 @@ def _check_tables(tables: list[tuple[str, pd.DataFrame]], options: ReadOptions, 
             log.info(
                 f"{name}: going on without truth, since a score table holds no masks to compare with it."
             )
+        _warn_of_unused(name, table, options)
+
+
+def _warn_of_unused(name: str, table: pd.DataFrame, options: ReadOptions) -> None:
+    """An option that was asked for, and that the table's rows were scored without."""
+    for option in ("measure", "background", "ignore", "dice"):
+        asked, column = getattr(options, option), "dice_average" if option == "dice" else option
+        if asked != getattr(ReadOptions, option) and column in table:
+            asked = str(asked).lower()
+            recorded = {str(value).removesuffix(".0") for value in table[column].dropna()} - {"", asked}
+            if recorded:
+                message = (
+                    f"{name}: was scored with {option} {min(recorded)}, and --{option} {asked} does not "
+                    "change a score table. To apply it, give the predictions."
+                )
+                warnings.warn(message, DubioWarning, stacklevel=2)
 
 
 def _thread_count(workers: int | None) -> int:
@@ -201,10 +218,13 @@ def _results(
 
 def _say_inferred(results: list[CaseResult]) -> None:
     lines = list(dict.fromkeys(line for result in results for line in result.inferred))
-    for line in lines[:_INFERRED_LINES]:
-        log.info(line)
-    if len(lines) > _INFERRED_LINES:
-        log.info(f"({len(lines) - _INFERRED_LINES} more such lines are not shown.)")
+    # Many layouts in one folder must not crowd out a remark on the masks.
+    layouts = [line for line in lines if line.startswith("Read as")]
+    for kind in (layouts, [line for line in lines if line not in layouts]):
+        for line in kind[:_INFERRED_LINES]:
+            log.info(line)
+        if len(kind) > _INFERRED_LINES:
+            log.info(f"({len(kind) - _INFERRED_LINES} more such lines are not shown.)")
 
 
 def _refuse_useless(by_source: dict[str, list[CaseResult]]) -> None:

@@ -60,12 +60,25 @@ def _refuse_label_masks(source: str, cases: list[Case], options: ReadOptions) ->
     if labels == {0}:
         raise InputError(f"{source}: {ALL_ZERO}")
     if min(labels, default=2) <= 1 and not (labels <= {0, 1} or labels <= {0, VOID}):
+        if _has_narrower_scale(cases[0], options):
+            return
         shown = ", ".join(map(str, sorted(labels)[:5])) + ", ..." * (len(labels) > 5)
         raise AmbiguousInputError(
             f"{source}: holds only small whole numbers ({shown}), as label masks do, and a mask holds no "
             "uncertainty. Export the model's probabilities (nnU-Net: --save_probabilities; ilastik: "
-            "Probabilities). If these are probabilities, all low, pass --kind probabilities."
+            "Probabilities). If these are probabilities, all low on the scale of their type (to 255 for 8 "
+            "bits, to 65535 for 16), pass --kind probabilities."
         )
+
+
+def _has_narrower_scale(case: Case, options: ReadOptions) -> bool:
+    """Whether the classes sum to 255 in a 16-bit file, as after a conversion in ImageJ."""
+    try:
+        with open_case(replace(case, labels=None, truth=None), options) as opened:
+            first = opened.predictions.first
+            return 1 < first.layout.scale < full_scale(first.array.stored.dtype)
+    except InputError:
+        return False
 
 
 def _refuse_contradicted(source: str, cases: list[Case], options: ReadOptions) -> None:

@@ -97,4 +97,9 @@ def dice(
     """
     counts = DiceCounts(background=background, ignore=ignore)
     counts.add(predicted, truth)
+    if counts.by_class() == {1: 0, 255: 0}:
+        raise InputError(
+            "The masks hold the labels 1 and 255, and agree on neither. If both mean foreground, compare "
+            "`predicted > 0` with `truth > 0`. If 255 marks void, pass ignore=255."
+        )
     return counts.value(average)

@@ -28,7 +28,12 @@ def grid_of(shape: Sequence[int], spacing: Sequence[float] | None) -> Grid:
         lengths = lengths[::-1]
     if spacing is None:
         return Grid(lengths, None)
-    steps = tuple(float(step) for step in spacing)
+    try:
+        steps = tuple(float(step) for step in spacing)
+    except (TypeError, ValueError):
+        raise InputError(
+            f"spacing={spacing!r}: give one number for each axis, as in (5, 0.8, 0.8)."
+        ) from None
     if not len(kept) <= len(steps) <= max(3, len(shape)) or not all(0 < step < math.inf for step in steps):
         raise InputError(
             f"Spacing {steps} does not fit a map of shape {tuple(shape)}. Give a positive size for each axis."

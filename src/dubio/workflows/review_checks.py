@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from dubio.errors import DubioWarning, InputError
@@ -15,7 +16,7 @@ from dubio.files.options import ReadOptions
 from dubio.files.tables import read_groups
 from dubio.monitor.monitor import Monitor
 from dubio.pipeline.score import ScoredCases, Source
-from dubio.pipeline.table import name_of
+from dubio.pipeline.table import name_of, score_columns
 from dubio.report.verdict import counted
 
 
@@ -66,6 +67,7 @@ def warn_of_shared_files(new: ScoredCases, known: ScoredCases) -> None:
     """Two mistakes that would otherwise give plausible numbers."""
     pairs = [(case, known.cases[name]) for name, case in new.cases.items() if name in known.cases]
     repeated = {a.name for a, b in pairs if _real(a.predictions) == _real(b.predictions)}
+    repeated |= _repeated_rows(new.table, known.table).difference(a.name for a, _ in pairs)
     if repeated:
         message = (
             f"The reference includes {counted(len(repeated))} under review, such as {min(repeated)}. "
@@ -84,6 +86,14 @@ def warn_of_shared_files(new: ScoredCases, known: ScoredCases) -> None:
                 f"different images, give each source its own folder, as in --{role} '{{source}}/../{role}'."
             )
             warnings.warn(message, DubioWarning, stacklevel=4)
+
+
+def _repeated_rows(new: pd.DataFrame, known: pd.DataFrame) -> set[str]:
+    """A score table names no files, so a case is known by its name and its scores."""
+    scores = [name for name in score_columns(new) if name in score_columns(known)]
+    ours, theirs = (table.set_index("case")[scores].astype(float) for table in (new, known))
+    ours, theirs = ours.align(theirs, join="inner", axis="index")
+    return set(ours.index[np.isclose(ours, theirs, rtol=1e-6, atol=0).all(axis=1)]) if scores else set()
 
 
 def _real(paths: Sequence[Path]) -> list[Path]:

@@ -86,9 +86,10 @@ def test_one_map_out_of_range_stops_the_run(tmp_path, cli):
 
 @pytest.mark.parametrize("kind", ["auto", "uncertainty", "logits"])
 def test_damaged_cases_are_invalid_and_the_others_finish(tmp_path, kind):
-    out = save(tmp_path / "out/good.npy", P[0]).parent
+    values = 8 * P[0] - 4 if kind == "logits" else P[0]
+    out = save(tmp_path / "out/good.npy", values).parent
     for name, value in (("nan", np.nan), ("infinite", np.inf)):
-        save(out / f"{name}.npy", np.where(P[0] > 0.9, value, P[0]))
+        save(out / f"{name}.npy", np.where(P[0] > 0.9, value, values))
     (out / "empty.npy").touch()
     (out / "cut.npy").write_bytes((out / "good.npy").read_bytes()[:-9])
     np.save(out / "objects.npy", np.array([{}, {}]))
@@ -97,7 +98,7 @@ def test_damaged_cases_are_invalid_and_the_others_finish(tmp_path, kind):
             file, {"descr": "<f4", "fortran_order": False, "shape": (2**19,) * 2}
         )
     for name in ("no_truth", "small_truth", "soft_truth"):
-        save(out / f"{name}.npy", P[0])
+        save(out / f"{name}.npy", values)
     for file in out.iterdir():
         mask = {"small_truth": P[0, 1:] > 0.5, "soft_truth": P[0]}.get(file.stem, P[0] > 0.5)
         save(tmp_path / "truth" / file.name, mask)
