@@ -59,7 +59,8 @@ class Bench:
         cls, test: ImageSet, ood: Sequence[Place], shifted: Sequence[Place], limit: int | None = None
     ) -> Self:
         """Each place is a set, a shift's name (for the test images under it), or SHIFT:SET."""
-        test, probes = test.sample(limit, 0), []
+        test = test.sample(limit, 0)
+        probes: list[Probe] = []
         for place, labelled in [*((place, False) for place in ood), *((place, True) for place in shifted)]:
             shift, _, rest = str(place).partition(":")
             shift, rest = (shift, rest) if shift in SHIFTS else ("", str(place))
@@ -95,7 +96,7 @@ class Bench:
         }
         for probe in self.others:
             other = predict(model, probe.data, probe.shift)
-            results[probe.name] = figures = {}
+            figures = results.setdefault(probe.name, {})
             if probe.labelled:
                 figures |= predictive_metrics(other.probabilities.numpy(), probe.data.targets(model.classes))
             is_other = np.repeat([False, True], [len(self.test), len(probe.data)])

@@ -1,6 +1,7 @@
 """Normalising flows. Each maps rows (N, H) to their log-density (N,)."""
 
 import math
+from collections.abc import Sequence
 
 import torch
 from torch import Tensor, nn
@@ -116,7 +117,7 @@ class ResampledNormal(nn.Module):
 class Flow(nn.Module):
     """Layers that lead from the features to a base density: the standard normal unless one is given."""
 
-    def __init__(self, layers: list[nn.Module], base: ResampledNormal | None = None) -> None:
+    def __init__(self, layers: Sequence[nn.Module], base: ResampledNormal | None = None) -> None:
         super().__init__()
         self.layers, self.base = nn.ModuleList(layers), base
 

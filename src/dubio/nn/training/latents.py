@@ -60,7 +60,8 @@ def cache_latents(
     statistics = [(buffer, buffer.clone()) for buffer in model.buffers() if active]
     for module in active or ():
         module.train()
-    rows, targets, seen, found = [], [], 0, 0
+    rows: list[Tensor] = []
+    targets, seen, found = [], 0, 0
     for number in range(passes):
         for indices in batches(torch.randperm(len(examples)), model.recipe.training.batch):
             if sum(map(len, rows)) >= limit:
