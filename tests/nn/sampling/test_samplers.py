@@ -11,6 +11,7 @@ from scipy.special import softmax
 from scipy.stats import entropy
 
 from dubio import InputError
+from dubio.errors import DubioWarning
 
 torch = pytest.importorskip("torch")
 from safetensors.torch import save_model  # noqa: E402
@@ -213,6 +214,19 @@ def test_probabilities_never_get_a_second_softmax(classes, images):
         PlainSoftmax(plain, kind="probabilities")(images)
 
 
+@pytest.mark.parametrize("shape", [(1, 1), (32, 1), (2, 3, 8, 8)])
+def test_what_may_be_sigmoids_is_not_taken_as_logits_in_silence(shape):
+    logits = torch.randn(shape, generator=torch.Generator().manual_seed(0))
+    with pytest.warns(DubioWarning, match="may be probabilities"):
+        guessed = PlainSoftmax(nn.Sigmoid())(logits)
+    assert torch.equal(guessed.predictive, PlainSoftmax(nn.Sigmoid(), kind="logits")(logits).predictive)
+
+
+def test_a_function_supplies_a_missing_class_axis(images):
+    result = PlainSoftmax(Calling(lambda x: x[:, 0]), output=lambda y: y[:, None])(images)
+    torch.testing.assert_close(result.probabilities[:, 1], images[:, 0].sigmoid())
+
+
 def test_half_precision_is_accumulated_in_single(images):
     with torch.autocast("cpu", torch.bfloat16):
         result = MCDropout(network(), samples=3)(images)
@@ -237,6 +251,10 @@ def test_a_segmentation_models_pytorch_model():
         (lambda m, x: PlainSoftmax(Calling(lambda x: (x, x)))(x), "tuple of 2"),
         (lambda m, x: PlainSoftmax(m, output=0)(x), "output=0 is not in"),
         (lambda m, x: PlainSoftmax(Calling(lambda x: x.argmax(1)))(x), "int64 tensor"),
+        (lambda m, x: PlainSoftmax(Calling(lambda x: x[:, 0]))(x), "give it a class axis"),
+        (lambda m, x: MCDropout(Calling(lambda x: m(x).movedim(1, -1)))(x), "classes come last"),
+        (lambda m, x: PlainSoftmax(m[0])(x[0]), "also for one image"),
+        (lambda m, x: PlainSoftmax(nn.Softmax(1))(x[0, :, 0, :3]), "look like probabilities"),
         (lambda m, x: PlainSoftmax(m)(x.numpy()), "a tensor"),
         (lambda m, x: PlainSoftmax(m.state_dict()), "must be a torch.nn.Module"),
         (lambda m, x: MCDropout(m, samples=1), "at least 2"),

@@ -6,6 +6,7 @@ from scipy.stats import multivariate_normal, spearmanr
 
 import dubio
 from dubio import InputError
+from dubio.errors import DubioWarning
 
 torch = pytest.importorskip("torch")
 from torch import nn  # noqa: E402
@@ -112,3 +113,13 @@ def test_refusals(options, message):
     twice = nn.Identity()
     with pytest.raises(InputError, match=message):
         add_density(network().extend([twice, twice]), **{"batches": noise(2, 8, 8), **options})
+
+
+def test_energy_refuses_log_probabilities():
+    with pytest.raises(InputError, match="log-probabilities"):
+        add_density(network().append(nn.LogSoftmax(1)), noise(2, 8, 8), head="energy")
+
+
+def test_too_few_positions_for_the_gaussians_are_named():
+    with pytest.warns(DubioWarning, match="20 positions"):
+        add_density(network(), noise(2, 8, 8), layer="1", positions=20)

@@ -11,7 +11,14 @@ from dubio.errors import InputError
 from dubio.maps.overlap import COMPARED_SAMPLES
 from dubio.nn.checks import check_choice
 from dubio.nn.heads.base import Prediction, entropy
-from dubio.nn.sampling.live import Output, as_logits, class_scores, evaluating, refuse_probabilities
+from dubio.nn.sampling.live import (
+    Output,
+    as_logits,
+    check_layout,
+    class_scores,
+    evaluating,
+    refuse_probabilities,
+)
 
 
 class SampledPrediction(Prediction):
@@ -70,12 +77,14 @@ class Sampler(nn.Module):
 
     def _run(self, model: nn.Module, images: Tensor) -> Tensor:
         with evaluating(model):
-            return self._read(model(images))
+            return self._read(model(images), images)
 
-    def _read(self, returned: Any) -> Tensor:
+    def _read(self, returned: Any, images: Tensor) -> Tensor:
         if isinstance(returned, Prediction) and self.output is None:
             return returned.probabilities.log()
         scores = class_scores(returned, self.output)
+        if not callable(self.output):  # a function is the way to insist on an unusual shape
+            check_layout(scores, images)
         if self.kind == "auto":
             refuse_probabilities(scores)
         return as_logits(scores, self.kind)

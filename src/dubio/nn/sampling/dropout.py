@@ -60,7 +60,7 @@ class MCDropout(Sampler):
         for index, seed in enumerate(seeds.tolist()):
             with self._dropping(len(images)) as dropout, _seeded(seed, images.device):
                 returned = self.model(images)
-            logits = self._read(returned)
+            logits = self._read(returned, images)
             if not dropout.used and index == 0:
                 first = logits
             elif first is not None:  # a scripted model's dropout shows only in its results

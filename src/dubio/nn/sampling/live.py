@@ -1,6 +1,7 @@
 """Running someone else's model without changing it."""
 
 import difflib
+import warnings
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
@@ -8,7 +9,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from dubio.errors import InputError
+from dubio.errors import DubioWarning, InputError
 
 #: Picks the class scores out of what a model returns: a key, an attribute, a position or a function.
 Output = str | int | Callable[[Any], Tensor] | None
@@ -62,23 +63,52 @@ def as_logits(scores: Tensor, kind: str) -> Tensor:
         if ((scores < 0).any() | ((scores.sum(1) - 1).abs() > 0.02).any()).item():
             raise InputError(
                 "The model's outputs are not probabilities that sum to 1 over axis 1. "
-                "If they are logits, leave out kind='probabilities'."
+                "If they are logits, leave out kind='probabilities'. For a sigmoid on each of several "
+                "channels, use dubio.uncertainty."
             )
         return scores.log()
     return torch.cat([-scores, scores], 1) / 2 if scores.shape[1] == 1 else scores
 
 
+def check_layout(scores: Tensor, images: Tensor) -> None:
+    """A softmax over rows or images would give plausible maps without any error."""
+    grid = images.shape[2:]
+    if len(scores) != len(images):
+        remedy = "Give a batch (N, channels, *spatial), also for one image"
+    elif len(grid) > 1 and scores.shape[1:] == grid:
+        remedy = "If that is the foreground's map, give it a class axis: output=lambda y: y[:, None]"
+    elif len(grid) > 1 and scores.shape[1:-1] == grid != scores.shape[2:]:
+        remedy = "If the classes come last, move them: output=lambda y: y.movedim(-1, 1)"
+    else:
+        return
+    raise InputError(
+        f"For images of shape {tuple(images.shape)} the model gave {_describe(scores)}, where class scores "
+        f"(N, C, ...) are needed. {remedy}."
+    )
+
+
 def refuse_probabilities(scores: Tensor) -> None:
     """A second softmax would flatten probabilities without any error."""
-    inside = (scores >= 0).all() & (scores <= 1).all()
-    if scores.shape[1] > 1:
-        inside &= ((scores.sum(1) - 1).abs() < 1e-2).all()
-    # A few logits can lie in [0, 1] by chance, and so can a constant map's.
-    enough = scores.numel() >= 64 if scores.shape[1] == 1 else scores.numel() >= 8
-    if enough and (inside & (scores.max() > scores.min())).item():
+    low, high = torch.stack(scores.aminmax()).tolist()
+    # A constant map's logits can lie in [0, 1] by chance, and so can a few logits.
+    if not 0 <= low <= high <= 1 or (low == high and scores.numel() > 1):
+        return
+    many = scores.numel() >= 64
+    if scores.shape[1] == 1:
+        certain, possible = many, True
+    else:
+        tolerance = 1e-2 if scores.numel() >= 8 else 1e-5
+        certain, possible = bool(((scores.sum(1) - 1).abs() < tolerance).all()), many
+    remedy = "Pass kind='probabilities' if they are, or kind='logits' if they are not."
+    if certain:
         raise InputError(
-            "The model's outputs look like probabilities, since they all lie in [0, 1]. "
-            "Pass kind='probabilities' if they are, or kind='logits' if they are not."
+            f"The model's outputs look like probabilities, since they all lie in [0, 1]. {remedy}"
+        )
+    if possible:
+        warnings.warn(
+            f"The model's outputs were taken as logits, but lie in [0, 1] and may be probabilities. {remedy}",
+            DubioWarning,
+            stacklevel=2,
         )
 
 

@@ -2,6 +2,7 @@
 
 import json
 import os
+import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import ExitStack
 from functools import partial
@@ -12,7 +13,7 @@ import torch
 from torch import Tensor, nn
 
 from dubio.atomic import replacing
-from dubio.errors import InputError
+from dubio.errors import DubioWarning, InputError
 from dubio.nn.checks import check_at_least, check_choice
 from dubio.nn.folder import plain_tensors
 from dubio.nn.heads import DDU, HEADS
@@ -28,6 +29,8 @@ from dubio.nn.training.procedure import fit_head
 
 FORMAT = 1
 ENERGY = "energy"
+#: For each class and latent dimension. With fewer, a Gaussian fits its own sample far better than new data.
+FEWEST_POSITIONS = 5
 
 
 class _Density(FullPrecision):
@@ -168,11 +171,26 @@ def add_density(
     with own_randomness(), torch.no_grad():
         torch.manual_seed(seed)
         rows, labels, classes = _sample(wrapped, batches, positions)
-        wrapped.density = _Density(settings, rows.shape[1], min(latent, rows.shape[1]), classes).to(
-            rows.device
-        )
+        latent = min(latent, rows.shape[1])
+        _check_sample(table["name"], rows, labels, latent)
+        wrapped.density = _Density(settings, rows.shape[1], latent, classes).to(rows.device)
         wrapped.density.fit(rows, labels, seed)
     return wrapped
+
+
+def _check_sample(head: str, rows: Tensor, labels: Tensor, latent: int) -> None:
+    if head == ENERGY and rows.abs().max() < 0.02:
+        raise InputError(
+            "The model gives log-probabilities, whose energy is always 0. Give one that returns logits, "
+            "or use another head."
+        )
+    if head == "ddu" and len(rows) < (needed := FEWEST_POSITIONS * latent * len(labels.unique())):
+        warnings.warn(
+            f"The density has {len(rows)} positions to fit to, and needs about {needed}, so familiar images "
+            "will look unfamiliar too. Give more images, or lower latent=.",
+            DubioWarning,
+            stacklevel=3,
+        )
 
 
 def _sample(wrapped: WithDensity, batches: Iterable[Any], limit: int) -> tuple[Tensor, Tensor, int]:
