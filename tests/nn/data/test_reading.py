@@ -134,3 +134,15 @@ def test_a_test_set_is_found_only_by_its_name(tmp_path):
         (tmp_path / name).touch()
     found = [own_test_set(tmp_path / name) for name in ("a_train.npz", "b_train.npz", "strain.npz")]
     assert found == [str(tmp_path / "a_test.npz"), None, None]
+
+
+@pytest.mark.parametrize(("stored", "wanted"), [((7,), (1, 1, 5)), ((36,), (1, 6, 6)), ((6, 6), (1, 1, 36))])
+def test_rows_are_never_resized(tmp_path, stored, wanted):
+    np.savez(tmp_path / "rows.npz", images=np.ones((2, *stored)))
+    with pytest.raises(dubio.InputError, match="not resized"):
+        read_images(tmp_path / "rows.npz").images.read(np.arange(2), wanted)
+
+
+def test_labels_stored_as_bytes_are_utf8(tmp_path):
+    np.savez(tmp_path / "set.npz", images=np.ones((2, 3)), labels=np.array(["é".encode(), b"a"]))
+    assert read_images(tmp_path / "set.npz").class_names() == ["a", "é"]

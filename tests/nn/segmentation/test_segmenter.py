@@ -13,6 +13,7 @@ from PIL import Image
 
 import dubio
 from dubio import InputError
+from dubio.errors import DubioWarning
 
 torch = pytest.importorskip("torch")
 from dubio.nn import MCDropout, load, score_batch, train  # noqa: E402
@@ -221,3 +222,25 @@ def test_unusable_data_is_refused(spoil, message, tiny, make_folder, tmp_path):
 def test_unusable_recipes_are_refused(changes, message, tiny, make_folder, tmp_path):
     with pytest.raises(InputError, match=message):
         Segmenter.prepare(tiny.changed(changes), make_folder(tmp_path, [0]), 0)
+
+
+def test_a_recipe_that_never_trains_the_network_is_refused(tiny, make_folder, tmp_path):
+    with pytest.raises(InputError, match="would never train"):
+        train(tiny.changed({"pretraining.epochs": 0}), make_folder(tmp_path, range(2)), tmp_path / "model")
+
+
+def test_grey_levels_do_not_become_classes_in_silence(tiny, make_folder, tmp_path):
+    make_folder(tmp_path, range(2), lambda image, truth: (image, 128 * truth))
+    with pytest.warns(DubioWarning, match="129 classes have no pixel"):
+        Segmenter.prepare(tiny, tmp_path, 0)
+
+
+def test_images_on_another_scale_get_a_warning(trained, make_folder, tmp_path):
+    make_folder(tmp_path, range(2), lambda image, truth: (257 * image.astype("u2"), truth))
+    with pytest.warns(DubioWarning, match="as the training images were stored"):
+        load(trained).predict_files(tmp_path / "images", tmp_path / "out")
+
+
+def test_a_segmenter_writes_no_table(trained, make_folder, tmp_path):
+    with pytest.raises(InputError, match="writes a folder"):
+        load(trained).predict_files(make_folder(tmp_path, [0]) / "images", tmp_path / "out.csv")

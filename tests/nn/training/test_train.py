@@ -130,3 +130,10 @@ def test_without_torch_the_install_command_is_given():
     code += "main(['predict', 'a', 'b', '-o', 'c'])"
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=False)
     assert done.returncode == 2 and 'pip install ".[torch]"' in done.stderr and "Traceback" not in done.stderr
+
+
+def test_a_batch_too_small_for_batch_norm_is_explained(npz, tmp_path, caplog):
+    caplog.set_level("INFO", "dubio")
+    with pytest.raises(dubio.InputError, match=r"Raise training\.batch"):
+        dubio.nn.train(recipe({"training.batch": 1, "pretraining.epochs": 0}), npz, tmp_path / "model")
+    assert "shape (1, 6, 6), and the 2 classes are 0, 1." in caplog.text

@@ -34,6 +34,12 @@ def conform(images: Tensor, shape: Shape, source: object) -> Tensor:
     elif channels not in (1, shape[0]):
         raise InputError(f"{source}: has {channels} channels, and the model takes {shape[0]}. Convert it.")
     if images.shape[2:] != shape[1:]:
+        if 1 in (images.shape[2], shape[1]):  # resizing would mix columns that have nothing in common
+            raise InputError(
+                f"{source}: has inputs of size {tuple(images.shape[2:])}, and the model takes {shape[1:]}. "
+                "Rows (N, D) are not resized. Give images as (N, H, W), or rows of the model's length, "
+                "with no data.size in the recipe."
+            )
         images = torch.nn.functional.interpolate(images, shape[1:], mode="bilinear", antialias=True)
     return images.expand(-1, *shape)
 

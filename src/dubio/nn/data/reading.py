@@ -89,7 +89,9 @@ def _read_labels(path: Path, count: int) -> np.ndarray:
         raise InputError(
             f"{path}: has {count} images and `labels` of shape {labels.shape}. Give one class each."
         )
-    if labels.dtype.kind in "US":
+    if labels.dtype.kind == "S":
+        return np.char.decode(labels.ravel(), "utf-8", "backslashreplace")
+    if labels.dtype.kind == "U":
         return labels.ravel().astype(str)
     if labels.dtype.kind not in "biuf" or not np.isfinite(labels).all() or (labels % 1).any():
         raise InputError(f"{path}: `labels` are not all whole numbers. Give each image's class.")

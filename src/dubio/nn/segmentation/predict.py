@@ -2,6 +2,7 @@
 
 import json
 import os
+import warnings
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -9,10 +10,11 @@ import numpy as np
 import torch
 
 from dubio.atomic import replacing, write_text
-from dubio.errors import InputError
+from dubio.errors import DubioWarning, InputError
 from dubio.files import names
 from dubio.files.finding import entries, is_folder
-from dubio.nn.segmentation.patches import as_tensor
+from dubio.files.tables import is_table
+from dubio.nn.segmentation.patches import Moments, as_tensor
 from dubio.nn.segmentation.reading import image_files, read_image
 from dubio.pipeline.outputs import claim
 from dubio.progress import log, progress
@@ -28,7 +30,11 @@ NO_PREDICTION = {"probabilities": np.full((2, 1, 1), np.nan, np.float32)}
 def predict_folder(model: "Segmenter", images: Path, output: Path) -> int:
     """Return the number of images that could not be used."""
     images, output = Path(images), Path(output)
-    files = image_files(images)
+    if is_table(output):
+        raise InputError(
+            f"{output}: names a table, and a segmenter writes a folder. Give -o a folder's name."
+        )
+    files, magnitudes = image_files(images), []
     home = images if is_folder(images) else Path(os.path.commonpath([file.parent for file in files.values()]))
     notes: dict[str, Any] = {
         "format": 1,
@@ -47,6 +53,7 @@ def predict_folder(model: "Segmenter", images: Path, output: Path) -> int:
             try:
                 image, notes["spacing"][case] = read_image(file, model.channels, model.dimensions)
                 arrays = _predict(model, image, file)
+                magnitudes.append(_magnitude(Moments.of([image])))
             except InputError as error:
                 arrays, notes["invalid"][case] = NO_PREDICTION, str(error)
             with replacing(output / f"{case}.npz") as draft:
@@ -56,6 +63,7 @@ def predict_folder(model: "Segmenter", images: Path, output: Path) -> int:
     problems = list(notes["invalid"].values())
     if len(problems) == len(files):
         raise InputError(problems[0])
+    _check_scale(model, images, max(magnitudes))
     for problem in problems[:10]:
         log.info(problem)
     log.info(
@@ -73,6 +81,27 @@ def _predict(model: "Segmenter", image: np.ndarray, file: Path) -> dict[str, np.
         )
     maps = {"probabilities": result.probabilities, "epistemic": result.epistemic}
     return {name: values[0].numpy() for name, values in maps.items() if values is not None}
+
+
+def _magnitude(moments: Moments) -> float:
+    """The root mean square of the strongest channel."""
+    return float(moments.mean.hypot(moments.deviation).max())
+
+
+def _check_scale(model: "Segmenter", images: Path, found: float) -> None:
+    """A monitor cannot notice this, since its reference would be stored in the same wrong way."""
+    trained = _magnitude(Moments(model.mean, model.deviation))
+    if (
+        model.recipe.data.normalize
+        and not model.settings.standardize_each
+        and not 1 / 20 < found / trained < 20
+    ):
+        warnings.warn(
+            f"{images}: values are about {found:.3g} in size, and in training {trained:.3g}. "
+            "Store them as the training images were stored.",
+            DubioWarning,
+            stacklevel=2,
+        )
 
 
 def _clear(output: Path, files: dict[str, Path]) -> None:

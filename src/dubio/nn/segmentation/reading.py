@@ -1,10 +1,11 @@
 """Images and their true masks, from files of any format, in dubio's axis order."""
 
+import warnings
 from pathlib import Path
 
 import numpy as np
 
-from dubio.errors import InputError
+from dubio.errors import DubioWarning, InputError
 from dubio.files import names
 from dubio.files.finding import expand, known_suffixes
 from dubio.files.formats import open_array
@@ -142,5 +143,13 @@ def _classes(present: dict[Path, set[int]], settings: SegmentationSettings) -> t
     if (settings.background_class or 0) >= classes:
         raise InputError(
             f"segmentation.background is {settings.background}, and the classes end at {classes - 1}."
+        )
+    if classes > 2 * len(labels):
+        warnings.warn(
+            f"{next(iter(present)).parent}: the masks hold {len(labels)} labels up to {max(labels)}, so most "
+            f"of the model's {classes} classes have no pixel. Number the classes from 0, or set "
+            "segmentation.binary = true in the recipe if every label but 0 is foreground.",
+            DubioWarning,
+            stacklevel=2,
         )
     return merged, classes

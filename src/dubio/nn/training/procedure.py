@@ -2,7 +2,8 @@
 
 import math
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -11,7 +12,7 @@ import torch
 from lightning_fabric import Fabric
 from torch import Tensor, nn
 
-from dubio.errors import DubioWarning
+from dubio.errors import DubioWarning, InputError
 from dubio.nn.encoders.latent import LatentMap
 from dubio.nn.heads import Head, NatPN, Softmax
 from dubio.nn.model import Examples, Model
@@ -208,6 +209,19 @@ class Procedure:
         return digest(tables, shared_settings, self.seed, self.training.fingerprint)
 
 
+@contextmanager
+def _explaining_lone_values() -> Iterator[None]:
+    """Whether a batch is too small depends on the maps' sizes too, so only running the model tells."""
+    try:
+        yield
+    except ValueError as error:
+        if "more than 1 value per channel" not in str(error):
+            raise
+        raise InputError(
+            "A batch norm met a single value, which it cannot normalise. Raise training.batch to 2 or more."
+        ) from error
+
+
 def fit(
     model: Model,
     training: Examples,
@@ -222,7 +236,7 @@ def fit(
     """Train `model` by its recipe, leave it in evaluation mode, and return a row for each epoch."""
     settings = model.recipe.training
     fabric = fabric or make_fabric(mixed_precision=settings.mixed_precision)
-    with own_randomness():
+    with own_randomness(), _explaining_lone_values():
         procedure = Procedure(model, training, validation, seed, fabric, checkpoint, on_epoch)
         procedure.pretrain(shared_pretraining)
         procedure.attach_head()

@@ -54,6 +54,11 @@ class Job:
             log.info(
                 f"Training on {len(training)} examples and validating on {held_out}, on {fabric.device.type}."
             )
+            if isinstance(model, Classifier):
+                listed = ", ".join(model.classes[:12]) + ", ..." * (len(model.classes) > 12)
+                log.info(
+                    f"Inputs have shape {model.shape}, and the {len(model.classes)} classes are {listed}."
+                )
             if not checkpoint.exists() and any(self.output.glob("checkpoint-*")):
                 log.info("Starting afresh: the checkpoint there is of another recipe, seed or data.")
         try:
@@ -112,6 +117,15 @@ class Job:
 _REFUSAL = "dubio refused: "
 
 
+def _refuse_untrained_masks(recipe: Recipe) -> None:
+    masks_from_network = recipe.segmentation is not None and recipe.segmentation.probabilities == "network"
+    if masks_from_network and recipe.training.scheme == "sequential" and not recipe.pretraining.epochs:
+        raise InputError(
+            "With pretraining.epochs = 0 and the sequential scheme, the U-Net would never train, and its "
+            'masks would be random. Raise pretraining.epochs, or set training.scheme = "joint".'
+        )
+
+
 def _spawn(fabric: Fabric, job: Job) -> None:
     from torch.multiprocessing import ProcessRaisedException
 
@@ -148,6 +162,7 @@ def train(
         shifted: Sets of the same classes under a shift, for which accuracy is measured too.
     """
     recipe, folder = read_recipe(recipe), Path(output)
+    _refuse_untrained_masks(recipe)
     if seed < 0:
         raise InputError(f"The seed cannot be {seed}. Give 0 or more.")
     others = (
