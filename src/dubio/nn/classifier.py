@@ -129,6 +129,17 @@ class Classifier(Model):
                 yield np.arange(start, min(start + size, count))
                 advance(min(size, count - start))
 
+    def check_scale(self, largest: float, source: str) -> None:
+        """Warn of values that were stored another way, which any head would find unfamiliar."""
+        if not 1 / 20 < largest / (self._description["largest"] or 1) < 20:
+            warnings.warn(
+                f"{source}: values reach {largest:.3g}, and in training "
+                f"{self._description['largest']:.3g}. Only 8- and 16-bit pixels are scaled to [0, 1]. "
+                "Store them as the training images were stored.",
+                DubioWarning,
+                stacklevel=2,
+            )
+
     def predict_files(self, images: Path, output: Path) -> int:
         check_table_path(output)
         with claim(output, [images], writes=()):
@@ -156,14 +167,7 @@ class Classifier(Model):
             raise InputError(problems[0])
         for problem in problems[:10]:
             log.info(problem)
-        if not 1 / 20 < largest / (self._description["largest"] or 1) < 20:
-            warnings.warn(
-                f"{images.source}: values reach {largest:.3g}, and in training "
-                f"{self._description['largest']:.3g}. Only 8- and 16-bit pixels are scaled to [0, 1]. "
-                "Store them as the training images were stored.",
-                DubioWarning,
-                stacklevel=2,
-            )
+        self.check_scale(largest, images.source)
         table = pd.DataFrame(values, columns=[*KINDS, *(f"probability_{name}" for name in self.classes)])
         best = pd.Series(np.array(self.classes)[values[:, len(KINDS) :].argmax(1)])
         table.insert(0, "prediction", best.where(table["predictive"].notna()))

@@ -11,6 +11,7 @@ import torch
 
 from dubio.evaluation.metrics import auroc
 from dubio.nn.classifier import KINDS, Classifier
+from dubio.nn.data.examples import channel_statistics
 from dubio.nn.data.images import Shape
 from dubio.nn.data.reading import read_images
 from dubio.nn.data.sets import ImageSet
@@ -18,6 +19,8 @@ from dubio.nn.data.shifts import SHIFTS, Shift
 from dubio.nn.heads.base import Prediction
 
 CALIBRATION_BINS = 15
+#: Images of each set whose values are compared with the training set's.
+SCALE_SAMPLE = 256
 
 Place = str | os.PathLike[str]
 
@@ -85,6 +88,8 @@ class Bench:
         """Refuse now what `measure` would refuse after the training."""
         for probe in (Probe("test", self.test, True), *self.others):
             predict(model, probe.data.select(np.arange(1)), probe.shift)
+            images = probe.data.sample(SCALE_SAMPLE, 0).images
+            model.check_scale(channel_statistics(images, model.shape)[2], images.source)
             if probe.labelled:
                 probe.data.targets(model.classes)
 

@@ -97,6 +97,11 @@ def test_one_pass_has_no_epistemic_part_and_one_channel_is_the_foreground():
     assert result.epistemic is None
 
 
+def test_replacing_a_map_keeps_what_is_known_of_the_samples(images):
+    result = MCDropout(network(), samples=3)(images)._replace(epistemic=None)
+    assert (result.epistemic, result.samples, len(result.masks)) == (None, 3, 3)
+
+
 def test_samples_are_not_kept(images):
     model, outputs, most = network(), [], []
 

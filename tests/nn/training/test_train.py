@@ -8,6 +8,7 @@ import pytest
 import torch
 
 import dubio.nn
+from dubio.errors import DubioWarning
 from dubio.nn.heads import HEADS
 from dubio.nn.training import devices, loop
 from tests.nn.small import recipe, stripes, write_stripes
@@ -137,3 +138,9 @@ def test_a_batch_too_small_for_batch_norm_is_explained(npz, tmp_path, caplog):
     with pytest.raises(dubio.InputError, match=r"Raise training\.batch"):
         dubio.nn.train(recipe({"training.batch": 1, "pretraining.epochs": 0}), npz, tmp_path / "model")
     assert "shape (1, 6, 6), and the 2 classes are 0, 1." in caplog.text
+
+
+def test_a_set_on_another_scale_does_not_score_a_perfect_auroc_in_silence(npz, tmp_path):
+    np.savez(tmp_path / "wide.npz", images=stripes(8)[0].astype(np.int64))
+    with pytest.warns(DubioWarning, match=r"wide\.npz: values reach 2"):
+        dubio.nn.train(recipe(), npz, tmp_path / "model", ood=[tmp_path / "wide.npz"])

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, Self
 
 import torch
 from torch import Tensor, nn
@@ -27,6 +27,11 @@ class SampledPrediction(Prediction):
     samples: int
     #: The labels of the first samples, each (N, *spatial).
     masks: list[Tensor]
+
+    def _replace(self, **changes: Any) -> Self:  # type: ignore[override]
+        result = super()._replace(**changes)
+        vars(result).update(vars(self))
+        return result
 
 
 class Sampler(nn.Module):
