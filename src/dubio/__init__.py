@@ -7,7 +7,7 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from dubio.errors import InputError
+    from dubio.errors import DubioWarning, InputError
     from dubio.evaluation.metrics import auroc, eaurc
     from dubio.maps.uncertainty import uncertainty
     from dubio.monitor.monitor import Monitor
@@ -21,6 +21,7 @@ __version__ = "1.0.0"
 
 # `nn` is public too, but listing it here would make `from dubio import *` need torch.
 __all__ = [
+    "DubioWarning",
     "InputError",
     "Monitor",
     "aggregate",
@@ -35,6 +36,7 @@ __all__ = [
 ]
 
 _HOMES = {
+    "DubioWarning": "errors",
     "InputError": "errors",
     "Monitor": "monitor.monitor",
     "aggregate": "scores.aggregate",
