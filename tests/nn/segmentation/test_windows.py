@@ -16,6 +16,7 @@ def test_a_pointwise_model_gives_what_one_pass_gives(shape, window, overlap):
     model, images = Ensemble([layer(2, 3, 1), layer(2, 3, 1)]), torch.randn(2, 2, *shape)
     result = SlidingWindows(model, window=window, overlap=overlap)(images)
     torch.testing.assert_close(tuple(result), tuple(model(images)))
+    assert result.samples == 2
 
 
 def test_the_borders_of_windows_leave_no_seam():

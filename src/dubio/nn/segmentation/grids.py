@@ -1,9 +1,11 @@
 """Moving features and maps between the resolutions of a network."""
 
+from typing import Any
+
 import torch.nn.functional as F
 from torch import Tensor
 
-_POOLS = {1: F.adaptive_avg_pool1d, 2: F.adaptive_avg_pool2d, 3: F.adaptive_avg_pool3d}
+_POOLS: dict[int, Any] = {1: F.adaptive_avg_pool1d, 2: F.adaptive_avg_pool2d, 3: F.adaptive_avg_pool3d}
 _LINEAR = {1: "linear", 2: "bilinear", 3: "trilinear"}
 
 
@@ -12,7 +14,7 @@ def resampled(values: Tensor, grid: tuple[int, ...]) -> Tensor:
     if values.shape[2:] == grid:
         return values
     if all(new <= old for new, old in zip(grid, values.shape[2:], strict=True)):
-        return _POOLS[len(grid)](values, grid)  # type: ignore[operator]
+        return _POOLS[len(grid)](values, grid)
     return F.interpolate(values, grid, mode=_LINEAR[len(grid)])
 
 

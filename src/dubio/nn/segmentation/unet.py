@@ -44,7 +44,7 @@ class Block(nn.Module):
         )
         self.shortcut = convolution(inputs, outputs, 1, bias=False) if residual else None
         # Not a stride of the shortcut's own: with few channels, oneDNN's backward pass for that crashes.
-        self.kept = (..., *[slice(None, None, stride)] * dimensions)
+        self.kept = (slice(None),) * 2 + (slice(None, None, stride),) * dimensions
 
     def forward(self, features: Tensor) -> Tensor:
         result = self.body(features)
@@ -99,7 +99,7 @@ class UNet(nn.Module):
         features = skips.pop()
         for narrow, block in zip(self.narrow, self.up, strict=True):
             skip = skips.pop()
-            features = F.interpolate(narrow(features), scale_factor=2.0)[..., *map(slice, skip.shape[2:])]
+            features = F.interpolate(narrow(features), scale_factor=2.0)[:, :, *map(slice, skip.shape[2:])]
             features = self._drop(block(torch.cat([skip, features], 1)), len(skips))
             levels[f"up{len(skips)}"] = features
         return levels

@@ -4,6 +4,7 @@ import math
 import tempfile
 from collections.abc import Callable, Sequence
 from itertools import product
+from typing import Any
 
 import numpy as np
 import torch
@@ -12,6 +13,7 @@ from torch import Tensor, nn
 from dubio.errors import InputError
 from dubio.nn.checks import check_at_least
 from dubio.nn.heads.base import Prediction, entropy
+from dubio.nn.sampling.base import SampledPrediction
 
 #: A larger result on the CPU is kept in a temporary file, which the system pages out as it must.
 SPILL_BYTES = 2**30
@@ -51,7 +53,7 @@ class SlidingWindows(nn.Module):
         axes = [_tiles(length, side, self.overlap) for length, side in zip(grid, sides, strict=True)]
         totals: dict[str, Tensor] = {}
         for tiles in product(*axes):
-            region = (..., *(span for span, _ in tiles))
+            region: Any = (..., *(span for span, _ in tiles))
             result = self._predict(images[region])
             weight = torch.ones(())
             for _, weights in tiles:
@@ -66,7 +68,11 @@ class SlidingWindows(nn.Module):
         for start in range(0, grid[0], sides[0]):
             band = slice(start, start + sides[0])
             predictive[:, band] = entropy(totals["probabilities"][:, :, band])
-        return Prediction(predictive=predictive, **totals)
+        if not isinstance(result, SampledPrediction):
+            return Prediction(predictive=predictive, **totals)
+        blended = SampledPrediction(predictive=predictive, **totals)
+        blended.samples, blended.masks = result.samples, []
+        return blended
 
     def _predict(self, piece: Tensor) -> Prediction:
         result = self.model(piece.to(self.device) if self.device is not None else piece)
