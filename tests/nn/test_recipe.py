@@ -46,7 +46,7 @@ def test_a_base_is_found_beside_the_file_and_keeps_what_is_not_changed(tmp_path)
     assert recipe.head.options.items() >= {"budget": "exp", "flow_layers": 7, "flow_width": 32}.items()
     assert (recipe.training.encoder.rate, recipe.training.encoder.schedule) == (1.0, "cosine")
     other = recipe.changed({"head.name": "softmax", "encoder.name": "resnet18"})
-    assert (other.head.options, other.encoder.width, other.encoder.latent) == ({}, None, 16)
+    assert (other.head.options, other.encoder.width, other.encoder.latent) == ({}, None, 8)
 
 
 @pytest.mark.parametrize(

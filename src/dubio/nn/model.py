@@ -44,6 +44,10 @@ class Model(nn.Module):
     def finish(self, training: Examples) -> None:
         """Runs after the last phase, in evaluation mode and without gradients."""
 
+    def measure(self, validation: Examples) -> dict[str, float]:
+        """Figures of the finished model for metrics.csv, from a task that has no `Bench`."""
+        return {}
+
     def describe(self) -> dict[str, Any]:
         """What `rebuild` needs besides the recipe, as JSON values."""
         raise NotImplementedError

@@ -74,6 +74,14 @@ def test_the_command_resumes_only_the_same_run(npz, tmp_path, cli, monkeypatch):
     assert not list(output.glob("checkpoint*"))
 
 
+def test_an_idle_bound_and_a_model_to_be_replaced_are_told(npz, tmp_path, cli):
+    path = tmp_path / "mine.toml"
+    path.write_text('base = "due-tiny"\nencoder.lipschitz = 2\npretraining.epochs = 0\ntraining.epochs = 1')
+    first, second = (cli("train", path, "--data", npz, "-o", tmp_path / "model") for _ in range(2))
+    assert "encoder.lipschitz has no effect" in first.err and "replaced" not in first.err
+    assert second.code == 0 and "will be replaced" in second.err
+
+
 def test_a_damaged_checkpoint_is_named(tmp_path):
     (tmp_path / "checkpoint").write_bytes(b"half")
     with pytest.raises(dubio.InputError, match="checkpoint is damaged"):
@@ -109,6 +117,7 @@ def test_two_processes_take_the_steps_of_one(npz, tmp_path, monkeypatch):
         "encoder.final_batch_norm": False,
         "head.flow": "radial",
         "training.batch": 11,
+        "training.encoder.rate": 1e-3,
     }
     one = dubio.nn.train(recipe(plain), npz, tmp_path / "one")
     two = dubio.nn.train(recipe(plain), npz, tmp_path / "two", devices=2)

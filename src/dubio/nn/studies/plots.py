@@ -29,7 +29,7 @@ Models = dict[str, list[Classifier]]
 
 def _write(figure: Figure, path: Path) -> None:
     with replacing(path) as draft:
-        figure.savefig(draft, dpi=110, format="png")
+        figure.savefig(draft, dpi=110, format="png", bbox_inches="tight")
 
 
 def plot_table(table: pd.DataFrame, metrics: list[str], title: str, path: Path) -> None:

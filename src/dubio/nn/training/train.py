@@ -3,6 +3,7 @@
 import json
 import logging
 import os
+import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,7 +11,7 @@ from pathlib import Path
 import pandas as pd
 from lightning_fabric import Fabric
 
-from dubio.errors import InputError
+from dubio.errors import DubioWarning, InputError
 from dubio.files.tables import write_table
 from dubio.nn.classifier import Classifier
 from dubio.nn.data.examples import LabelledImages
@@ -59,6 +60,8 @@ class Job:
                 log.info(
                     f"Inputs have shape {model.shape}, and the {len(model.classes)} classes are {listed}."
                 )
+            if (self.output / DESCRIPTION).exists():
+                log.info(f"The model in {self.output} will be replaced when training ends.")
             if not checkpoint.exists() and any(self.output.glob("checkpoint-*")):
                 log.info("Starting afresh: the checkpoint there is of another recipe, seed or data.")
         try:
@@ -71,6 +74,9 @@ class Job:
             write_table(pd.DataFrame(history), self.output / HISTORY)
             if isinstance(model, Classifier):
                 self._write_metrics(model, validation, bench)
+            elif validation is not None and (figures := model.measure(validation)):
+                write_table(pd.DataFrame([{"set": "validation", **figures}]), self.output / METRICS)
+                log.info(", ".join(f"validation {name} {value:.4f}" for name, value in figures.items()))
             for stale in self.output.glob("checkpoint-*.safetensors"):
                 stale.unlink()
 
@@ -163,6 +169,12 @@ def train(
     """
     recipe, folder = read_recipe(recipe), Path(output)
     _refuse_untrained_masks(recipe)
+    if recipe.encoder.lipschitz is not None and recipe.encoder.constraint != "bi-lipschitz":
+        warnings.warn(
+            'encoder.lipschitz has no effect here. Set encoder.constraint = "bi-lipschitz" to apply it.',
+            DubioWarning,
+            stacklevel=2,
+        )
     if seed < 0:
         raise InputError(f"The seed cannot be {seed}. Give 0 or more.")
     others = (
