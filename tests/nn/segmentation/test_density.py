@@ -70,6 +70,15 @@ def test_the_map_shows_where_an_image_is_strange_and_how_strange():
     assert 0.6 < strange[0] < strange[1] < strange[2] < 1
 
 
+def test_a_channels_last_layer_is_recognised():
+    from torchvision.ops import Permute
+
+    model, images = network(), noise(4, 16, 22)
+    expected = add_density(model, images, layer="0")(images).epistemic
+    model.insert(1, nn.Sequential(Permute([0, 2, 3, 1]), Permute([0, 3, 1, 2])))
+    torch.testing.assert_close(add_density(model, images, layer="1.0")(images).epistemic, expected)
+
+
 def test_energy_needs_no_layer():
     logits = 3 * torch.randn(4, 3, 10, 10, generator=torch.Generator().manual_seed(0))
     found = add_density(nn.Identity(), logits, head="energy")(logits).epistemic

@@ -109,6 +109,15 @@ def test_the_constraints_train_and_reload(tiny, make_folder, draw, tmp_path):
     assert dubio.dice(model(torch.tensor(image)[None, None]).probabilities[0].argmax(0), truth) > 0.85
 
 
+def test_training_reports_the_dice_of_held_out_images(trained, draw):
+    model = load(trained)
+    masks = [
+        (model(torch.tensor(x)[None, None]).probabilities[0].argmax(0), y) for x, y in map(draw, range(10))
+    ]
+    reported = pd.read_csv(trained / "metrics.csv").dice.item()  # of the one image in ten that was held out
+    assert min(abs(dubio.dice(*pair) - reported) for pair in masks) < 1e-9
+
+
 def test_windows_agree_with_one_pass(trained, draw):
     model, images = load(trained), torch.tensor(draw(9, (90, 100))[0])[None, None]
     whole = model(images)
@@ -144,6 +153,7 @@ def test_a_bad_image_is_an_invalid_case(trained, make_folder, draw, cli, tmp_pat
 
 def test_predictions_are_never_mixed_with_other_files(trained, make_folder, cli, tmp_path):
     images = make_folder(tmp_path, [1, 2]) / "images"
+    assert "images alone" in cli("predict", trained, tmp_path, "-o", tmp_path / "out").err
     assert "already holds 001.png" in cli("predict", trained, images, "-o", images).err
     assert [cli("predict", trained, images, "-o", tmp_path / "out").code for _ in range(2)] == [0, 0]
     (images / "002.png").unlink()

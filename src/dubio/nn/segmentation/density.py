@@ -97,9 +97,10 @@ class WithDensity(PlainSoftmax):
         seen: dict[str, list[Any]] = {name: [] for name in self.layers}
 
         def keep(name: str, layer: nn.Module, inputs: Any, result: Any) -> None:
+            # A copy, since the next layer may work in place.
             seen[name].append(
-                result.clone() if isinstance(result, Tensor) else result
-            )  # a ReLU may be in place
+                _channels_second(result.clone(), images) if isinstance(result, Tensor) else result
+            )
 
         with ExitStack() as hooks:
             for name in seen:
@@ -110,6 +111,19 @@ class WithDensity(PlainSoftmax):
         found = [_features(name, outputs, logits) for name, outputs in seen.items()]
         grid = min((features.shape[2:] for features in found), key=torch.Size.numel)
         return logits, torch.cat([resampled(features, grid) for features in found], 1)
+
+
+def _channels_second(features: Tensor, images: Tensor) -> Tensor:
+    """Swin and its like keep channels last. A feature map has its image's proportions, which shows it."""
+    if features.ndim != 4 or images.ndim != 4:
+        return features
+    height, width = images.shape[2:]
+
+    def proportional(rows: int, columns: int) -> bool:
+        return abs(rows * width - columns * height) < max(height, width)
+
+    last = proportional(*features.shape[1:3]) and not proportional(*features.shape[2:])
+    return features.movedim(-1, 1) if last else features
 
 
 def _features(name: str, outputs: list[Any], logits: Tensor) -> Tensor:

@@ -16,11 +16,12 @@ from dubio.nn.recipe import DataSettings, Recipe
 from dubio.nn.segmentation.calibration import Calibration
 from dubio.nn.segmentation.grids import labels_on, resampled, resampled_map, rows_of
 from dubio.nn.segmentation.network import PixelEncoder, segmentation_loss
-from dubio.nn.segmentation.patches import Moments, Pair, Patches
+from dubio.nn.segmentation.patches import Moments, Pair, Patches, as_tensor
 from dubio.nn.segmentation.predict import predict_folder
 from dubio.nn.segmentation.reading import read_pairs
 from dubio.nn.segmentation.windows import SlidingWindows
 from dubio.nn.training.latents import cache_latents
+from dubio.scores.dice import dice
 
 #: Keys of [data] that only a classifier's recipe can use.
 UNUSED = ("size", "channels", "label_noise", "flip", "crop", "rotate", "zoom")
@@ -109,6 +110,15 @@ class Segmenter(Model):
         if self.head(self.mean.new_zeros(1, self.head.features)).epistemic is not None:
             latents = cache_latents(self, training, passes=1, limit=self.recipe.training.cached_rows)
             self.calibration.fit(self.head(latents.rows).epistemic)
+
+    @torch.no_grad()
+    def measure(self, validation: Examples) -> dict[str, float]:
+        assert isinstance(validation, Patches)
+        scores = []
+        for pair in validation.pairs:
+            mask = self(as_tensor(pair.image)[None]).probabilities[0].max(0).indices
+            scores.append(dice(mask, pair.truth, background=self.settings.background_class, ignore=-1))
+        return {"dice": sum(scores) / len(scores)}
 
     @classmethod
     def prepare(

@@ -28,7 +28,8 @@ def image_files(place: Path) -> dict[str, Path]:
     found: dict[str, Path] = {}
     for file in expand(str(place)):
         if (other := found.setdefault(names.stem(file), file)) != file:
-            raise InputError(f"{other} and {file} give the same case name. Rename one.")
+            remedy = f"Give {place / 'images'} alone" if (place / "images").is_dir() else "Rename one"
+            raise InputError(f"{other} and {file} give the same case name. {remedy}.")
     if not found:
         raise InputError(f"{place}: holds no images. Give a folder of {known_suffixes()} files.")
     return found
