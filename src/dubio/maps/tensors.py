@@ -150,6 +150,6 @@ def overlaps(
         for b in range(a, len(votes)):
             agreement[:, a, b] = sums_by_class(first.masked_fill(first != votes[b], -1), classes)
     return [
-        Overlap(np.arange(classes), *own, shared)
+        Overlap(np.arange(classes), own[0], own[1], own[2], shared)
         for own, shared in zip(sums, on_host(agreement), strict=True)
     ]
