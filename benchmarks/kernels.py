@@ -3,7 +3,7 @@
     python -m benchmarks.kernels [--full]
 
 aggrigator needs minutes for 1024×2048, so its cost for each pixel is taken at 512×512 unless --full is given.
-Every figure is the median of its repeats, after one call that compiles.
+Its figure is one call. The others are medians of a second or more of repeats, after a call that compiles.
 """
 
 import argparse
@@ -19,10 +19,10 @@ import dubio
 from benchmarks.peers import by_aggrigator, by_numpy
 
 
-def seconds(call: Callable[[], object], repeats: int = 21) -> float:
+def seconds(call: Callable[[], object], duration: float = 1) -> float:
     call()
-    times = []
-    for _ in range(repeats):
+    times: list[float] = []
+    while len(times) < 3 or sum(times) < duration:
         start = time.perf_counter()
         call()
         times.append(time.perf_counter() - start)
@@ -41,8 +41,8 @@ def scene(shape: tuple[int, ...]) -> tuple[np.ndarray, np.ndarray]:
     return dubio.uncertainty(p, axes="C" + "ZYX"[-len(shape) :]), p.argmax(axis=0).astype(np.uint8)
 
 
-def per_pixel(values: np.ndarray, labels: np.ndarray) -> float:
-    return seconds(partial(dubio.aggregate, values, labels=labels)) / values.size * 1e9
+def per_pixel(values: np.ndarray, labels: np.ndarray, duration: float = 1) -> float:
+    return seconds(partial(dubio.aggregate, values, labels=labels), duration) / values.size * 1e9
 
 
 def sixteen_scores(full: bool) -> None:
@@ -57,8 +57,8 @@ def sixteen_scores(full: bool) -> None:
             theirs = by_aggrigator(u, labels)
             peer = (time.perf_counter() - start) / u.size * 1e9
             np.testing.assert_allclose(list(theirs.values()), list(found.values()), atol=1e-4)
-        ours, plain = per_pixel(u, labels), seconds(partial(by_numpy, u, labels), 3) / u.size * 1e9
-        quantiles = seconds(partial(np.quantile, u, [0.6, 0.75, 0.9]), 5) / u.size * 1e9
+        ours, plain = per_pixel(u, labels, 10), seconds(partial(by_numpy, u, labels)) / u.size * 1e9
+        quantiles = seconds(partial(np.quantile, u, [0.6, 0.75, 0.9])) / u.size * 1e9
         print(f"Sixteen scores, {shape[0]}×{shape[1]}, ns a pixel")
         print(f"  dubio                  {ours:9.1f}")
         print(f"  aggrigator             {peer:9.0f}   {peer / ours:7.0f} times dubio")

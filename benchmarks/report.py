@@ -39,7 +39,12 @@ def write_review(folder: Path) -> None:
     others[floats] *= random.normal(1, 0.02, (len(others), len(floats)))
     others["case"] = [f"hospital_north_patient_{number:05}" for number in random.permutation(len(others))]
     start = time.perf_counter()
-    dubio.review([predictions, others], reference=reference, images=images, output=folder)
+    dubio.review(
+        [predictions, others],
+        reference=reference.assign(case="old_" + reference["case"]),
+        images=images,
+        output=folder,
+    )
     print(f"{'review':14}{time.perf_counter() - start:8.1f} s")
 
 

@@ -125,6 +125,27 @@ def equal_to(_: Any, array: Any, first: Any, value: Any, shift: Any) -> Any:
 
 
 @intrinsic
+def sum_where(_: Any, array: Any, first: Any, members: Any) -> Any:
+    """The float64 sum of the float32 `array.flat[first + i]` for which bit i of `members` is set."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        data = context.make_array(array)(context, builder, arguments[0]).data
+        narrow, wide = ir.VectorType(ir.FloatType(), RUN), ir.VectorType(ir.DoubleType(), RUN)
+        run = builder.load(builder.bitcast(builder.gep(data, [arguments[1]]), narrow.as_pointer()), align=1)
+        chosen = builder.bitcast(
+            builder.trunc(arguments[2], ir.IntType(RUN)), ir.VectorType(ir.IntType(1), RUN)
+        )
+        sums = builder.fpext(builder.select(chosen, run, narrow([0.0] * RUN)), wide)
+        while (half := sums.type.count // 2) > 0:
+            lanes = ir.VectorType(ir.IntType(32), half)
+            halves = (lanes(list(range(start, start + half))) for start in (0, half))
+            sums = builder.fadd(*(builder.shuffle_vector(sums, sums, part) for part in halves))
+        return builder.extract_element(sums, ir.IntType(32)(0))
+
+    return numba.float64(array, numba.intp, numba.int64), emit
+
+
+@intrinsic
 def lowest_bit(_: Any, value: Any) -> Any:
     """The position of an integer's lowest set bit."""
     return numba.int64(numba.int64), lambda _, builder, __, given: builder.cttz(given[0], ir.IntType(1)(1))

@@ -85,11 +85,12 @@ def _sweep(
     cubes: bool | None,
     counts: int | None,
     ring: np.ndarray,
+    resume: np.ndarray,
     best: np.ndarray,
 ) -> None:
     """Raise `best` by the patches that begin in layers `start:stop`, within columns `left:left + width`.
 
-    `values` is (layers, rows, columns), with one row a layer in 2-D. `ring` starts as zeros.
+    `values` is (layers, rows, columns), with one row a layer in 2-D. `ring` and `resume` start as zeros.
     """
     layers, height, columns = values.shape
     slots, size, row = ring.shape[1], ring.shape[2], width + 1
@@ -102,15 +103,18 @@ def _sweep(
             _extend(values, source, height, width, ring, counts + previous, counts + new, True)
         for k in range(len(sides)):
             deep, tall, across = sides[k, 0], sides[k, 1], sides[k, 2]
-            if not deep <= done < stop - start + deep:
+            if not max(deep, resume[k]) <= done < stop - start + deep:
                 continue
-            old, n = (done - deep) % slots * size + rim, width - across + 1
+            old, n, found = (done - deep) % slots * size + rim, width - across + 1, 0.0
             for y in range(tall - 1, height):
                 if cubes is None:
-                    best[k] = larger(best[k], _best_in_row(ring, new, old, across, None, n, counts))
+                    found = _best_in_row(ring, new, old, across, None, n, counts)
                 if cubes is not None:
-                    found = _best_in_row(ring, new + y * row, old + y * row, across, tall * row, n, counts)
-                    best[k] = larger(best[k], found)
+                    at_y = _best_in_row(ring, new + y * row, old + y * row, across, tall * row, n, counts)
+                    found = larger(found, at_y)
+            best[k] = larger(best[k], found)
+            if counts is None:  # a layer adds at most 1 a pixel, so the next few cannot catch up
+                resume[k] = done + 1 + int((best[k] - found) / (tall * across))
 
 
 def patch_maxima(values: np.ndarray, start: int, stop: int, sides: np.ndarray, holes: bool) -> np.ndarray:
@@ -126,16 +130,6 @@ def patch_maxima(values: np.ndarray, start: int, stop: int, sides: np.ndarray, h
     for left in range(0, columns - across + 1, step):
         width = min(columns - left, step + across - 1)
         ring = np.zeros((1 + holes, deep + 1, (values.shape[1] + cubes) * (width + 1)))
-        _sweep(
-            values,
-            start,
-            stop,
-            left,
-            width,
-            sides,
-            cubes or None,
-            ring[0].size if holes else None,
-            ring,
-            best,
-        )
+        counts, resume = ring[0].size if holes else None, np.zeros(len(sides), np.int64)
+        _sweep(values, start, stop, left, width, sides, cubes or None, counts, ring, resume, best)
     return np.minimum(best if holes else best / sides.prod(axis=1, dtype=np.float64), 1)

@@ -2,11 +2,24 @@
 
 import numpy as np
 
-from dubio.jit import EVERY, RUN, at, equal_to, frozen, kernel, larger, put
+from dubio.jit import (
+    RUN,
+    at,
+    count_bits,
+    equal_to,
+    frozen,
+    inline,
+    kernel,
+    larger,
+    lowest_bit,
+    put,
+    sum_where,
+)
 from dubio.scores.statistics import ClassSums
 
 _PIECE = 4096  # stays in cache from one threshold to the next
 _LANES = 4
+_FEW = 4
 _LARGEST_TABLE = 2**17
 
 
@@ -35,23 +48,32 @@ def above(values: np.ndarray, thresholds: list[float]) -> tuple[np.ndarray, floa
     return sums, float(_above(frozen(values).reshape(-1), np.array(thresholds, np.float32), sums))
 
 
+@inline
+def _add(table: np.ndarray, cell: int, count: int, total: float) -> None:
+    put(table, 2 * cell, at(table, 2 * cell) + count)
+    put(table, 2 * cell + 1, at(table, 2 * cell + 1) + total)
+
+
 @kernel
 def _by_class(values: np.ndarray, labels: np.ndarray, lowest: int, table: np.ndarray) -> None:
-    """Neighbouring pixels add to different lanes of the table, so that they need not wait for each other."""
+    """A run of pixels mostly holds one or two classes, and each is summed in vector registers.
+
+    What remains goes pixel by pixel, to alternating lanes of the table so that additions need not wait.
+    """
     for first in range(0, len(values), RUN):
-        n, head = min(RUN, len(values) - first), at(labels, first)
-        if n == RUN and equal_to(labels, first, head, 0) == EVERY:
-            total = 0.0
-            for i in range(RUN):
-                total += at(values, first + i)
-            index = (head - lowest) * _LANES * 2
-            put(table, index, at(table, index) + RUN)
-            put(table, index + 1, at(table, index + 1) + total)
-            continue
-        for i in range(first, first + n):
-            index = ((at(labels, i) - lowest) * _LANES + (i & _LANES - 1)) * 2
-            put(table, index, at(table, index) + 1)
-            put(table, index + 1, at(table, index + 1) + at(values, i))
+        n = min(RUN, len(values) - first)
+        left = (1 << n) - 1
+        while n == RUN and left:
+            label = at(labels, first + lowest_bit(left))
+            members = equal_to(labels, first, label, 0)
+            _add(table, (label - lowest) * _LANES, count_bits(members), sum_where(values, first, members))
+            left ^= members
+            if count_bits(members) < _FEW:
+                break
+        while left:
+            i = first + lowest_bit(left)
+            _add(table, (at(labels, i) - lowest) * _LANES + (i & _LANES - 1), 1, at(values, i))
+            left &= left - 1
 
 
 def by_class(values: np.ndarray, labels: np.ndarray, ignore: int | None) -> ClassSums:

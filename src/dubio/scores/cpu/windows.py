@@ -133,14 +133,25 @@ def _look_up(entropies: np.ndarray, n: int, out: np.ndarray) -> None:
         put(out, i, at(entropies, np.int32(at(out, i))))
 
 
+@inline
+def _product(values: np.ndarray, source: int, out: np.ndarray, weights: int, x: int) -> f32:
+    return larger(at(values, source + x), ZERO) * at(out, weights + x)
+
+
 @loop
 def _mass(values: np.ndarray, first: int, rows: int, out: np.ndarray, kept: np.ndarray) -> float:
     """Σ u·w over rows of the map that begin at flat index `first`. Keeps w too, if there is room for it."""
-    width, mass = values.shape[2], 0.0
+    width, quarter, mass = values.shape[2], values.shape[2] // 4, 0.0
     for row in range(rows):
         source, weights = first + row * width, row * (width + 2)
-        for x in range(width):
-            mass += larger(at(values, source + x), ZERO) * at(out, weights + x)
+        for x in range(quarter):  # widening is the dear step, so four products share one
+            front = _product(values, source, out, weights, x) + _product(
+                values, source, out, weights, x + quarter
+            )
+            back = _product(values, source, out, weights, x + 2 * quarter)
+            mass += front + (back + _product(values, source, out, weights, x + 3 * quarter))
+        for x in range(4 * quarter, width):
+            mass += _product(values, source, out, weights, x)
         if kept.size:
             for x in range(width):
                 put(kept, source + x, at(out, weights + x))
@@ -202,7 +213,7 @@ def window_mass(
 ) -> np.ndarray:
     """Σ u·w over `values[start:stop]` for each of WEIGHTS, or 0 if it is not named. `kept` receives w."""
     cubes, width = values.ndim == 3, values.shape[-1]
-    band = max(4, _TILE_PIXELS // (width + 2))
+    band = max(8, _TILE_PIXELS // (width + 2))
     scratch = np.empty((3, (3 if cubes else 1) * (band + 2) * (width + 2)), f32)
     mass = np.zeros(len(WEIGHTS))
     _sweep(
