@@ -1,30 +1,39 @@
 """Runs the per-case function on this machine's threads."""
 
 import threading
+import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 
 from dubio.files.case import Case
 from dubio.files.options import ReadOptions
 from dubio.pipeline.case import CaseResult, memory_needed, score_case
-from dubio.pipeline.resources import MemoryBudget, usable_memory
+from dubio.pipeline.resources import MemoryBudget, usable_cores, usable_memory
 from dubio.progress import log
 from dubio.scores.catalog import Selection
 
 #: Takes a case's index and its result. It is called from any thread, in any order.
 Finished = Callable[[int, CaseResult], None]
 
+_TINY_BYTES = 2**20
+_QUICK_SECONDS = 0.005
+
 
 def run_on_threads(
-    cases: Sequence[Case], options: ReadOptions, scores: Selection, finished: Finished, workers: int
+    cases: Sequence[Case], options: ReadOptions, scores: Selection, finished: Finished, workers: int | None
 ) -> None:
-    workers = min(workers, len(cases))
-    if workers <= 1:
-        for index, case in enumerate(cases):
+    """With None, use all cores unless the cases are tiny. Those are mostly Python, so threads slow them."""
+    threads, waiting = min(workers or usable_cores(), len(cases)), enumerate(cases)
+    if threads <= 1 or (workers is None and memory_needed(cases[0], options) < _TINY_BYTES):
+        for index, case in waiting:
             finished(index, score_case(case, options, scores))
-        return
-    budget, stopping = MemoryBudget(usable_memory()), threading.Event()
-    waiting, taking = enumerate(cases), threading.Lock()
+            if index == 0:  # which loads the kernels
+                start = time.perf_counter()
+            elif threads > 1 and time.perf_counter() - start > _QUICK_SECONDS * (index + 10):
+                break  # larger cases have come, or the storage is slow
+        else:
+            return
+    budget, stopping, taking = MemoryBudget(usable_memory()), threading.Event(), threading.Lock()
 
     def work() -> None:
         while not stopping.is_set():
@@ -36,10 +45,9 @@ def run_on_threads(
                 if not stopping.is_set():
                     finished(index, score_case(case, options, scores))
 
-    with ThreadPoolExecutor(workers, thread_name_prefix="dubio") as pool:
+    with ThreadPoolExecutor(threads, thread_name_prefix="dubio") as pool:
         try:
-            threads = [pool.submit(work) for _ in range(workers)]
-            running = set(threads)
+            running = {pool.submit(work) for _ in range(threads)}
             while running:  # with a timeout, because Windows lets no Ctrl-C through an endless wait
                 ended, running = wait(running, timeout=0.5, return_when=FIRST_EXCEPTION)
                 for thread in ended:

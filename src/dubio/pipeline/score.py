@@ -20,7 +20,6 @@ from dubio.pipeline.case import CaseResult, settle
 from dubio.pipeline.cluster import run_on_cluster
 from dubio.pipeline.executors import run_on_threads
 from dubio.pipeline.journal import Journal
-from dubio.pipeline.resources import usable_cores
 from dubio.pipeline.table import as_score_table, as_unicode, each_source, from_rows, joined, name_of
 from dubio.progress import log, progress
 from dubio.scores import catalog
@@ -173,9 +172,9 @@ def _warn_of_unused(name: str, table: pd.DataFrame, options: ReadOptions) -> Non
                 warnings.warn(message, DubioWarning, stacklevel=2)
 
 
-def _thread_count(workers: int | None) -> int:
+def _thread_count(workers: int | None) -> int | None:
     if workers is None:
-        return usable_cores()
+        return None
     if not hasattr(workers, "__index__") or workers < 1:
         raise InputError(f"--workers {workers}: give a whole number of threads, 1 or more.")
     return operator.index(workers)
@@ -185,7 +184,7 @@ def _results(
     cases: list[Case],
     options: ReadOptions,
     scores: catalog.Selection,
-    threads: int,
+    threads: int | None,
     scheduler: Any,
     journal_path: Path | None,
 ) -> list[CaseResult]:

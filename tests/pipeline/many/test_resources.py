@@ -78,3 +78,18 @@ def test_no_array_outlives_its_case(tmp_path):
             tracemalloc.stop()
             gc.enable()
     assert (peaks[2] - peaks[1]) / 40 < values.nbytes / 20
+
+
+@pytest.mark.parametrize(("quick", "on_main"), [(1e9, 8), (0, 2)])
+def test_tiny_cases_stay_on_one_thread_while_they_are_quick(predict, monkeypatch, quick, on_main):
+    threads, score_case = [], executors.score_case
+
+    def watched(*arguments):
+        threads.append(threading.current_thread())
+        return score_case(*arguments)
+
+    monkeypatch.setattr(executors, "score_case", watched)
+    monkeypatch.setattr(executors, "usable_cores", lambda: 2)
+    monkeypatch.setattr(executors, "_QUICK_SECONDS", quick)
+    assert len(dubio.score(predict("p", 8))) == len(threads) == 8
+    assert threads.count(threading.current_thread()) == on_main
