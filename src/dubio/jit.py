@@ -25,6 +25,12 @@ def kernel(function: Callable[..., Any]) -> Any:
         return numba.njit(nogil=True, **_OPTIONS)(function)
 
 
+def finite(function: Callable[..., Any]) -> Any:
+    """Like `inline`, for arithmetic on values known to be finite, where 0·x can be dropped."""
+    options = _OPTIONS | {"fastmath": _OPTIONS["fastmath"] | {"nnan", "ninf"}}
+    return numba.njit(forceinline=True, no_cpython_wrapper=True, **options)(function)
+
+
 def inline(function: Callable[..., Any]) -> Any:
     """A piece of a kernel, which dissolves into the loop that calls it."""
     return numba.njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)(function)

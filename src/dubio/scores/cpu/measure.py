@@ -34,7 +34,7 @@ def measure(
 
     whole = None
     for slab in slabs(bands(), shape[0], before, after, ignore):
-        _add_totals(s, slab)
+        _add_totals(s, plan, slab)
         if ranking is not None:
             ranking.add(slab.values[slab.own])
         _add_local(s, plan, slab, sides, thick)
@@ -55,8 +55,8 @@ def measure(
     return s
 
 
-def _add_totals(s: Statistics, slab: Slab) -> None:
-    found, largest = sums.above(slab.values[slab.own], list(s.above))
+def _add_totals(s: Statistics, plan: Plan, slab: Slab) -> None:
+    found, largest = sums.above(slab.values[slab.own], list(s.above), exact=plan.squares)
     s.maximum = max(s.maximum, largest)
     for (threshold, tail), (size, total) in zip(s.above.items(), found.T.tolist(), strict=True):
         s.above[threshold] = Tail(tail.size + int(size), tail.total + total, tail.squares)

@@ -23,29 +23,44 @@ _FEW = 4
 _LARGEST_TABLE = 2**17
 
 
+@inline
+def _kept(values: np.ndarray, i: int, threshold: np.float32) -> tuple[np.float32, np.float32]:
+    """1 and the value, or two zeros. It multiplies, since a conditional sum stays scalar."""
+    chosen = np.float32(at(values, i) >= threshold)
+    return chosen, chosen * at(values, i)
+
+
 @kernel
-def _above(values: np.ndarray, thresholds: np.ndarray, sums: np.ndarray) -> float:
+def _above(values: np.ndarray, thresholds: np.ndarray, exact: bool, sums: np.ndarray) -> float:
     largest = np.float32(0)
     for first in range(0, len(values), _PIECE):
         n = min(_PIECE, len(values) - first)
+        quarter = 0 if exact else n // 4
         for i in range(n):
             largest = larger(largest, at(values, first + i))
         for k in range(len(thresholds)):
             threshold, count, total = thresholds[k], np.float32(0), 0.0
-            for i in range(n):
-                value = at(values, first + i)
-                chosen = np.float32(value >= threshold)  # a factor, since a conditional sum stays scalar
+            for i in range(first, first + quarter):  # widening is the dear step, so four values share one
+                a, b = _kept(values, i, threshold), _kept(values, i + quarter, threshold)
+                c, d = _kept(values, i + 2 * quarter, threshold), _kept(values, i + 3 * quarter, threshold)
+                count += (a[0] + b[0]) + (c[0] + d[0])
+                total += (a[1] + b[1]) + (c[1] + d[1])
+            for i in range(first + 4 * quarter, first + n):
+                chosen, value = _kept(values, i, threshold)
                 count += chosen
-                total += chosen * value
+                total += value
             sums[0, k] += count
             sums[1, k] += total
     return largest
 
 
-def above(values: np.ndarray, thresholds: list[float]) -> tuple[np.ndarray, float]:
-    """Rows of counts and of totals, with a column for each threshold; and the largest value."""
+def above(values: np.ndarray, thresholds: list[float], exact: bool = False) -> tuple[np.ndarray, float]:
+    """Rows of counts and of totals, with a column for each threshold; and the largest value.
+
+    Totals have the precision of float32, or with `exact` that of float64, which a variance needs.
+    """
     sums = np.zeros((2, len(thresholds)))
-    return sums, float(_above(frozen(values).reshape(-1), np.array(thresholds, np.float32), sums))
+    return sums, float(_above(frozen(values).reshape(-1), np.array(thresholds, np.float32), exact, sums))
 
 
 @inline

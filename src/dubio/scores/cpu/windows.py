@@ -10,7 +10,7 @@ import numpy as np
 
 from dubio.jit import at, frozen, inline, kernel, larger, loop, put
 from dubio.scores.cpu import stencils
-from dubio.scores.cpu.stencils import GAIN, ONE, ZERO, cube, f32, square, total
+from dubio.scores.cpu.stencils import GAIN, ONE, ZERO, centred, cube, f32, square, total
 from dubio.scores.statistics import WEIGHTS
 
 MOR, EDS, ENT, GEA = range(len(WEIGHTS))
@@ -73,11 +73,10 @@ def _weigh_squares(
 ) -> None:
     if weight == MOR:
         for i in range(n):
-            centre = at(tile, first + i)
-            put(out, i, stencils.moran_square(square(tile, first + i, row, centre, holes), centre))
+            put(out, i, stencils.moran_square(centred(tile, first + i, row, holes), at(tile, first + i)))
     elif weight == EDS:
         for i in range(n):
-            put(out, i, stencils.edges_square(square(tile, first + i, row, at(tile, first + i), holes)))
+            put(out, i, stencils.edges_square(centred(tile, first + i, row, holes)))
     elif weight == ENT:
         for i in range(n):
             centre = at(tile, first + i)
