@@ -97,21 +97,9 @@ def _unless_flat(above: f32, spread: f32, centre: f32) -> f32:
 
 
 @finite
-def _moments(s: Square) -> tuple[f32, f32, f32, f32]:
-    """Σ a, Σ a², and over the pairs Σ (a + b) and Σ a·b."""
-    (a, b, c), (d, e, f), (g, h, i) = s
-    corners, sides = (a + c) + (g + i), (b + d) + (f + h)
-    return corners + sides + e, _dot(s, s), f32(2) * corners + f32(3) * sides + f32(4) * e, _products(s)
-
-
-@finite
 def moran_square(s: Square, centre: f32) -> f32:
-    """From raw moments, which barely cancel: with a 0 among the a, Σ a² is at most 9 times the spread."""
-    whole, squares, paired, products = _moments(s)
-    mean = whole * f32(1 / 9)
-    return _unless_flat(
-        f32(3 / 4) * (products - mean * (paired - f32(12) * mean)), squares - mean * whole, centre
-    )
+    d = _less(s, total(s) * f32(1 / 9))
+    return _unless_flat(f32(3 / 4) * _products(d), _dot(d, d), centre)
 
 
 @finite
@@ -134,8 +122,19 @@ def _cube_products(d: Cube) -> f32:
 
 
 @finite
+def _moments(s: Square) -> tuple[f32, f32, f32, f32]:
+    """Σ a, Σ a², and over the pairs Σ (a + b) and Σ a·b."""
+    (a, b, c), (d, e, f), (g, h, i) = s
+    corners, sides = (a + c) + (g + i), (b + d) + (f + h)
+    return corners + sides + e, _dot(s, s), f32(2) * corners + f32(3) * sides + f32(4) * e, _products(s)
+
+
+@finite
 def moran_cube(c: Cube, centre: f32) -> f32:
-    """As for a square. Each plane is read once, and need not wait in registers for the mean."""
+    """From raw moments, so that each plane is read once and need not wait in registers for the mean.
+
+    The centre's difference is 0, so Σ a² is at most 27 times the spread, and little cancels.
+    """
     near, middle, far = _moments(c[0]), _moments(c[1]), _moments(c[2])
     whole = near[0] + middle[0] + far[0]
     mean = whole * f32(1 / 27)
