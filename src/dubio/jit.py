@@ -6,7 +6,10 @@ from typing import Any
 import numba
 import numpy as np
 from llvmlite import ir
-from numba.extending import intrinsic
+from numba import extending
+
+# Its annotations describe the function that emits code, and not the call that a kernel makes.
+intrinsic: Any = extending.intrinsic
 
 # Sums may be reordered and multiplications fused. NaN keeps its meaning, so that kernels can detect it.
 _OPTIONS: dict[str, Any] = {

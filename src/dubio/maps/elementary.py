@@ -6,7 +6,8 @@ import numpy as np
 
 from dubio.jit import bits_of, float_of, inline, larger
 
-f32, i32 = np.float32, np.int32
+f32 = np.float32
+i32 = np.int32
 ZERO, ONE = f32(0), f32(1)
 
 _ROOT_HALF = 0x3F3504F3
