@@ -18,6 +18,7 @@ _OPTIONS: dict[str, Any] = {
     "no_cfunc_wrapper": True,
     "_nrt": False,  # callers allocate, so there are no references to count
 }
+_INNER: dict[str, Any] = _OPTIONS | {"no_cpython_wrapper": True}
 
 
 def kernel(function: Callable[..., Any]) -> Any:
@@ -30,18 +31,18 @@ def kernel(function: Callable[..., Any]) -> Any:
 
 def finite(function: Callable[..., Any]) -> Any:
     """Like `inline`, for arithmetic on values known to be finite, where 0·x can be dropped."""
-    options = _OPTIONS | {"fastmath": _OPTIONS["fastmath"] | {"nnan", "ninf"}}
-    return numba.njit(forceinline=True, no_cpython_wrapper=True, **options)(function)
+    options: dict[str, Any] = _INNER | {"fastmath": _OPTIONS["fastmath"] | {"nnan", "ninf"}}
+    return numba.njit(forceinline=True, **options)(function)
 
 
 def inline(function: Callable[..., Any]) -> Any:
     """A piece of a kernel, which dissolves into the loop that calls it."""
-    return numba.njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)(function)
+    return numba.njit(forceinline=True, **_INNER)(function)
 
 
 def loop(function: Callable[..., Any]) -> Any:
     """A loop that kernels call. It stays a function of its own, so it is vectorised and compiled once."""
-    return numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function)
+    return numba.njit(**_INNER)(function)
 
 
 def frozen(array: np.ndarray) -> np.ndarray:

@@ -31,7 +31,7 @@ def _kept(values: np.ndarray, i: int, threshold: np.float32) -> tuple[np.float32
 
 
 @kernel
-def _above(values: np.ndarray, thresholds: np.ndarray, exact: bool, sums: np.ndarray) -> float:
+def _above(values: np.ndarray, thresholds: np.ndarray, exact: bool, sums: np.ndarray) -> np.float32:
     largest = np.float32(0)
     for first in range(0, len(values), _PIECE):
         n = min(_PIECE, len(values) - first)
@@ -101,7 +101,7 @@ def by_class(values: np.ndarray, labels: np.ndarray, ignore: int | None) -> Clas
         (names, labels), lowest = np.unique(labels, return_inverse=True), 0
     table = np.zeros((len(names), _LANES, 2))
     _by_class(frozen(values).reshape(-1), frozen(labels).reshape(-1), lowest, table)
-    sizes, totals = sum(table[:, lane] for lane in range(_LANES)).T
+    sizes, totals = np.einsum("clk->kc", table)
     kept = sizes > 0 if ignore is None else (sizes > 0) & (names != ignore)
     return ClassSums(names[kept], sizes[kept].astype(np.int64), totals[kept])
 
