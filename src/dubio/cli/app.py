@@ -1,6 +1,6 @@
 """Gathers the commands, and turns refusals, warnings and remarks into plain lines."""
 
-import importlib.util
+import importlib
 import logging
 import sys
 import warnings
@@ -17,8 +17,7 @@ REFUSED = 2
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 for _name in COMMANDS:
-    if importlib.util.find_spec(f"dubio.cli.{_name}"):
-        app.command(_name)(getattr(importlib.import_module(f"dubio.cli.{_name}"), _name))
+    app.command(_name)(getattr(importlib.import_module(f"dubio.cli.{_name}"), _name))
 
 
 def _print_version(wanted: bool) -> None:

@@ -54,7 +54,7 @@ def _above(values: np.ndarray, thresholds: np.ndarray, exact: bool, sums: np.nda
     return largest
 
 
-def above(values: np.ndarray, thresholds: list[float], exact: bool = False) -> tuple[np.ndarray, float]:
+def above(values: np.ndarray, thresholds: list[float], *, exact: bool) -> tuple[np.ndarray, float]:
     """Rows of counts and of totals, with a column for each threshold; and the largest value.
 
     Totals have the precision of float32, or with `exact` that of float64, which a variance needs.
