@@ -22,8 +22,8 @@ from benchmarks.score_tables import PAPER, READING, paper_table, reference_and_r
 from dubio.monitor import defaults
 from dubio.monitor.gaussian import fit_gaussian, held_out_novelty, mean_and_spread
 from dubio.monitor.priority import fit_priority
-from dubio.monitor.table import in_catalog
 from dubio.scores.catalog import PRESETS
+from dubio.table.values import in_catalog
 
 #: From the scores of the reference and of new cases to a value for each new case.
 Candidate = Callable[[pd.DataFrame, pd.DataFrame], np.ndarray]

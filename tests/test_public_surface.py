@@ -13,13 +13,13 @@ import typer
 
 import dubio
 import dubio.nn
-from dubio import columns
 from dubio.cli.app import app
-from dubio.files.formats import SUFFIXES
+from dubio.formats import SUFFIXES
 from dubio.maps.measures import MEASURES
 from dubio.nn.recipe import Recipe
 from dubio.nn.segmentation.settings import SegmentationSettings
 from dubio.scores.catalog import FAMILIES, PRESETS
+from dubio.table import columns
 
 SNAPSHOT = Path(__file__).with_name("public_surface.txt")
 STORED = Path(__file__).with_name("data")

@@ -17,7 +17,7 @@ from benchmarks.live import layers
 from benchmarks.live.methods import inference_times, methods
 from benchmarks.live.tables import judged, score_tables, without_epistemic
 from benchmarks.live.tasks import TASKS, Task
-from dubio.files.tables import write_table
+from dubio.table.files import write_table
 
 MONITORS = ["default", "gmm-all", "gmm-int", "gmm-spa"]
 SCORES = ["avg", "bca", "qfr", "soft_dice_loss", "pairwise_dice_loss", "epistemic_avg"]

@@ -9,12 +9,12 @@ import pandas as pd
 
 import dubio
 from benchmarks.live.tasks import LEVELS, Task, batches, cases
-from dubio.columns import EPISTEMIC_PREFIX
 from dubio.errors import DubioWarning
-from dubio.files.tables import read_table, write_table
 from dubio.nn import score_batch
-from dubio.pipeline.table import score_columns
 from dubio.scores.catalog import PRESETS
+from dubio.table.columns import EPISTEMIC_PREFIX
+from dubio.table.files import read_table, write_table
+from dubio.table.joining import score_columns
 
 #: Gives the method when it is needed, so that nothing is trained or loaded for a table that is kept.
 Maker = Callable[[], Callable]

@@ -11,11 +11,11 @@ if TYPE_CHECKING:
     from dubio.evaluation.metrics import auroc, eaurc
     from dubio.maps.uncertainty import uncertainty
     from dubio.monitor.monitor import Monitor
-    from dubio.pipeline.score import score
     from dubio.scores.aggregate import aggregate, decompose
     from dubio.scores.dice import dice
     from dubio.workflows.evaluate import evaluate
     from dubio.workflows.review import review
+    from dubio.workflows.score import score
 
 __version__ = "1.0.0"
 
@@ -46,7 +46,7 @@ _HOMES = {
     "eaurc": "evaluation.metrics",
     "evaluate": "workflows.evaluate",
     "review": "workflows.review",
-    "score": "pipeline.score",
+    "score": "workflows.score",
     "uncertainty": "maps.uncertainty",
 }
 

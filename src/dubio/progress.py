@@ -5,7 +5,7 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-#: Says what was inferred, resumed or skipped. The command line prints its INFO records.
+#: Says what was inferred, resumed or skipped, as text or a `Message`. The command line prints its records.
 log = logging.getLogger("dubio")
 
 

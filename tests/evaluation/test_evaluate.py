@@ -9,7 +9,7 @@ from pandas.testing import assert_frame_equal
 import dubio
 from dubio.errors import DubioWarning
 from dubio.evaluation.suite import named_shifts
-from dubio.files.tables import write_table
+from dubio.table.files import write_table
 from tests.monitor.tables import table
 
 SCORES = ["bca", "mor", "eds"]

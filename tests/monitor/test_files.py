@@ -7,7 +7,7 @@ import pytest
 from pandas.testing import assert_frame_equal
 
 from dubio import InputError, Monitor
-from dubio.files.tables import write_table
+from dubio.table.files import write_table
 from tests.monitor.tables import table
 
 #: Written by dubio 1.0, with what they then gave. They are never regenerated: every later version must agree.

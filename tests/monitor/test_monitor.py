@@ -10,8 +10,8 @@ from pandas.testing import assert_frame_equal
 import dubio
 from dubio import InputError, Monitor
 from dubio.errors import DubioWarning
-from dubio.files.tables import write_table
 from dubio.monitor.ranking import rank_without_reference
+from dubio.table.files import write_table
 from tests.monitor.tables import SCORES, table
 
 RECIPES = [{}, {"scaling": "quantile"}, {"method": "gmm"}, {"method": "gmm", "scaling": "beta"}]

@@ -7,8 +7,8 @@ import pytest
 from playwright.sync_api import expect
 
 import dubio
-from dubio.files.tables import read_table
-from dubio.report.gallery import PICTURE_BYTES
+from dubio.table.files import read_table
+from dubio.workflows.gallery import PICTURE_BYTES
 from tests.report.chromium import LAPTOP, PROGRAM, chromium
 
 pytestmark = pytest.mark.skipif(PROGRAM is None, reason="no Chromium on PATH")

@@ -6,12 +6,12 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from dubio.files.cases import find_cases
-from dubio.files.options import ReadOptions
-from dubio.pipeline.view import CaseView
-from dubio.report import gallery
+from dubio.cases.view import CaseView
 from dubio.report.classes import class_figures
 from dubio.report.pictures import picture_case
+from dubio.sources.options import ReadOptions
+from dubio.sources.search import find_cases
+from dubio.workflows import gallery
 
 ROOM = 130_000
 

@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 import dubio
-from dubio.errors import DubioWarning, InputError
+from dubio.errors import DubioWarning, InputError, wording
 from dubio.progress import log
 
 COMMANDS = ("demo", "review", "score", "fit", "evaluate", "train", "predict", "study")
@@ -43,9 +43,13 @@ class _Remarks(logging.Handler):
         self._said: set[str] = set()
 
     def emit(self, record: logging.LogRecord) -> None:
-        if (line := record.getMessage()) not in self._said:
+        if (line := wording(record.msg).command_line) not in self._said:
             self._said.add(line)
             print(line, file=sys.stderr)
+
+
+def _print_warning(warning: object, *_: object, **__: object) -> None:
+    print(f"Warning: {wording(warning).command_line}", file=sys.stderr)
 
 
 def main(arguments: list[str] | None = None) -> None:
@@ -56,10 +60,10 @@ def main(arguments: list[str] | None = None) -> None:
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("default", DubioWarning)
-            warnings.showwarning = lambda message, *_, **__: print(f"Warning: {message}", file=sys.stderr)
+            warnings.showwarning = _print_warning  # type: ignore[assignment]
             app(arguments, prog_name="dubio")
     except InputError as error:
-        print(f"Error: {error}", file=sys.stderr)
+        print(f"Error: {wording(error).command_line}", file=sys.stderr)
         sys.exit(REFUSED)
     finally:
         log.removeHandler(remarks)

@@ -23,8 +23,8 @@ def demo(
     Some are blurred, dim or full of debris. The predictions stay, for trying other commands.
     """
     from dubio.demo.folders import write_inputs
-    from dubio.files.options import ReadOptions
     from dubio.progress import log
+    from dubio.sources.options import ReadOptions
     from dubio.workflows.review import run_review
 
     write_inputs(output, seed)

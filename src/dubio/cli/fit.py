@@ -32,12 +32,12 @@ def fit(
 
     Give at least 19 cases that the model was not trained on. With --truth, the monitor also estimates Dice.
     """
-    from dubio.files.options import ReadOptions
-    from dubio.files.tables import read_groups
     from dubio.monitor.density import Recipe
     from dubio.monitor.monitor import Monitor
-    from dubio.pipeline.outputs import claim
-    from dubio.pipeline.score import score_sources
+    from dubio.sources.options import ReadOptions
+    from dubio.table.files import read_groups
+    from dubio.workflows.outputs import claim
+    from dubio.workflows.score import score_sources
 
     options = ReadOptions(**reading)
     # Mistakes in these should show before the cases are scored.

@@ -45,7 +45,7 @@ def review(
 
     Run the same command again to score only the cases that are new or changed.
     """
-    from dubio.files.options import ReadOptions
+    from dubio.sources.options import ReadOptions
     from dubio.workflows.review import run_review
 
     found = run_review(

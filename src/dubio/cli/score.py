@@ -25,10 +25,10 @@ def score(
 
     Run the same command again to score only the cases that are new or changed.
     """
-    from dubio.files.options import ReadOptions
-    from dubio.files.tables import check_table_path, write_table
-    from dubio.pipeline.outputs import claim
-    from dubio.pipeline.score import score_sources
+    from dubio.sources.options import ReadOptions
+    from dubio.table.files import check_table_path, write_table
+    from dubio.workflows.outputs import claim
+    from dubio.workflows.score import score_sources
 
     options = ReadOptions(**reading)
     check_table_path(output)

@@ -10,7 +10,7 @@ import pandas as pd
 
 from dubio.errors import DubioWarning, InputError
 from dubio.monitor.monitor import Monitor
-from dubio.monitor.table import (
+from dubio.table.values import (
     case_names,
     is_ok,
     read_dice,

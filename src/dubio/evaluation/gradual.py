@@ -25,7 +25,7 @@ def rising_shares(
             "each the same case name at every level."
         )
     if len(common) < max(len(level.cases) for level in levels):
-        log.info("%s: following only the %d cases that are in every level.", levels[0].name, len(common))
+        log.info(f"{levels[0].name}: following only the {len(common)} cases that are in every level.")
     rows = [np.searchsorted(level.cases, common) for level in levels]
     for method in judged[0]:
         steps = np.diff([values[method][each] for values, each in zip(judged, rows, strict=True)], axis=0)

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from dubio.errors import InputError
-from dubio.files.options import ReadOptions
+from dubio.sources.options import ReadOptions
 
 _READING = tuple(each.name for each in dataclasses.fields(ReadOptions))
 _SHARED = (*_READING, "scores", "groups")

@@ -8,7 +8,7 @@ import numpy as np
 
 from dubio.errors import AmbiguousInputError, InputError
 from dubio.maps.axes import SPARE, SPATIAL, fit_axes, name_spatial, runs_x_first
-from dubio.maps.evidence import ClassSum, Evidence, full_scale
+from dubio.maps.probe import ClassSum, ValueProbe, full_scale
 
 KINDS = ("auto", "probabilities", "logits", "uncertainty")
 MOST_CLASSES = 4096
@@ -63,7 +63,7 @@ def check_kind(kind: str) -> None:
 def decide_layout(
     shape: tuple[int, ...],
     dtype: np.dtype,
-    evidence: Evidence,
+    probe: ValueProbe,
     *,
     axes: str | None,
     kind: str,
@@ -82,7 +82,7 @@ def decide_layout(
     if axes is not None:
         letters = fit_axes(axes, shape)
     else:
-        guess = _AxesGuess(shape, dtype, evidence, kind, own_axes, mask)
+        guess = _AxesGuess(shape, dtype, probe, kind, own_axes, mask)
         letters, found = guess.letters()
         if sum(length > 1 for length in shape) > 2 or "C" in letters:
             inferred.append(f"axes {letters.replace(SPARE, '')}")
@@ -90,23 +90,23 @@ def decide_layout(
     channels = shape[letters.index("C")] if "C" in letters else 1
     scale, independent = full_scale(dtype), False
     if kind == "logits":
-        _check_logits(evidence, letters.index("C") if channels > 1 else None)
+        _check_logits(probe, letters.index("C") if channels > 1 else None)
         scale = 1.0
     elif kind == "uncertainty":
-        _check_finished(shape, letters, evidence, scale)
+        _check_finished(shape, letters, probe, scale)
     elif channels == 1:
-        _check_foreground(evidence, scale)
+        _check_foreground(probe, scale)
         if kind == "auto":
             inferred.append(
                 "one channel, taken as foreground probability (for a finished map: --kind uncertainty)"
             )
         kind = "probabilities"
-    elif (found := found or evidence.class_sum(letters.index("C"))) and not (found.logits and kind != "auto"):
+    elif (found := found or probe.class_sum(letters.index("C"))) and not (found.logits and kind != "auto"):
         if kind == "auto":
             inferred.append(f"{'log-' * found.logits}probabilities of {channels} classes")
         kind, scale = "logits" if found.logits else "probabilities", found.scale
     else:
-        _check_sigmoids(evidence, dtype, kind, channels)
+        _check_sigmoids(probe, dtype, kind, channels)
         independent = True
         inferred.append(f"{channels} independent sigmoid channels, since they do not sum to 1")
     if scale > 1:
@@ -114,56 +114,56 @@ def decide_layout(
     return Layout(axes=letters, kind=kind, scale=scale, independent=independent, inferred=tuple(inferred))
 
 
-def _span(evidence: Evidence) -> str:
-    return "its values run from {:.4g} to {:.4g}".format(*evidence.range)
+def _span(probe: ValueProbe) -> str:
+    return "its values run from {:.4g} to {:.4g}".format(*probe.range)
 
 
-def _check_logits(evidence: Evidence, classes: int | None) -> None:
+def _check_logits(probe: ValueProbe, classes: int | None) -> None:
     """A second softmax would give plausible numbers, all far too uncertain."""
-    if evidence.looks_like_probabilities(classes):
+    if probe.looks_like_probabilities(classes):
         sign = "run from 0 to 1" if classes is None else "sum to 1 over the classes"
         raise AmbiguousInputError(
             f"its values {sign}, so they are probabilities already. Leave out --kind logits."
         )
 
 
-def _check_finished(shape: tuple[int, ...], letters: str, evidence: Evidence, scale: float) -> None:
+def _check_finished(shape: tuple[int, ...], letters: str, probe: ValueProbe, scale: float) -> None:
     if any(length > 1 and letter in "SC" for length, letter in zip(shape, letters, strict=True)):
         raise AmbiguousInputError(
             f"a finished map has one value a pixel, but shape {shape} read as {letters} has samples or "
             "channels. Leave out --kind uncertainty for probabilities, or name the axes with --axes."
         )
-    if not evidence.within(scale):
+    if not probe.within(scale):
         # Other maps on the same wrong scale may stay below 1 by chance, so this stops the run.
         raise AmbiguousInputError(
-            f"{_span(evidence)}, but a finished map lies in [0, 1]. Divide entropy in nats by log(classes), "
+            f"{_span(probe)}, but a finished map lies in [0, 1]. Divide entropy in nats by log(classes), "
             "pass logits with --kind logits, and squash an unbounded score by one function for all cases."
         )
 
 
-def _check_foreground(evidence: Evidence, scale: float) -> None:
-    if not evidence.within(scale):
+def _check_foreground(probe: ValueProbe, scale: float) -> None:
+    if not probe.within(scale):
         raise AmbiguousInputError(
-            f"{_span(evidence)}, so they are not probabilities. For logits pass --kind logits. Divide "
+            f"{_span(probe)}, so they are not probabilities. For logits pass --kind logits. Divide "
             "percentages by 100, and 8-bit values by 255. Bring a finished map into [0, 1] and pass --kind "
             "uncertainty. A label mask or a raw image holds no uncertainty: export the model's probabilities."
         )
 
 
-def _check_not_blank(evidence: Evidence, dtype: np.dtype) -> None:
+def _check_not_blank(probe: ValueProbe, dtype: np.dtype) -> None:
     """Without "Renormalize", ilastik truncates everything below 1 to 0."""
-    if evidence.range[1] == 0 == evidence.range[0]:
+    if probe.range[1] == 0 == probe.range[0]:
         raise InputError(ALL_ZERO)
-    if full_scale(dtype) > 1 and evidence.range[1] == 1:
+    if full_scale(dtype) > 1 and probe.range[1] == 1:
         raise InputError(ALL_ZERO.replace("is 0,", "is 0 or 1,"))
 
 
-def _check_sigmoids(evidence: Evidence, dtype: np.dtype, kind: str, channels: int) -> None:
+def _check_sigmoids(probe: ValueProbe, dtype: np.dtype, kind: str, channels: int) -> None:
     if kind == "auto" or full_scale(dtype) > 1:
-        _check_not_blank(evidence, dtype)
-    if not evidence.within(full_scale(dtype)):
+        _check_not_blank(probe, dtype)
+    if not probe.within(full_scale(dtype)):
         raise AmbiguousInputError(
-            f"{_span(evidence)}, so they are not probabilities. For logits pass --kind logits."
+            f"{_span(probe)}, so they are not probabilities. For logits pass --kind logits."
         )
     if kind == "auto":
         raise AmbiguousInputError(
@@ -177,7 +177,7 @@ def _check_sigmoids(evidence: Evidence, dtype: np.dtype, kind: str, channels: in
 class _AxesGuess:
     shape: tuple[int, ...]
     dtype: np.dtype
-    evidence: Evidence
+    probe: ValueProbe
     kind: str
     own_axes: str | None
     mask: MaskSize | None
@@ -199,7 +199,7 @@ class _AxesGuess:
 
     def _is_grey(self, axis: int) -> bool:
         colour = self.own[axis] == "C" and self.shape[axis] == 3 and axis == len(self.shape) - 1
-        return colour and self.dtype.kind == "u" and self.evidence.repeats(axis)
+        return colour and self.dtype.kind == "u" and self.probe.repeats(axis)
 
     def _class_axis(self) -> tuple[int | None, ClassSum | None]:
         named = next((axis for axis in self.long if self.own[axis] == "C"), None)
@@ -207,11 +207,11 @@ class _AxesGuess:
             return (self._axis_that_mask_lacks() if named is None else named), None
         if self.kind == "uncertainty":
             return named, None
-        if named is not None and (found := self.evidence.class_sum(named)):
+        if named is not None and (found := self.probe.class_sum(named)):
             return named, found
         # Two axes can both sum to 1 only if they are equally long, so the shortest that does ends the search.
         for _, axes in groupby(self._candidates(), key=self.shape.__getitem__):
-            sums = [(axis, found) for axis in axes if (found := self.evidence.class_sum(axis))]
+            sums = [(axis, found) for axis in axes if (found := self.probe.class_sum(axis))]
             sums = [(axis, found) for axis, found in sums if not self._is_coincidence(axis)]
             if len(sums) > 1:
                 raise AmbiguousInputError(
@@ -225,7 +225,7 @@ class _AxesGuess:
     def _is_coincidence(self, axis: int) -> bool:
         """Ten slices of 0.1 sum to 1 as well, so a constant does not overrule a file's letters or shape."""
         is_flat = self.own_axes is not None and len(self.long) <= 2
-        return (is_flat or self.own[axis] in SPATIAL) and self.evidence.constant
+        return (is_flat or self.own[axis] in SPATIAL) and self.probe.constant
 
     def _candidates(self) -> list[int]:
         """Shortest first. Writers label classes as time, or as depth if nothing else is left for them."""
@@ -274,7 +274,7 @@ class _AxesGuess:
 
     def _undecided(self, rest: list[int], classes: int | None) -> InputError:
         if classes is None and self.kind in ("auto", "probabilities"):
-            _check_not_blank(self.evidence, self.dtype)
+            _check_not_blank(self.probe, self.dtype)
         open_axis = next((axis for axis in rest if self.own[axis] not in SPATIAL), rest[0])
         others = [axis for axis in rest if axis != open_axis]
         if len(others) > len(SPATIAL):
@@ -291,8 +291,8 @@ class _AxesGuess:
         if not readings:
             return InputError(f"shape {self.shape} has more axes than one case. Save one case to a file.")
         hints = " Score a time series as one file a frame." if "T" in self.own else ""
-        if self.kind == "auto" and classes is None and not self.evidence.within(full_scale(self.dtype)):
-            hints += f" Also, {_span(self.evidence)}: for logits add --kind logits."
+        if self.kind == "auto" and classes is None and not self.probe.within(full_scale(self.dtype)):
+            hints += f" Also, {_span(self.probe)}: for logits add --kind logits."
         return AmbiguousInputError(
             f"shape {self.shape} does not settle what the axis of length {self.shape[open_axis]} is. "
             f"Name the axes in their stored order, for example {' or '.join(readings)}.{hints}"

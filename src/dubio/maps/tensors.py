@@ -13,11 +13,11 @@ from torch import Tensor
 
 from dubio.maps import values as arrays
 from dubio.maps.devices import on_host
-from dubio.maps.evidence import Evidence, full_scale, scattered
 from dubio.maps.kernels import SETTLED_SUM
 from dubio.maps.layout import Layout
 from dubio.maps.measures import check_measure
 from dubio.maps.overlap import Overlap
+from dubio.maps.probe import ValueProbe, full_scale, scattered
 from dubio.maps.reduce import Reducer, sum_slack
 
 
@@ -39,7 +39,7 @@ def unit_map(values: Tensor) -> Tensor:
     return scaled.clamp_(0, 1).abs_().contiguous()
 
 
-class TensorEvidence(Evidence):
+class TensorProbe(ValueProbe):
     """Brings only extremes and a few lines of values to the host."""
 
     def __init__(self, values: Tensor) -> None:

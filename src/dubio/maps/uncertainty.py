@@ -9,9 +9,9 @@ from dubio.errors import InputError
 from dubio.maps import blocks
 from dubio.maps.axes import SPARE, parse_axes
 from dubio.maps.devices import like, on_host, stays_on_device
-from dubio.maps.evidence import Evidence
 from dubio.maps.layout import Layout, check_kind, decide_layout
 from dubio.maps.measures import check_measure
+from dubio.maps.probe import ValueProbe
 from dubio.maps.reduce import Reducer
 from dubio.maps.values import unit_map
 from dubio.progress import log
@@ -58,13 +58,13 @@ def uncertainty(
 
 
 def array_layout(values: Any, axes: str | None, kind: str) -> Layout:
-    evidence, dtype = Evidence(values.shape, values.__getitem__), values.dtype
+    probe, dtype = ValueProbe(values.shape, values.__getitem__), values.dtype
     if stays_on_device(values):
         from dubio.maps import tensors
 
-        evidence, dtype = tensors.TensorEvidence(values), tensors.numpy_type(values)
+        probe, dtype = tensors.TensorProbe(values), tensors.numpy_type(values)
     axes = None if axes is None else parse_axes(axes)
-    layout = decide_layout(tuple(values.shape), dtype, evidence, axes=axes, kind=kind)
+    layout = decide_layout(tuple(values.shape), dtype, probe, axes=axes, kind=kind)
     if layout.inferred:
         log.info(f"Read as: {_for_python('; '.join(layout.inferred))}.")
     return layout

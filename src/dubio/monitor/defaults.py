@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from dubio.columns import EPISTEMIC_PREFIX
+from dubio.table.columns import EPISTEMIC_PREFIX
 
 #: The share of each score's variance that is added to the covariance's diagonal.
 SHRINKAGE = 0.1

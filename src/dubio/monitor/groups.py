@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from dubio.errors import InputError
-from dubio.monitor.table import case_names, listed
+from dubio.table.values import case_names, listed
 
 
 def group_numbers(frame: pd.DataFrame, groups: Any, rows: np.ndarray) -> np.ndarray:
@@ -47,7 +47,7 @@ def _labels(frame: pd.DataFrame, groups: Any) -> np.ndarray:
     if isinstance(groups, str) and groups in frame:
         groups = list(frame[groups])
     elif isinstance(groups, str | os.PathLike):
-        from dubio.files.tables import read_groups
+        from dubio.table.files import read_groups
 
         if not Path(groups).suffix and not Path(groups).exists():
             raise InputError(
@@ -75,7 +75,7 @@ def _looked_up(cases: np.ndarray, groups: dict[str, Any]) -> list[Any]:
     """People list their images, so a.tif or plain a also stands for the case a_Probabilities."""
     if all(case in groups for case in cases):
         return [groups[case] for case in cases]
-    from dubio.files import names
+    from dubio.sources import names
 
     by_stem = defaultdict(set)
     for name, group in groups.items():

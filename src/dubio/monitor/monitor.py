@@ -15,7 +15,7 @@ from dubio.monitor.density import Recipe
 from dubio.monitor.drift import Drift, batch_drift
 from dubio.monitor.state import RANGE, State, learn
 from dubio.monitor.storage import load_state, save_state
-from dubio.monitor.table import (
+from dubio.table.values import (
     Table,
     as_frame,
     case_names,

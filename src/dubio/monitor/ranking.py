@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 
 from dubio.monitor.defaults import doubt_scores
-from dubio.monitor.table import Table, as_frame, case_names, choose_scores, numbers, read_scores, why_unusable
 from dubio.monitor.wording import subject
+from dubio.table.values import Table, as_frame, case_names, choose_scores, numbers, read_scores, why_unusable
 
 
 def rank_without_reference(table: Table) -> pd.DataFrame:

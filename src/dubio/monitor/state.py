@@ -13,7 +13,7 @@ from dubio.monitor.density import Density, Recipe, canonical_order
 from dubio.monitor.groups import design_effect, group_numbers
 from dubio.monitor.priority import Priority, fit_priority
 from dubio.monitor.quality import Quality, fit_quality
-from dubio.monitor.table import (
+from dubio.table.values import (
     Settings,
     case_names,
     choose_scores,

@@ -5,8 +5,8 @@ from functools import lru_cache
 
 import numpy as np
 
-from dubio.columns import EPISTEMIC_PREFIX
 from dubio.scores.catalog import find
+from dubio.table.columns import EPISTEMIC_PREFIX
 
 #: For each family of scores: a topic, what a rise means and what a fall means. {} takes "far " or nothing.
 #: A sentence never names one topic twice.

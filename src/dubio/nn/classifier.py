@@ -14,8 +14,6 @@ import torch
 from torch import Tensor
 
 from dubio.errors import DubioWarning, InputError
-from dubio.files import names
-from dubio.files.tables import check_table_path, write_table
 from dubio.nn.data.examples import LabelledImages, channel_statistics, split, with_label_noise
 from dubio.nn.data.images import Files, Images, Shape
 from dubio.nn.data.reading import read_images
@@ -24,8 +22,10 @@ from dubio.nn.encoders.encoder import Encoder
 from dubio.nn.heads.base import Prediction
 from dubio.nn.model import Model
 from dubio.nn.recipe import Recipe
-from dubio.pipeline.outputs import claim
 from dubio.progress import log, progress
+from dubio.sources import names
+from dubio.table.files import check_table_path, write_table
+from dubio.workflows.outputs import claim
 
 KINDS = Prediction._fields[1:]
 #: Pixels in one batch when predicting.

@@ -9,7 +9,7 @@ from dubio.report.layers import class_colour
 from dubio.scores.dice import DiceCounts
 
 if TYPE_CHECKING:
-    from dubio.pipeline.view import CaseView
+    from dubio.cases.view import CaseView
 
 #: An instance mask has thousands of labels. The most uncertain ones are listed.
 MOST_CLASSES = 30

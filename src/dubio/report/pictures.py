@@ -10,7 +10,7 @@ from dubio.report.classes import class_figures
 from dubio.report.planes import Box, Plane, surroundings, telling_plane, uncertain_patch
 
 if TYPE_CHECKING:
-    from dubio.pipeline.view import CaseView
+    from dubio.cases.view import CaseView
 
 #: Longest sides to try, until a case's pictures fit their share of the page.
 SIDES = (640, 448, 320, 224, 128)

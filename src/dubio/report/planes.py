@@ -8,7 +8,7 @@ import numpy as np
 from dubio.scores.locate import worst_patch
 
 if TYPE_CHECKING:
-    from dubio.pipeline.view import CaseView
+    from dubio.cases.view import CaseView
 
 Box = tuple[slice, ...]
 

@@ -10,13 +10,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from dubio.columns import EPISTEMIC_PREFIX, RESERVED, SETTINGS
 from dubio.monitor.monitor import Monitor
-from dubio.report.gallery import Gallery
 from dubio.report.layers import heat_colours
 from dubio.report.page import render
 from dubio.report.verdict import Verdict
 from dubio.scores.catalog import find
+from dubio.table.columns import EPISTEMIC_PREFIX, RESERVED, SETTINGS
+from dubio.workflows.gallery import Gallery
 
 #: With the gallery's share this keeps the page under 25 MB. Past it the last cases are left out.
 TABLE_BYTES = 11_000_000

@@ -20,7 +20,7 @@ from dubio.scores.statistics import WEIGHTS
 def _as_array(values: ArrayLike) -> np.ndarray:
     array = np.asarray(on_host(values))
     if array.dtype.kind == "u" and array.itemsize <= 2:
-        log.info("The %s map is divided by %d.", array.dtype.name, np.iinfo(array.dtype).max)
+        log.info(f"The {array.dtype.name} map is divided by {np.iinfo(array.dtype).max}.")
     return array
 
 

@@ -10,10 +10,10 @@ from typing import Any
 
 import numpy as np
 
-from dubio.columns import RESERVED
 from dubio.errors import InputError
 from dubio.scores import formulas as f
 from dubio.scores.statistics import Plan, Rim, Statistics
+from dubio.table.columns import RESERVED
 
 Function = Callable[[np.ndarray, np.ndarray | None], float]
 Selection = str | Function | Mapping[str, Function] | Iterable[Any] | None

@@ -13,14 +13,14 @@ from dubio.errors import InputError
 from dubio.evaluation.dataset import REFERENCE, TEST, DataSet, gather
 from dubio.evaluation.suite import Entry, as_list, named_shifts, read_suite
 from dubio.evaluation.tables import TABLES, evaluate_datasets
-from dubio.files.options import ReadOptions
-from dubio.files.tables import is_table, read_groups, read_table, write_table
 from dubio.monitor.density import Recipe
-from dubio.monitor.table import listed
-from dubio.pipeline.outputs import claim
-from dubio.pipeline.score import Place, ScoredCases, Source, score_sources
 from dubio.report.evaluation import evaluation_page
 from dubio.scores import catalog
+from dubio.sources.options import ReadOptions
+from dubio.table.files import is_table, read_groups, read_table, write_table
+from dubio.table.values import listed
+from dubio.workflows.outputs import claim
+from dubio.workflows.score import Place, ScoredCases, Source, score_sources
 
 PAGE = "evaluation.html"
 

@@ -14,21 +14,21 @@ from typing import Any
 import pandas as pd
 
 from dubio.atomic import write_text
-from dubio.columns import EPISTEMIC_PREFIX
-from dubio.files.options import ReadOptions
-from dubio.files.tables import write_table
 from dubio.monitor.monitor import Monitor
 from dubio.monitor.ranking import rank_without_reference
-from dubio.pipeline.outputs import claim
-from dubio.pipeline.resources import usable_cores
-from dubio.pipeline.score import Place, Source, score_sources
-from dubio.pipeline.table import each_source, name_of, score_columns
 from dubio.progress import log
-from dubio.report.gallery import picture_cases
 from dubio.report.review import review_page
 from dubio.report.verdict import Verdict, judge
+from dubio.run.resources import usable_cores
 from dubio.scores import catalog
+from dubio.sources.options import ReadOptions
+from dubio.table.columns import EPISTEMIC_PREFIX
+from dubio.table.files import write_table
+from dubio.table.joining import each_source, name_of, score_columns
+from dubio.workflows.gallery import picture_cases
+from dubio.workflows.outputs import claim
 from dubio.workflows.review_checks import check_paths, check_request, warn_of_invalid, warn_of_shared_files
+from dubio.workflows.score import Place, Source, score_sources
 
 TABLE, REPORT, MONITOR = "review.csv", "report.html", "monitor.json"
 

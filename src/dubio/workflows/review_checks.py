@@ -10,14 +10,14 @@ import numpy as np
 import pandas as pd
 
 from dubio.errors import DubioWarning, InputError
-from dubio.files.cases import find_cases
-from dubio.files.finding import expand
-from dubio.files.options import ReadOptions
-from dubio.files.tables import read_groups
 from dubio.monitor.monitor import Monitor
-from dubio.pipeline.score import ScoredCases, Source
-from dubio.pipeline.table import name_of, score_columns
 from dubio.report.verdict import counted
+from dubio.sources.listing import expand
+from dubio.sources.options import ReadOptions
+from dubio.sources.search import find_cases
+from dubio.table.files import read_groups
+from dubio.table.joining import name_of, score_columns
+from dubio.workflows.score import ScoredCases, Source
 
 
 def check_request(reference: Any, monitor: Any, groups: Any, alpha: float, pictures: int) -> None:

@@ -12,7 +12,7 @@ import torch
 from torch import Tensor
 
 from dubio.errors import InputError
-from dubio.files.formats import open_array
+from dubio.formats import open_array
 
 Shape = tuple[int, int, int]
 

@@ -9,7 +9,7 @@ import pandas as pd
 
 from dubio.errors import InputError
 from dubio.extras import require
-from dubio.files.formats import open_array
+from dubio.formats import open_array
 from dubio.nn.data.images import Files, Stack, channels_first
 from dubio.nn.data.sets import ImageSet
 

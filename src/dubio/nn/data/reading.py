@@ -6,11 +6,11 @@ from pathlib import Path
 import numpy as np
 
 from dubio.errors import InputError
-from dubio.files.finding import entries, is_folder
-from dubio.files.formats import list_keys, open_array, split_suffix
+from dubio.formats import list_keys, open_array, split_suffix
 from dubio.nn.data import published
 from dubio.nn.data.images import Files, Stack, channels_first
 from dubio.nn.data.sets import ImageSet
+from dubio.sources.listing import entries, is_folder
 
 DEEPEST = 8
 

@@ -11,13 +11,13 @@ import torch
 
 from dubio.atomic import replacing, write_text
 from dubio.errors import DubioWarning, InputError
-from dubio.files import names
-from dubio.files.finding import entries, is_folder
-from dubio.files.tables import is_table
 from dubio.nn.segmentation.patches import Moments, as_tensor
 from dubio.nn.segmentation.reading import image_files, read_image
-from dubio.pipeline.outputs import claim
 from dubio.progress import log, progress
+from dubio.sources import names
+from dubio.sources.listing import entries, is_folder
+from dubio.table.files import is_table
+from dubio.workflows.outputs import claim
 
 if TYPE_CHECKING:
     from dubio.nn.segmentation.model import Segmenter

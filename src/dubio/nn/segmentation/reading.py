@@ -5,19 +5,19 @@ from pathlib import Path
 
 import numpy as np
 
+from dubio.cases.masks import Mask
+from dubio.cases.oriented import Oriented, letters_of, orient
+from dubio.cases.placement import channel_axes, long_sides, names_its_axes, placements
 from dubio.errors import DubioWarning, InputError
-from dubio.files import names
-from dubio.files.finding import expand, known_suffixes
-from dubio.files.formats import open_array
-from dubio.files.formats.stored import StoredArray
-from dubio.files.masks import Mask
-from dubio.files.oriented import Oriented, letters_of, orient
-from dubio.files.pairing import Partners
-from dubio.files.placement import channel_axes, long_sides, names_its_axes, placements
+from dubio.formats import open_array
+from dubio.formats.stored import StoredArray
 from dubio.maps.blocks import everything
 from dubio.nn.segmentation.patches import Pair
 from dubio.nn.segmentation.settings import SegmentationSettings
 from dubio.progress import log, progress
+from dubio.sources import names
+from dubio.sources.listing import expand, known_suffixes
+from dubio.sources.pairing import Partners
 
 #: A label from here on marks void or numbers an object far more often than it is a class.
 VOID = 255

@@ -9,13 +9,13 @@ import pandas as pd
 import torch
 from torch import Tensor
 
-from dubio.columns import EPISTEMIC_PREFIX
 from dubio.errors import InputError
 from dubio.maps.tensors import overlaps
 from dubio.maps.values import ROUNDING
 from dubio.nn.heads.base import Prediction
 from dubio.scores.catalog import Selection, of_any_map, select
 from dubio.scores.tensors.compute import score_maps
+from dubio.table.columns import EPISTEMIC_PREFIX
 
 NOT_FINITE = "The prediction holds NaN or infinity. Check the image and the model."
 

@@ -11,7 +11,6 @@ import numpy as np
 import pandas as pd
 
 from dubio.errors import InputError
-from dubio.files.tables import write_table
 from dubio.nn.classifier import Classifier
 from dubio.nn.data.examples import split
 from dubio.nn.data.reading import own_test_set, read_images
@@ -23,8 +22,9 @@ from dubio.nn.studies import plots, summary
 from dubio.nn.studies.plan import Arm, Study, read_study
 from dubio.nn.studies.runs import Figures, Runs
 from dubio.nn.studies.toy import toy_data
-from dubio.pipeline.outputs import claim
 from dubio.progress import log
+from dubio.table.files import write_table
+from dubio.workflows.outputs import claim
 
 HELD_OUT = 0.2
 

@@ -12,7 +12,6 @@ import pandas as pd
 from lightning_fabric import Fabric
 
 from dubio.errors import DubioWarning, InputError
-from dubio.files.tables import write_table
 from dubio.nn.classifier import Classifier
 from dubio.nn.data.examples import LabelledImages
 from dubio.nn.data.reading import read_images
@@ -25,8 +24,9 @@ from dubio.nn.training.checkpoint import digest
 from dubio.nn.training.devices import make_fabric, own_randomness
 from dubio.nn.training.loop import DivergedError, reseed
 from dubio.nn.training.procedure import fit
-from dubio.pipeline.outputs import claim
 from dubio.progress import log
+from dubio.table.files import write_table
+from dubio.workflows.outputs import claim
 
 HISTORY, METRICS = "history.csv", "metrics.csv"
 

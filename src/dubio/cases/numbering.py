@@ -1,0 +1,131 @@
+"""How the labels in a mask correspond to a model's classes, which count from 0."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from dubio.cases.masks import Mask
+from dubio.errors import AmbiguousInputError
+
+#: Marks unlabelled pixels in Cityscapes, VOC and most of what followed them.
+VOID = 255
+FROM_ONE = "The truth counts from 1: its label 1 is the first channel, class 0."
+SEVERAL_LABELS = (
+    "The truth has several labels, taken as numbered objects: every label but 0 is foreground. That is wrong "
+    "for a smoothed or resized mask, which needs a threshold first, and for sparse annotations, which need "
+    "--labels and --ignore 0."
+)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Numbering:
+    #: Labels up to this one are a class's number plus 1, as in ilastik's masks.
+    counts_to: int | None = None
+    #: Every label but 0 stands for this class of two: the mask is 0 and 255, or numbers its objects.
+    foreground: int | None = None
+    #: Labels to leave out, and the label that they get.
+    void: tuple[int, ...] = ()
+    ignore: int | None = None
+    remark: str | None = None
+    #: For the truth of a finished map: the predicted mask is to be read in the same way.
+    for_both: bool = False
+
+    def class_of(self, label: int) -> int:
+        return label - 1 if self.counts_to is not None and 0 <= label <= self.counts_to else label
+
+    def apply(self, labels: np.ndarray) -> np.ndarray:
+        classes = labels
+        if self.counts_to is not None:
+            classes = labels - (labels <= self.counts_to).astype(labels.dtype)
+        elif self.foreground is not None:
+            classes = ((labels != 0) == bool(self.foreground)).view(np.uint8)
+        if self.ignore is not None and (classes is not labels or self.void != (self.ignore,)):
+            kind = np.promote_types(classes.dtype, np.min_scalar_type(self.ignore))
+            for label in self.void:
+                classes = np.where(labels == label, kind.type(self.ignore), classes)
+        return classes
+
+
+def label_numberings(
+    mask: Mask, classes: int | None, background: int | None, ignore: int | None
+) -> list[Numbering]:
+    """The readings of a predicted mask that its labels allow. Its agreement with the argmax decides."""
+    void = () if ignore is None else (ignore,)
+    plain = Numbering(void=void, ignore=ignore)
+    if classes is None or not (present := mask.present().difference(void)):
+        return [plain]
+    ways = [plain] if max(present) < classes else []
+    if min(present) >= 1 and max(present) <= classes:
+        shifted = ignore if ignore is None else Numbering(counts_to=classes).class_of(ignore)
+        remark = "The masks count from 1: their label 1 is the first channel, class 0."
+        ways.append(Numbering(counts_to=classes, void=void, ignore=shifted, remark=remark))
+    elif classes == 2 and max(present) > 1:
+        ways.append(Numbering(foreground=int(background != 1), void=void, ignore=ignore))
+    elif not ways and VOID in present and classes <= VOID:
+        raise AmbiguousInputError(
+            f"{mask.path}: holds label {VOID}, but the model has {classes} classes. "
+            f"To leave those pixels out, pass --ignore {VOID}."
+        )
+    return ways or [plain]
+
+
+def truth_numbering(
+    truth: Mask,
+    classes: int | None,
+    *,
+    labels: Mask | None,
+    from_one: bool,
+    background: int | None,
+    void: int | None,
+    ignore: int | None,
+) -> Numbering:
+    """The one reading of a true mask. It cannot go by agreement, which would flatter the model.
+
+    `void` is the label that the user leaves out, and `ignore` the same in the numbering of classes.
+    """
+    left_out: tuple[int, ...] = () if void is None else (void,)
+    present = truth.present().difference(left_out)
+    if classes is None and labels is not None:
+        ours = labels.present().difference(left_out)
+        if (
+            VOID in ours | present
+            and ours <= {0, 1, VOID}
+            and present <= {0, 1, VOID}
+            and max(len(ours - {0}), len(present - {0})) < 2
+        ):
+            return Numbering(foreground=1, void=left_out, ignore=ignore, for_both=True)
+        if VOID not in ours and VOID - 1 not in present:
+            classes = VOID
+    if classes is None or not present:
+        return Numbering(void=left_out, ignore=ignore)
+
+    remark = None
+    if 2 < classes <= VOID and VOID in present:
+        left_out, ignore, present = (*left_out, VOID), VOID if ignore is None else ignore, present - {VOID}
+        remark = f"Label {VOID} in truth is no class, and is left out of Dice."
+    low, high = min(present, default=0), max(present, default=0)
+    if low >= 1 and high <= classes and from_one:
+        return Numbering(counts_to=classes, void=left_out, ignore=ignore, remark=FROM_ONE)
+    if low >= 1 and high == classes:
+        raise AmbiguousInputError(
+            f"{truth.path}: its labels run from {low} to {high}, and the classes from 0 to {high - 1}. "
+            f"If {high} marks unlabelled pixels, pass --ignore {high}. If the masks count from 1, give "
+            "predicted masks that do so too with --labels, or subtract 1."
+        )
+    if low < 0:
+        raise AmbiguousInputError(f"{truth.path}: holds label {low}. To leave it out, pass --ignore {low}.")
+    if classes == 2 and high > 1:
+        if high == VOID and 1 in present and VOID - 1 not in present:
+            raise AmbiguousInputError(
+                f"{truth.path}: holds both 1 and {VOID}, and the model has two classes. "
+                f"To leave {VOID} out, pass --ignore {VOID}."
+            )
+        remark = f"Every label but 0 in truth is foreground. If {VOID} marks void, pass --ignore {VOID}."
+        if len(present - {0}) > 1:
+            remark = SEVERAL_LABELS
+        return Numbering(foreground=int(background != 1), void=left_out, ignore=ignore, remark=remark)
+    if high >= classes:
+        remark = (
+            f"Labels above {classes - 1} in truth count as missed classes. To leave one out, pass --ignore."
+        )
+    return Numbering(void=left_out, ignore=ignore, remark=remark)

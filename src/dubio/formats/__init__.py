@@ -1,0 +1,136 @@
+"""One reader for each file format.
+
+A reader is a module with `open_stored(path, stack, key, role) -> StoredArray`, and `keys(path)` if the format
+is a container. It may raise anything, and return values in any byte order: both are put right here.
+"""
+
+import dataclasses
+import importlib
+import math
+import os
+import threading
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from types import ModuleType
+
+import numpy as np
+
+from dubio.errors import InputError
+from dubio.formats.limits import check_block
+from dubio.formats.stored import Region, Role, StoredArray, check_values
+
+_READERS = {
+    ".npy": "npy",
+    ".npz": "npy",
+    ".png": "pictures",
+    ".jpg": "pictures",
+    ".jpeg": "pictures",
+    ".bmp": "pictures",
+    ".tif": "tiff",
+    ".tiff": "tiff",
+    ".ome.tif": "tiff",
+    ".ome.tiff": "tiff",
+    ".btf": "tiff",
+    ".ome.btf": "tiff",
+    ".nii": "nifti",
+    ".nii.gz": "nifti",
+    ".nrrd": "nrrd",
+    ".seg.nrrd": "nrrd",
+    ".nhdr": "nrrd",
+    ".mha": "metaimage",
+    ".mhd": "metaimage",
+    ".h5": "hdf5",
+    ".hdf5": "hdf5",
+    ".hdf": "hdf5",
+    ".zarr": "zarr",
+    ".ome.zarr": "zarr",
+    ".safetensors": "safetensors",
+}
+_PICKLES = (".pkl", ".pickle", ".pt", ".pth", ".joblib")
+
+#: In lower case, longest first. A `.zarr` is a folder.
+SUFFIXES = tuple(sorted(_READERS, key=len, reverse=True))
+
+
+def split_suffix(name: str) -> tuple[str, str] | None:
+    """A file name's stem, and its suffix in lower case; None if no reader takes it."""
+    last = name.rfind(".")
+    for dot in (name.rfind(".", 0, last), last):  # a suffix has two parts at most
+        if dot > 0 and (suffix := name[dot:].lower()) in _READERS:
+            return name[:dot], suffix
+    return None
+
+
+def list_keys(path: str | os.PathLike[str]) -> list[str]:
+    """The names of the arrays in a container. Other files have none."""
+    with _naming(Path(path)):
+        reader = _reader(Path(path))
+        return reader.keys(Path(path)) if hasattr(reader, "keys") else []
+
+
+def data_files(path: str | os.PathLike[str]) -> list[Path]:
+    """Every file whose change would change the array: itself, a detached header's data, a store's chunks."""
+    with _naming(Path(path)):
+        reader = _reader(Path(path))
+        return reader.data_files(Path(path)) if hasattr(reader, "data_files") else [Path(path)]
+
+
+@contextmanager
+def open_array(
+    path: str | os.PathLike[str], *, key: str | None = None, role: Role = "prediction"
+) -> Iterator[StoredArray]:
+    """Read a file's header. Whatever goes wrong, now or in `read`, is an InputError that names the file.
+
+    `key` names an array in a container, and other formats ignore it. `role` says what a palette, colours or
+    a container's several arrays stand for.
+    """
+    path = Path(path)
+    with ExitStack() as stack:
+        with _naming(path):
+            if not path.stat().st_size and not path.is_dir():
+                raise InputError("is empty. Copy or export it again.")
+            stored: StoredArray = _reader(path).open_stored(path, stack, key, role)
+            check_values(stored.shape, stored.dtype)
+            check_block(stored.chunks or (), stored.dtype.itemsize)
+        native, one_at_a_time = stored.dtype.newbyteorder("="), threading.Lock()
+
+        def read(region: Region) -> np.ndarray:
+            region = tuple(slice(*part.indices(n)[:2]) for part, n in zip(region, stored.shape, strict=True))
+            with one_at_a_time, _naming(path):
+                values = np.asarray(stored.read(region))
+            return values if values.dtype.isnative else values.byteswap(inplace=True).view(native)
+
+        spacing = tuple(float(s) if s is not None and 0 < s < math.inf else None for s in stored.spacing)
+        yield dataclasses.replace(stored, dtype=native, read=read, spacing=spacing)
+
+
+def _reader(path: Path) -> ModuleType:
+    if parts := split_suffix(path.name):
+        return importlib.import_module(f"{__name__}.{_READERS[parts[1]]}")
+    if path.suffix.lower() in _PICKLES:
+        raise InputError(
+            "is a pickle, which dubio never loads because that can run code. "
+            "Save the array as .npy, .npz or .safetensors."
+        )
+    raise InputError(f"is in no format that dubio reads. Save it as one of: {' '.join(_READERS)}")
+
+
+@contextmanager
+def _naming(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        raise type(error)(f"{path}: {error}") from error
+    except FileNotFoundError as error:
+        missing = "does not exist" if not path.exists() else f"needs {error.filename}, which does not exist"
+        raise InputError(f"{path}: {missing}. Check the path.") from error
+    except PermissionError as error:
+        raise InputError(f"{path}: may not be read. Check its permissions.") from error
+    except MemoryError as error:
+        raise InputError(f"{path}: does not fit in the free memory. Try again with --workers 1.") from error
+    except Exception as error:  # decoders raise every kind of exception on damaged bytes
+        cause = " ".join(str(error).split())[:200].rstrip(".") or type(error).__name__
+        raise InputError(
+            f"{path}: cannot be read, and may be cut short or damaged ({cause}). Copy or export it again."
+        ) from error

@@ -1,0 +1,61 @@
+"""HDF5, with the axis tags that ilastik writes and the voxel size that Fiji writes."""
+
+import json
+from contextlib import ExitStack
+from pathlib import Path
+
+import h5py
+
+from dubio.errors import InputError
+from dubio.formats.geometry import axis_letters
+from dubio.formats.keys import choose_key
+from dubio.formats.stored import Role, StoredArray
+
+
+def keys(path: Path) -> list[str]:
+    with h5py.File(path, "r") as file:
+        return _datasets(file)
+
+
+def open_stored(path: Path, stack: ExitStack, key: str | None, role: Role) -> StoredArray:
+    file = stack.enter_context(h5py.File(path, "r"))
+    key = choose_key(_datasets(file), key, role, lambda name: file[name].ndim)
+    dataset = file[key]
+    if dataset.is_virtual or dataset.external:  # HDF5 would read zeros wherever such a file is missing
+        raise InputError(f"keeps the values of {key!r} in other files. Save them in this one.")
+    axes, spacing = _geometry(dataset)
+    return StoredArray(
+        shape=dataset.shape or (),
+        dtype=dataset.dtype,
+        read=dataset.__getitem__,
+        axes=axes,
+        spacing=spacing,
+        chunks=dataset.chunks,
+        key=key,
+    )
+
+
+def _datasets(file: h5py.File) -> list[str]:
+    names: list[str] = []
+    file.visititems(lambda name, item: names.append(name) if isinstance(item, h5py.Dataset) else None)
+    return names
+
+
+def _geometry(dataset: h5py.Dataset) -> tuple[str, tuple[float | None, ...]]:
+    rank, attributes = dataset.ndim, dataset.attrs
+    steps: list[float | None] = [None] * rank
+    if "axistags" in attributes:
+        tags = json.loads(attributes["axistags"])["axes"]
+        if len(tags) != rank:
+            raise InputError(f"has axistags for {len(tags)} axes, and an array with {rank}. Export it again.")
+        axes, steps = axis_letters(tag["key"] for tag in tags), [tag.get("resolution") for tag in tags]
+    elif "DIMENSION_LABELS" in attributes:
+        axes = axis_letters(dimension.label for dimension in dataset.dims)
+    else:
+        axes = "?" * rank
+    if len(sizes := attributes.get("element_size_um", ())) == 3:
+        by_letter = dict(zip("ZYX", sizes, strict=True))
+        # Where no axis is named, this attribute describes the last three.
+        letters = axes if axes.strip("?") else "ZYX".rjust(rank, "?")[-rank:]
+        steps = [step or by_letter.get(letter) for step, letter in zip(steps, letters, strict=False)]
+    return axes, tuple(None if axis in "SCT" else step for axis, step in zip(axes, steps, strict=True))

@@ -1,0 +1,44 @@
+"""Sizes past which an input is refused, from its header and before anything is allocated."""
+
+import math
+from collections.abc import Sequence
+
+from dubio.errors import InputError
+
+MIB, GIB = 2**20, 2**30
+
+#: One array, uncompressed. It is never in memory at once.
+ARRAY_BYTES = 512 * GIB
+#: What a format can only decode in one go: a PNG or JPEG, a TIFF strip or tile, an HDF5 or Zarr chunk.
+UNCUT_BYTES = 4 * GIB
+AXES = 16
+HEADER_BYTES = 16 * MIB
+TABLE_BYTES = 1 * GIB
+
+
+def in_words(size: float) -> str:
+    for unit in ("bytes", "KiB", "MiB", "GiB"):
+        if size < 1024:
+            return f"{size:.4g} {unit}"
+        size /= 1024
+    return f"{size:.4g} TiB"
+
+
+def check_array(shape: Sequence[int], itemsize: int) -> None:
+    if len(shape) > AXES:
+        raise InputError(f"has {len(shape)} axes, and the limit is {AXES}. Save one case in each file.")
+    if any(length <= 0 for length in shape):
+        raise InputError(f"holds no values: its shape is {tuple(shape)}. Export it again.")
+    if math.prod(shape) * itemsize > ARRAY_BYTES:
+        raise InputError(
+            f"claims the shape {tuple(shape)}, which is past the limit of {in_words(ARRAY_BYTES)} for one "
+            "array. If the file is not damaged, split it into several cases."
+        )
+
+
+def check_block(shape: Sequence[int], itemsize: int) -> None:
+    if math.prod(shape) * itemsize > UNCUT_BYTES:
+        raise InputError(
+            f"stores a block of shape {tuple(shape)} that can only be decoded whole, which is past the "
+            f"limit of {in_words(UNCUT_BYTES)}. Save it as tiled TIFF, or as HDF5 or Zarr in smaller chunks."
+        )

@@ -1,0 +1,206 @@
+"""Bytes at any offset of a plain or deflated stream, in bounded memory."""
+
+import bisect
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+import imagecodecs
+import numpy as np
+from zlib_ng import zlib_ng
+
+from dubio.errors import InputError
+from dubio.formats.limits import MIB, in_words
+
+#: No deflate stream expands by more than this.
+DEFLATE_RATIO = 1032
+
+_STEP = MIB
+_INPUT_STEP = MIB // 8
+_AT_ONCE = 96 * MIB
+_CHECKPOINTS = 32
+_BOOKMARKS = 512
+
+
+class Stream(Protocol):
+    #: No more bytes than this can be read.
+    capacity: int
+
+    def read_into(self, offset: int, out: np.ndarray) -> None:
+        """Fill the flat uint8 array `out`, or raise."""
+
+    def finish(self, offset: int) -> None:
+        """Verify any checksum, given that the bytes wanted end at `offset`."""
+
+
+def cut_short(needed: int) -> InputError:
+    return InputError(
+        f"is cut short or damaged: its header promises {in_words(needed)}, and they are not all there. "
+        "Copy or export it again."
+    )
+
+
+def read_bytes(stream: Stream, offset: int, count: int) -> bytes:
+    if offset + count > stream.capacity:
+        raise cut_short(offset + count)
+    out = np.empty(count, np.uint8)
+    stream.read_into(offset, out)
+    return out.tobytes()
+
+
+class Plain:
+    """Part of a seekable file. It is read and not mapped, since touched pages would count as our memory."""
+
+    def __init__(self, file: Any, start: int = 0, capacity: int | None = None) -> None:
+        self._file, self._start = file, start
+        self.capacity = file.seek(0, 2) - start if capacity is None else capacity
+
+    def read_into(self, offset: int, out: np.ndarray) -> None:
+        self._file.seek(self._start + offset)
+        done = 0
+        while done < out.size:
+            count = self._file.readinto(out[done : done + 16 * _STEP].data)
+            if not count:
+                raise cut_short(offset + out.size)
+            done += count
+
+    def finish(self, offset: int) -> None:
+        pass
+
+
+class Crc:
+    """A zip member's checksum, summed as far as reads have reached without a gap."""
+
+    def __init__(self, expected: int) -> None:
+        self._expected, self._value, self.summed = expected, 0, 0
+
+    def add(self, offset: int, piece: memoryview) -> None:
+        if offset <= self.summed < offset + len(piece):
+            self._value = zlib_ng.crc32(piece[self.summed - offset :], self._value)
+            self.summed = offset + len(piece)
+
+    def verify(self) -> None:
+        if self._value != self._expected:
+            raise InputError("is damaged: its checksum does not match its values. Copy or export it again.")
+
+
+@dataclass
+class _Cursor:
+    inflater: Any
+    consumed: int = 0
+    position: int = 0
+
+    def copy(self) -> "_Cursor":
+        return _Cursor(self.inflater.copy(), self.consumed, self.position)
+
+
+class Inflated:
+    """A deflate stream made seekable by keeping copies of the decoder's state, under 200 KiB each.
+
+    A slab of all channels is one run of bytes in each channel. A bookmark stays where each run ended, which
+    is where the next slab's begins, so all slabs together cost under two passes. Evenly spaced checkpoints
+    bound the cost of any other order.
+    """
+
+    def __init__(self, source: Plain, crc: Crc | None = None) -> None:
+        """With `crc`, a zip member's bare stream. Without, one whose gzip or zlib wrapper has its own."""
+        self._source, self._crc = source, crc
+        self._wbits = -zlib_ng.MAX_WBITS if crc else 32 + zlib_ng.MAX_WBITS
+        self.capacity = source.capacity * DEFLATE_RATIO
+        self._checkpoints = [_Cursor(zlib_ng.decompressobj(self._wbits))]
+        self._interval = 2 * _STEP
+        self._bookmarks: dict[int, _Cursor] = {}
+
+    def read_into(self, offset: int, out: np.ndarray) -> None:
+        cursor = self._seek(offset)
+        done = 0
+        while done < out.size:
+            piece = self._advance(cursor, out.size - done)
+            if not piece:
+                raise cut_short(offset + out.size)
+            out[done : done + len(piece)] = np.frombuffer(piece, np.uint8)
+            done += len(piece)
+        self._bookmarks[cursor.position] = cursor
+        if len(self._bookmarks) > _BOOKMARKS:
+            del self._bookmarks[next(iter(self._bookmarks))]
+
+    def finish(self, offset: int) -> None:
+        cursor = self._seek(offset)
+        while not cursor.inflater.eof:
+            if not self._advance(cursor, _STEP, past_end=False) and not cursor.inflater.eof:
+                raise cut_short(offset)
+        if self._crc:
+            self._crc.verify()
+
+    def at_once(self, size: int) -> np.ndarray | None:
+        """A whole zip member of `size` bytes, if it is small enough to hold packed as well.
+
+        libdeflate cannot stream, but it is faster by a quarter and never waits for the GIL.
+        """
+        if self._crc is None or self._source.capacity > _AT_ONCE:
+            return None
+        packed: Any = np.empty(self._source.capacity, np.uint8)
+        out = np.empty(size, np.uint8)
+        self._source.read_into(0, packed)
+        try:
+            if len(imagecodecs.deflate_decode(packed, raw=True, out=out.data)) < size:
+                raise cut_short(size)
+        except imagecodecs.DeflateError:
+            return None  # damaged, or longer than its array: streaming tells which
+        self._crc.add(0, out.data)
+        self._crc.verify()
+        return out
+
+    def _seek(self, offset: int) -> _Cursor:
+        if offset in self._bookmarks:
+            return self._bookmarks.pop(offset)
+        index = bisect.bisect_right(self._checkpoints, offset, key=lambda cursor: cursor.position)
+        checkpoint = self._checkpoints[index - 1]
+        nearer = [position for position in self._bookmarks if checkpoint.position <= position <= offset]
+        cursor = (self._bookmarks[max(nearer)] if nearer else checkpoint).copy()
+        while cursor.position < offset:
+            if not self._advance(cursor, offset - cursor.position):
+                raise cut_short(offset)
+        return cursor
+
+    def _advance(self, cursor: _Cursor, most: int, *, past_end: bool = True) -> bytes:
+        """The next bytes: at least one and at most `most`, unless the stream has ended."""
+        while True:
+            if cursor.inflater.eof:
+                if not past_end or self._crc or cursor.consumed == self._source.capacity:
+                    return b""
+                cursor.inflater = zlib_ng.decompressobj(self._wbits)  # gzip members may follow one another
+            count = min(_INPUT_STEP, most + 1024, self._source.capacity - cursor.consumed)
+            packed = np.empty(count, np.uint8)
+            self._source.read_into(cursor.consumed, packed)
+            piece = cursor.inflater.decompress(packed, min(most, _STEP))
+            left = cursor.inflater.unused_data if cursor.inflater.eof else cursor.inflater.unconsumed_tail
+            cursor.consumed += count - len(left)
+            if self._crc:
+                self._crc.add(cursor.position, memoryview(piece))
+            cursor.position += len(piece)
+            if piece or not count:
+                self._leave_checkpoint(cursor)
+                return piece
+
+    def _leave_checkpoint(self, cursor: _Cursor) -> None:
+        if cursor.position >= self._checkpoints[-1].position + self._interval:
+            self._checkpoints.append(cursor.copy())
+            if len(self._checkpoints) > _CHECKPOINTS:
+                self._checkpoints = self._checkpoints[::2]
+                self._interval *= 2
+
+
+class Checked:
+    """A zip member that is stored as it is, with its CRC."""
+
+    def __init__(self, source: Plain, crc: Crc) -> None:
+        self._source, self._crc, self.capacity = source, crc, source.capacity
+
+    def read_into(self, offset: int, out: np.ndarray) -> None:
+        self._source.read_into(offset, out)
+        self._crc.add(offset, out.data)
+
+    def finish(self, offset: int) -> None:
+        while (left := self.capacity - self._crc.summed) > 0:
+            self.read_into(self._crc.summed, np.empty(min(_STEP, left), np.uint8))
+        self._crc.verify()

@@ -1,0 +1,139 @@
+"""TIFF, OME-TIFF and ImageJ stacks: which series, and what its axes are."""
+
+import logging
+import math
+import threading
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from xml.etree import ElementTree
+
+import numpy as np
+import tifffile
+
+from dubio.errors import InputError
+from dubio.formats.geometry import micrometres
+from dubio.formats.keys import choose_key
+from dubio.formats.stored import Region, Role, StoredArray, check_values
+from dubio.formats.tiff_pages import series_reader
+
+#: Kinds of series that only the pages themselves, or tifffile's note of the array's shape, describe.
+_PLAIN = ("shaped", "generic", "uniform")
+
+_listening = threading.local()
+
+
+def _overhear(record: logging.LogRecord) -> bool:
+    if not hasattr(_listening, "complaints"):
+        return True
+    _listening.complaints.append(record)
+    return False
+
+
+logging.getLogger("tifffile").addFilter(_overhear)
+
+
+@contextmanager
+def _strictly() -> Iterator[None]:
+    """tifffile logs a broken chain of pages and goes on with fewer, which would be a silently wrong array."""
+    complaints: list[logging.LogRecord] = []
+    _listening.complaints = complaints
+    try:
+        yield
+    finally:
+        del _listening.complaints
+    for record in complaints:
+        text = record.getMessage()
+        harmless = "TiffTag" in text and "TiffTag 270 " not in text  # that one describes the axes
+        if not harmless and (record.levelno >= logging.ERROR or "series" in text):
+            raise tifffile.TiffFileError(text.partition("> ")[2] or text)
+
+
+def keys(path: Path) -> list[str]:
+    with _strictly(), tifffile.TiffFile(path) as file:
+        return [str(index) for index in range(len(file.series))] if _has_choice(file.series) else []
+
+
+def open_stored(path: Path, stack: ExitStack, key: str | None, role: Role) -> StoredArray:
+    with _strictly():
+        file = stack.enter_context(tifffile.TiffFile(path))
+        every = file.series
+        if not every:
+            raise InputError("holds no image. Copy or export it again.")
+        if _has_choice(every):
+            key = choose_key([str(index) for index in range(len(every))], key, role, lambda name: 2)
+            return _described(file, int(key), key)
+        if len(every) > 1 and every[0].kind in _PLAIN:
+            return _stacked([_described(file, index, None) for index in range(len(every))])
+        return _described(file, 0, None)  # a slide scanner's further series are its label and overview
+
+
+def _has_choice(every: list[tifffile.TiffPageSeries]) -> bool:
+    if len(every) < 2:
+        return False
+    unlike = len({(series.shape, series.dtype) for series in every}) > 1
+    return every[0].kind == "ome" or (every[0].kind in _PLAIN and unlike)
+
+
+def _described(file: tifffile.TiffFile, index: int, key: str | None) -> StoredArray:
+    series = file.series[index]
+    if series.keyframe.dtype is None:
+        raise InputError("holds values of a type that cannot be read. Save it as 8-bit, 16-bit or float32.")
+    check_values(series.shape, series.dtype)
+    axes = _axes(file, series)
+    steps = _ome_steps(file, index) if series.kind == "ome" else _imagej_steps(file) if file.is_imagej else {}
+    read, chunks = series_reader(series)
+
+    def strict_read(region: Region) -> np.ndarray:
+        with _strictly():
+            return read(region)
+
+    return StoredArray(
+        shape=series.shape,
+        dtype=series.dtype,
+        read=strict_read,
+        axes=axes,
+        spacing=tuple(steps.get(axis) for axis in axes),
+        chunks=chunks,
+        key=key,
+    )
+
+
+def _stacked(planes: list[StoredArray]) -> StoredArray:
+    """Planes that were written one call at a time."""
+    first = planes[0]
+    return StoredArray(
+        shape=(len(planes), *first.shape),
+        dtype=first.dtype,
+        read=lambda region: np.stack([plane.read(region[1:]) for plane in planes[region[0]]]),
+        axes="?" + first.axes,
+        spacing=(None, *first.spacing),
+        chunks=first.chunks and (1, *first.chunks),
+    )
+
+
+def _axes(file: tifffile.TiffFile, series: tifffile.TiffPageSeries) -> str:
+    if series.kind == "shaped" and sum(length > 1 for length in series.shape) > 2:
+        # tifffile lays any array's last axes out as rows, columns and colours, whatever they were.
+        stated = any("axes" in entry for entry in file.shaped_metadata or ())
+        if not stated:
+            return "?" * len(series.shape)
+    # TIFF calls a pixel's colours its samples. Where a pixel has only one, the writer meant ours.
+    sample = "S" if series.keyframe.samplesperpixel == 1 else "?" if "C" in series.axes else "C"
+    return "".join(sample if axis == "S" else axis if axis in "CTZYX" else "?" for axis in series.axes)
+
+
+def _ome_steps(file: tifffile.TiffFile, index: int) -> dict[str, float | None]:
+    pixels = ElementTree.fromstring(file.ome_metadata or "").findall("{*}Image/{*}Pixels")[index]
+    return {a: micrometres(pixels.get(f"PhysicalSize{a}"), pixels.get(f"PhysicalSize{a}Unit")) for a in "ZYX"}
+
+
+def _imagej_steps(file: tifffile.TiffFile) -> dict[str, float | None]:
+    notes = file.imagej_metadata or {}
+    if "unit" not in notes and "spacing" not in notes:
+        return {}
+    x, y = (1 / density if density else math.nan for density in file.pages.first.resolution)
+    steps = {"Z": notes.get("spacing"), "Y": y, "X": x}
+    return {
+        a: micrometres(step, notes.get(f"{a.lower()}unit", notes.get("unit"))) for a, step in steps.items()
+    }

@@ -1,1 +1,0 @@
-"""From cases on disk to a score table."""

@@ -1,0 +1,103 @@
+"""Each finished case's result, kept so that the same command need not score it again."""
+
+import hashlib
+import json
+import threading
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import IO, Any, NamedTuple
+
+from dubio.atomic import replacing
+from dubio.errors import InputError
+from dubio.evidence.rows import CaseResult
+from dubio.formats import data_files, split_suffix
+from dubio.sources.case_files import Case
+
+
+class Stamp(NamedTuple):
+    #: Which case this is. A later entry for it supersedes an earlier one.
+    identity: str
+    #: Everything that its result depends on.
+    state: str
+
+
+class Journal:
+    """Lines of JSON, each behind its checksum, so that a kill or a full disk costs at most the last one."""
+
+    def __init__(self, path: Path, settings: str) -> None:
+        self._path, self._settings = path, settings
+        self._lines: dict[str, bytes] = {}
+        self._file: IO[bytes] | None = None
+        self._lock = threading.Lock()
+        with self._saying_why():
+            self._load()
+
+    def stamp(self, case: Case) -> Stamp | None:
+        """Take this before the case is read: a file that changes meanwhile is then scored again."""
+        case = replace(case, image=None)  # no score depends on it
+        try:
+            parts = [
+                p for path in case.paths for p in (data_files(path) if split_suffix(path.name) else [path])
+            ]
+            # A copy can keep a file's size and modification time, but not the time of its last change.
+            times = [(str(p), (s := p.stat()).st_size, s.st_mtime_ns, s.st_ctime_ns) for p in parts]
+        except (OSError, InputError):
+            return None
+        return Stamp(_digest(case.name, case.predictions), _digest(self._settings, case, times))
+
+    def recall(self, stamp: Stamp | None) -> CaseResult | None:
+        if stamp is None or stamp.identity not in self._lines:
+            return None
+        _, state, row, inferred, hard = json.loads(self._lines.pop(stamp.identity)[9:])
+        return CaseResult(row=row, inferred=tuple(inferred), hard=hard) if state == stamp.state else None
+
+    def record(self, stamp: Stamp | None, result: CaseResult) -> None:
+        """An invalid case is not kept, since its cause may lie outside its files."""
+        if stamp is None or result.row["status"] != "ok":
+            return
+        entry = json.dumps([*stamp, result.row, result.inferred, result.hard], default=_plain).encode()
+        with self._lock, self._saying_why():
+            if self._file is None:
+                self._path.parent.mkdir(parents=True, exist_ok=True)
+                self._file = self._path.open("ab", buffering=0)
+            line = b"%08x %s\n" % (zlib.crc32(entry), entry)
+            while line:  # a filling disk takes part of a line before it refuses the rest
+                line = line[self._file.write(line) :]
+
+    def close(self) -> None:
+        if self._file is not None:
+            self._file.close()
+
+    def _load(self) -> None:
+        if not self._path.exists():
+            return
+        count = 0
+        with self._path.open("rb") as file:
+            for line in file:
+                count += 1
+                if line.endswith(b"\n") and line[:8] == b"%08x" % zlib.crc32(line[9:-1]):
+                    self._lines[line.split(b'"', 2)[1].decode()] = line
+        if count > len(self._lines):  # some lines are torn or superseded
+            with replacing(self._path) as draft, draft.open("wb") as file:
+                file.writelines(self._lines.values())
+
+    @contextmanager
+    def _saying_why(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            raise InputError(
+                f"{self._path}: cannot be written ({error.strerror or error}). Earlier outputs are "
+                "unchanged. Free some space and run the same command again; it goes on from here."
+            ) from error
+
+
+def _digest(*parts: object) -> str:
+    return hashlib.blake2b(ascii(parts).encode(), digest_size=12).hexdigest()
+
+
+def _plain(scalar: Any) -> object:
+    return scalar.item()

@@ -1,0 +1,154 @@
+"""Score tables, manifests and groups, in CSV or Parquet."""
+
+import os
+import unicodedata
+from functools import partial
+from pathlib import Path
+
+import pandas as pd
+
+from dubio.atomic import replacing
+from dubio.errors import InputError
+from dubio.extras import require
+from dubio.formats.limits import TABLE_BYTES, in_words
+from dubio.scores import catalog
+from dubio.table import delimited
+from dubio.table.columns import EPISTEMIC_PREFIX, RESERVED, SETTINGS
+
+_WRITTEN = (".csv", ".tsv", ".parquet")
+_WORKBOOKS = (".xlsx", ".xls", ".ods")
+_MANIFEST = ("prediction", "labels", "truth", "image")
+_SUMMARIES = ("total", "totals", "grand total", "sum", "mean", "average", "median", "std")
+#: Stay text even where they look like numbers, and are "" where nothing is said.
+_TEXT = frozenset({"case", "status", "note", "group", "source", "reason", *_MANIFEST})
+
+
+def is_table(path: str | os.PathLike[str]) -> bool:
+    return Path(path).suffix.lower() in _WRITTEN + _WORKBOOKS
+
+
+def read_table(path: str | os.PathLike[str]) -> pd.DataFrame:
+    """A table with a column `case`, as `tidy` leaves it."""
+    path = Path(path)
+    try:
+        if path.suffix.lower() in _WORKBOOKS:
+            raise InputError("is a workbook. Save the sheet as CSV UTF-8.")
+        if path.stat().st_size > TABLE_BYTES:
+            raise InputError(f"is past the limit of {in_words(TABLE_BYTES)} for a table. Split it.")
+        if path.suffix.lower() == ".parquet":
+            return tidy(_read_parquet(path))
+        cells = delimited.read_cells(path)
+        cells.columns = pd.Index([_usual_name(name) for name in cells.columns])
+        _check_columns(cells)
+        _refuse_summaries(cells)
+        return tidy(delimited.with_numbers(cells, text=_TEXT, must_be_numbers=_is_number_column))
+    except OSError as error:
+        raise InputError(f"{path}: cannot be read ({error.strerror or error}). Check the path.") from error
+    except InputError as error:
+        raise type(error)(f"{path}: {error}") from error
+
+
+def tidy(frame: pd.DataFrame) -> pd.DataFrame:
+    """A copy with dubio's own columns in lower case, names as text, and whole-number settings as integers."""
+    if _usual_name(frame.index.name) == "case" and "case" not in frame:
+        frame = frame.reset_index()
+    frame = frame.rename(columns=_usual_name).reset_index(drop=True)
+    _check_columns(frame)
+    for name in _TEXT.intersection(frame.columns):
+        texts = map(_as_text, frame[name])
+        if name in ("case", "group"):  # macOS stores an accent apart from its letter
+            texts = map(partial(unicodedata.normalize, "NFC"), texts)
+        frame[name] = pd.Series(list(map(str.lower, texts) if name == "status" else texts), dtype=str)
+    for name in set(SETTINGS).intersection(frame.columns):
+        numbers = pd.to_numeric(frame[name], errors="coerce").astype(float)
+        if numbers.count() == frame[name].count() and (numbers.dropna() % 1 == 0).all():
+            frame[name] = numbers.astype("Int64")
+        else:
+            frame[name] = pd.Series([_as_text(value) or None for value in frame[name]])
+    return frame
+
+
+def check_table_path(path: str | os.PathLike[str]) -> None:
+    """Refuse, before any work is done, a name that `write_table` would refuse."""
+    suffix = Path(path).suffix.lower()
+    if suffix not in _WRITTEN:
+        raise InputError(f"{path}: a table's suffix says its format. End the name in .csv, .tsv or .parquet.")
+    if suffix == ".parquet":
+        require("pyarrow", extra="formats", purpose="Parquet")
+
+
+def write_table(frame: pd.DataFrame, path: str | os.PathLike[str]) -> None:
+    """Write atomically. Text and floats read back exactly, and no cell is a formula to a spreadsheet."""
+    check_table_path(path)
+    suffix = Path(path).suffix.lower()
+    with replacing(path) as draft:
+        if suffix == ".parquet":
+            frame.to_parquet(draft, index=False)
+        else:
+            delimited.write_cells(frame, draft, "\t" if suffix == ".tsv" else ",")
+
+
+def read_groups(path: str | os.PathLike[str]) -> dict[str, str]:
+    """The group of each case that has one."""
+    table = read_table(path)
+    if "group" not in table:
+        raise InputError(f"{path}: has no column `group`. It needs the columns `case` and `group`.")
+    groups: dict[str, str] = {}
+    for case, group in zip(table["case"], table["group"], strict=True):
+        if group and groups.setdefault(case, group) != group:
+            raise InputError(
+                f"{path}: puts case {case!r} in two groups, {groups[case]!r} and {group!r}. Keep one."
+            )
+    return groups
+
+
+def _read_parquet(path: Path) -> pd.DataFrame:
+    parquet = require("pyarrow.parquet", extra="formats", purpose="Parquet")
+    try:
+        with parquet.ParquetFile(path) as file:
+            if file.metadata.num_rows * file.metadata.num_columns * 8 <= TABLE_BYTES:
+                return file.read().to_pandas(ignore_metadata=True)
+    except Exception as error:
+        raise InputError(f"is not a whole Parquet file ({error}). Copy or write it again.") from error
+    raise InputError(f"unpacks to more than the limit of {in_words(TABLE_BYTES)} for a table. Split it.")
+
+
+def _is_number_column(name: str) -> bool:
+    return name == "dice" or _is_score(name)
+
+
+def _is_score(name: str) -> bool:
+    return catalog.find(name.removeprefix(EPISTEMIC_PREFIX)) is not None
+
+
+def _usual_name(name: object) -> str:
+    """Any letter case will do for the columns that dubio knows. The others keep theirs."""
+    plain = "_".join(str(name).lower().split())
+    return plain if plain in RESERVED or plain in _TEXT or _is_score(plain) else str(name)
+
+
+def _check_columns(frame: pd.DataFrame) -> None:
+    if "case" not in frame:
+        raise InputError("has no column `case`. Give that name to the column that names the cases.")
+    if frame.columns.has_duplicates:
+        raise InputError(f"has two columns named {frame.columns[frame.columns.duplicated()][0]!r}. Keep one.")
+
+
+def _refuse_summaries(cells: pd.DataFrame) -> None:
+    """A spreadsheet's row of totals would pass for one more case. dubio's own rows have a status."""
+    if "prediction" in cells or not any(map(_is_number_column, cells.columns)):
+        return
+    for line, case in cells["case"].items():
+        if case.lower().rstrip(":") in _SUMMARIES and not ("status" in cells and cells["status"][line]):
+            raise InputError(
+                f"line {line}: {case!r} looks like a summary of the other rows. Delete the line, or if it "
+                "is a case, rename it."
+            )
+
+
+def _as_text(value: object) -> str:
+    if isinstance(value, str):
+        return value
+    if pd.isna(value) is True:
+        return ""
+    return str(int(value) if isinstance(value, float) and value.is_integer() else value)

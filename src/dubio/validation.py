@@ -1,0 +1,98 @@
+"""Checks a suite, a recipe or a monitor's file against its schema, and words what is wrong.
+
+Importing pydantic takes a while, so this module is imported only where such a file is read.
+"""
+
+import difflib
+import tomllib
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any, TypeVar
+
+import pydantic
+
+from dubio.errors import InputError, wording
+from dubio.messages import Message, message
+
+#: For pydantic's kinds of fault, what the value should have been.
+_WANTED = {
+    "int_type": "a whole number",
+    "float_type": "a number",
+    "finite_number": "a finite number",
+    "string_type": "text in quotes",
+    "bool_type": "true or false",
+    "list_type": "a list",
+    "tuple_type": "a list",
+    "dict_type": "a table",
+    "model_type": "a table",
+}
+
+
+class Schema(pydantic.BaseModel):
+    """A table that people write. No value is converted to another type, and an unknown key is refused."""
+
+    model_config = pydantic.ConfigDict(strict=True, frozen=True, defer_build=True)
+
+    @pydantic.model_validator(mode="before")
+    @classmethod
+    def _refuse_unknown_keys(cls, table: Any) -> Any:
+        for key in table if isinstance(table, Mapping) else ():
+            if key not in cls.model_fields:
+                raise InputError(f"{key} is not a known key. {suggestion(key, cls.model_fields)}")
+        return table
+
+
+Model = TypeVar("Model", bound=pydantic.BaseModel)
+
+
+def validated(schema: type[Model], document: Any) -> Model:
+    """`document` as an instance of `schema`. A refusal names the key at fault, but no file."""
+    try:
+        return schema.model_validate(document)
+    except pydantic.ValidationError as error:
+        raise InputError(_explain(error.errors(), document)) from None
+
+
+def read_toml(path: Path, remedy: object = "Correct it, or name another file.") -> dict[str, Any]:
+    """The tables of a TOML file."""
+    try:
+        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        raise InputError(f"cannot be read ({error.strerror}). ", remedy, file=path) from error
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"is not TOML ({error}). ", remedy, file=path) from error
+
+
+def suggestion(given: object, known: Iterable[str]) -> str:
+    """A sentence that offers the nearest of the known names, and lists them."""
+    names = list(known)
+    near = difflib.get_close_matches(str(given).lower(), names, n=1)
+    guess = f"Did you mean {near[0]!r}? " if near else ""
+    return f"{guess}Choose from: {', '.join(names)}."
+
+
+def _explain(faults: Sequence[Any], document: Any) -> Message:
+    """Word the deepest fault. A value that may have several types fails once for each."""
+    places = [_keys_along(fault["loc"], document) for fault in faults]
+    place = max(places, key=len)
+    here = [fault for fault, other in zip(faults, places, strict=True) if other == place]
+    key, first = ".".join(place), here[0]
+    section = f"in [{key}], " if key else ""
+    if refusal := next((fault["ctx"]["error"] for fault in here if fault["type"] == "value_error"), None):
+        return message(section, wording(refusal))
+    if first["type"] == "missing":
+        return message(section, f"{first['loc'][-1]} is missing.")
+    wanted = dict.fromkeys(_WANTED[fault["type"]] for fault in here if fault["type"] in _WANTED)
+    if not wanted:
+        return message(f"{key}: {first['msg']}.")
+    return message(f"{key} must be {' or '.join(wanted)}, not {first['input']!r:.60}.")
+
+
+def _keys_along(location: Sequence[int | str], document: Any) -> list[str]:
+    """The document's own keys in a fault's location, which also holds list indices and names of types."""
+    keys = []
+    for step in location:
+        if isinstance(document, Mapping) and step in document:
+            keys.append(str(step))
+            document = document[step]
+    return keys
