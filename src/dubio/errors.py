@@ -50,6 +50,15 @@ def add_advice(error: InputError, advice: str) -> None:
 
 
 @contextmanager
+def stopping_the_run() -> Iterator[None]:
+    """For a fault in the options, which every case would share: its refusal stops the run."""
+    try:
+        yield
+    except InputError as error:
+        raise AmbiguousInputError(wording(error)) from None
+
+
+@contextmanager
 def within(place: object) -> Iterator[None]:
     """Put `place` in front of any refusal that arises in the block."""
     try:

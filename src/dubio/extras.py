@@ -10,12 +10,13 @@ class MissingExtraError(InputError, ImportError):
     """An optional library is not installed."""
 
 
-def require(module: str, *, extra: str, purpose: str) -> ModuleType:
+def require(module: str, *, extra: str, purpose: object) -> ModuleType:
     """Import `module`, or say which extra brings it. `purpose` completes "... needs the extra"."""
     try:
         return importlib.import_module(module)
     except ModuleNotFoundError as error:
         raise MissingExtraError(
-            f"{purpose} needs {error.name or module}, which is not installed. "
-            f'In your copy of dubio, run: pip install ".[{extra}]"'
+            purpose,
+            f" needs {error.name or module}, which is not installed. "
+            f'In your copy of dubio, run: pip install ".[{extra}]"',
         ) from error

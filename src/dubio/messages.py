@@ -4,6 +4,9 @@ import shlex
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+#: Python holds a byte of a file's name that is not UTF-8 as the surrogate 0xDC00 + byte.
+_SPELLED_OUT = {code: f"\\x{code % 256:02x}" for code in range(0xD800, 0xE000)}
+
 
 @dataclass(frozen=True)
 class Message:
@@ -18,10 +21,21 @@ class Message:
 
 def message(*parts: object) -> Message:
     """Text and other messages, one after the other."""
+    return joined("", parts)
+
+
+def joined(separator: str, parts: Iterable[object]) -> Message:
+    """`str.join` for messages."""
+    messages = [part if isinstance(part, Message) else _plain(part) for part in parts]
     return Message(
-        command_line="".join(part.command_line if isinstance(part, Message) else str(part) for part in parts),
-        python="".join(str(part) for part in parts),
+        command_line=separator.join(each.command_line for each in messages),
+        python=separator.join(each.python for each in messages),
     )
+
+
+def _plain(part: object) -> Message:
+    text = as_unicode(str(part))
+    return Message(text, text)
 
 
 def option(name: str, value: object = ...) -> Message:
@@ -31,8 +45,13 @@ def option(name: str, value: object = ...) -> Message:
         return Message(flag, f"{name}=")
     if value is True:
         return Message(flag, f"{name}=True")
-    word = "none" if value is None else shlex.quote(str(value))
+    word = "none" if value is None else shlex.quote(as_unicode(str(value)))
     return Message(f"{flag} {word}", f"{name}={value!r}")
+
+
+def as_unicode(text: str) -> str:
+    """Text that UTF-8 can hold. The bytes of a file's name that were not UTF-8 are spelled out, as \\xe9."""
+    return text if text.isascii() else text.translate(_SPELLED_OUT)
 
 
 def listed(names: Iterable[object], most: int = 6) -> str:
