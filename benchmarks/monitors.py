@@ -23,7 +23,7 @@ from dubio.monitor import defaults
 from dubio.monitor.gaussian import fit_gaussian, held_out_novelty, mean_and_spread
 from dubio.monitor.priority import fit_priority
 from dubio.scores.catalog import PRESETS
-from dubio.table.values import in_catalog
+from dubio.table.columns import catalog_score
 
 #: From the scores of the reference and of new cases to a value for each new case.
 Candidate = Callable[[pd.DataFrame, pd.DataFrame], np.ndarray]
@@ -118,7 +118,7 @@ def measure(metric: str, candidate: Candidate, tables: Tables) -> pd.Series:
     results = {}
     for (kind, task), table in tables.items():
         reference, rest = reference_and_rest(table)
-        scores = [name for name in table if in_catalog(name)]
+        scores = [name for name in table if catalog_score(name)]
         values = candidate(reference[scores], rest[scores])
         for split in rest["split"].unique():
             rows = rest["split"].isin(["test", split]).to_numpy()

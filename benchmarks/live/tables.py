@@ -14,7 +14,7 @@ from dubio.nn import score_batch
 from dubio.scores.catalog import PRESETS
 from dubio.table.columns import EPISTEMIC_PREFIX
 from dubio.table.files import read_table, write_table
-from dubio.table.joining import score_columns
+from dubio.table.score_columns import score_columns
 
 #: Gives the method when it is needed, so that nothing is trained or loaded for a table that is kept.
 Maker = Callable[[], Callable]

@@ -10,10 +10,10 @@ if TYPE_CHECKING:
     from dubio.errors import DubioWarning, InputError
     from dubio.evaluation.metrics import auroc, eaurc
     from dubio.maps.uncertainty import uncertainty
-    from dubio.monitor.monitor import Monitor
-    from dubio.scores.aggregate import aggregate, decompose
     from dubio.scores.dice import dice
+    from dubio.workflows.aggregate import aggregate, decompose
     from dubio.workflows.evaluate import evaluate
+    from dubio.workflows.monitor import Monitor
     from dubio.workflows.review import review
     from dubio.workflows.score import score
 
@@ -38,10 +38,10 @@ __all__ = [
 _HOMES = {
     "DubioWarning": "errors",
     "InputError": "errors",
-    "Monitor": "monitor.monitor",
-    "aggregate": "scores.aggregate",
+    "Monitor": "workflows.monitor",
+    "aggregate": "workflows.aggregate",
     "auroc": "evaluation.metrics",
-    "decompose": "scores.aggregate",
+    "decompose": "workflows.aggregate",
     "dice": "scores.dice",
     "eaurc": "evaluation.metrics",
     "evaluate": "workflows.evaluate",

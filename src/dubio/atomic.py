@@ -1,4 +1,7 @@
-"""Writes that leave either the old file or the whole new one."""
+"""Writes that leave either the old file or the whole new one.
+
+Libraries for this hand out an open file, while pandas and NumPy's writers need a path with the right suffix.
+"""
 
 import os
 import secrets

@@ -1,5 +1,6 @@
 """What dubio raises and warns with. Code tells refusals apart by their class, never by their words."""
 
+import inspect
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -40,8 +41,11 @@ def wording(said: object) -> Message:
 
 
 def warn(*parts: object) -> None:
-    """Issue a `DubioWarning`."""
-    warnings.warn(DubioWarning(*parts), stacklevel=2)
+    """Issue a `DubioWarning`, from the line outside dubio that led to it."""
+    frame, level = inspect.currentframe(), 1
+    while frame and frame.f_globals.get("__name__", "").startswith("dubio."):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(DubioWarning(*parts), stacklevel=level)
 
 
 def add_advice(error: InputError, advice: str) -> None:

@@ -14,6 +14,8 @@ import pydantic
 from dubio.errors import InputError, wording
 from dubio.messages import Message, message
 
+_REMEDY = "Correct it, or name another file."
+
 #: For pydantic's kinds of fault, what the value should have been.
 _WANTED = {
     "int_type": "a whole number",
@@ -60,14 +62,16 @@ def validated(schema: type[Model], document: Any) -> Model:
         raise InputError(_explain(error.errors(), document)) from None
 
 
-def read_toml(path: Path, remedy: object = "Correct it, or name another file.") -> dict[str, Any]:
-    """The tables of a TOML file."""
+def read_toml(
+    path: Path, *, if_unreadable: object = _REMEDY, if_malformed: object = _REMEDY
+) -> dict[str, Any]:
+    """The tables of a TOML file. The keywords are the remedies that a refusal ends with."""
     try:
         return tomllib.loads(path.read_text(encoding="utf-8-sig"))
     except OSError as error:
-        raise InputError(f"cannot be read ({error.strerror}). ", remedy, file=path) from error
+        raise InputError(f"cannot be read ({error.strerror}). ", if_unreadable, file=path) from error
     except (ValueError, RecursionError) as error:
-        raise InputError(f"is not TOML ({error}). ", remedy, file=path) from error
+        raise InputError(f"is not TOML ({error}). ", if_malformed, file=path) from error
 
 
 def suggestion(given: object, known: Iterable[str]) -> str:

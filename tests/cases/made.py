@@ -12,7 +12,8 @@ from scipy.ndimage import gaussian_filter
 from scipy.special import entr, softmax
 
 import dubio
-from dubio.cases.view import view_case
+from dubio.cases.resolve import resolve
+from dubio.cases.view import view_of
 from dubio.sources.options import ReadOptions
 from dubio.sources.search import find_cases
 
@@ -94,4 +95,5 @@ def one(source, **options):
 def view(source, **options):
     reading = ReadOptions(**options)
     (case,) = find_cases(source if isinstance(source, list) else [source], reading)
-    return view_case(case, reading)
+    with resolve(case, reading) as resolved:
+        return view_of(resolved)

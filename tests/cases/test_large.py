@@ -5,10 +5,11 @@ import tracemalloc
 import numpy as np
 import pytest
 
-from dubio.cases import predictions
+from dubio.cases import memory
 from dubio.cases import view as views
-from dubio.evidence.rows import memory_needed, score_case
+from dubio.cases.memory import memory_needed
 from dubio.maps import blocks, probe
+from dubio.run.one_case import score_case
 from dubio.sources.options import ReadOptions
 from dubio.sources.search import find_cases
 from tests.cases.made import (
@@ -27,11 +28,11 @@ from tests.cases.made import (
 def shrink(monkeypatch, *, block=2000, giant=None, band=300):
     monkeypatch.setattr(blocks, "BLOCK_BYTES", block)
     monkeypatch.setattr(probe, "BLOCK_BYTES", block)
-    monkeypatch.setattr(predictions, "HELD_BYTES", 0)
-    monkeypatch.setattr(predictions, "HELD_PER_VOXEL", 0)
+    monkeypatch.setattr(memory, "HELD_BYTES", 0)
+    monkeypatch.setattr(memory, "HELD_PER_VOXEL", 0)
     if giant:
-        monkeypatch.setattr(predictions, "GIANT_PIXELS", giant)
-        monkeypatch.setattr(predictions, "BAND_PIXELS", band)
+        monkeypatch.setattr(memory, "GIANT_PIXELS", giant)
+        monkeypatch.setattr(memory, "BAND_PIXELS", band)
 
 
 def reoriented(folder):

@@ -8,7 +8,7 @@ from pandas.testing import assert_frame_equal
 
 import dubio
 from dubio.errors import DubioWarning
-from dubio.evaluation.suite import named_shifts
+from dubio.evaluation.entries import named_shifts
 from dubio.table.files import write_table
 from tests.monitor.tables import table
 

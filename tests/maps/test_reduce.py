@@ -9,8 +9,8 @@ from scipy import special
 import dubio
 from dubio.maps.measures import MEASURES
 from dubio.maps.reduce import Reducer
-from dubio.scores.catalog import select
 from dubio.scores.compute import score_bands
+from dubio.table.selection import select
 
 
 def plain_map(p, measure):

@@ -13,7 +13,7 @@ import zarr
 import dubio
 from dubio.sources.options import ReadOptions
 from dubio.table.files import read_table
-from dubio.workflows.outputs import claim
+from dubio.workflows.outputs import claim_file
 from dubio.workflows.score import score_sources
 
 posix = pytest.mark.skipif(os.name != "posix", reason="uses POSIX signals and resource limits")
@@ -186,7 +186,7 @@ def test_an_output_never_replaces_an_input(predict, cli):
 
 @pytest.mark.parametrize(("command", "output"), [("score", "t.csv"), ("review", "out")])
 def test_a_second_run_into_one_output_is_turned_away(predict, cli, command, output):
-    with claim(output, []):
+    with claim_file(output, []):
         outcome = cli(command, predict("p", 1), "-o", output)
         assert outcome.code == 2 and "another run" in outcome.err
         assert cli("score", "p", "-o", "other.csv").code == 0

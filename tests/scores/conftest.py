@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 import dubio
-from dubio.scores.catalog import select
 from dubio.scores.compute import score_bands
+from dubio.table.selection import select
 from tests.accelerator import pretend_accelerator
 
 

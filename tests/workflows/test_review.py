@@ -9,7 +9,7 @@ import pytest
 import dubio
 from dubio.errors import DubioWarning
 from dubio.table.files import read_table
-from dubio.workflows.outputs import claim
+from dubio.workflows.outputs import claim_folder
 
 VERDICT = ["rank", "case", "priority", "novelty", "p_value", "flagged", "reason"]
 
@@ -237,6 +237,6 @@ def test_it_replaces_no_input_and_shares_its_folder_with_no_other_run(new, out):
     before = visible(out)
     with pytest.raises(dubio.InputError, match="also an input"):
         dubio.review(out / "review.csv", output=out)
-    with claim(out, []), pytest.raises(dubio.InputError, match="another run"):
+    with claim_folder(out, [], []), pytest.raises(dubio.InputError, match="another run"):
         dubio.review(new, output=out)
     assert visible(out) == before

@@ -4,16 +4,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dubio.cases.masks import Mask
-from dubio.cases.numbering import Numbering
+from dubio.cases.numbering import NumberedMask
 
 
 @dataclass(eq=False)
-class Reading:
-    """One way to take the predicted mask, and how far that has agreed with the argmax."""
+class Agreement:
+    """How far one way to take the predicted mask has agreed with the argmax."""
 
-    mask: Mask
-    numbering: Numbering
+    mask: NumberedMask
     pixels: int = 0
     differing: int = 0
     #: Pixels of a class other than 0 in the mask, in the argmax, and of the same such class in both.
@@ -21,11 +19,10 @@ class Reading:
     predicted: int = 0
     shared: int = 0
 
-    def afresh(self) -> "Reading":
-        return Reading(self.mask, self.numbering)
-
-    def compare(self, classes: np.ndarray, argmax: np.ndarray) -> None:
-        if self.numbering.ignore is not None and not (valid := classes != self.numbering.ignore).all():
+    def add(self, classes: np.ndarray, argmax: np.ndarray) -> None:
+        """Count one more block."""
+        ignore = self.mask.numbering.ignore
+        if ignore is not None and not (valid := classes != ignore).all():
             classes, argmax = classes[valid], argmax[valid]
         differs = classes != argmax
         differing, predicted = int(np.count_nonzero(differs)), int(np.count_nonzero(argmax))
@@ -36,14 +33,19 @@ class Reading:
         self.shared += predicted - (int(np.count_nonzero(argmax[differs])) if differing else 0)
 
     @property
-    def overlap(self) -> float:
-        return 2 * self.shared / (self.given + self.predicted) if self.given + self.predicted else 1.0
+    def is_empty(self) -> bool:
+        return not self.given + self.predicted
+
+    @property
+    def dice(self) -> float:
+        return 1.0 if self.is_empty else 2 * self.shared / (self.given + self.predicted)
 
     @property
     def mismatched(self) -> bool:
-        """Post-processing removes objects or fills holes, which leaves one foreground inside the other."""
+        """Whether they differ by more than post-processing, which leaves one foreground inside the other."""
         return 2 * self.shared < min(self.given, self.predicted) or 2 * self.differing > self.pixels
 
 
-def best_of(readings: list[Reading]) -> Reading:
-    return min(readings, key=lambda reading: reading.differing)
+def best_of(agreements: list[Agreement]) -> Agreement:
+    """The one with the fewest differing pixels, and of equal ones the first."""
+    return min(agreements, key=lambda agreement: agreement.differing)

@@ -1,29 +1,24 @@
-"""One pass over an open case: its map, labels and truth, in bands."""
+"""Makes a case's uncertainty map and labels from its predictions, in bands. Only a giant has several."""
 
-from collections import deque
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from math import prod
-from typing import NamedTuple, TypeVar
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
-from dubio.cases import predictions as sizes
-from dubio.cases.agreement import Reading, best_of
-from dubio.cases.numbering import label_numberings
-from dubio.cases.predictions import Predictions, naming
-from dubio.cases.resolve import OpenCase
-from dubio.errors import AmbiguousInputError, InputError, add_advice
-from dubio.maps.blocks import Region, everything, extent, inside
-from dubio.maps.measures import check_measure
+from dubio.cases.agreement import Agreement
+from dubio.cases.memory import bands_of
+from dubio.cases.numbering import NumberedMask
+from dubio.cases.predictions import Predictions
+from dubio.errors import InputError, naming
+from dubio.maps.blocks import Region, extent, inside
 from dubio.maps.reduce import Reducer
 from dubio.maps.values import unit_map
-from dubio.sources.conventions import BARE_NNUNET
-
-T = TypeVar("T")
 
 
 class Band(NamedTuple):
+    """Whole rows, or whole slices, of a case."""
+
     region: Region
     values: np.ndarray
     #: What the scores use: as `classes`, except that numbered objects keep their numbers.
@@ -31,189 +26,108 @@ class Band(NamedTuple):
     classes: np.ndarray | None
 
 
-class _Misread(Exception):
-    """Another reading of the mask agrees better with the argmax."""
+@dataclass(frozen=True)
+class MapSource:
+    """All that a case's map and labels are made from."""
 
+    predictions: Predictions
+    #: The predicted mask. Without one, the labels are the most probable classes.
+    labels: NumberedMask | None
+    measure: str
+    paint: tuple[int, ...] | None
+    ignore: int | None
 
-@contextmanager
-def stopping_the_run() -> Iterator[None]:
-    """For a fault in the options, which every case would share."""
-    try:
-        yield
-    except InputError as error:
-        raise AmbiguousInputError(str(error)) from None
-
-
-def sweeping(opened: OpenCase, use: Callable[["Sweep"], T]) -> T:
-    """Call `use` on a sweep, and once more in the rare case that the mask lay otherwise than expected."""
-    classes = None if opened.layout.independent else opened.classes
-    numberings = []
-    if opened.masks:
-        numberings = label_numberings(opened.masks[0], classes, opened.background, opened.ignore)
-    readings = [Reading(mask, numbering) for mask in opened.masks for numbering in numberings]
-    if len(numberings) > 1:  # what --background and truth mean depends on it, so it is settled first
-        deque(Sweep(opened, readings).bands(checked=False), maxlen=0)
-        readings = [best_of(readings).afresh()]
-    try:
-        return use(Sweep(opened, readings).with_valid_background())
-    except _Misread:
-        readings = [best_of(readings).afresh()]
-    return use(Sweep(opened, readings).with_valid_background())
-
-
-def bands_of(shape: tuple[int, ...], chunks: tuple[int, ...] | None) -> list[Region]:
-    whole = everything(shape)
-    if prod(shape) <= sizes.GIANT_PIXELS:
-        return [whole]
-    rows = max(1, sizes.BAND_PIXELS // prod(shape[1:]))
-    if chunks and chunks[0] <= 2 * rows:  # a chunk that two bands share is decoded twice
-        rows = max(chunks[0], rows - rows % chunks[0])
-    return [(slice(top, min(top + rows, shape[0])), *whole[1:]) for top in range(0, shape[0], rows)]
-
-
-class Sweep:
-    """Follows the first of `readings`. The first pass keeps the sums of `reducer` and checks the mask."""
-
-    def __init__(self, opened: OpenCase, readings: list[Reading]) -> None:
-        self.opened, self.readings = opened, readings
-        self.reading = readings[0] if readings else None
-        self.mask = self.reading.mask if self.reading else None
-        #: In an ensemble, the first member's own mask shows only how the files lie.
-        self.given = self.reading if opened.case.labels else None
-        self.background, self.ignore = opened.background, opened.ignore
-        self.inferred: list[str] = []
-        self.notes = ["channels do not sum to 1"] if opened.layout.independent and not opened.paint else []
-        if self.given is not None:
-            self.ignore = self.given.numbering.ignore
-            self.background = self.background and self.given.numbering.class_of(self.background)
-            self.inferred += filter(None, [self.given.numbering.remark])
-        with stopping_the_run():
-            check_measure(opened.options.measure, opened.predictions.samples)
-        self.reducer = (
-            None if opened.classes is None else self._reducer(opened.predictions.samples, overlap=True)
-        )
-        self.has_labels = self.reducer is not None or self.given is not None
-        self._passes = 0
-
-    def with_valid_background(self) -> "Sweep":
-        opened = self.opened
-        known = self.background is None or opened.classes is None or opened.paint
-        if not known and self.background not in range(opened.classes or 0):
-            raise AmbiguousInputError(
-                f"--background {opened.background} is none of its {opened.classes} classes, which count from "
-                "0 in the order of the channels. For no background pass --background none."
-            )
-        return self
-
-    def _reducer(self, samples: int, *, overlap: bool) -> Reducer:
-        opened = self.opened
+    def reducer(self, samples: int, *, overlap: bool = False) -> Reducer:
+        """A reducer for all the samples, or for some of them to find their argmax or their faults."""
         return Reducer(
             samples=samples,
-            channels=opened.predictions.channels,
-            logits=opened.layout.kind == "logits",
-            independent=opened.layout.independent,
-            measure=opened.options.measure if samples == opened.predictions.samples else "msp",
-            paint=opened.paint,
+            channels=self.predictions.channels,
+            logits=self.predictions.layout.kind == "logits",
+            independent=self.predictions.layout.independent,
+            measure=self.measure if samples == self.predictions.samples else "msp",
+            paint=self.paint,
             ignore=self.ignore,
             overlap=overlap,
         )
 
-    def bands(self, predictions: Predictions | None = None, *, checked: bool = True) -> Iterator[Band]:
-        """`predictions` may be the case's own on a finer grid."""
-        predictions = predictions or self.opened.predictions
-        self._passes += 1
-        first_pass, reducer = self._passes == 1, self.reducer
-        if reducer is not None and not first_pass:
-            reducer = self._reducer(predictions.samples, overlap=False)
-        chunks = predictions.first.array.chunks
-        regions = bands_of(predictions.shape, chunks and chunks[2:])
-        for region in regions:
-            labels = classes = None
-            if self.given is not None:
-                stored = self.given.mask.read(region)
-                classes = self.given.numbering.apply(stored)
-                numbered = self.given.numbering.foreground == 1
-                labels = np.ascontiguousarray(stored if numbered else classes)
-            if reducer is None:
-                values = unit_map(predictions.first.array.read((slice(0, 1), slice(0, 1), *region))[0, 0])
-            else:
-                values, argmax = self._reduce(predictions, reducer, region, classes, first_pass)
-                if classes is None:
-                    labels = classes = argmax
-                del argmax
-                if checked and first_pass and region is regions[-1]:
-                    self._check_mask()
-            predictions.make_room()
-            yield Band(region, values, labels, classes)
 
-    def _reduce(
-        self,
-        predictions: Predictions,
-        reducer: Reducer,
-        band: Region,
-        classes: np.ndarray | None,
-        compare: bool,
+class Pass:
+    """One pass over a case's bands. On the way it compares each of `masks` with the argmax."""
+
+    def __init__(
+        self, source: MapSource, masks: Sequence[NumberedMask] = (), *, overlap: bool = False
+    ) -> None:
+        self._source, self._predictions = source, source.predictions
+        chunks = source.predictions.first.array.chunks
+        self.regions = bands_of(source.predictions.shape, chunks and chunks[2:])
+        self.agreements = [Agreement(mask) for mask in masks]
+        #: Holds the sums for soft Dice, if `overlap` asks for them. A finished map needs none.
+        self.reducer = None
+        if source.predictions.classes is not None:
+            self.reducer = source.reducer(source.predictions.samples, overlap=overlap)
+
+    def __iter__(self) -> Iterator[Band]:
+        return map(self.band, self.regions)
+
+    def band(self, region: Region) -> Band:
+        """Make the band of one of `regions`."""
+        labels = classes = None
+        if (mask := self._source.labels) is not None:
+            stored = mask.stored.read(region)
+            classes = mask.numbering.apply(stored)
+            labels = np.ascontiguousarray(stored if mask.numbering.foreground == 1 else classes)
+        if self.reducer is None:
+            values = unit_map(self._predictions.first.array.read((slice(0, 1), slice(0, 1), *region))[0, 0])
+        else:
+            values, argmax = self._reduce_band(self.reducer, region, classes)
+            if classes is None:
+                labels = classes = argmax
+        self._predictions.make_room()
+        return Band(region, values, labels, classes)
+
+    def _reduce_band(
+        self, reducer: Reducer, band: Region, classes: np.ndarray | None
     ) -> tuple[np.ndarray, np.ndarray]:
-        values = argmax = None
-        for region in predictions.blocks(band):
+        """The map and the argmax of a band, put together from its blocks."""
+        regions = list(self._predictions.blocks(band))
+        if len(regions) == 1:
+            return self._reduce_block(reducer, band, classes)
+        values, argmax = np.empty(extent(band), np.float32), np.empty(extent(band), reducer.label_type)
+        for region in regions:
             place = inside(region, band)
-            block, given = predictions.read(region), None if classes is None else classes[place]
-            try:
-                part, predicted = reducer.reduce(block, given)
-            except InputError as error:
-                self._explain(error, predictions, block)
-                raise
-            if compare:
-                self._compare(region, block, given, predicted)
-            del block
-            if region == band:
-                return part, predicted
-            if values is None or argmax is None:
-                values, argmax = np.empty(extent(band), np.float32), np.empty(extent(band), predicted.dtype)
-            values[place], argmax[place] = part, predicted
-        assert values is not None and argmax is not None
+            given = None if classes is None else classes[place]
+            values[place], argmax[place] = self._reduce_block(reducer, region, given)
         return values, argmax
 
-    def _explain(self, error: InputError, predictions: Predictions, block: np.ndarray) -> None:
-        """Say which member of an ensemble is at fault, or what an nnU-Net folder lacks."""
-        if self.opened.case.convention == BARE_NNUNET and "sum" in str(error):
-            add_advice(error, "A model of regions needs its dataset.json in this folder.")
-        if len(predictions.members) == 1:
-            return
-        start = 0
-        for member in predictions.members:
-            with naming(member.path):
-                own = block[start : (start := start + member.array.shape[0])]
-                self._reducer(len(own), overlap=False).reduce(own)
+    def _reduce_block(
+        self, reducer: Reducer, region: Region, given: np.ndarray | None
+    ) -> tuple[np.ndarray, np.ndarray]:
+        block = self._predictions.read(region)
+        try:
+            values, argmax = reducer.reduce(block, given)
+        except InputError:
+            self._blame_a_member(block)
+            raise
+        if self.agreements:
+            # A mask that supplies no labels is the first member's own, so it is held against that one.
+            own = argmax if given is not None else self._source.reducer(1).reduce(block[:1])[1]
+            self._compare(region, given, own)
+        return values, argmax
 
-    def _compare(
-        self, region: Region, block: np.ndarray, given: np.ndarray | None, argmax: np.ndarray
-    ) -> None:
-        if given is None:
-            if len(self.readings) < 2:
-                return
-            argmax = self._reducer(1, overlap=False).reduce(block[:1])[1]
-        for reading in self.readings:
-            if given is not None and reading is self.reading:
-                reading.compare(given, argmax)
+    def _blame_a_member(self, block: np.ndarray) -> None:
+        """Raise the refusal of the member of an ensemble whose samples are at fault."""
+        if len(self._predictions.members) > 1:
+            for member, own in self._predictions.by_member(block):
+                with naming(member.path):
+                    self._source.reducer(len(own)).reduce(own)
+
+    def _compare(self, region: Region, given: np.ndarray | None, argmax: np.ndarray) -> None:
+        """Add a block to each agreement. `given` is what the labels hold there, read already."""
+        for place, agreement in enumerate(self.agreements):
+            if given is not None and agreement.mask is self._source.labels:
+                agreement.add(given, argmax)
             else:
-                reading.compare(reading.numbering.apply(reading.mask.read(region)), argmax)
-            if argmax.shape == reading.mask.shape and not reading.differing:
-                del self.readings[self.readings.index(reading) + 1 :]  # none can do better
-
-    def _check_mask(self) -> None:
-        if self.reading is None:
-            return
-        best = best_of(self.readings)
-        if self.given is not None and best.mismatched:
-            is_lone = self.opened.predictions.channels == 1
-            hint = " If the values are a finished map, pass --kind uncertainty." if is_lone else ""
-            raise InputError(
-                f"{best.mask.path}: this mask does not match the most probable classes in "
-                f"{self.opened.predictions.first.path.name}: {best.differing} of {best.pixels} pixels "
-                f"differ. Check that the two belong together and number their classes alike.{hint}"
-            )
-        if best is not self.reading:
-            raise _Misread
-        if self.given is not None and best.overlap < 0.5:
-            self.notes.append("the mask differs much from the most probable classes")
+                agreement.add(agreement.mask.read(region), argmax)
+            if argmax.shape == self._predictions.shape and not agreement.differing:
+                del self.agreements[place + 1 :]  # it fits the whole case, so none can do better
+                return

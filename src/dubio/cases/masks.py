@@ -1,24 +1,40 @@
 """A label mask in a file, placed on a case's grid."""
 
+from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
-from dubio.cases.oriented import Oriented
+from dubio.cases.memory import is_giant
+from dubio.cases.oriented import Oriented, in_memory
+from dubio.cases.placement import long_sides
 from dubio.errors import InputError
-from dubio.formats.stored import Region, StoredArray
-from dubio.maps.blocks import blocks, everything, extent, inside
+from dubio.formats import open_array
+from dubio.formats.stored import StoredArray
+from dubio.maps.axes_guess import MaskSize
+from dubio.maps.blocks import Region, blocks, everything, extent, inside
 
 PIECE = 2**24
 
 
-def as_labels(stored: StoredArray, path: Path) -> StoredArray:
-    """The same array, read as integers that are no wider than they need be."""
-    return replace(stored, read=lambda region: _whole_numbers(stored.read(region), path))
+def open_mask(path: Path, stack: ExitStack) -> StoredArray:
+    """The file's array as integers, decoded once unless it is a giant."""
+    file = stack.enter_context(open_array(path, role="mask"))
+    stored = replace(file, read=lambda region: _whole_numbers(file.read(region), path))
+    return stored if is_giant(stored.shape) else in_memory(stored)
+
+
+def size_of(labels: StoredArray | None, truth: StoredArray | None) -> MaskSize | None:
+    """What the predicted mask, or else the truth, says about the size of the grid."""
+    if (mask := labels or truth) is None:
+        return None
+    shape = mask.shape[:-1] if mask.axes.endswith("C") else mask.shape
+    return MaskSize(tuple(sorted(long_sides(shape))), predicted=mask is labels)
 
 
 def _whole_numbers(labels: np.ndarray, path: Path) -> np.ndarray:
+    """The labels as integers that are no wider than they need be."""
     if labels.dtype.kind in "iu" and labels.itemsize <= 2:
         return labels
     low, high = float(labels.min()), float(labels.max())
@@ -31,8 +47,9 @@ def _whole_numbers(labels: np.ndarray, path: Path) -> np.ndarray:
         if np.abs(rounded - labels).max() < 0.01:
             return rounded.astype(kind)
     raise InputError(
-        f"{path}: holds values that are not class numbers, so it is no mask. If it was resized, "
-        "resize it with nearest neighbours."
+        "holds values that are not class numbers, so it is no mask. If it was resized, resize it with "
+        "nearest neighbours.",
+        file=path,
     )
 
 
@@ -56,13 +73,15 @@ class Mask:
         return _whole_numbers(labels, self.path)
 
     def _merged(self, planes: np.ndarray) -> np.ndarray:
+        """One label a pixel, from equal colours or one-hot channels."""
         if len(planes) in (3, 4) and all(np.array_equal(planes[0], plane) for plane in planes[1:3]):
             return _whole_numbers(planes[0], self.path)
         if ((planes == 0) | (planes == 1)).all() and (planes.sum(axis=0, dtype=np.float32) == 1).all():
             return planes.argmax(axis=0)
         raise InputError(
-            f"{self.path}: has {len(planes)} values a pixel (shape {self.array.stored.shape}), but a mask "
-            "has one label. Save the class numbers on the prediction's grid, and not as colours."
+            f"has {len(planes)} values a pixel (shape {self.array.stored.shape}), but a mask "
+            "has one label. Save the class numbers on the prediction's grid, and not as colours.",
+            file=self.path,
         )
 
     def present(self) -> frozenset[int]:

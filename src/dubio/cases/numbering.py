@@ -5,20 +5,28 @@ from dataclasses import dataclass
 import numpy as np
 
 from dubio.cases.masks import Mask
-from dubio.errors import AmbiguousInputError
+from dubio.errors import AmbiguousInputError, naming
+from dubio.maps.blocks import Region
+from dubio.messages import Message, message, option
 
 #: Marks unlabelled pixels in Cityscapes, VOC and most of what followed them.
 VOID = 255
 FROM_ONE = "The truth counts from 1: its label 1 is the first channel, class 0."
-SEVERAL_LABELS = (
+IGNORE_VOID = option("ignore", VOID)
+SEVERAL_LABELS = message(
     "The truth has several labels, taken as numbered objects: every label but 0 is foreground. That is wrong "
-    "for a smoothed or resized mask, which needs a threshold first, and for sparse annotations, which need "
-    "--labels and --ignore 0."
+    "for a smoothed or resized mask, which needs a threshold first, and for sparse annotations, which need ",
+    option("labels"),
+    " and ",
+    option("ignore", 0),
+    ".",
 )
 
 
 @dataclass(frozen=True, kw_only=True)
 class Numbering:
+    """One way to turn a mask's labels into classes. By default they are the classes already."""
+
     #: Labels up to this one are a class's number plus 1, as in ilastik's masks.
     counts_to: int | None = None
     #: Every label but 0 stands for this class of two: the mask is 0 and 255, or numbers its objects.
@@ -26,7 +34,7 @@ class Numbering:
     #: Labels to leave out, and the label that they get.
     void: tuple[int, ...] = ()
     ignore: int | None = None
-    remark: str | None = None
+    remark: str | Message | None = None
     #: For the truth of a finished map: the predicted mask is to be read in the same way.
     for_both: bool = False
 
@@ -34,6 +42,7 @@ class Numbering:
         return label - 1 if self.counts_to is not None and 0 <= label <= self.counts_to else label
 
     def apply(self, labels: np.ndarray) -> np.ndarray:
+        """The classes that these labels stand for."""
         classes = labels
         if self.counts_to is not None:
             classes = labels - (labels <= self.counts_to).astype(labels.dtype)
@@ -44,6 +53,18 @@ class Numbering:
             for label in self.void:
                 classes = np.where(labels == label, kind.type(self.ignore), classes)
         return classes
+
+
+@dataclass(frozen=True, eq=False)
+class NumberedMask:
+    """A mask on the grid, with what its labels mean."""
+
+    stored: Mask
+    numbering: Numbering
+
+    def read(self, region: Region) -> np.ndarray:
+        """The classes in a region."""
+        return self.numbering.apply(self.stored.read(region))
 
 
 def label_numberings(
@@ -63,8 +84,10 @@ def label_numberings(
         ways.append(Numbering(foreground=int(background != 1), void=void, ignore=ignore))
     elif not ways and VOID in present and classes <= VOID:
         raise AmbiguousInputError(
-            f"{mask.path}: holds label {VOID}, but the model has {classes} classes. "
-            f"To leave those pixels out, pass --ignore {VOID}."
+            f"holds label {VOID}, but the model has {classes} classes. To leave those pixels out, pass ",
+            IGNORE_VOID,
+            ".",
+            file=mask.path,
         )
     return ways or [plain]
 
@@ -84,48 +107,62 @@ def truth_numbering(
     `void` is the label that the user leaves out, and `ignore` the same in the numbering of classes.
     """
     left_out: tuple[int, ...] = () if void is None else (void,)
+    if classes is None and labels is None:
+        return Numbering(void=left_out, ignore=ignore)
     present = truth.present().difference(left_out)
     if classes is None and labels is not None:
         ours = labels.present().difference(left_out)
-        if (
-            VOID in ours | present
-            and ours <= {0, 1, VOID}
-            and present <= {0, 1, VOID}
-            and max(len(ours - {0}), len(present - {0})) < 2
-        ):
+        if VOID in ours | present and _is_binary(ours) and _is_binary(present):
             return Numbering(foreground=1, void=left_out, ignore=ignore, for_both=True)
         if VOID not in ours and VOID - 1 not in present:
             classes = VOID
     if classes is None or not present:
         return Numbering(void=left_out, ignore=ignore)
 
-    remark = None
+    remark: str | Message | None = None
     if 2 < classes <= VOID and VOID in present:
-        left_out, ignore, present = (*left_out, VOID), VOID if ignore is None else ignore, present - {VOID}
+        left_out, present = (*left_out, VOID), present - {VOID}
+        ignore = VOID if ignore is None else ignore
         remark = f"Label {VOID} in truth is no class, and is left out of Dice."
     low, high = min(present, default=0), max(present, default=0)
     if low >= 1 and high <= classes and from_one:
         return Numbering(counts_to=classes, void=left_out, ignore=ignore, remark=FROM_ONE)
-    if low >= 1 and high == classes:
-        raise AmbiguousInputError(
-            f"{truth.path}: its labels run from {low} to {high}, and the classes from 0 to {high - 1}. "
-            f"If {high} marks unlabelled pixels, pass --ignore {high}. If the masks count from 1, give "
-            "predicted masks that do so too with --labels, or subtract 1."
-        )
-    if low < 0:
-        raise AmbiguousInputError(f"{truth.path}: holds label {low}. To leave it out, pass --ignore {low}.")
+    with naming(truth.path):
+        _refuse_ambiguous_truth(present, classes)
     if classes == 2 and high > 1:
-        if high == VOID and 1 in present and VOID - 1 not in present:
-            raise AmbiguousInputError(
-                f"{truth.path}: holds both 1 and {VOID}, and the model has two classes. "
-                f"To leave {VOID} out, pass --ignore {VOID}."
-            )
-        remark = f"Every label but 0 in truth is foreground. If {VOID} marks void, pass --ignore {VOID}."
+        remark = message(
+            f"Every label but 0 in truth is foreground. If {VOID} marks void, pass ", IGNORE_VOID, "."
+        )
         if len(present - {0}) > 1:
             remark = SEVERAL_LABELS
         return Numbering(foreground=int(background != 1), void=left_out, ignore=ignore, remark=remark)
     if high >= classes:
-        remark = (
-            f"Labels above {classes - 1} in truth count as missed classes. To leave one out, pass --ignore."
-        )
+        missed = f"Labels above {classes - 1} in truth count as missed classes."
+        remark = message(missed, " To leave one out, pass ", option("ignore"), ".")
     return Numbering(void=left_out, ignore=ignore, remark=remark)
+
+
+def _is_binary(labels: frozenset[int]) -> bool:
+    return labels <= {0, 1} or labels <= {0, VOID}
+
+
+def _refuse_ambiguous_truth(present: frozenset[int], classes: int) -> None:
+    """Refuse labels that may be classes, or may mark unlabelled pixels."""
+    low, high = min(present, default=0), max(present, default=0)
+    if low >= 1 and high == classes:
+        raise AmbiguousInputError(
+            f"its labels run from {low} to {high}, and the classes from 0 to {high - 1}. "
+            f"If {high} marks unlabelled pixels, pass ",
+            option("ignore", high),
+            ". If the masks count from 1, give predicted masks that do so too with ",
+            option("labels"),
+            ", or subtract 1.",
+        )
+    if low < 0:
+        raise AmbiguousInputError(f"holds label {low}. To leave it out, pass ", option("ignore", low), ".")
+    if classes == 2 and high == VOID and 1 in present and VOID - 1 not in present:
+        raise AmbiguousInputError(
+            f"holds both 1 and {VOID}, and the model has two classes. To leave {VOID} out, pass ",
+            IGNORE_VOID,
+            ".",
+        )

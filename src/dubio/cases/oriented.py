@@ -5,9 +5,9 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from dubio.errors import InputError
-from dubio.formats.stored import Region, StoredArray
+from dubio.formats.stored import StoredArray
 from dubio.maps.axes import SPARE, SPATIAL, name_spatial
-from dubio.maps.blocks import everything
+from dubio.maps.blocks import Region, everything
 
 #: The spatial axes in the order wanted, each with whether it runs backwards.
 Frame = tuple[tuple[str, bool], ...]
@@ -16,6 +16,8 @@ UPRIGHT: Frame = tuple((letter, False) for letter in SPATIAL)
 
 @dataclass(frozen=True)
 class Oriented:
+    """Two are equal if they read the stored axes in the same order and directions."""
+
     stored: StoredArray = field(compare=False)
     #: The stored axis behind each axis; None adds one of length 1. Other stored axes are read at 0.
     order: tuple[int | None, ...]
@@ -55,7 +57,7 @@ class Oriented:
 
 
 def orient(stored: StoredArray, letters: str, frame: Frame = UPRIGHT, *, lead: str = "") -> Oriented:
-    """The axes in `lead`, present or not, then at least two spatial ones."""
+    """View `stored` with the axes in `lead` first, present or not, and then at least two spatial ones."""
     at = {letter: axis for axis, letter in enumerate(letters) if stored.shape[axis] > 1}
     spatial = [at[letter] for letter, _ in frame if letter in at]
     order = (*(at.get(letter) for letter in lead), *[None] * (2 - len(spatial)), *spatial)

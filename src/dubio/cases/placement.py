@@ -14,10 +14,12 @@ AFFINE_AXES = "XYZ"
 
 
 def names_its_axes(stored: StoredArray) -> bool:
+    """Whether the file itself says which axes are rows and columns."""
     return "Y" in stored.axes and "X" in stored.axes
 
 
 def long_sides(shape: tuple[int, ...]) -> tuple[int, ...]:
+    """The lengths above 1."""
     return tuple(length for length in shape if length > 1)
 
 
@@ -32,6 +34,7 @@ def placements(
     theirs = [
         letter for axis, letter in enumerate(beside.letters) if axis in beside.order and letter in SPATIAL
     ]
+    ras = None if reoriented is False else _ras_frame(stored)
     ways = []
     for channel in channel_axes(stored, len(theirs)):
         letters = letters_of(stored, channel)
@@ -39,22 +42,24 @@ def placements(
         if not names_its_axes(stored):
             in_step = letters.translate(dict(zip(map(ord, ours), theirs, strict=False)))
             options = [(in_step, beside.frame) if len(ours) == len(theirs) else (letters, UPRIGHT)]
-            options += [(letters, UPRIGHT)] if names_its_axes(beside.stored) else []
+            if names_its_axes(beside.stored):
+                options.append((letters, UPRIGHT))
         elif named:
             frames = [aligned_frame(stored, _as_its_file_says(beside, stored))]
-            if reoriented is not False and (ras := _ras_frame(stored)):
+            if ras:
                 frames = [ras] if reoriented else [*frames, ras]
             options = [(letters, frame) for frame in frames]
         else:
             frames = [UPRIGHT, tuple((letter, False) for letter in ours)]
-            frames += [ras] if reoriented is not False and (ras := _ras_frame(stored)) else []
+            if ras:
+                frames.append(ras)
             options = [(letters, frame) for frame in frames]
         ways += [orient(stored, letters, frame, lead="C") for letters, frame in options]
     return list(dict.fromkeys(ways))
 
 
 def _as_its_file_says(beside: Oriented, other: StoredArray) -> Oriented:
-    """Two NIfTI files correspond axis by axis, even if --axes has called the X of one of them Z."""
+    """`beside` in its file's own letters. Two NIfTI files correspond even if the user renamed one's axes."""
     own = beside.stored.axes
     if not names_its_axes(beside.stored) or runs_x_first(own) != runs_x_first(other.axes):
         return beside
@@ -74,6 +79,7 @@ def channel_axes(stored: StoredArray, dimensions: int) -> list[int | None]:
 
 
 def _ras_frame(stored: StoredArray) -> Frame | None:
+    """How the file's axes lie once it is turned to RAS; None if it has no usable orientation."""
     if stored.affine is None or not np.isfinite(stored.affine).all():
         return None
     return _frame_of(tuple(stored.affine[:3, :3].ravel().round(6).tolist()))

@@ -1,179 +1,189 @@
-"""Opens a case's files and puts them on one grid."""
+"""Opens a case's files and settles its axes, kind, orientation, numbering, spacing, truth and image."""
 
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from dataclasses import replace
-from math import prod
-from pathlib import Path
+from functools import partial
 
-from dubio.cases import predictions as sizes
-from dubio.cases.masks import Mask, as_labels
-from dubio.cases.numbering import VOID
-from dubio.cases.oriented import Oriented, in_memory
-from dubio.cases.placement import long_sides, names_its_axes, placements
-from dubio.cases.predictions import Predictions, naming, open_predictions
-from dubio.errors import AmbiguousInputError, InputError
-from dubio.formats import open_array
-from dubio.formats.stored import StoredArray
-from dubio.maps.axes import SPARE
-from dubio.maps.layout import MaskSize
-from dubio.sources import names
-from dubio.sources.case_files import Case
-from dubio.sources.conventions import NNUNET
+from dubio.cases import grids
+from dubio.cases.bands import MapSource
+from dubio.cases.map_reader import MapReader
+from dubio.cases.masks import Mask, open_mask, size_of
+from dubio.cases.members import open_members
+from dubio.cases.numbering import NumberedMask, label_numberings
+from dubio.cases.oriented import Oriented, letters_of, orient
+from dubio.cases.predictions import Predictions
+from dubio.cases.resolved import ResolvedCase
+from dubio.cases.truth import resolve_truth
+from dubio.errors import AmbiguousInputError, InputError, naming, stopping_the_run
+from dubio.formats import list_keys, open_array
+from dubio.maps.measures import check_measure
+from dubio.messages import Message, message, option
+from dubio.sources import tools
+from dubio.sources.case_files import CaseFiles, Convention
 from dubio.sources.options import ReadOptions
 
-CITYSCAPES_CLASSES = 19
+_NO_DICE = message("No Dice: finished maps have no labels to compare. Give them with ", option("labels"), ".")
 
 
 @contextmanager
-def open_case(case: Case, options: ReadOptions) -> Iterator["OpenCase"]:
-    """Refusals that arise inside the block name the file that they concern."""
-    if case.problem:
-        raise InputError(case.problem)
-    with ExitStack() as files, naming(case.predictions[0], case.paths):
-        yield OpenCase(case, options, files)
+def resolve(files: CaseFiles, options: ReadOptions) -> Iterator[ResolvedCase]:
+    """The case, with its files open. Refusals that arise inside the block name the file that they concern."""
+    if files.problem:
+        raise InputError(files.problem)
+    with ExitStack() as stack, naming(files.predictions[0]), tools.advising(files.convention):
+        yield _resolve(files, options, stack)
 
 
-class OpenCase:
-    """All that headers, and a look at the values, settle about a case."""
+def _resolve(files: CaseFiles, options: ReadOptions, stack: ExitStack) -> ResolvedCase:
+    # The masks' headers come first, since their size can show which axes of the prediction are spatial.
+    mask_path = files.labels or files.own_mask
+    stored_mask = open_mask(mask_path, stack) if mask_path else None
+    stored_truth = open_mask(files.truth, stack) if files.truth else None
+    members = open_members(files, options, size_of(stored_mask, stored_truth), stack)
+    predictions = Predictions(members, members[0].array.shape[2:])
+    convention = tools.convention_of(files, members[0].array.stored.key, predictions.classes)
+    files = replace(files, convention=convention)
 
-    def __init__(self, case: Case, options: ReadOptions, files: ExitStack) -> None:
-        self.case, self.options, self.files = case, options, files
-        self.mask_path = case.labels or case.own_mask
-        mask = self._open_mask(self.mask_path) if self.mask_path else None
-        self._truth = self._open_mask(case.truth) if case.truth else None
-        self.predictions = open_predictions(case, options, files, _size_of(mask, self._truth))
-        self.layout = self.predictions.first.layout
-        #: Sentences on what was decided without being told.
-        self.inferred = [f"Read as: {'; '.join(self.layout.inferred)}."] if self.layout.inferred else []
-        #: Each way in which the predicted mask fits the grid. Comparing it with the argmax picks one.
-        self.masks: list[Mask] = []
-        if mask is not None and self.mask_path is not None:
-            self.masks = self._place_mask(self.mask_path, mask)
-        self.background, self.ignore = self._special_labels()
+    ways = []
+    if mask_path and stored_mask:
+        ways = grids.place_mask(mask_path, stored_mask, predictions, files, options)
+        predictions = replace(predictions, shape=ways[0].shape)
+    background, ignore = _special_labels(convention, options)
+    reader, mask = _choose_mask(ways, predictions, files, options)
+    source = reader.source
+    background = _background_class(background, source)
+    has_labels = predictions.classes is not None or source.labels is not None
 
-    @property
-    def classes(self) -> int | None:
-        """Including background; None for a finished map."""
-        if self.layout.kind == "uncertainty":
-            return None
-        return self.predictions.channels + (self.layout.independent or self.predictions.channels == 1)
+    truth = None
+    if files.truth and stored_truth:
+        with nullcontext() if has_labels else suppress(InputError):  # without labels it is only pictured
+            placed = grids.place_truth(files.truth, stored_truth, predictions, mask, files, options)
+            truth = resolve_truth(placed, source, mask, convention, background=background, void=ignore)
+    recorded = grids.recorded_spacing(files, predictions, mask)
+    pictured = replace(predictions, shape=truth.shape) if truth else predictions
 
-    @property
-    def paint(self) -> tuple[int, ...] | None:
-        return self.case.convention.paint if self.case.convention and self.layout.independent else None
+    notes = ["channels do not sum to 1"] if predictions.layout.independent and not source.paint else []
+    remarks = list(_remarks(source, convention, options, spacing_is_recorded=recorded is not None))
+    if files.truth and not has_labels:
+        remarks.append(_NO_DICE)
+    elif truth:
+        notes += truth.notes
+        remarks += truth.remarks
+    return ResolvedCase(
+        layout=predictions.layout,
+        convention=convention,
+        shape=predictions.shape,
+        spacing=grids.spacing_on_grid(recorded or options.spacing, predictions),
+        measure="uncertainty" if predictions.classes is None else options.measure,
+        classes=predictions.classes,
+        channels=predictions.channels,
+        samples=predictions.samples,
+        has_labels=has_labels,
+        background=background,
+        ignore=source.ignore,
+        bands=reader.bands,
+        totals=reader.totals,
+        early_agreement=reader.early_agreement,
+        epistemic=_open_epistemic(files, options, predictions.shape, stack),
+        truth=truth,
+        image=partial(_open_image, files, pictured, mask, stack),
+        notes=tuple(notes),
+        remarks=tuple(map(message, remarks)),
+    )
 
-    @property
-    def from_ilastik(self) -> bool:
-        first = self.predictions.first
-        return first.array.stored.key == "exported_data" or names.is_ilastik_probabilities(first.path)
 
-    def _open_mask(self, path: Path) -> StoredArray:
-        stored = as_labels(self.files.enter_context(open_array(path, role="mask")), path)
-        return in_memory(stored) if prod(stored.shape) <= sizes.GIANT_PIXELS else stored
+def _special_labels(convention: Convention, options: ReadOptions) -> tuple[int | None, int | None]:
+    """Background and ignore, as the masks number them. An option at its default yields to the convention."""
+    return (
+        convention.background if options.background == 0 else options.background,
+        convention.ignore if options.ignore is None else options.ignore,
+    )
 
-    def _place_mask(self, path: Path, stored: StoredArray) -> list[Mask]:
-        first, convention = self.predictions.first, self.case.convention
-        reoriented = convention.reoriented if convention and convention.tool == NNUNET else False
-        with naming(path):
-            ways = placements(stored, first.array, named=first.named, reoriented=reoriented)
-        ways, self.predictions = self._fitting(path, ways)
-        if self.predictions.upsampled:
-            self.inferred.append("The logits are upsampled bilinearly to the size of the masks.")
-        if self.layout.kind == "uncertainty":  # no argmax to compare with
-            ways = [self._settled(path, ways)]
-        return [Mask(path, way) for way in ways]
 
-    def _fitting(self, path: Path, ways: list[Oriented]) -> tuple[list[Oriented], Predictions]:
-        predictions = self.predictions
-        if exact := [way for way in ways if way.shape[1:] == predictions.shape]:
-            return exact, predictions
-        if larger := [way for way in ways if predictions.can_reach(way.shape[1:])]:
-            shape = larger[0].shape[1:]
-            return [way for way in larger if way.shape[1:] == shape], replace(predictions, shape=shape)
-        first = predictions.first
-        remedy = (
-            "Old versions of nnU-Net leave probabilities cropped, and they are never resized. Predict again."
-            if path == self.case.own_mask
-            else "Check that they belong together, or name the prediction's axes with --axes. "
-            "Only logits are resized, and only by a whole factor."
+def _choose_mask(
+    ways: list[Mask], predictions: Predictions, files: CaseFiles, options: ReadOptions
+) -> tuple[MapReader, Mask | None]:
+    """Of the mask's orientations and numberings, take the one that agrees best with the argmax.
+
+    Comparing them makes the map. The likeliest is nearly always right, and then that work is kept.
+    """
+    background, ignore = _special_labels(files.convention, options)
+    independent = predictions.layout.independent
+    with stopping_the_run():
+        check_measure(options.measure, predictions.samples)
+    plain = MapSource(
+        predictions, None, options.measure, files.convention.paint if independent else None, ignore
+    )
+    if not ways:
+        return MapReader(plain, []), None
+    numberings = label_numberings(ways[0], None if independent else predictions.classes, background, ignore)
+    candidates = [NumberedMask(way, numbering) for way in ways for numbering in numberings]
+
+    def reader_for(masks: list[NumberedMask]) -> MapReader:
+        if files.labels:
+            return MapReader(replace(plain, labels=masks[0], ignore=masks[0].numbering.ignore), masks)
+        # One member's own mask is not the ensemble's, and shows only how the files lie.
+        return MapReader(plain, masks if len(masks) > 1 else [])
+
+    reader = reader_for(candidates)
+    best = reader.best_mask() if len(candidates) > 1 else candidates[0]
+    if files.labels and best is not candidates[0]:
+        reader = reader_for([best])
+    return reader, best.stored
+
+
+def _background_class(label: int | None, source: MapSource) -> int | None:
+    """The class that the background's label stands for. It must be one of the model's."""
+    background = source.labels.numbering.class_of(label) if label and source.labels else label
+    classes = source.predictions.classes
+    if background is not None and classes is not None and not source.paint and not 0 <= background < classes:
+        raise AmbiguousInputError(
+            option("background", label),
+            f" is none of its {classes} classes, which count from 0 in the order of the channels. "
+            "For no background pass ",
+            option("background", None),
+            ".",
         )
-        raise InputError(
-            f"{path}: its shape {ways[0].stored.shape} does not match {first.path.name}, whose shape "
-            f"{first.array.stored.shape} was read as {first.layout.axes.replace(SPARE, '')}. {remedy}"
-        )
-
-    def _settled(self, path: Path, ways: list[Oriented]) -> Oriented:
-        """The one placement of a mask that cannot be checked against the prediction."""
-        if len(ways) > 1 and self.options.axes is None:
-            raise AmbiguousInputError(
-                f"{path}: it fits {self.predictions.first.path.name} both as stored and transposed, and only "
-                "one of the two files names its axes. Name the prediction's with --axes: for example CZYX, "
-                "or CXYZ for an array in nibabel's order. A mask that names none is taken in the same order."
-            )
-        return ways[0]
-
-    def placed_like(self, stored: StoredArray, mask: Mask | None) -> list[Oriented]:
-        """Truth or an image lies as the predicted mask does, if both name their axes or neither does."""
-        if mask is not None and names_its_axes(stored) == names_its_axes(mask.array.stored):
-            return placements(stored, mask.array, named=True)
-        first, convention = self.predictions.first, self.case.convention
-        return placements(
-            stored, first.array, named=first.named, reoriented=bool(convention and convention.reoriented)
-        )
-
-    def truth(self, mask: Mask | None) -> tuple[Mask, Predictions] | None:
-        """The true mask, and the predictions on its grid."""
-        if self._truth is None or self.case.truth is None:
-            return None
-        with naming(self.case.truth):
-            ways = self.placed_like(self._truth, mask)
-        ways, predictions = self._fitting(self.case.truth, ways)
-        if mask is not None and predictions.shape != mask.shape:
-            raise InputError(f"{self.case.truth}: is larger than {mask.path}. Give both masks on one grid.")
-        return Mask(self.case.truth, self._settled(self.case.truth, ways)), predictions
-
-    def _special_labels(self) -> tuple[int | None, int | None]:
-        """Background and ignore. Where the options are at their defaults, a convention has its say."""
-        case, options = self.case, self.options
-        background, ignore = (
-            (case.convention.background, case.convention.ignore) if case.convention else (0, None)
-        )
-        is_street = self.classes == CITYSCAPES_CLASSES and "_leftImg8bit" in case.predictions[0].name
-        if is_street or names.has_cityscapes_labels(case.labels):
-            background, ignore = None, VOID
-            self.inferred.append(f"These are Cityscapes classes: no background, and {VOID} is ignored.")
-        elif ignore is not None and options.ignore is None:
-            self.inferred.append(f"Label {ignore} is ignored, as the model was trained.")
-        return (
-            background if options.background == 0 else options.background,
-            ignore if options.ignore is None else options.ignore,
-        )
-
-    def spacing(self, mask: Mask | None) -> tuple[float, ...] | None:
-        """From the prediction, else its mask, else the option. Never from truth, which changes no score."""
-        shape, first = self.predictions.shape, self.predictions.first
-        own = None if self.predictions.upsampled else first.array.spacing
-        recorded = self.case.spacing or own or (mask.array.spacing if mask else None)
-        if recorded and self.options.spacing and len(shape) > 2:
-            self.inferred.append("--spacing is not used for files that record their own.")
-        steps = recorded or self.options.spacing
-        if steps is None or len(steps) == len(shape):
-            return steps
-        if len(steps) < len(shape):
-            raise AmbiguousInputError(
-                f"it is a volume of shape {shape}. Give --spacing three numbers, Z,Y,X."
-            )
-        kept = [
-            step
-            for step, letter in zip(steps, "ZYX", strict=True)
-            if first.layout.length(letter, first.array.stored.shape) > 1
-        ]
-        return tuple(kept) if len(kept) == len(shape) else steps[1:]
+    return background
 
 
-def _size_of(labels: StoredArray | None, truth: StoredArray | None) -> MaskSize | None:
-    if (mask := labels or truth) is None:
+def _remarks(
+    source: MapSource, convention: Convention, options: ReadOptions, *, spacing_is_recorded: bool
+) -> Iterator[str | Message]:
+    """What was decided about the prediction and its mask without being told."""
+    if source.predictions.upsampled:
+        yield "The logits are upsampled bilinearly to the size of the masks."
+    if convention.labels_remark:
+        yield convention.labels_remark
+    elif convention.ignore is not None and options.ignore is None:
+        yield f"Label {convention.ignore} is ignored, as the model was trained."
+    if spacing_is_recorded and options.spacing and len(source.predictions.shape) > 2:
+        yield message(option("spacing"), " is not used for files that record their own.")
+    if source.labels and source.labels.numbering.remark:
+        yield source.labels.numbering.remark
+
+
+def _open_epistemic(
+    files: CaseFiles, options: ReadOptions, shape: tuple[int, ...], stack: ExitStack
+) -> Oriented | None:
+    """The second map that some tools save beside the probabilities. A member's is not the ensemble's."""
+    path, key = files.predictions[0], files.convention.epistemic_key
+    if key is None or len(files.predictions) > 1 or options.key not in (None, "probabilities"):
         return None
-    shape = mask.shape[:-1] if mask.axes.endswith("C") else mask.shape
-    return MaskSize(tuple(sorted(long_sides(shape))), predicted=mask is labels)
+    if key not in list_keys(path):
+        return None
+    stored = stack.enter_context(open_array(path, key=key))
+    second = orient(stored, letters_of(stored, None))
+    if second.shape != shape:
+        raise InputError(f"its epistemic map has shape {stored.shape}, not {shape}. Predict it again.")
+    return second
+
+
+def _open_image(
+    files: CaseFiles, predictions: Predictions, mask: Mask | None, stack: ExitStack
+) -> grids.Image | None:
+    if files.image is None:
+        return None
+    stored = stack.enter_context(open_array(files.image, role="image"))
+    return grids.place_image(stored, predictions, mask, files)

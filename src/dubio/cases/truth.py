@@ -1,55 +1,76 @@
 """A case's true mask, on its grid and in the numbering of its classes. It changes Dice and nothing else."""
 
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from dubio.cases.bands import Sweep
+from dubio.cases.bands import Band, MapSource, Pass
 from dubio.cases.masks import Mask
-from dubio.cases.numbering import Numbering, truth_numbering
+from dubio.cases.numbering import NumberedMask, truth_numbering
 from dubio.cases.placement import headers_disagree
-from dubio.cases.predictions import Predictions
-from dubio.maps.blocks import Region
-from dubio.sources import names
+from dubio.messages import Message
+from dubio.sources.case_files import Convention
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Truth:
-    mask: Mask
-    numbering: Numbering
-    #: On the grid of the truth, which for logits may be finer than the one that is scored.
-    predictions: Predictions
+    mask: NumberedMask
+    #: The classes that Dice leaves out.
     background: int | None
+    ignore: int | None
+    #: For logits that are smaller than the truth: a pass over the case on the truth's grid.
+    finer_bands: Callable[[], Iterator[Band]] | None
+    notes: tuple[str, ...]
+    remarks: tuple[str | Message, ...]
 
-    def read(self, region: Region) -> np.ndarray:
-        return self.numbering.apply(self.mask.read(region))
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.mask.stored.shape
 
     def comparable(self, classes: np.ndarray) -> np.ndarray:
         """Predicted classes in the truth's numbering."""
-        return self.numbering.apply(classes) if self.numbering.for_both else classes
+        numbering = self.mask.numbering
+        return numbering.apply(classes) if numbering.for_both else classes
 
 
-def truth_of(sweep: Sweep) -> Truth | None:
-    opened = sweep.opened
-    if (placed := opened.truth(sweep.mask)) is None:
-        return None
-    mask, predictions = placed
+def resolve_truth(
+    truth: Mask,
+    source: MapSource,
+    mask: Mask | None,
+    convention: Convention,
+    *,
+    background: int | None,
+    void: int | None,
+) -> Truth:
+    """Number a truth that is already placed. `void` is the label to leave out, as the masks number it."""
+    predictions = source.predictions
     numbering = truth_numbering(
-        mask,
-        max(opened.paint) + 1 if opened.paint else opened.classes,
-        labels=sweep.mask,
-        from_one=(sweep.given.numbering.counts_to is not None) if sweep.given else opened.from_ilastik,
-        background=sweep.background,
-        void=opened.ignore,
-        ignore=sweep.ignore,
+        truth,
+        max(source.paint) + 1 if source.paint else predictions.classes,
+        labels=mask,
+        from_one=source.labels.numbering.counts_to is not None
+        if source.labels
+        else convention.counts_from_one,
+        background=background,
+        void=void,
+        ignore=source.ignore,
     )
-    sweep.inferred += filter(None, [numbering.remark])
-    if headers_disagree(mask.array, sweep.mask.array if sweep.mask else predictions.first.array):
-        sweep.notes.append("the truth's header has another orientation; compared voxel by voxel")
-    background = sweep.background
-    if names.has_cityscapes_labels(mask.path) and background == 0:
+    notes, remarks = [], [numbering.remark]
+    if headers_disagree(truth.array, mask.array if mask else predictions.first.array):
+        notes.append("the truth's header has another orientation; compared voxel by voxel")
+    if convention.no_background_remark and background == 0:
         background = None
-        sweep.inferred.append(
-            "Cityscapes has no background, so Dice includes class 0. For the scores: --background none."
-        )
-    return Truth(mask, numbering, predictions, background)
+        remarks.append(convention.no_background_remark)
+    finer = None
+    if truth.shape != predictions.shape:
+        finer = replace(source, predictions=replace(predictions, shape=truth.shape))
+        remarks.append("For Dice, the logits are upsampled bilinearly to the size of the truth.")
+    return Truth(
+        mask=NumberedMask(truth, numbering),
+        background=background,
+        ignore=numbering.ignore,
+        finer_bands=(lambda: iter(Pass(finer))) if finer else None,
+        notes=tuple(notes),
+        remarks=tuple(remark for remark in remarks if remark),
+    )

@@ -1,6 +1,7 @@
 """Gathers the commands, and turns refusals, warnings and remarks into plain lines."""
 
 import importlib
+import io
 import logging
 import sys
 import warnings
@@ -54,6 +55,8 @@ def _print_warning(warning: object, *_: object, **__: object) -> None:
 
 def main(arguments: list[str] | None = None) -> None:
     """Run a command and exit: 0 done, 2 refused, 3 done with some cases invalid."""
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a console or a pipe may lack some letters of a name
+        sys.stdout.reconfigure(errors="backslashreplace")
     remarks, level = _Remarks(), log.level
     log.addHandler(remarks)
     log.setLevel(logging.INFO)

@@ -24,6 +24,7 @@ def demo(
     """
     from dubio.demo.folders import write_inputs
     from dubio.progress import log
+    from dubio.run.batch import Running
     from dubio.sources.options import ReadOptions
     from dubio.workflows.review import run_review
 
@@ -32,18 +33,11 @@ def demo(
     truth, images = "{source}/../truth", "{source}/../images"
     log.info("Reviewing. On a first run this waits for the kernels to compile.")
     options = ReadOptions(truth=truth, images=images)
-    found = run_review(new, options, reference=reference, output=output, seed=seed)
+    found = run_review(new, options, Running(), reference=reference, output=output, seed=seed)
     print()
     print_review(found)
     print("\nThe images are synthetic. This command makes the same review from their predictions:\n")
     first = ["dubio", "review", new, "--reference", reference]
-    second = [
-        "--truth",
-        truth,
-        "--images",
-        images,
-        *(["--seed", str(seed)] if seed else []),
-        "-o",
-        str(output),
-    ]
+    seeded = ["--seed", str(seed)] if seed else []
+    second = ["--truth", truth, "--images", images, *seeded, "-o", str(output)]
     print(f"  {shlex.join(first)} \\\n    {shlex.join(second)}")

@@ -6,6 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
+from dubio.cli.invalid import SOME_INVALID
 from dubio.cli.options import Groups, Scheduler, Scores, Seed, Workers, with_reading_flags
 
 
@@ -65,4 +66,4 @@ def evaluate(
             f"The first is {first['case']}: {first['note']}",
             file=sys.stderr,
         )
-        raise typer.Exit(3)
+        raise typer.Exit(SOME_INVALID)

@@ -7,6 +7,7 @@ import typer
 
 from dubio.cli.invalid import exit_if_invalid
 from dubio.cli.options import Groups, Scheduler, Scores, Seed, Sources, Workers, with_reading_flags
+from dubio.sources.options import ReadOptions
 
 
 @with_reading_flags
@@ -32,25 +33,14 @@ def fit(
 
     Give at least 19 cases that the model was not trained on. With --truth, the monitor also estimates Dice.
     """
-    from dubio.monitor.density import Recipe
-    from dubio.monitor.monitor import Monitor
-    from dubio.sources.options import ReadOptions
-    from dubio.table.files import read_groups
-    from dubio.workflows.outputs import claim
-    from dubio.workflows.score import score_sources
+    from dubio.monitor.density import DensityFitter
+    from dubio.run.batch import Running
+    from dubio.workflows.fit import fit_to_file
 
-    options = ReadOptions(**reading)
-    # Mistakes in these should show before the cases are scored.
-    Recipe(method, scaling, seed)
-    if groups is not None:
-        read_groups(groups)
-    with claim(output, [sources, groups], writes=()) as journal:
-        table = score_sources(
-            sources, options, scores=scores, workers=workers, scheduler=scheduler, journal=journal
-        ).table
-        monitor = Monitor.fit(table, method=method, scaling=scaling, scores=scores, groups=groups, seed=seed)
-        monitor.save(output)
+    options, running = ReadOptions(**reading), Running(workers, scheduler)
+    fitter = DensityFitter(method, scaling, seed)
+    monitor, table = fit_to_file(sources, output, options, running, fitter, scores=scores, groups=groups)
     print(f"Wrote {output}: a {monitor}.")
-    if monitor.size < (needed := Monitor.cases_needed(0.05)):
+    if monitor.size < (needed := monitor.cases_needed(0.05)):
         print(f"It can rank cases, but flagging at alpha 0.05 needs {needed} reference cases.")
     exit_if_invalid(table)

@@ -6,8 +6,9 @@ from typing import Annotated, Any
 import typer
 
 from dubio.cli.invalid import SOME_INVALID, exit_if_invalid
-from dubio.cli.options import Alpha, Groups, Scheduler, Seed, Sources, Workers, with_reading_flags
+from dubio.cli.options import Alpha, Groups, Scheduler, Scores, Seed, Sources, Workers, with_reading_flags
 from dubio.cli.summary import print_review
+from dubio.sources.options import ReadOptions
 
 
 @with_reading_flags
@@ -35,6 +36,7 @@ def review(
     pictures: Annotated[
         int, typer.Option(metavar="N", help="How many of the top cases the report pictures; 0 for none.")
     ] = 100,
+    scores: Scores = None,
     workers: Workers = None,
     scheduler: Scheduler = None,
     **reading: Any,
@@ -45,12 +47,13 @@ def review(
 
     Run the same command again to score only the cases that are new or changed.
     """
-    from dubio.sources.options import ReadOptions
+    from dubio.run.batch import Running
     from dubio.workflows.review import run_review
 
     found = run_review(
         sources,
         ReadOptions(**reading),
+        Running(workers, scheduler),
         reference=reference or None,
         monitor=monitor,
         output=output,
@@ -58,8 +61,7 @@ def review(
         groups=groups,
         seed=seed,
         pictures=pictures,
-        workers=workers,
-        scheduler=scheduler,
+        scores=scores,
     )
     print_review(found)
     exit_if_invalid(found.table)

@@ -7,6 +7,7 @@ import typer
 
 from dubio.cli.invalid import exit_if_invalid
 from dubio.cli.options import Scheduler, Scores, Sources, Workers, with_reading_flags
+from dubio.sources.options import ReadOptions
 
 
 @with_reading_flags
@@ -25,17 +26,9 @@ def score(
 
     Run the same command again to score only the cases that are new or changed.
     """
-    from dubio.sources.options import ReadOptions
-    from dubio.table.files import check_table_path, write_table
-    from dubio.workflows.outputs import claim
-    from dubio.workflows.score import score_sources
+    from dubio.run.batch import Running
+    from dubio.workflows.score import score_to_file
 
-    options = ReadOptions(**reading)
-    check_table_path(output)
-    with claim(output, sources) as journal:
-        table = score_sources(
-            sources, options, scores=scores, workers=workers, scheduler=scheduler, journal=journal
-        ).table
-        write_table(table, output)
+    table = score_to_file(sources, output, ReadOptions(**reading), scores, Running(workers, scheduler))
     print(f"Wrote {output}: {len(table)} {'case' if len(table) == 1 else 'cases'}.")
     exit_if_invalid(table)

@@ -1,6 +1,5 @@
 """The few lines that `review` and `demo` print."""
 
-import sys
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -10,6 +9,7 @@ TOP_CASES = 8
 
 
 def print_review(review: "Review") -> None:
+    """Print the verdict, the top cases and the files that were written."""
     lines = [review.verdict.headline, *review.verdict.sentences, ""]
     top = review.table[review.table["status"] == "ok"].head(TOP_CASES)
     if len(top):
@@ -25,6 +25,4 @@ def print_review(review: "Review") -> None:
         lines.append("")
     table, report, *monitor = review.written
     lines.append(f"Wrote {table}{''.join(f' and {path}' for path in monitor)}. Open {report} in a browser.")
-    # A console or a pipe may lack some letters of a name.
-    encoding = sys.stdout.encoding or "utf-8"
-    print("\n".join(lines).encode(encoding, "backslashreplace").decode(encoding))
+    print("\n".join(lines))

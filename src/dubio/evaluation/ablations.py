@@ -9,7 +9,7 @@ import numpy as np
 from dubio.evaluation.bootstrap import Setting, summary
 from dubio.evaluation.dataset import DataSet
 from dubio.evaluation.methods import Fitted, fit_on
-from dubio.monitor.density import Recipe
+from dubio.monitor.density import DensityFitter
 from dubio.monitor.scaling import SCALINGS
 
 #: The dozens of refits see at most this many reference cases, and Shapley values this many of each split.
@@ -30,7 +30,7 @@ class Variant:
     change: str
     #: The score or the scaling that the change names.
     subject: str
-    recipe: Recipe
+    fitter: DensityFitter
     places: list[int]
 
 
@@ -39,23 +39,20 @@ def variants(data: DataSet, mixtures: dict[str, Fitted], seed: int) -> Iterator[
     monitors = {"novelty": list(range(len(data.scores)))} | {name: f.places for name, f in mixtures.items()}
     for name, places in monitors.items():
         method = "default" if name == "novelty" else "gmm"
-        recipe, reference = (
-            Recipe(method, seed=seed, quick=len(data.reference.cases) > _THOROUGH),
-            data.reference.values[:, places],
-        )
+        fitter = DensityFitter(method, seed=seed, quick=len(data.reference.cases) > _THOROUGH)
+        reference = data.reference.values[:, places]
         if name in _ABLATED:
-            yield Variant(name, "all", "", recipe, places)
+            yield Variant(name, "all", "", fitter, places)
             for place in monitors["novelty"]:
-                yield Variant(name, "alone", data.scores[place], replace(recipe, quick=True), [place])
+                yield Variant(name, "alone", data.scores[place], replace(fitter, quick=True), [place])
                 if data.shifts and place in places and len(places) > 1:
-                    yield Variant(
-                        name, "without", data.scores[place], recipe, [p for p in places if p != place]
-                    )
+                    others = [other for other in places if other != place]
+                    yield Variant(name, "without", data.scores[place], fitter, others)
         in_unit_range = reference.min() >= 0 and reference.max() <= 1
         for scaling in SCALINGS if data.shifts else ():
             # Beta is defined on [0, 1], and a mixture's fixed ridge makes sense unscaled only there.
             if in_unit_range or scaling in ("standard", "quantile"):
-                yield Variant(name, "scaling", scaling, replace(recipe, scaling=scaling), places)
+                yield Variant(name, "scaling", scaling, replace(fitter, scaling=scaling), places)
 
 
 class Refits:
@@ -63,18 +60,19 @@ class Refits:
 
     def __init__(self, data: DataSet, mixtures: dict[str, Fitted], seed: int) -> None:
         self._data, self._rows = data, sample(len(data.reference.cases), MOST_REFERENCE, seed)
-        self._fitted: dict[tuple[Recipe, tuple[int, ...]], Fitted] = {}
+        self._fitted: dict[tuple[DensityFitter, tuple[int, ...]], Fitted] = {}
         if len(self._rows) == len(data.reference.cases):
-            self._fitted = {(Recipe("gmm", seed=seed), tuple(f.places)): f for f in mixtures.values()}
+            self._fitted = {(DensityFitter("gmm", seed=seed), tuple(f.places)): f for f in mixtures.values()}
 
     def __call__(self, variant: Variant) -> Fitted:
-        key = variant.recipe, tuple(variant.places)
+        key = variant.fitter, tuple(variant.places)
         if key not in self._fitted:
-            self._fitted[key] = fit_on(self._data, variant.recipe, variant.places, self._rows)
+            self._fitted[key] = fit_on(self._data, variant.fitter, variant.places, self._rows)
         return self._fitted[key]
 
 
 def sample(size: int, most: int, seed: int) -> np.ndarray:
+    """At most `most` of so many rows, drawn at random and kept in order."""
     return np.sort(np.random.default_rng(seed).permutation(size)[:most])
 
 

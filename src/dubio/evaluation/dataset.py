@@ -1,24 +1,16 @@
 """The scored cases of one data set, cut down to what a comparison can use."""
 
-import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from dubio.errors import DubioWarning, InputError
-from dubio.monitor.monitor import Monitor
-from dubio.table.values import (
-    case_names,
-    is_ok,
-    read_dice,
-    read_scores,
-    read_settings,
-    require_same_settings,
-    why_unusable,
-)
+from dubio.errors import InputError, warn, within
+from dubio.messages import option
+from dubio.monitor.fitted import FittedMonitor
+from dubio.table.settings import read_settings, require_same_settings
+from dubio.table.values import case_names, is_ok, read_dice, read_scores, why_unusable
 
 REFERENCE, TEST = "reference", "test"
 #: The `shift` of the setting that holds the test cases alone.
@@ -43,9 +35,11 @@ class Split:
 
 @dataclass(frozen=True)
 class DataSet:
+    """The splits of one data set, with the monitor that was fitted on its reference."""
+
     name: str
     #: The default monitor. Its scores are the columns of every split's values.
-    monitor: Monitor
+    monitor: FittedMonitor
     reference: Split
     test: Split
     shifts: list[Split]
@@ -63,39 +57,36 @@ class DataSet:
         return [self.reference, self.test, *self.shifts]
 
     def frame(self, split: Split) -> pd.DataFrame:
+        """A split's scores as a table, for the monitor."""
         return pd.DataFrame(split.values, columns=self.scores)
 
 
 def gather(
     name: str,
+    monitor: FittedMonitor,
     reference: pd.DataFrame,
     test: pd.DataFrame,
     shifts: Mapping[str, pd.DataFrame],
     series: Mapping[str, Sequence[pd.DataFrame]],
-    *,
-    scores: Any,
-    groups: Any,
-    seed: int,
 ) -> DataSet:
-    """Fit the default monitor, and check that every table can be compared with the reference."""
+    """The data set of these score tables, if each can be compared with the reference."""
     if taken := [shift for shift in shifts if shift in (REFERENCE, TEST, NO_SHIFT)]:
         raise InputError(f"A shift cannot be named {taken[0]}. Give it another name.")
-    monitor = Monitor.fit(reference, scores=scores, groups=groups, seed=seed)
     settings = read_settings(reference, is_ok(reference))
 
     def split(title: str, table: pd.DataFrame) -> Split:
-        try:
+        with within(title):
             require_same_settings(settings, read_settings(table, is_ok(table)))
             return _split(title, table, monitor.scores)
-        except InputError as error:
-            raise InputError(f"{title}: {error}") from error
 
-    judged = [test, *shifts.values()]
-    averages = {
-        str(each) for table in judged if "dice_average" in table for each in table["dice_average"].dropna()
-    }
-    if len(averages := averages - {""}) > 1:
-        raise InputError("The tables mix micro and macro Dice. Score them all with the same --dice.")
+    averages: set[str] = set()
+    for table in (test, *shifts.values()):
+        if "dice_average" in table:
+            averages |= set(table["dice_average"].dropna().astype(str)) - {""}
+    if len(averages) > 1:
+        raise InputError(
+            "The tables mix micro and macro Dice. Score them all with the same ", option("dice"), "."
+        )
     data = DataSet(
         name,
         monitor,
@@ -126,24 +117,22 @@ def _split(name: str, table: pd.DataFrame, scores: Sequence[str]) -> Split:
 
 
 def _check_usable(data: DataSet) -> None:
+    """Warn of what weakens the comparison, and refuse a data set that allows none."""
     fitted = set(zip(data.reference.cases, map(bytes, data.reference.values), strict=True))
     if seen := len(fitted.intersection(zip(data.test.cases, map(bytes, data.test.values), strict=True))):
-        warnings.warn(
-            f"{data.name}: {seen} test cases are also in the reference, which flatters the monitors.",
-            DubioWarning,
-            stacklevel=2,
-        )
+        warn(f"{data.name}: {seen} test cases are also in the reference, which flatters the monitors.")
     for split in (data.test, *data.shifts):
         lacking = int(np.isnan(split.dice).sum())
         if 0 < lacking < len(split.dice):
-            warnings.warn(
+            warn(
                 f"{data.name}, {split.name}: {lacking} of {len(split.dice)} cases have no Dice, so there "
-                "is no AURC for this split. Give truth for them, or leave them out.",
-                DubioWarning,
-                stacklevel=2,
+                "is no AURC for this split. Give truth for them, or leave them out."
             )
     if not (data.shifts or data.series or data.test.has_truth):
         raise InputError(
-            "There is nothing to evaluate against. Give shifted cases with --ood, or true masks for every "
-            "test case with --truth, or both."
+            "There is nothing to evaluate against. Give shifted cases with ",
+            option("ood"),
+            ", or true masks for every test case with ",
+            option("truth"),
+            ", or both.",
         )

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 import pandas as pd
 
-from dubio.table.values import listed
+from dubio.messages import listed
 
 METRIC_TITLES = {"auroc": "AUROC", "eaurc": "E-AURC", "aurc": "AURC"}
 DECIMALS = {"auroc": 3, "eaurc": 4, "aurc": 4}

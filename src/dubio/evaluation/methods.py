@@ -6,7 +6,7 @@ import numpy as np
 
 from dubio.errors import InputError
 from dubio.evaluation.dataset import DataSet, Split
-from dubio.monitor.density import Density, Recipe
+from dubio.monitor.density import Density, DensityFitter
 from dubio.scores.catalog import PRESETS
 
 DEFAULT_MONITOR = ("novelty", "priority")
@@ -26,10 +26,10 @@ class Fitted:
 
 
 def fit_on(
-    data: DataSet, recipe: Recipe, places: list[int], rows: np.ndarray | slice = slice(None)
+    data: DataSet, fitter: DensityFitter, places: list[int], rows: np.ndarray | slice = slice(None)
 ) -> Fitted:
     scores = [data.scores[place] for place in places]
-    return Fitted(recipe.fit(data.reference.values[rows][:, places], scores), places)
+    return Fitted(fitter.fit(data.reference.values[rows][:, places], scores), places)
 
 
 def fit_mixtures(data: DataSet, seed: int) -> dict[str, Fitted]:
@@ -44,7 +44,11 @@ def fit_mixtures(data: DataSet, seed: int) -> dict[str, Fitted]:
         for name, preset in MIXTURES.items()
     }
     chosen["gmm_all"] = chosen["gmm_all"] or list(range(len(data.scores)))
-    return {name: fit_on(data, Recipe("gmm", seed=seed), places) for name, places in chosen.items() if places}
+    return {
+        name: fit_on(data, DensityFitter("gmm", seed=seed), places)
+        for name, places in chosen.items()
+        if places
+    }
 
 
 def judge(data: DataSet, mixtures: dict[str, Fitted], split: Split) -> dict[str, np.ndarray]:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 import numpy as np
 import pandas as pd
 
-from dubio.errors import InputError
+from dubio.errors import within
 from dubio.evaluation.ablations import Refits, Row, shapley_rows, variant_rows, variants
 from dubio.evaluation.bootstrap import SIGNS, Setting, make_setting, summary
 from dubio.evaluation.comparison import compare
@@ -15,6 +15,7 @@ from dubio.evaluation.gradual import rising_shares
 from dubio.evaluation.histograms import histograms
 from dubio.evaluation.methods import Fitted, fit_mixtures, judge
 from dubio.evaluation.metrics import risk_coverage_curve, roc_curve
+from dubio.monitor.fitted import cases_needed
 from dubio.progress import progress
 
 #: Every table that an evaluation can give. Those that the data do not allow are left out.
@@ -28,17 +29,18 @@ _STEPS = 100
 
 
 def evaluate_datasets(datasets: Sequence[DataSet], seed: int) -> dict[str, pd.DataFrame]:
+    """The tables of `TABLES` that these data sets allow, by name."""
     evaluation = _Evaluation(seed)
     with progress("Comparing", _STEPS * len(datasets)) as advance:
         for data in datasets:
-            try:
+            with within(data.name):
                 evaluation.add(data, advance)
-            except InputError as error:
-                raise InputError(f"{data.name}: {error}") from error
     return evaluation.tables()
 
 
 class _Evaluation:
+    """Collects the rows of every table, one data set after the other."""
+
     def __init__(self, seed: int) -> None:
         self.seed = seed
         self.parts: dict[str, list[pd.DataFrame]] = defaultdict(list)
@@ -81,6 +83,7 @@ class _Evaluation:
             self.parts[table].append(pd.DataFrame(rows))
 
     def _measure(self, data: DataSet, setting: Setting, methods: dict[str, np.ndarray]) -> None:
+        """Keep each method's metrics and curves in one setting."""
         measured = setting.measure(methods)
         for metric, values in measured.items():
             self.measured[metric].append(values)
@@ -106,6 +109,7 @@ class _Evaluation:
         settings: list[Setting],
         advance: Callable[[int], None],
     ) -> None:
+        """Refit the monitors with one thing changed at a time, and keep how they do."""
         refit, wanted = Refits(data, mixtures, self.seed), list(variants(data, mixtures, self.seed))
         steps = np.diff(np.linspace(0, _STEPS, len(wanted) + 1).astype(int))
         for variant, step in zip(wanted, steps, strict=True):
@@ -126,7 +130,7 @@ def _curve(identity: Row, axes: tuple[str, str], curve: tuple[np.ndarray, np.nda
 
 def _flag_rows(data: DataSet) -> Iterable[Row]:
     """What the default monitor flags, and how often its interval holds the true Dice of the other cases."""
-    if data.monitor.size < data.monitor.cases_needed(ALPHA):
+    if data.monitor.size < cases_needed(ALPHA):
         return
     for split in (data.test, *data.shifts):
         checked = data.monitor.check(data.frame(split), alpha=ALPHA)

@@ -3,10 +3,13 @@
 from itertools import combinations
 
 from dubio.errors import InputError
+from dubio.messages import option
 
 SPATIAL = "ZYX"
 #: Marks an axis of length 1 that has no meaning.
 SPARE = "-"
+#: For advice.
+AXES = option("axes")
 
 
 def parse_axes(axes: str) -> str:
@@ -14,8 +17,9 @@ def parse_axes(axes: str) -> str:
     letters = axes.strip().upper() if isinstance(axes, str) else ""
     if not letters or not set(letters) <= set("SCZYX") or len(set(letters)) < len(letters):
         raise InputError(
-            f"--axes {axes}: use each of S (sample), C (class), Z (depth), Y (row) and X (column) "
-            "at most once, in the order of the array's axes, as in CYX."
+            option("axes", axes),
+            ": use each of S (sample), C (class), Z (depth), Y (row) and X (column) "
+            "at most once, in the order of the array's axes, as in CYX.",
         )
     return letters
 
@@ -31,7 +35,8 @@ def fit_axes(axes: str, shape: tuple[int, ...]) -> str:
         fits.append("".join(SPARE if axis in spare else next(letters) for axis in range(len(shape))))
     if not fits:
         raise InputError(
-            f"--axes {axes} names {len(axes)} axes, but the shape is {shape}. Give one letter for each axis."
+            option("axes", axes),
+            f" names {len(axes)} axes, but the shape is {shape}. Give one letter for each axis.",
         )
     # Of (1, 8, 8, 1) read as CYX, the last axis is the spare one: an image is not one pixel wide.
     return min(fits, key=lambda fit: sum(fit[axis] in "YX" for axis in singles))

@@ -10,11 +10,17 @@ Region = tuple[slice, ...]
 BLOCK_BYTES = 64 * 2**20
 
 
+def pixels_in_block(values_a_pixel: int) -> int:
+    return max(1, BLOCK_BYTES // (4 * values_a_pixel))
+
+
 def everything(shape: tuple[int, ...]) -> Region:
+    """The region that covers a whole array."""
     return tuple(slice(0, length) for length in shape)
 
 
 def extent(region: Region) -> tuple[int, ...]:
+    """The shape of a region."""
     return tuple(piece.stop - piece.start for piece in region)
 
 

@@ -1,6 +1,8 @@
 """The measures of uncertainty for one pixel."""
 
 from dubio.errors import InputError
+from dubio.maps.axes import AXES
+from dubio.messages import option
 
 MEASURES = ("entropy", "expected_entropy", "mutual_information", "msp", "margin")
 
@@ -12,5 +14,11 @@ def check_measure(measure: str, samples: int | None = None) -> None:
     if measure == "mutual_information" and samples == 1:
         raise InputError(
             "mutual_information is the disagreement between samples, and there is only one. Name the sample "
-            "axis with --axes, give several members with --ensemble, or use --measure entropy."
+            "axis with ",
+            AXES,
+            ", give several members with ",
+            option("ensemble", True),
+            ", or use ",
+            option("measure", "entropy"),
+            ".",
         )

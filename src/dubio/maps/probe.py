@@ -20,6 +20,13 @@ VARIED = 16
 USUAL_SCALES = (100.0, 2**8 - 1.0, 2**16 - 1.0, 2**32 - 1.0)
 
 
+class BlankError(InputError):
+    """An array holds nothing but 0, or 0 and 1 on a scale of hundreds."""
+
+    def __init__(self, values: str = "0") -> None:
+        super().__init__(f"every value is {values}, so it is no prediction.")
+
+
 def full_scale(dtype: np.dtype) -> float:
     """The stored value that stands for 1."""
     return float(np.iinfo(dtype).max) if dtype.kind == "u" and dtype.itemsize <= 2 else 1.0
@@ -89,6 +96,18 @@ class ValueProbe:
         if not (isfinite(low) and isfinite(high)):
             raise InputError("it holds NaN or infinity. Export this prediction again.")
         return low, high
+
+    @property
+    def span(self) -> str:
+        """The range in words."""
+        return "its values run from {:.4g} to {:.4g}".format(*self.range)
+
+    def refuse_blank(self, dtype: np.dtype) -> None:
+        """Refuse what is left of probabilities that were truncated to integers."""
+        if self.range == (0, 0):
+            raise BlankError
+        if full_scale(dtype) > 1 and self.range[1] == 1:
+            raise BlankError("0 or 1")
 
     def within(self, scale: float) -> bool:
         """Whether the values lie in [0, 1] once scaled, as integers always do."""

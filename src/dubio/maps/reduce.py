@@ -7,11 +7,17 @@ import numpy as np
 from dubio.errors import InputError
 from dubio.jit import RUN, frozen
 from dubio.maps import kernels
+from dubio.maps.axes import AXES
+from dubio.maps.kinds import AS_LOGITS
 from dubio.maps.measures import MEASURES, check_measure
 from dubio.maps.overlap import Overlap
 
 _NO_LABEL = -(2**31)
 _STRIP_VALUES = 32_768  # of all classes together, to stay in cache
+
+
+class ClassSumError(InputError):
+    """Somewhere the classes' probabilities do not sum to 1."""
 
 
 def sum_slack(classes: int) -> float:
@@ -45,7 +51,7 @@ class Reducer:
             labels = np.arange(1, channels + 1) if paint is None else np.array(paint)
         else:
             labels = np.arange(max(channels, 2))
-        self._label_type = np.uint8 if labels.max() < 2**8 else np.int32
+        self.label_type = np.uint8 if labels.max() < 2**8 else np.int32
         #: The sums for soft and pairwise Dice, over the blocks so far.
         self.overlap = Overlap.empty(labels, samples)
         #: Whether every mean probability so far was 0 or 1.
@@ -67,7 +73,7 @@ class Reducer:
 
     def _reduce_sigmoids(self, block: np.ndarray, given: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         values = np.zeros(block.shape[2], np.float32)
-        painted = np.zeros(block.shape[2], self._label_type)
+        painted = np.zeros(block.shape[2], self.label_type)
         # Regions overlap, so a painted mask cannot say where each lies: it only says what to leave out.
         left_out = np.where(given == self._ignore, np.int32(_NO_LABEL), np.int32(-1))
         for channel, label in enumerate(self.overlap.labels):
@@ -84,7 +90,7 @@ class Reducer:
         classes, pixels = max(block.shape[1], 2), block.shape[2]
         compared = len(self.overlap.agreement)
         strip = max(64, min(1024, _STRIP_VALUES // classes // 64 * 64)) + RUN  # rows avoid sharing cache sets
-        values, labels = np.empty(pixels, np.float32), np.empty(pixels, self._label_type)
+        values, labels = np.empty(pixels, np.float32), np.empty(pixels, self.label_type)
         sums = np.zeros((3, classes if self._tallied else 0))
         agreement = np.zeros((compared, compared, classes), np.int64)
         slack = np.float32(sum_slack(classes))
@@ -96,7 +102,7 @@ class Reducer:
             *(values, labels, sums, agreement, sample, mean, work, votes),
         )
         if fault:
-            raise InputError(_explain(fault, block))
+            raise _refusal(fault, block)
         self.hard = self.hard and not soft
         if self._tallied:
             self.overlap.mass[kept] += sums[0, found]
@@ -107,16 +113,23 @@ class Reducer:
         return values, labels
 
 
-def _explain(fault: int, block: np.ndarray) -> str:
+def _refusal(fault: int, block: np.ndarray) -> InputError:
+    """The error for a fault that the kernel found in `block`."""
     if fault == kernels.NOT_FINITE:
-        return "The prediction holds NaN or infinity. Check the model's output and export it again."
+        return InputError(
+            "The prediction holds NaN or infinity. Check the model's output and export it again."
+        )
     if fault == kernels.OUT_OF_RANGE:
-        return (
+        return InputError(
             f"The values run from {np.nanmin(block):.4g} to {np.nanmax(block):.4g}, so they are not "
-            "probabilities. If they are logits, pass --kind logits."
+            "probabilities. If they are logits, pass ",
+            AS_LOGITS,
+            ".",
         )
     totals = block.sum(axis=1)
-    return (
+    return ClassSumError(
         f"The classes' probabilities sum to between {np.nanmin(totals):.4g} and {np.nanmax(totals):.4g}, not "
-        "to 1. Name the class axis with --axes, or export the softmax of all classes."
+        "to 1. Name the class axis with ",
+        AXES,
+        ", or export the softmax of all classes.",
     )

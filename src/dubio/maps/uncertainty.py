@@ -1,15 +1,15 @@
 """The uncertainty map of a model's outputs in memory."""
 
-import re
 from typing import Any
 
 import numpy as np
 
-from dubio.errors import InputError
+from dubio.errors import InputError, within
 from dubio.maps import blocks
 from dubio.maps.axes import SPARE, parse_axes
 from dubio.maps.devices import like, on_host, stays_on_device
-from dubio.maps.layout import Layout, check_kind, decide_layout
+from dubio.maps.kinds import check_kind
+from dubio.maps.layout import Layout, decide_layout
 from dubio.maps.measures import check_measure
 from dubio.maps.probe import ValueProbe
 from dubio.maps.reduce import Reducer
@@ -50,14 +50,11 @@ def uncertainty(
         raise
     except (TypeError, ValueError) as error:
         raise InputError(f"outputs: cannot be made into one array of numbers ({error}).") from error
-    try:
-        layout = array_layout(values, axes, kind)
-        return like(outputs, _reduce(values, layout, measure))
-    except InputError as error:
-        raise type(error)(f"outputs: {_for_python(str(error))}") from None
+    with within("outputs"):
+        return like(outputs, _reduce(values, _layout_of(values, axes, kind), measure))
 
 
-def array_layout(values: Any, axes: str | None, kind: str) -> Layout:
+def _layout_of(values: Any, axes: str | None, kind: str) -> Layout:
     probe, dtype = ValueProbe(values.shape, values.__getitem__), values.dtype
     if stays_on_device(values):
         from dubio.maps import tensors
@@ -65,8 +62,8 @@ def array_layout(values: Any, axes: str | None, kind: str) -> Layout:
         probe, dtype = tensors.TensorProbe(values), tensors.numpy_type(values)
     axes = None if axes is None else parse_axes(axes)
     layout = decide_layout(tuple(values.shape), dtype, probe, axes=axes, kind=kind)
-    if layout.inferred:
-        log.info(f"Read as: {_for_python('; '.join(layout.inferred))}.")
+    if layout.read_as:
+        log.info(layout.read_as)
     return layout
 
 
@@ -100,22 +97,10 @@ def _reduce(values: Any, layout: Layout, measure: str) -> Any:
         measure=measure,
         overlap=False,
     )
-    regions = list(
-        blocks.blocks(blocks.everything(shape), max(1, blocks.BLOCK_BYTES // (4 * samples * channels)))
-    )
+    regions = list(blocks.blocks(blocks.everything(shape), blocks.pixels_in_block(samples * channels)))
     if len(regions) == 1:
         return reducer.reduce(layout.as_float(values))[0]
     result = np.empty(shape, np.float32)
     for region in regions:
         result[region] = reducer.reduce(layout.as_float(values[(..., *region)]))[0]
     return result
-
-
-def _for_python(message: str) -> str:
-    return re.sub(
-        r"--(axes|kind|measure)(?: ([A-Z]+\b|logits|probabilities|uncertainty|entropy))?", _keyword, message
-    )
-
-
-def _keyword(flag: re.Match[str]) -> str:
-    return f'{flag[1]}="{flag[2]}"' if flag[2] else f"{flag[1]}="

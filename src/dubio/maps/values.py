@@ -4,6 +4,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from dubio.errors import InputError
+from dubio.maps.kinds import AS_LOGITS
 
 #: How far outside [0, 1] rounding can put a value. Half precision steps by 0.001 there.
 ROUNDING = 0.005
@@ -18,8 +19,9 @@ def check_range(low: float, high: float) -> None:
     if low < -ROUNDING or high > 1 + ROUNDING:
         raise InputError(
             f"The map runs from {low:.4g} to {high:.4g}, and an uncertainty map must lie in [0, 1]. Divide "
-            "an entropy in nats by log(number of classes), pass logits with --kind logits, and bring an "
-            "unbounded score into [0, 1] by one monotone function for all cases."
+            "an entropy in nats by log(number of classes), pass logits with ",
+            AS_LOGITS,
+            ", and bring an unbounded score into [0, 1] by one monotone function for all cases.",
         )
 
 

@@ -33,4 +33,5 @@ def doubt_scores(scores: Sequence[str]) -> list[int]:
 
 
 def rise(scores: Sequence[str]) -> np.ndarray:
+    """For each score, the extra weight that a rise in it has in novelty."""
     return np.array([RISE_WEIGHT * (score.removeprefix(EPISTEMIC_PREFIX) in RISING) for score in scores])

@@ -17,8 +17,15 @@ _FOLDS = 10
 
 @dataclass(frozen=True)
 class Density:
+    """Novelty as a function of unscaled scores."""
+
     scaling: Scaling
     model: Gaussian | Mixture
+
+    @property
+    def baseline(self) -> float:
+        """The reference's mean novelty, from which Shapley values measure."""
+        return self.model.baseline
 
     def novelty(self, values: np.ndarray) -> np.ndarray:
         return self.model.novelty(self.scaling(values))
@@ -28,15 +35,13 @@ class Density:
 
     def leading(self, values: np.ndarray) -> np.ndarray:
         """Shapley values that may be rough, where exact ones would be slow."""
-        return (
-            self.model.leading(self.scaling(values))
-            if isinstance(self.model, Mixture)
-            else self.shapley(values)
-        )
+        if isinstance(self.model, Mixture):
+            return self.model.leading(self.scaling(values))
+        return self.shapley(values)
 
 
 @dataclass(frozen=True)
-class Recipe:
+class DensityFitter:
     """How to fit a density."""
 
     method: str = "default"

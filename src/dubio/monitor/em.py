@@ -1,7 +1,7 @@
 """Expectation-maximisation for many full-covariance Gaussian mixtures at once.
 
-The steps and stopping rule are scikit-learn's, which the tests compare with. The paper's monitor makes over
-a hundred small fits and its ablations thousands. One by one, most of their time would be overhead.
+The steps and stopping rule are scikit-learn's, which the tests compare with. It is not used because the
+paper's monitor makes over a hundred small fits and its ablations thousands: one by one, they mostly wait.
 """
 
 from dataclasses import dataclass

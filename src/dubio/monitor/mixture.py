@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from dubio.errors import InputError
+from dubio.messages import option
 from dubio.monitor.em import Fits, fit_mixtures, k_means, log_sum_exp, precisions_and_constants
 
 MOST_COMPONENTS = 11
@@ -137,6 +138,7 @@ def _fit(values: np.ndarray, counts: np.ndarray, components: int, rng: np.random
         return fit_mixtures(values, counts, k_means(values, counts, components, rng))
     except np.linalg.LinAlgError as error:
         raise InputError(
-            "The mixture cannot be fitted, because some scores are too large to be left unscaled. "
-            "Use --scaling standard."
+            "The mixture cannot be fitted, because some scores are too large to be left unscaled. Use ",
+            option("scaling", "standard"),
+            ".",
         ) from error

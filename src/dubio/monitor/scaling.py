@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from dubio.errors import InputError
+from dubio.messages import option
 from dubio.monitor.gaussian import mean_and_spread
 
 SCALINGS = ("standard", "none", "quantile", "beta")
@@ -89,7 +90,11 @@ def _beta_shapes(values: np.ndarray, score: str) -> tuple[float, float]:
     if values.min() < 0 or values.max() > 1:
         raise InputError(
             f"The beta scaling needs scores in [0, 1], but {score} runs from {values.min():g} to "
-            f"{values.max():g}. Choose another --scaling, or leave that score out with --scores."
+            f"{values.max():g}. Choose another ",
+            option("scaling"),
+            ", or leave that score out with ",
+            option("scores"),
+            ".",
         )
     squeezed = _squeeze(values)
     if np.ptp(squeezed) < 1e-8:

@@ -25,7 +25,7 @@ from dubio.nn.recipe import Recipe
 from dubio.progress import log, progress
 from dubio.sources import names
 from dubio.table.files import check_table_path, write_table
-from dubio.workflows.outputs import claim
+from dubio.workflows.outputs import claim_file
 
 KINDS = Prediction._fields[1:]
 #: Pixels in one batch when predicting.
@@ -142,7 +142,7 @@ class Classifier(Model):
 
     def predict_files(self, images: Path, output: Path) -> int:
         check_table_path(output)
-        with claim(output, [images], writes=()):
+        with claim_file(output, [images]):
             table = self.tabulate(read_images(images, "test", labels=False).images)
             write_table(table, output)
         invalid = int(table["prediction"].isna().sum())

@@ -6,7 +6,7 @@ from typing import Any, ClassVar, Protocol, Self
 
 from torch import Tensor, nn
 
-from dubio.nn.heads import Head
+from dubio.nn.heads.base import Head
 from dubio.nn.recipe import Recipe
 
 

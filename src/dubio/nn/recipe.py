@@ -13,7 +13,8 @@ import torch
 from dubio.errors import InputError
 from dubio.nn.checks import check_at_least, check_choice, check_positive, check_share
 from dubio.nn.encoders.encoder import CONSTRAINTS
-from dubio.nn.heads import HEADS, Head
+from dubio.nn.heads import HEADS
+from dubio.nn.heads.base import Head
 from dubio.nn.segmentation.settings import SegmentationSettings
 from dubio.nn.settings import checked, checked_keys, from_table, locate, merged, read_toml, to_table
 

@@ -7,10 +7,10 @@ import pandas as pd
 
 from dubio.evaluation.bootstrap import RESAMPLES
 from dubio.evaluation.findings import findings
-from dubio.monitor.wording import subject
 from dubio.report import evaluation_grids as grids
 from dubio.report.evaluation_charts import curve_charts, histogram_charts, split_colours
 from dubio.report.page import render
+from dubio.table.columns import subject
 
 _MONITORS = {
     "novelty": "The default monitor's distance from the reference",
@@ -25,6 +25,7 @@ _SCATTERED = 400
 
 
 def evaluation_page(tables: Mapping[str, pd.DataFrame]) -> str:
+    """Render the tables that `dubio.evaluate` returns."""
     cases = tables["cases"]
     several = cases["dataset"].nunique() > 1
     methods = list(cases.columns.drop(["dataset", "split", "case", "dice"]))
@@ -54,18 +55,19 @@ def evaluation_page(tables: Mapping[str, pd.DataFrame]) -> str:
             name: list(histogram_charts(rows))
             for name, rows in tables["histograms"].groupby("dataset", sort=False)
         },
-        scatter=_scatter(cases, methods + ["dice"] * bool(cases["dice"].notna().any())),
+        scatter=_scatter(cases, [*methods, "dice"] if cases["dice"].notna().any() else methods),
         invalid=tables["invalid"].to_dict("records") if "invalid" in tables else [],
     )
 
 
 def _scatter(cases: pd.DataFrame, axes: list[str]) -> dict[str, Any]:
+    """The points of the scatter plot, whose axes the reader chooses."""
     sets = []
     for dataset, rows in cases.groupby("dataset", sort=False):
         colours = split_colours(list(rows["split"].unique()))
         for split, some in rows.groupby("split", sort=False):
             some = some.sample(min(len(some), _SCATTERED), random_state=0)
-            values = [[float(f"{v:.4g}") if v == v else None for v in some[axis]] for axis in axes]
+            values = [[float(f"{v:.4g}") if pd.notna(v) else None for v in some[axis]] for axis in axes]
             sets.append(
                 {"dataset": dataset, "split": split, "colour": colours[split]}
                 | {"cases": list(some["case"]), "values": values}

@@ -27,6 +27,4 @@ def _environment() -> jinja2.Environment:
 
 def render(template: str, **context: Any) -> str:
     """Fill a template that extends base.html. Every value is escaped unless it is `markupsafe.Markup`."""
-    page = _environment().get_template(template).render(version=dubio.__version__, **context)
-    # File names that are not valid Unicode arrive as lone surrogates, which UTF-8 cannot hold.
-    return page.encode("utf-8", "replace").decode("utf-8")
+    return _environment().get_template(template).render(version=dubio.__version__, **context)

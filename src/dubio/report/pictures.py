@@ -1,6 +1,7 @@
 """Everything that the report shows of one case's pixels."""
 
 import json
+import math
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -37,6 +38,7 @@ def picture_case(view: "CaseView", allowance: int) -> dict[str, Any]:
 
 
 def _frame(whole: Plane, box: Box, patch: Box, hidden: list[int], side: int) -> dict[str, Any]:
+    """The layers of one picture: the part `box` of a plane, with the place of the patch in it."""
     plane = whole.crop(box)
     height, width = plane.uncertainty.shape
     rows, columns = patch
@@ -60,13 +62,14 @@ def _frame(whole: Plane, box: Box, patch: Box, hidden: list[int], side: int) -> 
 def _place(view: "CaseView", plane: Plane, patch: Box) -> str:
     """Where the patch lies, in the indices of the full map, so that it can be found in a viewer."""
     step = view.step
+    across = "zyx"[plane.axis or 0]
     spans = [
         f"{name} {part.start * step}–{(part.stop - 1) * step}"
-        for name, part in zip([name for name in "zyx" if name != "zyx"[plane.axis or 0]], patch, strict=True)
+        for name, part in zip("zyx".replace(across, ""), patch, strict=True)
     ]
     sentences = [f"The box marks the most uncertain patch: {', '.join(spans)}."]
     if plane.axis is not None:
-        sentences.insert(0, f"Slice {'zyx'[plane.axis]} = {plane.index * step} holds the most uncertainty.")
+        sentences.insert(0, f"Slice {across} = {plane.index * step} holds the most uncertainty.")
     if step > 1:
         sentences.append(
             f"This map is very large: pictures and class figures use one pixel in {step} an axis."
@@ -78,6 +81,6 @@ def _profile(plane: Plane) -> dict[str, Any] | None:
     """Each slice's uncertainty as a share of the highest, with neighbours joined in a long volume."""
     if plane.profile is None:
         return None
-    joined = -(-len(plane.profile) // PROFILE_BARS)
+    joined = math.ceil(len(plane.profile) / PROFILE_BARS)
     bars = np.maximum.reduceat(plane.profile, np.arange(0, len(plane.profile), joined))
     return {"bars": np.round(bars / (bars.max() or 1), 2).tolist(), "shown": plane.index // joined}

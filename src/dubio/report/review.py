@@ -1,8 +1,8 @@
 """The review report: gathers what its script needs, within a fixed size."""
 
-import hashlib
 import json
 from collections.abc import Mapping
+from dataclasses import dataclass
 from itertools import takewhile
 from pathlib import PurePath
 from typing import Any
@@ -10,13 +10,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from dubio.monitor.monitor import Monitor
 from dubio.report.layers import heat_colours
+from dubio.report.marks import mark_keys, version_1_keys
 from dubio.report.page import render
-from dubio.report.verdict import Verdict
-from dubio.scores.catalog import find
-from dubio.table.columns import EPISTEMIC_PREFIX, RESERVED, SETTINGS
-from dubio.workflows.gallery import Gallery
+from dubio.table.columns import RANGE, SETTINGS, title
+from dubio.table.score_columns import score_columns
 
 #: With the gallery's share this keeps the page under 25 MB. Past it the last cases are left out.
 TABLE_BYTES = 11_000_000
@@ -34,28 +32,51 @@ FIGURES = {
 }
 
 
+@dataclass(frozen=True)
+class Verdict:
+    """What a review found, in the words that both the page and the command line use."""
+
+    headline: str
+    sentences: list[str]
+    #: False with no reference, or with one too small for the false-alarm rate.
+    can_flag: bool
+
+
+@dataclass(frozen=True)
+class Gallery:
+    """The pictures of the top cases."""
+
+    #: By case name: what `picture_case` gave, or an `error`.
+    pictures: dict[str, dict[str, Any]]
+    #: What the page says for any other case.
+    why_absent: str
+
+
 def review_page(
     table: pd.DataFrame,
     verdict: Verdict,
     *,
-    monitor: Monitor | None,
+    reference_range: pd.DataFrame | None,
     gallery: Gallery,
     origins: Mapping[str, str],
 ) -> str:
     """Render a ranked review table. `origins` names what it was made from."""
-    ranges = _ranges(table, monitor)
+    scores = score_columns(table)
+    ranges = _ranges_in(table[scores]) if reference_range is None else reference_range
+    ranges = ranges[ranges.index.isin(table.columns)]
+    scores = list(dict.fromkeys([*ranges.index, *scores]))
     figures = [name for name in FIGURES if name in table and table[name].notna().any()]
     listed = min(len(table), MOST_ROWS)
-    while (size := _size(cases := _cases(table.head(listed), figures, list(ranges.index)))) > TABLE_BYTES:
+    while (size := _size(cases := _cases(table.head(listed), [*figures, *scores]))) > TABLE_BYTES:
         listed = int(listed * min(0.95, TABLE_BYTES / size))
     data = {
         "cases": cases,
         "figures": {name: FIGURES[name] for name in figures},
         "scores": [
-            {"name": name, "title": _title(str(name)), **dict(zip(row.index, _rounded(row), strict=True))}
+            {"name": name, "title": title(str(name)), **dict(zip(row.index, _rounded(row), strict=True))}
             for name, row in ranges.iterrows()
         ],
-        "against": "batch" if monitor is None else "reference",
+        "against": "batch" if reference_range is None else "reference",
         "canFlag": verdict.can_flag,
         "pictures": list(gallery.pictures.items()),
         "whyNoPicture": gallery.why_absent,
@@ -70,51 +91,38 @@ def review_page(
     )
 
 
-def _ranges(table: pd.DataFrame, monitor: Monitor | None) -> pd.DataFrame:
-    """The span of each score in the reference or, with none, in the batch itself."""
-    if monitor is not None:
-        return monitor.reference_range[monitor.reference_range.index.isin(table.columns)]
-    scores = table.drop(columns=list(RESERVED), errors="ignore").select_dtypes("number").astype(float)
-    finite = scores.where(np.isfinite(scores)).dropna(axis="columns", how="all")
-    quantiles = {"min": 0, "low": 0.05, "median": 0.5, "high": 0.95, "max": 1}
-    return pd.DataFrame({name: finite.quantile(level) for name, level in quantiles.items()})
+def _ranges_in(scores: pd.DataFrame) -> pd.DataFrame:
+    """The span of each score in the batch itself, for a review with no reference."""
+    numbers = scores.astype(float)
+    finite = numbers.where(np.isfinite(numbers)).dropna(axis="columns", how="all")
+    return pd.DataFrame({name: finite.quantile(level) for name, level in RANGE.items()})
 
 
-def _cases(table: pd.DataFrame, figures: list[str], scores: list[str]) -> dict[str, Any]:
+def _cases(table: pd.DataFrame, numbers: list[str]) -> dict[str, Any]:
     """The table by column, with each repeated sentence stored once."""
     texts = {name: _coded(table[name]) for name in ("reason", "note", "group", "source") if name in table}
     if "source" in texts:
         texts["source"]["distinct"] = _differing_parts(texts["source"]["distinct"])
     return {
         "name": table["case"].tolist(),
-        "key": _keys(table),
+        "key": mark_keys(table),
+        "earlierKeys": version_1_keys(table),
         "invalid": (table["status"] != "ok").astype(int).tolist(),
         "flagged": table["flagged"].astype(int).tolist(),
-        "numbers": {name: _rounded(table[name]) for name in (*figures, *scores)},
+        "numbers": {name: _rounded(table[name]) for name in numbers},
         "texts": texts,
     }
 
 
-def _keys(table: pd.DataFrame) -> list[str]:
-    """What the browser files each case's mark under: a digest of its name and its scores.
-
-    So a mark outlives a new run of the review, but does not pass to another prediction of the same name.
-    """
-    scores = table.drop(columns=list(RESERVED), errors="ignore").select_dtypes("number")
-    totals = _rounded(scores.sum(axis="columns"), digits=7)
-    return [
-        hashlib.blake2b(ascii((name, total)).encode(), digest_size=7).hexdigest()
-        for name, total in zip(table["case"], totals, strict=True)
-    ]
-
-
-def _rounded(values: pd.Series, digits: int = 4) -> list[float | None]:
+def _rounded(values: pd.Series) -> list[float | None]:
+    """Four significant digits, and None for what is no finite number."""
     numbers = pd.to_numeric(values, errors="coerce").to_numpy(float, na_value=np.nan)
     finite = np.isfinite(numbers).tolist()
-    return [float(f"{x:.{digits}g}") if ok else None for x, ok in zip(numbers.tolist(), finite, strict=True)]
+    return [float(f"{x:.4g}") if ok else None for x, ok in zip(numbers.tolist(), finite, strict=True)]
 
 
 def _coded(texts: pd.Series) -> dict[str, list[Any]]:
+    """The distinct texts, and each row's place among them."""
     codes, distinct = pd.factorize(texts.astype("string").fillna("").str.slice(0, LONGEST_TEXT))
     return {"codes": codes.tolist(), "distinct": distinct.tolist()}
 
@@ -132,15 +140,8 @@ def _size(value: Any) -> int:
     return len(text) + 5 * sum(map(text.count, "<>&'"))
 
 
-def _title(name: str) -> str:
-    plain = name.removeprefix(EPISTEMIC_PREFIX)
-    score = find(plain)
-    if score is None:
-        return name
-    return score.title + ("" if plain == name else " (epistemic)")
-
-
 def _settings(table: pd.DataFrame) -> dict[str, str]:
+    """How the cases were scored, as a heading and a text for each setting."""
     valid = table[table["status"] == "ok"]
     found = {name: valid[name].dropna().unique()[:5] for name in (*SETTINGS, "dice_average") if name in valid}
     return {

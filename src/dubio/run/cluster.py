@@ -4,7 +4,6 @@ import dataclasses
 import functools
 import itertools
 import logging
-import os
 import uuid
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
@@ -12,26 +11,29 @@ from pathlib import Path
 from typing import Any
 
 import dubio
+from dubio.cases.memory import memory_needed
 from dubio.errors import InputError
-from dubio.evidence.rows import CaseResult, memory_needed, score_case
 from dubio.extras import require
+from dubio.messages import Message, as_unicode, message, option
 from dubio.progress import log
+from dubio.run.one_case import CaseResult, refused, score_case
 from dubio.run.resources import MemoryBudget, usable_memory
 from dubio.run.threads import Finished
-from dubio.scores.catalog import Selection
-from dubio.sources.case_files import Case
+from dubio.sources.case_files import CaseFiles
 from dubio.sources.options import ReadOptions
+from dubio.table.selection import Selection
 
 #: Tasks that the scheduler holds at once: plenty for a large cluster, and the same for any number of cases.
 _IN_FLIGHT = 4096
+_SCHEDULER = option("scheduler")
 _SAME_INSTALL = "Install the same version for the scheduler and every worker."
 
 
 def run_on_cluster(
-    cases: Sequence[Case], options: ReadOptions, scores: Selection, finished: Finished, scheduler: Any
+    cases: Sequence[CaseFiles], options: ReadOptions, scores: Selection, finished: Finished, scheduler: Any
 ) -> None:
-    """`scheduler` is an address or a client. Dask gives the cases of a lost worker to another."""
-    distributed = require("distributed", extra="cluster", purpose="--scheduler")
+    """Score the cases at an address or on a client. Dask gives the cases of a lost worker to another."""
+    distributed = require("distributed", extra="cluster", purpose=_SCHEDULER)
     with _connected(distributed, scheduler) as client, _saying_why(distributed):
         if not client.nthreads():
             log.info(f"Waiting for workers. Start one with: dask worker {client.scheduler.address}")
@@ -63,19 +65,22 @@ def run_on_cluster(
 
 @contextmanager
 def _connected(distributed: Any, scheduler: Any) -> Iterator[Any]:
+    """Yield the user's own client, or one for the address that is closed afterwards."""
     if isinstance(scheduler, distributed.Client):
         yield scheduler
         return
     address = getattr(scheduler, "scheduler_address", scheduler)
     if not isinstance(address, str) or not address.strip():
-        raise InputError(f"--scheduler {scheduler!r}: give an address such as tcp://node1:8786, or a client.")
+        raise InputError(
+            option("scheduler", scheduler), ": give an address such as tcp://node1:8786, or a client."
+        )
     try:
         distributed.comm.get_address_host_port(address)  # a client that fails on this never shuts down
         client = distributed.Client(address, set_as_default=False)
     except (OSError, ValueError, NotImplementedError) as error:
         raise InputError(
-            f"--scheduler {address}: no Dask scheduler answers there ({error}). "
-            "Give the address that `dask scheduler` prints."
+            option("scheduler", address),
+            f": no Dask scheduler answers there ({error}). Give the address that `dask scheduler` prints.",
         ) from error
     with ExitStack() as stack:
         # Dask logs a lost connection with its traceback, and `_saying_why` reports that in one line.
@@ -85,17 +90,18 @@ def _connected(distributed: Any, scheduler: Any) -> Iterator[Any]:
         yield stack.enter_context(client)
 
 
-def _outcome(distributed: Any, future: Any, case: Case) -> CaseResult:
+def _outcome(distributed: Any, future: Any, case: CaseFiles) -> CaseResult:
+    """The result of a task that failed: an invalid case if it killed its workers, or else its error."""
     try:
         return future.result()
     except distributed.KilledWorker:
         cause = "each worker that took this case died, most likely for lack of memory. Give the workers more."
-        # A case with a known problem opens no file.
-        return score_case(dataclasses.replace(case, problem=cause), ReadOptions(), None)
+        return refused(case, message(cause))
 
 
 @contextmanager
 def _saying_why(distributed: Any) -> Iterator[None]:
+    """Turn a lost connection, or a cluster without dubio, into a refusal."""
     closed = getattr(distributed.client, "ClosedClientError", OSError)  # older releases lack it
     try:
         yield
@@ -103,29 +109,33 @@ def _saying_why(distributed: Any) -> Iterator[None]:
         raise
     except (OSError, distributed.CancelledError, closed) as error:
         raise InputError(
-            "--scheduler: the connection to the scheduler was lost. When it is back, run the same command "
-            "again; it goes on from here."
+            _SCHEDULER,
+            ": the connection to the scheduler was lost. When it is back, run the same command "
+            "again; it goes on from here.",
         ) from error
-    except (ImportError, RuntimeError) as error:
+    except (ImportError, RuntimeError) as error:  # Dask has no class for a task that it cannot load
         if not isinstance(error, ImportError) and "deserialization" not in str(error):
             raise
         raise InputError(
-            "--scheduler: the cluster cannot import dubio, or the module of a score of your own. "
-            + _SAME_INSTALL
+            _SCHEDULER,
+            f": the cluster cannot import dubio, or the module of a score of your own. {_SAME_INSTALL}",
         ) from error
 
 
 class _Task:
-    """Not a dataclass or a tuple, which Dask would search for other tasks."""
+    """All that a worker needs. It is no dataclass or tuple, which Dask would search for other tasks."""
 
-    def __init__(self, case: Case, options: ReadOptions, scores: Selection, home: Path, version: str) -> None:
+    def __init__(
+        self, case: CaseFiles, options: ReadOptions, scores: Selection, home: Path, version: str
+    ) -> None:
         self.case, self.options, self.scores, self.home, self.version = case, options, scores, home, version
 
 
 def _on_worker(task: _Task) -> CaseResult:
+    """Score one case, on a worker that must have the same dubio and see the same files."""
     if task.version != dubio.__version__:
         raise InputError(
-            f"--scheduler: a worker has dubio {dubio.__version__}, not {task.version}. {_SAME_INSTALL}"
+            _SCHEDULER, f": a worker has dubio {dubio.__version__}, not {task.version}. {_SAME_INSTALL}"
         )
     case = _anchored(task.case, task.home)
     if unseen := [path for path in case.predictions if not path.parent.exists()]:
@@ -134,10 +144,16 @@ def _on_worker(task: _Task) -> CaseResult:
         )
     with _worker_budget().holding(memory_needed(case, task.options)):
         result = score_case(case, task.options, task.scores)
-    note = result.row["note"]
-    for given in task.case.paths:  # the note names files as they were given, as it does locally
-        note = note.replace(os.fspath(task.home / given), os.fspath(given))
-    return dataclasses.replace(result, row={**result.row, "note": note})
+    return refused(task.case, _as_given(result.refusal, task)) if result.refusal else result
+
+
+def _as_given(refusal: Message, task: _Task) -> Message:
+    """The refusal with files named as the user gave them, as in a local run."""
+    command_line, python = refusal.command_line, refusal.python
+    for path in task.case.paths:
+        absolute, given = as_unicode(str(task.home / path)), as_unicode(str(path))
+        command_line, python = command_line.replace(absolute, given), python.replace(absolute, given)
+    return Message(command_line, python)
 
 
 def _anchored(value: Any, home: Path) -> Any:

@@ -10,11 +10,15 @@ from dataclasses import replace
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
+import dubio
 from dubio.atomic import replacing
 from dubio.errors import InputError
-from dubio.evidence.rows import CaseResult
 from dubio.formats import data_files, split_suffix
-from dubio.sources.case_files import Case
+from dubio.messages import Message
+from dubio.run.one_case import CaseResult
+from dubio.sources.case_files import CaseFiles
+from dubio.sources.options import ReadOptions
+from dubio.table.selection import Selection
 
 
 class Stamp(NamedTuple):
@@ -27,38 +31,43 @@ class Stamp(NamedTuple):
 class Journal:
     """Lines of JSON, each behind its checksum, so that a kill or a full disk costs at most the last one."""
 
-    def __init__(self, path: Path, settings: str) -> None:
-        self._path, self._settings = path, settings
+    def __init__(self, path: Path, options: ReadOptions, scores: Selection) -> None:
+        self._path = path
+        self._settings = repr((dubio.__version__, replace(options, images=None), scores))
         self._lines: dict[str, bytes] = {}
         self._file: IO[bytes] | None = None
         self._lock = threading.Lock()
         with self._saying_why():
             self._load()
 
-    def stamp(self, case: Case) -> Stamp | None:
-        """Take this before the case is read: a file that changes meanwhile is then scored again."""
+    def stamp(self, case: CaseFiles) -> Stamp | None:
+        """The state of the case's files. Take it before they are read, so that a change meanwhile shows."""
         case = replace(case, image=None)  # no score depends on it
         try:
-            parts = [
-                p for path in case.paths for p in (data_files(path) if split_suffix(path.name) else [path])
-            ]
-            # A copy can keep a file's size and modification time, but not the time of its last change.
-            times = [(str(p), (s := p.stat()).st_size, s.st_mtime_ns, s.st_ctime_ns) for p in parts]
+            times = [_size_and_times(part) for path in case.paths for part in _parts(path)]
         except (OSError, InputError):
             return None
         return Stamp(_digest(case.name, case.predictions), _digest(self._settings, case, times))
 
     def recall(self, stamp: Stamp | None) -> CaseResult | None:
+        """The kept result, unless the case's files or the options have changed."""
         if stamp is None or stamp.identity not in self._lines:
             return None
-        _, state, row, inferred, hard = json.loads(self._lines.pop(stamp.identity)[9:])
-        return CaseResult(row=row, inferred=tuple(inferred), hard=hard) if state == stamp.state else None
+        _, state, *kept = json.loads(self._lines.pop(stamp.identity)[9:])
+        if state != stamp.state:
+            return None
+        row, read_as, remarks, hard = kept
+        return CaseResult(
+            row, None, read_as and Message(**read_as), tuple(Message(**each) for each in remarks), hard
+        )
 
     def record(self, stamp: Stamp | None, result: CaseResult) -> None:
-        """An invalid case is not kept, since its cause may lie outside its files."""
-        if stamp is None or result.row["status"] != "ok":
+        """Keep a result, unless it is invalid: its cause may lie outside the case's files."""
+        if stamp is None or result.refusal:
             return
-        entry = json.dumps([*stamp, result.row, result.inferred, result.hard], default=_plain).encode()
+        entry = json.dumps(
+            [*stamp, result.row, result.read_as, result.remarks, result.hard], default=_plain
+        ).encode()
         with self._lock, self._saying_why():
             if self._file is None:
                 self._path.parent.mkdir(parents=True, exist_ok=True)
@@ -72,6 +81,7 @@ class Journal:
             self._file.close()
 
     def _load(self) -> None:
+        """Read the last whole line of each case, and rewrite the file without any others."""
         if not self._path.exists():
             return
         count = 0
@@ -99,5 +109,17 @@ def _digest(*parts: object) -> str:
     return hashlib.blake2b(ascii(parts).encode(), digest_size=12).hexdigest()
 
 
-def _plain(scalar: Any) -> object:
-    return scalar.item()
+def _parts(path: Path) -> list[Path]:
+    """A sidecar itself, or all the files that hold an array."""
+    return data_files(path) if split_suffix(path.name) else [path]
+
+
+def _size_and_times(path: Path) -> tuple[str, int, int, int]:
+    # A copy can keep a file's size and modification time, but not the time of its last change.
+    status = path.stat()
+    return str(path), status.st_size, status.st_mtime_ns, status.st_ctime_ns
+
+
+def _plain(value: Any) -> object:
+    """A message or a NumPy scalar as JSON takes it."""
+    return vars(value) if isinstance(value, Message) else value.item()

@@ -1,7 +1,5 @@
 """How many cores and how much memory this process may really use."""
 
-import math
-import os
 import threading
 from collections import deque
 from collections.abc import Iterator
@@ -19,41 +17,37 @@ _MEMBERSHIP = Path("/proc/self/cgroup")
 
 def usable_cores() -> int:
     """Within the process's affinity and its container's quota."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    for group in _control_groups("cpu"):
-        quota = _numbers(group / "cpu.max") or (
-            _numbers(group / "cpu.cfs_quota_us") + _numbers(group / "cpu.cfs_period_us")
-        )
-        if len(quota) == 2:
-            cores = min(cores, math.ceil(quota[0] / quota[1]))
-    return max(cores, 1)
+    import joblib
+
+    return joblib.cpu_count()
 
 
 def usable_memory() -> int:
     """Bytes that are free on the machine, and within the limit of a container or a SLURM job."""
     free, used = psutil.virtual_memory().available, psutil.Process().memory_info().rss
-    for group in _control_groups("memory"):
+    for group in _memory_groups():
         for limit in _numbers(group / "memory.max") + _numbers(group / "memory.limit_in_bytes"):
             free = min(free, limit - used)
     return max(free, 0)
 
 
-def _control_groups(controller: str) -> Iterator[Path]:
+def _memory_groups() -> Iterator[Path]:
     """This process's group and those above it, in either version of cgroups. Only Linux has any."""
     for line in _text(_MEMBERSHIP).splitlines():
         _, controllers, place = line.split(":", 2)
-        if not controllers or controller in controllers.split(","):
+        if not controllers or "memory" in controllers.split(","):
             inner = Path(place.lstrip("/"))
-            root = _CGROUPS / controller if controllers else _CGROUPS
+            root = _CGROUPS / "memory" if controllers else _CGROUPS
             yield from (root / part for part in (inner, *inner.parents))
 
 
 def _numbers(path: Path) -> list[int]:
-    """No limit is written as `max` or -1, and gives no number."""
+    """The limits in a file. None is written as `max` or -1."""
     return [int(word) for word in _text(path).split() if word.isdigit()]
 
 
 def _text(path: Path) -> str:
+    """A file's text, or "" where the system has no such file."""
     try:
         return path.read_text()
     except OSError:
@@ -70,6 +64,7 @@ class MemoryBudget:
 
     @contextmanager
     def holding(self, size: int) -> Iterator[None]:
+        """Wait until so many bytes are free, and hold them for the block."""
         size, ticket = min(size, self._total), object()
         with self._changed:
             self._queue.append(ticket)  # in turn, or small cases would pass a large one for ever

@@ -2,15 +2,17 @@
 
 import threading
 import time
+from collections import deque
 from collections.abc import Callable, Sequence
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 
-from dubio.evidence.rows import CaseResult, memory_needed, score_case
+from dubio.cases.memory import memory_needed
 from dubio.progress import log
+from dubio.run.one_case import CaseResult, score_case
 from dubio.run.resources import MemoryBudget, usable_cores, usable_memory
-from dubio.scores.catalog import Selection
-from dubio.sources.case_files import Case
+from dubio.sources.case_files import CaseFiles
 from dubio.sources.options import ReadOptions
+from dubio.table.selection import Selection
 
 #: Takes a case's index and its result. It is called from any thread, in any order.
 Finished = Callable[[int, CaseResult], None]
@@ -20,30 +22,55 @@ _QUICK_SECONDS = 0.005
 
 
 def run_on_threads(
-    cases: Sequence[Case], options: ReadOptions, scores: Selection, finished: Finished, workers: int | None
+    cases: Sequence[CaseFiles],
+    options: ReadOptions,
+    scores: Selection,
+    finished: Finished,
+    workers: int | None,
 ) -> None:
-    """With None, use all cores unless the cases are tiny. Those are mostly Python, so threads slow them."""
-    threads, waiting = min(workers or usable_cores(), len(cases)), enumerate(cases)
-    if threads <= 1 or (workers is None and memory_needed(cases[0], options) < _TINY_BYTES):
-        for index, case in waiting:
-            finished(index, score_case(case, options, scores))
-            if index == 0:  # which loads the kernels
-                start = time.perf_counter()
-            elif threads > 1 and time.perf_counter() - start > _QUICK_SECONDS * (index + 10):
-                break  # larger cases have come, or the storage is slow
-        else:
-            return
-    budget, stopping, taking = MemoryBudget(usable_memory()), threading.Event(), threading.Lock()
+    """Score the cases on so many threads. With None, on all cores unless the cases are tiny."""
+    waiting = deque(range(len(cases)))
+
+    def score(index: int) -> None:
+        finished(index, score_case(cases[index], options, scores))
+
+    if workers is None and cases and memory_needed(cases[0], options) < _TINY_BYTES:
+        _run_while_quick(waiting, score)
+    threads = min(workers or usable_cores(), len(waiting)) if len(waiting) > 1 else 1
+    if threads > 1:
+        _run_in_pool(waiting, score, lambda index: memory_needed(cases[index], options), threads)
+    else:
+        for index in waiting:
+            score(index)
+
+
+def _run_while_quick(waiting: deque[int], score: Callable[[int], None]) -> None:
+    """Take tiny cases on this thread, until larger ones come or the storage proves slow.
+
+    They are mostly Python, so more threads would slow them.
+    """
+    score(waiting.popleft())  # which loads the kernels
+    deadline = time.perf_counter() + 10 * _QUICK_SECONDS
+    while waiting and time.perf_counter() <= deadline:
+        score(waiting.popleft())
+        deadline += _QUICK_SECONDS
+
+
+def _run_in_pool(
+    waiting: deque[int], score: Callable[[int], None], size_of: Callable[[int], int], threads: int
+) -> None:
+    """Let each thread take the next case once it fits in memory. An error in one stops them all."""
+    budget, stopping = MemoryBudget(usable_memory()), threading.Event()
 
     def work() -> None:
         while not stopping.is_set():
-            with taking:
-                index, case = next(waiting, (0, None))
-            if case is None:
+            try:
+                index = waiting.popleft()
+            except IndexError:
                 return
-            with budget.holding(memory_needed(case, options)):
+            with budget.holding(size_of(index)):
                 if not stopping.is_set():
-                    finished(index, score_case(case, options, scores))
+                    score(index)
 
     with ThreadPoolExecutor(threads, thread_name_prefix="dubio") as pool:
         try:

@@ -3,7 +3,7 @@
 import difflib
 import math
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from functools import lru_cache, reduce
 from typing import Any
@@ -13,10 +13,8 @@ import numpy as np
 from dubio.errors import InputError
 from dubio.scores import formulas as f
 from dubio.scores.statistics import Plan, Rim, Statistics
-from dubio.table.columns import RESERVED
 
 Function = Callable[[np.ndarray, np.ndarray | None], float]
-Selection = str | Function | Mapping[str, Function] | Iterable[Any] | None
 
 _INTENSITY = (
     *("avg", "ata_0.3", "ata_0.5", "ata_0.7", "aqa_0.6", "aqa_0.75", "aqa_0.9"),
@@ -24,13 +22,6 @@ _INTENSITY = (
 )
 _SPATIAL = ("mor", "eds", "ent")
 PRESETS = {"paper": _INTENSITY + _SPATIAL, "intensity": _INTENSITY, "spatial": _SPATIAL}
-_DEFAULT = (*PRESETS["paper"], "foreground", "soft_dice_loss", "pairwise_dice_loss")
-
-_REMEDIES = {
-    "labels": "predicted labels. Give them with --labels (labels= in Python)",
-    "soft": "class probabilities, not a finished map. Use dubio.score on probabilities or logits",
-    "pairwise": "several samples of probabilities. Use dubio.score with --axes naming S, or --ensemble",
-}
 
 
 @dataclass(frozen=True)
@@ -191,7 +182,8 @@ def find(name: str) -> Score | None:
     )
 
 
-def _named(name: str) -> Score:
+def named(name: str) -> Score:
+    """The catalog's score of this name, or a refusal that offers the nearest one."""
     if score := find(name):
         return score
     key = name.partition("_")[0]
@@ -203,58 +195,9 @@ def _named(name: str) -> Score:
     raise InputError(f"There is no score {name!r}. {hint}")
 
 
-def _own(name: object, function: object) -> Score:
-    if not callable(function):
-        raise InputError(f"{function!r} is no score. Give a name, or a function of (values, labels).")
-    if not isinstance(name, str) or name in ("", "<lambda>"):
-        raise InputError('Your score needs a name for its column. Pass it as {"my_score": function}.')
-    if find(name) or name in PRESETS or name in RESERVED:
-        raise InputError(f"Your score is named {name!r}, which dubio uses itself. Give it another name.")
-    return Score(name, name, function=function)
-
-
-def _expand(scores: Any, available: set[str | None]) -> Iterable[Score]:
-    if isinstance(scores, Score):
-        yield scores
-    elif isinstance(scores, str):
-        for name in filter(None, (part.strip() for part in scores.split(","))):
-            if name in PRESETS:
-                yield from (score for score in map(_named, PRESETS[name]) if score.needs in available)
-            else:
-                yield _named(name)
-    elif isinstance(scores, Mapping):
-        yield from (_own(name, function) for name, function in scores.items())
-    elif isinstance(scores, Iterable):
-        for item in scores:
-            yield from _expand(item, available)
-    else:
-        yield _own(getattr(scores, "__name__", None), scores)
-
-
-def select(
-    scores: Selection, *, labels: bool, soft: bool = False, pairwise: bool = False
-) -> tuple[Score, ...]:
-    """The scores asked for, once each. A preset drops those that the input cannot give; a name must work.
-
-    None stands for `paper` and whichever of the three further scores the input allows.
-    """
-    available = {None, *(k for k, v in {"labels": labels, "soft": soft, "pairwise": pairwise}.items() if v)}
-    if scores is None:
-        return tuple(score for score in map(_named, _DEFAULT) if score.needs in available)
-    chosen: dict[str, Score] = {}
-    for score in _expand(scores, available):
-        if score.needs is not None and score.needs not in available:
-            raise InputError(f"Score {score.name} needs {_REMEDIES[score.needs]}, or leave it out.")
-        if chosen.setdefault(score.name, score).function is not score.function:
-            raise InputError(f"Two of your scores are named {score.name!r}. Give each its own name.")
-    if not chosen:
-        raise InputError(f"No scores were chosen. Name some, or a preset: {', '.join(PRESETS)}.")
-    return tuple(chosen.values())
-
-
 @lru_cache(maxsize=64)
 def _plan_of(names: tuple[str, ...]) -> Plan:
-    return reduce(Plan.__or__, (_named(name).plan for name in names), Plan())
+    return reduce(Plan.__or__, (named(name).plan for name in names), Plan())
 
 
 def of_any_map(scores: Iterable[Score]) -> list[Score]:

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from dubio.errors import InputError
 from dubio.formats import SUFFIXES, split_suffix
+from dubio.sources.tools import monai
 
 CLUTTER_FOLDERS = frozenset({"__MACOSX", "__pycache__", "@eaDir"})
 DEEPEST = 3
@@ -16,7 +17,7 @@ def _is_clutter(name: str) -> bool:
 
 
 def is_array(path: Path) -> bool:
-    """Judged by the name alone. A Zarr store is a folder, and counts as one file."""
+    """Whether a reader takes a file of this name. A Zarr store is a folder, and counts as one file."""
     return not _is_clutter(path.name) and split_suffix(path.name) is not None
 
 
@@ -41,14 +42,15 @@ def list_files(folder: Path, depth: int = DEEPEST) -> list[Path]:
     """The array files in `folder`, or if it has none, those in its subfolders: one a city, or one a case."""
     files, folders = entries(folder)
     if not files:
-        return [file for inner in folders if depth for file in list_files(inner, depth - 1)]
-    for inner in folders:  # a stray picture must not hide MONAI's NAME/NAME_trans.nii.gz
+        return [file for inner in folders for file in list_files(inner, depth - 1)] if depth else []
+    for inner in folders:  # a stray picture must not hide the cases that have a folder each
         if os.access(inner, os.R_OK):
-            files += [file for file in entries(inner)[0] if file.name.startswith(f"{inner.name}_")]
+            files += [file for file in entries(inner)[0] if monai.is_named_after_folder(file)]
     return files
 
 
 def is_folder(place: Path) -> bool:
+    """Whether it is a folder of files, and not a Zarr store."""
     return place.is_dir() and not place.name.lower().endswith(".zarr")
 
 

@@ -1,76 +1,137 @@
-"""How to read a source."""
+"""The reading options. Their flags, their keywords and their keys in a suite all come from here."""
 
+import inspect
 import math
 import operator
 import os
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, fields
+from typing import Any, TypeAlias, TypedDict, TypeVar
 
 from dubio.errors import InputError
 from dubio.maps.axes import parse_axes
-from dubio.maps.layout import check_kind
+from dubio.maps.kinds import AS_FINISHED_MAP, check_kind
 from dubio.maps.measures import MEASURES
+from dubio.messages import option
+
+Place: TypeAlias = str | os.PathLike[str]
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+#: The options that name where each case's other files lie.
+PARTNER_OPTIONS = ("labels", "truth", "images")
+
+
+def _option(default: object, metavar: str | None, text: str) -> Any:
+    return field(default=default, metadata={"metavar": metavar, "help": text})
 
 
 @dataclass(frozen=True, kw_only=True)
 class ReadOptions:
-    """The reading options of `dubio.score`, which documents them. They may be given as text."""
+    """How to read a source, checked. Each option may also be given as text."""
 
-    kind: str = "auto"
-    axes: str | None = None
-    key: str | None = None
-    labels: str | None = None
-    truth: str | None = None
-    images: str | None = None
-    background: int | None = 0
-    ignore: int | None = None
-    spacing: tuple[float, ...] | None = None
-    dice: str = "macro"
-    measure: str = "entropy"
-    ensemble: bool = False
+    kind: str = _option("auto", "NAME", "What the values are: auto, probabilities, logits or uncertainty.")
+    axes: str | None = _option(None, "SCZYX", "Order of the axes: sample, class, depth, row, column.")
+    key: str | None = _option(None, "NAME", "The array inside an npz, HDF5, Zarr or safetensors file.")
+    labels: str | None = _option(None, "DIR", "Predicted masks, paired by case name.")
+    truth: str | None = _option(
+        None, "DIR", "True masks, for Dice. {source} is each SOURCE's folder: '{source}/../truth'."
+    )
+    images: str | None = _option(None, "DIR", "Raw images, for the report.")
+    background: int | None = _option(0, "N|none", "The background class.")
+    ignore: int | None = _option(None, "N", "A label to leave out.")
+    spacing: tuple[float, ...] | None = _option(None, "Z,Y,X", "Voxel size, where the files have none.")
+    dice: str = _option("macro", "macro|micro", "How Dice is averaged over classes.")
+    measure: str = _option(
+        "entropy", "NAME", "Per-pixel measure: entropy, expected_entropy, mutual_information, msp or margin."
+    )
+    ensemble: bool = _option(False, None, "The SOURCEs are members of one ensemble, not more cases.")
 
     def __post_init__(self) -> None:
         check_kind(self.kind)
-        for name, choices in (("dice", ("macro", "micro")), ("measure", tuple(MEASURES))):
-            if getattr(self, name) not in choices:
-                raise InputError(f"--{name} {getattr(self, name)}: choose one of {', '.join(choices)}.")
-        tidy = {
-            "axes": None if self.axes is None else parse_axes(self.axes),
-            "spacing": None if self.spacing is None else parse_spacing(self.spacing, "--spacing"),
-            **{name: parse_label(getattr(self, name), f"--{name}") for name in ("background", "ignore")},
-            **{name: _place(getattr(self, name), name) for name in ("labels", "truth", "images")},
-        }
-        for name, value in tidy.items():
-            object.__setattr__(self, name, value)
+        for name, choices in (("dice", ("macro", "micro")), ("measure", MEASURES)):
+            if (value := getattr(self, name)) not in choices:
+                raise InputError(option(name, value), f": choose one of {', '.join(choices)}.")
+        for name, value in list(vars(self).items()):
+            if value is not None:
+                object.__setattr__(self, name, _parsed(name, value))
         if self.kind == "uncertainty" and (self.ensemble or self.measure != "entropy"):
-            flag = "--ensemble" if self.ensemble else "--measure"
+            needy = option("ensemble", True) if self.ensemble else option("measure")
             raise InputError(
-                f"{flag} needs probabilities or logits, but --kind uncertainty reads finished maps."
+                needy, " needs probabilities or logits, but ", AS_FINISHED_MAP, " reads finished maps."
             )
 
 
-def parse_label(value: Any, origin: str) -> int | None:
+class Reading(TypedDict, total=False):
+    """The same options as Python's callers may give them, for editors and type checkers."""
+
+    kind: str
+    axes: str | None
+    key: str | None
+    labels: Place | None
+    truth: Place | None
+    images: Place | None
+    background: int | None
+    ignore: int | None
+    spacing: Sequence[float] | None
+    dice: str
+    measure: str
+    ensemble: bool
+
+
+def with_reading_keywords(function: Function) -> Function:
+    """Spell out a function's `**reading` in its signature and at the end of its docstring."""
+    signature = inspect.signature(function)
+    own = [each for each in signature.parameters.values() if each.kind is not each.VAR_KEYWORD]
+    keywords, lines = [], ["Reading options:"]
+    for each in fields(ReadOptions):
+        keyword = inspect.Parameter(each.name, inspect.Parameter.KEYWORD_ONLY, default=each.default)
+        keywords.append(keyword.replace(annotation=Reading.__annotations__[each.name]))
+        lines.append(f"    {each.name}: {each.metadata['help']}")
+    running = list(signature.parameters).index("workers")
+    parameters = [*own[:running], *keywords, *own[running:]]
+    function.__signature__ = signature.replace(parameters=parameters)  # type: ignore[attr-defined]
+    function.__doc__ = "\n".join([inspect.cleandoc(function.__doc__ or ""), "", *lines])
+    return function
+
+
+def read_options(reading: Any) -> ReadOptions:
+    """The options in a function's `**reading`, where they may still be text or paths."""
+    return ReadOptions(**reading)
+
+
+def parse_label(value: Any, origin: object) -> int | None:
+    """A class number, or None. `origin` opens the refusal, and shows the value."""
     if value is None or (isinstance(value, str) and value.strip().lower() == "none"):
         return None
     try:
         return int(value) if isinstance(value, str) else operator.index(value)
     except (TypeError, ValueError):
-        raise InputError(f"{origin} {value}: give one whole number, or none.") from None
+        raise InputError(origin, ": give one whole number, or none.") from None
 
 
-def parse_spacing(value: Any, origin: str) -> tuple[float, ...]:
+def parse_spacing(value: Any, origin: object) -> tuple[float, ...]:
+    """Two or three positive steps. `origin` opens the refusal, and shows the value."""
     try:
         steps = tuple(float(step) for step in (value.split(",") if isinstance(value, str) else value))
     except (TypeError, ValueError):
         steps = ()
     if len(steps) not in (2, 3) or not all(0 < step < math.inf for step in steps):
-        raise InputError(f"{origin} {value}: give the voxel size as positive numbers Z,Y,X, as in 5,0.8,0.8.")
+        raise InputError(origin, ": give the voxel size as positive numbers Z,Y,X, as in 5,0.8,0.8.")
     return steps
 
 
-def _place(value: Any, name: str) -> str | None:
-    if value is None:
-        return None
+def _parsed(name: str, value: Any) -> Any:
+    """An option's value in the type that `ReadOptions` declares."""
+    if name == "axes":
+        return parse_axes(value)
+    if name == "spacing":
+        return parse_spacing(value, option(name, value))
+    if name in ("background", "ignore"):
+        return parse_label(value, option(name, value))
+    if name not in PARTNER_OPTIONS:
+        return value
     if not isinstance(value, str | os.PathLike) or not os.fspath(value):
-        raise InputError(f"--{name} takes the path of a folder. For arrays in memory use dubio.aggregate.")
+        raise InputError(
+            option(name), " takes the path of a folder. For arrays in memory use dubio.aggregate."
+        )
     return os.fspath(value)

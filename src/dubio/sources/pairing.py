@@ -1,12 +1,38 @@
 """Finds a case's mask, truth or image by name."""
 
+import re
 from collections import defaultdict
 from collections.abc import Collection
+from functools import cache
 from pathlib import Path
 
 from dubio.errors import InputError
-from dubio.sources import names
+from dubio.messages import Message, message, option
+from dubio.sources import names, tools
 from dubio.sources.listing import expand
+from dubio.sources.tools import monai
+
+#: What people add to a case's name, for files in each role. The tools have more.
+_ENDINGS = {
+    "prediction": names.PREDICTION_WORDS,
+    "labels": "masks?|labels?|seg|segmentation|preds?|predictions?",
+    "truth": "masks?|labels?|seg|segmentation|gt|truth",
+    "images": "img|image|raw",
+}
+
+
+def shortenings(name: str, role: str) -> list[str]:
+    """`name`, then what is left of it as each ending that is usual for `role` comes off."""
+    shortened = [name]
+    while match := _with_ending(role).fullmatch(shortened[-1]):
+        shortened.append(match[1])
+    return shortened
+
+
+@cache
+def _with_ending(role: str) -> re.Pattern[str]:
+    endings = "|".join([_ENDINGS[role], *tools.endings(role)])
+    return re.compile(f"(.+?)[_.-](?:{endings})", re.IGNORECASE)
 
 
 class Partners:
@@ -16,21 +42,23 @@ class Partners:
         self, place: str | Path, role: str, *, exclude: Collection[Path] = (), cases: Collection[str] = ()
     ) -> None:
         self.place, self.role, self._cases = place, role, cases
-        self.files = [file for file in expand(str(place)) if file not in exclude]
-        if role == "labels":  # ilastik exports beside its inputs
-            self.files = [file for file in self.files if names.is_ilastik_segmentation(file)] or self.files
+        files = [file for file in expand(str(place)) if file not in exclude]
+        self.files = tools.exports_among(files, role) or files
+        #: For each name, the files that have it, and how many endings each had to lose.
         self._index: dict[str, list[tuple[int, Path]]] = defaultdict(list)
         for file in self.files:
-            shortened = names.shortenings(names.stem(file), role)
+            shortened = shortenings(names.stem(file), role)
             for endings, name in enumerate(shortened):
                 self._index[name].append((endings, file))
-            if (folder := names.folder_name(file)) and folder not in shortened:
+            if (folder := monai.folder_name(file)) and folder not in shortened:
                 self._index[folder].append((1, file))
 
     def find(self, case: str, prediction: Path | None = None) -> Path | None:
         """The file whose name is closest to `case`, once the usual endings are off."""
-        folder = names.folder_name(prediction) if prediction else None
-        for name in [*names.shortenings(case, "prediction"), *filter(None, [folder])]:
+        wanted = shortenings(case, "prediction")
+        if prediction and (folder := monai.folder_name(prediction)):
+            wanted.append(folder)
+        for name in wanted:
             if found := self._index.get(name):
                 fewest = min(endings for endings, _ in found)
                 closest = self._only([file for endings, file in found if endings == fewest], case)
@@ -40,21 +68,24 @@ class Partners:
         return None
 
     def _refuse_rival(self, plain: Path, tagged: list[Path], case: str) -> None:
-        """Beside X_mask.tif, X.tif is often the image, which would pass for a mask of numbered objects."""
+        """Refuse X.tif beside X_mask.tif. It is often the image, and would pass for numbered objects."""
         for file in tagged:
             if names.stem(file) not in self._cases and names.suffix(file) != ".npz":
                 ending = names.stem(file).removeprefix(names.stem(plain)) + names.suffix(file)
                 raise InputError(
-                    f"{plain} and {file} both match case {case}. Move one away, or narrow --{self.role} "
-                    f"with a glob such as '{file.parent}/*{ending}'."
+                    f"{plain} and {file} both match case {case}. Move one away", self._narrow(file, ending)
                 )
 
     def _only(self, files: list[Path], case: str) -> Path:
-        if len(files) > 1:  # nnU-Net keeps probabilities beside each mask
+        """The one of these equally close files that is meant. Any image will do."""
+        if len(files) > 1:  # an npz beside a mask holds its probabilities
             files = [file for file in files if names.suffix(file) != ".npz"] or files
         if len(files) > 1 and self.role != "images":
             raise InputError(
-                f"{files[0]} and {files[1]} both match case {case}. Remove one, or narrow --{self.role} "
-                f"with a glob such as '{files[0].parent}/*{names.suffix(files[0])}'."
+                f"{files[0]} and {files[1]} both match case {case}. Remove one",
+                self._narrow(files[0], names.suffix(files[0])),
             )
         return files[0]
+
+    def _narrow(self, file: Path, ending: str) -> Message:
+        return message(", or narrow ", option(self.role), f" with a glob such as '{file.parent}/*{ending}'.")

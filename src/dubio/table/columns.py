@@ -1,4 +1,8 @@
-"""The columns of a score table that are not scores."""
+"""The names of a score table's columns, and what they mean."""
+
+from functools import lru_cache
+
+from dubio.scores import catalog
 
 #: Come first. `status` is "ok" or "invalid"; `note` holds the cause, or remarks joined by "; ".
 IDENTITY = ("case", "status", "note")
@@ -6,23 +10,53 @@ IDENTITY = ("case", "status", "note")
 #: Give the scores their meaning. A monitor refuses a table in which these differ from its reference's.
 SETTINGS = ("measure", "classes", "samples", "dimensions", "background", "ignore")
 
-#: Describe a case without being a score or a setting. Each is present only where it applies.
-DETAILS = ("dice", "dice_average", "group", "source")
+#: Lists, as JSON, the columns that a user's own score functions gave.
+OWN_SCORES = "own_scores"
+
+#: Follow the scores, in this order. Each is present only where it applies.
+AFTER_SCORES = ("dice", *SETTINGS, "dice_average", OWN_SCORES, "group", "source")
+
+#: An estimate of Dice, and the ends of its interval.
+EXPECTED_DICE = ("expected_dice", "expected_dice_low", "expected_dice_high")
 
 #: What a review adds in front of the score table's columns.
-VERDICT = (
-    "rank",
-    "priority",
-    "novelty",
-    "p_value",
-    "flagged",
-    "reason",
-    "expected_dice",
-    "expected_dice_low",
-    "expected_dice_high",
-)
+VERDICT = ("rank", "priority", "novelty", "p_value", "flagged", "reason", *EXPECTED_DICE)
+
+#: No score has one of these names.
+RESERVED = frozenset(IDENTITY + AFTER_SCORES + VERDICT)
 
 #: Scores of a case's second, epistemic map carry this prefix, as in `epistemic_avg`.
 EPISTEMIC_PREFIX = "epistemic_"
 
-RESERVED = frozenset(IDENTITY + SETTINGS + DETAILS + VERDICT)
+#: The scores in the table that `dubio predict` writes for a classifier.
+CLASSIFIER_SCORES = ("predictive", "aleatoric", "epistemic")
+
+#: How a score's spread over many cases is summed up: a name for each of these quantiles.
+RANGE = {"min": 0.0, "low": 0.05, "median": 0.5, "high": 0.95, "max": 1.0}
+
+
+def catalog_score(column: str) -> catalog.Score | None:
+    """The catalog's score behind a column, on either map."""
+    return catalog.find(column.removeprefix(EPISTEMIC_PREFIX))
+
+
+def title(column: str) -> str:
+    """A score's name in words, for a heading."""
+    score = catalog_score(column)
+    if score is None:
+        return column
+    return score.title if score.name == column else f"{score.title} (epistemic)"
+
+
+@lru_cache(maxsize=1024)
+def subject(column: str) -> str:
+    """A score's name in words, to start a clause."""
+    score = catalog_score(column)
+    if score is None:
+        return column
+    words = score.title[0].lower() + score.title[1:]
+    if score.name == column:
+        return words
+    if "uncertainty" in words:
+        return words.replace("uncertainty", "epistemic uncertainty")
+    return f"epistemic {words}"

@@ -2,7 +2,6 @@
 
 import os
 import unicodedata
-from functools import partial
 from pathlib import Path
 
 import pandas as pd
@@ -11,16 +10,16 @@ from dubio.atomic import replacing
 from dubio.errors import InputError
 from dubio.extras import require
 from dubio.formats.limits import TABLE_BYTES, in_words
-from dubio.scores import catalog
+from dubio.messages import as_unicode
 from dubio.table import delimited
-from dubio.table.columns import EPISTEMIC_PREFIX, RESERVED, SETTINGS
+from dubio.table.columns import OWN_SCORES, RESERVED, SETTINGS, catalog_score
 
 _WRITTEN = (".csv", ".tsv", ".parquet")
 _WORKBOOKS = (".xlsx", ".xls", ".ods")
 _MANIFEST = ("prediction", "labels", "truth", "image")
 _SUMMARIES = ("total", "totals", "grand total", "sum", "mean", "average", "median", "std")
 #: Stay text even where they look like numbers, and are "" where nothing is said.
-_TEXT = frozenset({"case", "status", "note", "group", "source", "reason", *_MANIFEST})
+_TEXT = frozenset({"case", "status", "note", "group", "source", "reason", OWN_SCORES, *_MANIFEST})
 
 
 def is_table(path: str | os.PathLike[str]) -> bool:
@@ -55,10 +54,12 @@ def tidy(frame: pd.DataFrame) -> pd.DataFrame:
     frame = frame.rename(columns=_usual_name).reset_index(drop=True)
     _check_columns(frame)
     for name in _TEXT.intersection(frame.columns):
-        texts = map(_as_text, frame[name])
+        texts = [_as_text(value) for value in frame[name].tolist()]
         if name in ("case", "group"):  # macOS stores an accent apart from its letter
-            texts = map(partial(unicodedata.normalize, "NFC"), texts)
-        frame[name] = pd.Series(list(map(str.lower, texts) if name == "status" else texts), dtype=str)
+            texts = [unicodedata.normalize("NFC", text) for text in texts]
+        elif name == "status":
+            texts = [text.lower() for text in texts]
+        frame[name] = pd.Series(texts, dtype=str)
     for name in set(SETTINGS).intersection(frame.columns):
         numbers = pd.to_numeric(frame[name], errors="coerce").astype(float)
         if numbers.count() == frame[name].count() and (numbers.dropna() % 1 == 0).all():
@@ -114,17 +115,13 @@ def _read_parquet(path: Path) -> pd.DataFrame:
 
 
 def _is_number_column(name: str) -> bool:
-    return name == "dice" or _is_score(name)
-
-
-def _is_score(name: str) -> bool:
-    return catalog.find(name.removeprefix(EPISTEMIC_PREFIX)) is not None
+    return name == "dice" or catalog_score(name) is not None
 
 
 def _usual_name(name: object) -> str:
     """Any letter case will do for the columns that dubio knows. The others keep theirs."""
     plain = "_".join(str(name).lower().split())
-    return plain if plain in RESERVED or plain in _TEXT or _is_score(plain) else str(name)
+    return plain if plain in RESERVED or plain in _TEXT or catalog_score(plain) else as_unicode(str(name))
 
 
 def _check_columns(frame: pd.DataFrame) -> None:
@@ -148,7 +145,7 @@ def _refuse_summaries(cells: pd.DataFrame) -> None:
 
 def _as_text(value: object) -> str:
     if isinstance(value, str):
-        return value
+        return as_unicode(value)
     if pd.isna(value) is True:
         return ""
     return str(int(value) if isinstance(value, float) and value.is_integer() else value)

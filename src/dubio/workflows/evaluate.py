@@ -1,32 +1,35 @@
 """From sources to the tables and the page of an evaluation."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping
 from contextlib import nullcontext
-from functools import partial
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
 import pandas as pd
 
 from dubio.atomic import write_text
-from dubio.errors import InputError
+from dubio.errors import InputError, within
 from dubio.evaluation.dataset import REFERENCE, TEST, DataSet, gather
-from dubio.evaluation.suite import Entry, as_list, named_shifts, read_suite
+from dubio.evaluation.entries import Entry, as_list, named_shifts
 from dubio.evaluation.tables import TABLES, evaluate_datasets
-from dubio.monitor.density import Recipe
+from dubio.messages import listed, message, option
+from dubio.monitor.density import DensityFitter
+from dubio.monitor.fitting import fit_monitor
 from dubio.report.evaluation import evaluation_page
-from dubio.scores import catalog
-from dubio.sources.options import ReadOptions
-from dubio.table.files import is_table, read_groups, read_table, write_table
-from dubio.table.values import listed
-from dubio.workflows.outputs import claim
-from dubio.workflows.score import Place, ScoredCases, Source, score_sources
+from dubio.run.batch import Running
+from dubio.sources.given import Sources
+from dubio.sources.groups import check_groups_file, group_labels
+from dubio.sources.options import Place, Reading, read_options, with_reading_keywords
+from dubio.table.files import read_table, write_table
+from dubio.table.selection import Selection
+from dubio.workflows.outputs import claim_folder
+from dubio.workflows.score import score_sources
 
 PAGE = "evaluation.html"
 
-Sources = Source | Sequence[Source]
 
-
+@with_reading_keywords
 def evaluate(
     suite: Place | None = None,
     *,
@@ -34,23 +37,12 @@ def evaluate(
     test: Sources | None = None,
     ood: Sources | Mapping[str, Sources] | None = None,
     output: Place | None = None,
-    scores: catalog.Selection = None,
+    scores: Selection = None,
     groups: Any = None,
     seed: int = 0,
-    kind: str = "auto",
-    axes: str | None = None,
-    key: str | None = None,
-    labels: Place | None = None,
-    truth: Place | None = None,
-    images: Place | None = None,
-    background: int | None = 0,
-    ignore: int | None = None,
-    spacing: Sequence[float] | None = None,
-    dice: str = "macro",
-    measure: str = "entropy",
-    ensemble: bool = False,
     workers: int | None = None,
     scheduler: Any = None,
+    **reading: Unpack[Reading],
 ) -> dict[str, pd.DataFrame]:
     """Compare every score and monitor against known shifts and against truth.
 
@@ -68,9 +60,7 @@ def evaluate(
 
     The other arguments are those of `dubio.score`. AURC and E-AURC need `truth`, or a `dice` column.
     """
-    arguments = locals()
-    options = ReadOptions(**{name: arguments[name] for name in ReadOptions.__dataclass_fields__})
-    Recipe(seed=seed)
+    options, fitter, running = read_options(reading), DensityFitter(seed=seed), Running(workers, scheduler)
     given = Entry(
         name="data",
         options=options,
@@ -78,21 +68,16 @@ def evaluate(
         groups=groups,
         reference=as_list(reference),
         test=as_list(test),
-        shifts=named_shifts(ood, as_list(test), ensemble),
+        shifts=named_shifts(ood, as_list(test), options.ensemble),
     )
     entries = _entries(suite, given)
     inputs = [suite, *(entry.paths for entry in entries)]
-    names = [PAGE, *(f"{name}.csv" for name in TABLES)]
-    with nullcontext() if output is None else claim(output, inputs, writes=names) as journal:
-        scorer = partial(score_sources, workers=workers, scheduler=scheduler, journal=journal)
+    writes = [PAGE, *(f"{name}.csv" for name in TABLES)]
+    with nullcontext() if output is None else claim_folder(output, inputs, writes) as journal:
         datasets = []
         for entry in entries:
-            try:
-                datasets.append(_dataset(entry, scorer, seed))
-            except InputError as error:
-                if suite is None:
-                    raise
-                raise type(error)(f"{suite}, [datasets.{entry.name}]: {error}") from error
+            with nullcontext() if suite is None else within(f"{suite}, [datasets.{entry.name}]"):
+                datasets.append(_dataset(entry, fitter, replace(running, journal=journal)))
         tables = evaluate_datasets(datasets, seed)
         if output is not None:
             _write(tables, Path(output))
@@ -100,38 +85,39 @@ def evaluate(
 
 
 def _entries(suite: Place | None, given: Entry) -> list[Entry]:
+    """The one data set that the arguments give, or those of the suite."""
+    reference, test = option("reference"), option("test")
     if suite is None:
         if not (given.reference and given.test):
-            raise InputError("Give both --reference and --test, or a suite's TOML file.")
+            raise InputError("Give both ", reference, " and ", test, ", or a suite's TOML file.")
         return [given]
     if given.reference or given.test or given.shifts:
-        raise InputError("Give either a suite's TOML file or --reference, --test and --ood, not both.")
+        sources = message(reference, ", ", test, " and ", option("ood"))
+        raise InputError("Give either a suite's TOML file or ", sources, ", not both.")
     if not isinstance(suite, str | Path):
         raise InputError("The first argument is a suite's TOML file. Pass sources as reference= and test=.")
-    return read_suite(suite, given)
+    from dubio.evaluation.suite import read_suite  # which loads pydantic
+
+    return read_suite(Path(suite), given)
 
 
-def _dataset(entry: Entry, scorer: Callable[..., ScoredCases], seed: int) -> DataSet:
+def _dataset(entry: Entry, fitter: DensityFitter, running: Running) -> DataSet:
+    """Score every split of a data set, and fit the default monitor on its reference."""
+
     def scored(sources: list[Any]) -> pd.DataFrame:
-        return scorer(sources, entry.options, scores=entry.scores).table
+        return score_sources(sources, entry.options, entry.scores, running).table
 
-    if isinstance(entry.groups, str | Path) and is_table(entry.groups):
-        read_groups(entry.groups)  # a mistake in it should show before the cases are scored
+    check_groups_file(entry.groups)
     sources = {REFERENCE: entry.reference, TEST: entry.test} if entry.table is None else _splits(entry.table)
     reference, test = scored(sources.pop(REFERENCE)), scored(sources.pop(TEST))
-    return gather(
-        entry.name,
-        reference,
-        test,
-        {name: scored(each) for name, each in (entry.shifts | sources).items()},
-        {name: [scored(level) for level in levels] for name, levels in entry.series.items()},
-        scores=entry.scores,
-        groups=entry.groups,
-        seed=seed,
-    )
+    shifts = {name: scored(each) for name, each in (entry.shifts | sources).items()}
+    series = {name: [scored(level) for level in levels] for name, levels in entry.series.items()}
+    monitor = fit_monitor(reference, fitter, entry.scores, group_labels(reference, entry.groups))
+    return gather(entry.name, monitor, reference, test, shifts, series)
 
 
 def _splits(path: str) -> dict[str, list[Any]]:
+    """The rows of one table, by their column `split`."""
     table = read_table(path)
     remedy = "Give each row the split reference, test, or the name of its shift."
     if "split" not in table or (table["split"].isna() | (table["split"] == "")).any():

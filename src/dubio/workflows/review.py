@@ -2,39 +2,42 @@
 
 import filecmp
 import itertools
-import os
-from collections.abc import Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
-from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import Any, Unpack
 
 import pandas as pd
 
 from dubio.atomic import write_text
-from dubio.monitor.monitor import Monitor
+from dubio.messages import listed
 from dubio.monitor.ranking import rank_without_reference
 from dubio.progress import log
-from dubio.report.review import review_page
-from dubio.report.verdict import Verdict, judge
+from dubio.report.review import Verdict, review_page
+from dubio.run.batch import Running
 from dubio.run.resources import usable_cores
-from dubio.scores import catalog
-from dubio.sources.options import ReadOptions
-from dubio.table.columns import EPISTEMIC_PREFIX
+from dubio.sources.given import Sources, each_source, name_of
+from dubio.sources.groups import check_groups_file
+from dubio.sources.options import Place, Reading, ReadOptions, read_options, with_reading_keywords
+from dubio.table.columns import EPISTEMIC_PREFIX, catalog_score
 from dubio.table.files import write_table
-from dubio.table.joining import each_source, name_of, score_columns
+from dubio.table.score_columns import score_columns
+from dubio.table.selection import DEFAULT_SCORES, Selection
 from dubio.workflows.gallery import picture_cases
-from dubio.workflows.outputs import claim
+from dubio.workflows.monitor import Monitor
+from dubio.workflows.outputs import claim_folder
 from dubio.workflows.review_checks import check_paths, check_request, warn_of_invalid, warn_of_shared_files
-from dubio.workflows.score import Place, Source, score_sources
+from dubio.workflows.score import score_sources
+from dubio.workflows.verdict import judge
 
 TABLE, REPORT, MONITOR = "review.csv", "report.html", "monitor.json"
 
 
 @dataclass(frozen=True)
 class Review:
+    """What a review found, and the files that it wrote."""
+
     table: pd.DataFrame
     verdict: Verdict
     written: list[Path]
@@ -42,31 +45,21 @@ class Review:
     lost: int
 
 
+@with_reading_keywords
 def review(
-    source: Source | Sequence[Source],
+    source: Sources,
     *,
-    reference: Source | Sequence[Source] | None = None,
+    reference: Sources | None = None,
     monitor: Monitor | Place | None = None,
     output: Place | None = None,
     alpha: float = 0.05,
     groups: Any = None,
     seed: int = 0,
     pictures: int = 100,
-    scores: catalog.Selection = None,
-    kind: str = "auto",
-    axes: str | None = None,
-    key: str | None = None,
-    labels: Place | None = None,
-    truth: Place | None = None,
-    images: Place | None = None,
-    background: int | None = 0,
-    ignore: int | None = None,
-    spacing: Sequence[float] | None = None,
-    dice: str = "macro",
-    measure: str = "entropy",
-    ensemble: bool = False,
+    scores: Selection = None,
     workers: int | None = None,
     scheduler: Any = None,
+    **reading: Unpack[Reading],
 ) -> pd.DataFrame:
     """Rank cases by how soon a person should look at them, and flag those unlike the reference.
 
@@ -85,11 +78,10 @@ def review(
 
     `scores` and the options after it are those of `dubio.score`, and apply to the reference too.
     """
-    reading: dict[str, Any] = {"labels": labels, "truth": truth, "images": images, "spacing": spacing}
-    reading |= {"kind": kind, "axes": axes, "key": key, "background": background, "ignore": ignore}
     return run_review(
         source,
-        ReadOptions(**reading, dice=dice, measure=measure, ensemble=ensemble),
+        read_options(reading),
+        Running(workers, scheduler),
         reference=reference,
         monitor=monitor,
         output=output,
@@ -98,50 +90,47 @@ def review(
         seed=seed,
         pictures=pictures,
         scores=scores,
-        workers=workers,
-        scheduler=scheduler,
     ).table
 
 
 def run_review(
-    source: Source | Sequence[Source],
+    source: Sources,
     options: ReadOptions,
+    running: Running,
     *,
-    reference: Source | Sequence[Source] | None,
+    reference: Sources | None,
     output: Place | None,
     monitor: Monitor | Place | None = None,
     alpha: float = 0.05,
     groups: Any = None,
     seed: int = 0,
     pictures: int = 100,
-    scores: catalog.Selection = None,
-    workers: int | None = None,
-    scheduler: Any = None,
+    scores: Selection = None,
 ) -> Review:
     """`review`, with the verdict and the files written as well as the table."""
     check_request(reference, monitor, groups, alpha, pictures)
-    sources, references = list(each_source(source)), [] if reference is None else list(each_source(reference))
-    check_paths(sources, references, groups)
-    monitor_file = None if isinstance(monitor, Monitor | None) else Path(monitor)
+    sources = list(each_source(source))
+    references = [] if reference is None else list(each_source(reference))
+    check_paths(sources, references)
+    check_groups_file(groups)
+    monitor_files = [] if isinstance(monitor, Monitor | None) else [Path(monitor)]
     fitted = monitor if isinstance(monitor, Monitor | None) else Monitor.load(monitor)
     folder = None if output is None else Path(output).expanduser()
-    writes = [TABLE, REPORT, MONITOR] if reference is not None else [TABLE, REPORT]
-    inputs = [sources, references, monitor_file, groups if isinstance(groups, str | os.PathLike) else None]
+    writes = [TABLE, REPORT] if reference is None else [TABLE, REPORT, MONITOR]
+    inputs = [sources, references, monitor_files, [] if isinstance(groups, list | tuple) else groups]
 
-    with nullcontext() if folder is None else claim(folder, inputs, writes=writes) as journal:
-        scored = partial(score_sources, workers=workers, scheduler=scheduler, journal=journal)
+    with nullcontext() if folder is None else claim_folder(folder, inputs, writes) as journal:
+        running = replace(running, journal=journal)
         known, lost = None, 0
         if reference is not None:
-            known = scored(references, replace(options, images=None), scores=scores)
+            known = score_sources(references, replace(options, images=None), scores, running)
             lost = warn_of_invalid(known.table)
             chosen = None if scores is None else score_columns(known.table)
             fitted = Monitor.fit(known.table, scores=chosen, groups=groups, seed=seed)
-        new = scored(sources, options, scores=_scores_for(fitted) if scores is None else scores)
+        new = score_sources(sources, options, _scores_for(fitted) if scores is None else scores, running)
         if known is not None:
             warn_of_shared_files(new, known)
-        checked = (
-            rank_without_reference(new.table) if fitted is None else fitted.check(new.table, alpha=alpha)
-        )
+        checked = fitted.check(new.table, alpha=alpha) if fitted else rank_without_reference(new.table)
         table = _ranked(new.table, checked)
         verdict = judge(table, fitted, alpha)
         if folder is None:
@@ -149,14 +138,14 @@ def run_review(
 
         # All is made before anything is written, so that an interruption leaves the earlier review whole.
         top = [new.cases[name] for name in table["case"][table["status"] == "ok"] if name in new.cases]
-        gallery = picture_cases(top, options, most=pictures, threads=workers or usable_cores())
-        origins = {
-            "Cases": sources,
-            "Reference": references,
-            "Monitor": [monitor_file] if monitor_file else [],
-        }
-        named = {title: _listed(given) for title, given in origins.items() if given}
-        page = review_page(table, verdict, monitor=fitted, gallery=gallery, origins=named)
+        origins: dict[str, Any] = {"Cases": sources, "Reference": references, "Monitor": monitor_files}
+        page = review_page(
+            table,
+            verdict,
+            reference_range=fitted.reference_range if fitted else None,
+            gallery=picture_cases(top, options, most=pictures, threads=running.workers or usable_cores()),
+            origins={title: listed(map(name_of, given), 5) for title, given in origins.items() if given},
+        )
         write_table(table, folder / TABLE)
         write_text(folder / REPORT, page)
         if fitted is not None and reference is not None:
@@ -167,12 +156,11 @@ def run_review(
 
 
 def _scores_for(monitor: Monitor | None) -> list[str] | None:
-    """The usual scores, unless the monitor reads others from the catalog."""
+    """The scores that the monitor reads, if the catalog has some that are not scored by default."""
     if monitor is None:
         return None
-    usual = {score.name for score in catalog.select(None, labels=True, soft=True, pairwise=True)}
     names = list(dict.fromkeys(name.removeprefix(EPISTEMIC_PREFIX) for name in monitor.scores))
-    return names if any(catalog.find(name) and name not in usual for name in names) else None
+    return names if any(catalog_score(name) and name not in DEFAULT_SCORES for name in names) else None
 
 
 def _ranked(scores: pd.DataFrame, checked: pd.DataFrame) -> pd.DataFrame:
@@ -189,11 +177,6 @@ def _ranked(scores: pd.DataFrame, checked: pd.DataFrame) -> pd.DataFrame:
     return table
 
 
-def _listed(sources: list[Any]) -> str:
-    shown = ", ".join(name_of(source) for source in sources[:5])
-    return shown if len(sources) <= 5 else f"{shown} and {len(sources) - 5:,} more"
-
-
 def _set_aside(earlier: Path) -> None:
     """Rename a monitor that this review did not use: it would mislead, but may have been costly to fit."""
     names = (earlier.with_name(f"earlier-monitor-{number}.json") for number in itertools.count(1))
@@ -202,6 +185,7 @@ def _set_aside(earlier: Path) -> None:
 
 
 def _holds(file: Path, monitor: Monitor | Place | None) -> bool:
+    """Whether the file holds this monitor."""
     if not isinstance(monitor, Monitor):
         return monitor is not None and filecmp.cmp(file, Path(monitor).expanduser(), shallow=False)
     with TemporaryDirectory() as scratch:

@@ -1,7 +1,6 @@
 """What a review refuses before it starts, and warns of on the way."""
 
 import os
-import warnings
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -9,87 +8,88 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from dubio.errors import DubioWarning, InputError
-from dubio.monitor.monitor import Monitor
-from dubio.report.verdict import counted
-from dubio.sources.listing import expand
-from dubio.sources.options import ReadOptions
-from dubio.sources.search import find_cases
-from dubio.table.files import read_groups
-from dubio.table.joining import name_of, score_columns
-from dubio.workflows.score import ScoredCases, Source
+from dubio.errors import InputError, warn
+from dubio.messages import counted, option
+from dubio.monitor.fitted import cases_needed
+from dubio.sources.given import Source, name_of
+from dubio.sources.search import files_of
+from dubio.table.score_columns import score_columns
+from dubio.workflows.monitor import Monitor
+from dubio.workflows.score import ScoredCases
+
+_REFERENCE, _MONITOR = option("reference"), option("monitor")
 
 
 def check_request(reference: Any, monitor: Any, groups: Any, alpha: float, pictures: int) -> None:
+    """Refuse arguments that make no sense, alone or together."""
     if reference is not None and monitor is not None:
         raise InputError(
-            "Give --reference, to fit a monitor, or --monitor, to use a saved one, but not both."
+            "Give ", _REFERENCE, ", to fit a monitor, or ", _MONITOR, ", to use a saved one, but not both."
         )
     if groups is not None and reference is None:
-        raise InputError("--groups says which reference cases belong together, so it needs --reference.")
+        raise InputError(
+            option("groups"), " says which reference cases belong together, so it needs ", _REFERENCE, "."
+        )
     if not isinstance(monitor, Monitor | str | os.PathLike | None):
         raise InputError(f"monitor is a {type(monitor).__name__}. Give a Monitor, or the path of its file.")
     if not hasattr(pictures, "__index__") or pictures < 0:
-        raise InputError(f"--pictures {pictures}: give a whole number of cases, or 0 for none.")
-    Monitor.cases_needed(alpha)
+        raise InputError(option("pictures", pictures), ": give a whole number of cases, or 0 for none.")
+    cases_needed(alpha)
 
 
-def check_paths(sources: list[Source], references: list[Source], groups: Any) -> None:
+def check_paths(sources: list[Source], references: list[Source]) -> None:
     """Refuse a mistyped path now, and not once the whole reference is scored."""
     for source in sources:
-        if (
-            not isinstance(source, pd.DataFrame)
-            and not Path(source).expanduser().exists()
-            and not expand(os.fspath(source))
-        ):
-            find_cases([source], ReadOptions())  # which says what is wrong
+        if not isinstance(source, pd.DataFrame) and not Path(source).expanduser().exists():
+            files_of(os.fspath(source))
     for name in map(name_of, references):
         if name.lower().endswith(".json"):
             raise InputError(
-                f"--reference {name}: give predictions or scores. For a saved monitor use --monitor."
+                option("reference", name),
+                ": give predictions or scores. For a saved monitor use ",
+                _MONITOR,
+                ".",
             )
-    if isinstance(groups, os.PathLike):
-        read_groups(groups)
 
 
 def warn_of_invalid(reference: pd.DataFrame) -> int:
+    """Warn of reference cases that could not be scored, and return how many there are."""
     invalid = reference[reference["status"] != "ok"]
     if len(invalid):
-        message = (
+        warn(
             f"The monitor leaves out {counted(len(invalid), 'reference case')} that could not be scored, "
             f"such as {invalid['case'].iloc[0]}: {invalid['note'].iloc[0]}"
         )
-        warnings.warn(message, DubioWarning, stacklevel=4)
     return len(invalid)
 
 
 def warn_of_shared_files(new: ScoredCases, known: ScoredCases) -> None:
-    """Two mistakes that would otherwise give plausible numbers."""
-    pairs = [(case, known.cases[name]) for name, case in new.cases.items() if name in known.cases]
-    repeated = {a.name for a, b in pairs if _real(a.predictions) == _real(b.predictions)}
-    repeated |= _repeated_rows(new.table, known.table).difference(a.name for a, _ in pairs)
+    """Warn of new cases that are in the reference, or that took a reference case's mask by its name."""
+    namesakes = [(case, known.cases[name]) for name, case in new.cases.items() if name in known.cases]
+    repeated = {
+        ours.name for ours, theirs in namesakes if _real(ours.predictions) == _real(theirs.predictions)
+    }
+    repeated |= _repeated_rows(new.table, known.table) - {ours.name for ours, _ in namesakes}
     if repeated:
-        message = (
+        warn(
             f"The reference includes {counted(len(repeated))} under review, such as {min(repeated)}. "
             "Those will look more familiar than they are."
         )
-        warnings.warn(message, DubioWarning, stacklevel=4)
     for role in ("labels", "truth"):
-        masks = (
-            getattr(a, role)
-            for a, b in pairs
-            if a.name not in repeated and getattr(a, role) == getattr(b, role)
-        )
-        if mask := next(filter(None, masks), None):
-            message = (
-                f"{mask} is paired with both a reference case and a new case of that name. If they are "
-                f"different images, give each source its own folder, as in --{role} '{{source}}/../{role}'."
-            )
-            warnings.warn(message, DubioWarning, stacklevel=4)
+        for ours, theirs in namesakes:
+            mask = getattr(ours, role)
+            if mask and mask == getattr(theirs, role) and ours.name not in repeated:
+                warn(
+                    f"{mask} is paired with both a reference case and a new case of that name. If they are "
+                    "different images, give each source its own folder, as in ",
+                    option(role, f"{{source}}/../{role}"),
+                    ".",
+                )
+                break
 
 
 def _repeated_rows(new: pd.DataFrame, known: pd.DataFrame) -> set[str]:
-    """A score table names no files, so a case is known by its name and its scores."""
+    """The cases with the same name and scores in both tables, for tables that name no files."""
     scores = [name for name in score_columns(new) if name in score_columns(known)]
     ours, theirs = (table.set_index("case")[scores].astype(float) for table in (new, known))
     ours, theirs = ours.align(theirs, join="inner", axis="index")

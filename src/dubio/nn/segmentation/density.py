@@ -16,8 +16,9 @@ from dubio.atomic import replacing
 from dubio.errors import DubioWarning, InputError
 from dubio.nn.checks import check_at_least, check_choice
 from dubio.nn.folder import plain_tensors
-from dubio.nn.heads import DDU, HEADS
+from dubio.nn.heads import HEADS
 from dubio.nn.heads.base import FullPrecision, Prediction, entropy
+from dubio.nn.heads.ddu import DDU
 from dubio.nn.recipe import HeadSettings
 from dubio.nn.sampling.base import PlainSoftmax
 from dubio.nn.sampling.live import Output, named_layer

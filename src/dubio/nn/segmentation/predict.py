@@ -17,7 +17,7 @@ from dubio.progress import log, progress
 from dubio.sources import names
 from dubio.sources.listing import entries, is_folder
 from dubio.table.files import is_table
-from dubio.workflows.outputs import claim
+from dubio.workflows.outputs import claim_folder
 
 if TYPE_CHECKING:
     from dubio.nn.segmentation.model import Segmenter
@@ -46,7 +46,10 @@ def predict_folder(model: "Segmenter", images: Path, output: Path) -> int:
         "spacing": {},
         "invalid": {},
     }
-    with claim(output, list(files.values()), writes=[NOTES]), progress("Predicting", len(files)) as advance:
+    with (
+        claim_folder(output, list(files.values()), writes=[NOTES]),
+        progress("Predicting", len(files)) as advance,
+    ):
         _clear(output, files)
         write_text(output / NOTES, json.dumps(notes))  # so that an interrupted run's folder is known as ours
         for case, file in files.items():

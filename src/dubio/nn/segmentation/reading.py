@@ -17,7 +17,7 @@ from dubio.nn.segmentation.settings import SegmentationSettings
 from dubio.progress import log, progress
 from dubio.sources import names
 from dubio.sources.listing import expand, known_suffixes
-from dubio.sources.pairing import Partners
+from dubio.sources.pairing import Partners, shortenings
 
 #: A label from here on marks void or numbers an object far more often than it is a class.
 VOID = 255
@@ -56,7 +56,7 @@ def read_pairs(folder: Path, settings: SegmentationSettings) -> tuple[list[Pair]
     pairs, present = {}, {}
     with progress("Reading", len(files)) as advance:
         for case, file in files.items():
-            mask = next(filter(None, map(masks.find, names.shortenings(case, "images"))), None)
+            mask = next(filter(None, map(masks.find, shortenings(case, "images"))), None)
             if mask is None:
                 raise InputError(
                     f"{file}: has no mask of that name in {folder / 'truth'}. Add it or remove the image. "

@@ -3,19 +3,22 @@
 import math
 from collections.abc import Sequence
 from functools import partial
-from typing import Any
 
 import pandas as pd
 import torch
 from torch import Tensor
 
 from dubio.errors import InputError
+from dubio.evidence.map import with_epistemic
+from dubio.evidence.rows import invalid_row, scored_row
 from dubio.maps.tensors import overlaps
 from dubio.maps.values import ROUNDING
 from dubio.nn.heads.base import Prediction
-from dubio.scores.catalog import Selection, of_any_map, select
+from dubio.scores.catalog import of_any_map
+from dubio.scores.compute import Scored
 from dubio.scores.tensors.compute import score_maps
-from dubio.table.columns import EPISTEMIC_PREFIX
+from dubio.table.assembly import from_rows
+from dubio.table.selection import Selection, select
 
 NOT_FINITE = "The prediction holds NaN or infinity. Check the image and the model."
 
@@ -44,43 +47,59 @@ def score_batch(
             "score_batch takes a Prediction with 2-D or 3-D maps. Wrap a model that returns logits in "
             "PlainSoftmax. A classifier's `predictive` and `epistemic` are scores already."
         )
-    probabilities, predictive, _, epistemic = prediction
+    probabilities = prediction.probabilities
     names = [str(case) for case in (range(len(probabilities)) if cases is None else cases)]
     if len(names) != len(probabilities) or isinstance(cases, str):
         raise InputError(f"cases must be a list of {len(probabilities)} names, one for each image.")
-    masks, classes = getattr(prediction, "masks", []), probabilities.shape[1]
+    evidence = _measure(prediction, scores, background, ignore, spacing)
+    is_soft = ((probabilities > 0) & (probabilities < 1)).flatten(1).any(1).tolist()
+    rows = [invalid_row(name, NOT_FINITE) for name in names]
+    for index, scored in evidence.items():
+        rows[index] = scored_row(
+            names[index],
+            [scored],
+            hard=not is_soft[index],
+            measure="entropy",
+            classes=probabilities.shape[1],
+            samples=getattr(prediction, "samples", 1),
+            shape=probabilities.shape[2:],
+            background=background,
+            ignore=ignore,
+        )
+    return from_rows(rows) if rows else pd.DataFrame()
+
+
+def _measure(
+    prediction: Prediction,
+    scores: Selection,
+    background: int | None,
+    ignore: int | None,
+    spacing: Sequence[float] | None,
+) -> dict[int, Scored]:
+    """The scores of each image whose maps are finite, by its place in the batch."""
+    probabilities, predictive, _, epistemic = prediction
+    masks = getattr(prediction, "masks", [])
     chosen = select(scores, labels=True, soft=True, pairwise=len(masks) > 1)
-    settings = {
-        "measure": "entropy",
-        "classes": classes,
-        "samples": getattr(prediction, "samples", 1),
-        "dimensions": max(2, sum(length > 1 for length in probabilities.shape[2:])),
-        "background": "none" if background is None else background,
-        "ignore": "none" if ignore is None else ignore,
-    }
-    rows: list[dict[str, Any]] = [{"case": name, "status": "invalid", "note": NOT_FINITE} for name in names]
     finite = (predictive if epistemic is None else predictive + epistemic).flatten(1).isfinite().all(1)
-    valid = [index for index, ok in enumerate(finite.tolist()) if ok]
+    valid = [index for index, is_finite in enumerate(finite.tolist()) if is_finite]
+    if not valid:
+        return {}
 
     def kept(values: Tensor) -> Tensor:
-        return values if len(valid) == len(names) else values[finite]
+        return values if len(valid) == len(values) else values[finite]
 
-    if valid:
-        labels = kept(probabilities).max(1).indices
-        score = partial(score_maps, labels=labels, background=background, ignore=ignore, spacing=spacing)
-        sums = overlaps(kept(probabilities), labels, [kept(mask) for mask in masks], ignore)
-        first = score(kept(predictive) / math.log(classes), scores=chosen, overlaps=sums)
-        for index, scored in zip(valid, first, strict=True):
-            rows[index] |= {"status": "ok", "note": "; ".join(scored.notes), **scored.values}
-        if epistemic is not None and of_any_map(chosen):
-            for index, scored in zip(
-                valid, score(_bounded(kept(epistemic)), scores=of_any_map(chosen)), strict=True
-            ):
-                rows[index] |= {EPISTEMIC_PREFIX + name: value for name, value in scored.values.items()}
-    return pd.DataFrame([row | settings for row in rows])
+    labels = kept(probabilities).max(1).indices
+    score = partial(score_maps, labels=labels, background=background, ignore=ignore, spacing=spacing)
+    sums = overlaps(kept(probabilities), labels, [kept(mask) for mask in masks], ignore)
+    scored = score(kept(predictive) / math.log(probabilities.shape[1]), scores=chosen, overlaps=sums)
+    if epistemic is not None and of_any_map(chosen):
+        second = score(_bounded(kept(epistemic)), scores=of_any_map(chosen))
+        scored = list(map(with_epistemic, scored, second))
+    return dict(zip(valid, scored, strict=True))
 
 
 def _bounded(epistemic: Tensor) -> Tensor:
+    """The map itself, if it lies in [0, 1]."""
     low, high = torch.stack(epistemic.aminmax()).tolist()
     if low < -ROUNDING or high > 1 + ROUNDING:
         raise InputError(

@@ -24,7 +24,7 @@ from dubio.nn.studies.runs import Figures, Runs
 from dubio.nn.studies.toy import toy_data
 from dubio.progress import log
 from dubio.table.files import write_table
-from dubio.workflows.outputs import claim
+from dubio.workflows.outputs import claim_folder
 
 HELD_OUT = 0.2
 
@@ -122,7 +122,7 @@ def run_study(
     files = [name + ending for ending in (".csv", "-runs.csv", ".png", "-pictures.png")]
     means, each_run, plot, pictures = (output / file for file in files)
     training, bench = _sets(plan, data, test)
-    with claim(output, [source, data, test], writes=[means.name, each_run.name]):
+    with claim_folder(output, [source, data, test], writes=[means.name, each_run.name]):
         runs = Runs(output / "runs", training, bench, plan.pictures)
         table, details, models = _run_arms(arms, range(seed, seed + plan.seeds), runs)
         write_table(table, means)

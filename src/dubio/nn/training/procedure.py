@@ -14,7 +14,9 @@ from torch import Tensor, nn
 
 from dubio.errors import DubioWarning, InputError
 from dubio.nn.encoders.latent import LatentMap
-from dubio.nn.heads import Head, NatPN, Softmax
+from dubio.nn.heads.base import Head
+from dubio.nn.heads.natpn import NatPN
+from dubio.nn.heads.softmax import Softmax
 from dubio.nn.model import Examples, Model
 from dubio.nn.recipe import OptimizerSettings
 from dubio.nn.settings import to_table

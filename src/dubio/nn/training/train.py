@@ -26,7 +26,7 @@ from dubio.nn.training.loop import DivergedError, reseed
 from dubio.nn.training.procedure import fit
 from dubio.progress import log
 from dubio.table.files import write_table
-from dubio.workflows.outputs import claim
+from dubio.workflows.outputs import claim_folder
 
 HISTORY, METRICS = "history.csv", "metrics.csv"
 
@@ -182,7 +182,7 @@ def train(
     )
     job = Job(recipe, data, folder, seed, test, next(others), next(others), log.getEffectiveLevel())
     fabric = make_fabric(devices, mixed_precision=recipe.training.mixed_precision)
-    with claim(folder, [data], writes=[DESCRIPTION, HISTORY, METRICS]), own_randomness():
+    with claim_folder(folder, [data], writes=[DESCRIPTION, HISTORY, METRICS]), own_randomness():
         if devices == 1:
             job.run(fabric)
         else:

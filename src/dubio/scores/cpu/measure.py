@@ -7,13 +7,13 @@ import numpy as np
 from dubio.scores.cpu import occasional, sums
 from dubio.scores.cpu.patches import patch_maxima
 from dubio.scores.cpu.ranks import Ranking
-from dubio.scores.cpu.slabs import Band, Slab, slabs
+from dubio.scores.cpu.slabs import LabelledMap, Slab, slabs
 from dubio.scores.cpu.windows import window_mass
 from dubio.scores.statistics import WEIGHTS, Plan, Statistics, Tail
 
 
 def measure(
-    bands: Callable[[], Iterable[Band]],
+    bands: Callable[[], Iterable[LabelledMap]],
     shape: tuple[int, ...],
     plan: Plan,
     *,

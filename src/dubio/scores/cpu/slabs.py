@@ -8,7 +8,7 @@ import numpy as np
 #: Stands in for the value of an ignored pixel. Kernels know it by its sign.
 HOLE = np.float32(-1)
 
-Band = tuple[np.ndarray, np.ndarray | None]
+LabelledMap = tuple[np.ndarray, np.ndarray | None]
 
 
 @dataclass(frozen=True)
@@ -39,9 +39,11 @@ class Slab:
             yield from ((plane, self.start, self.stop) for plane in np.moveaxis(self.values, thick, 0))
 
 
-def slabs(bands: Iterable[Band], length: int, before: int, after: int, ignore: int | None) -> Iterator[Slab]:
+def slabs(
+    bands: Iterable[LabelledMap], length: int, before: int, after: int, ignore: int | None
+) -> Iterator[Slab]:
     """Slabs whose own rows cover the `length` rows once, with `before` and `after` rows around them."""
-    held: Band | None = None
+    held: LabelledMap | None = None
     start = seen = 0
     holes = False
     for values, labels in bands:

@@ -11,7 +11,8 @@ from dubio.maps.devices import is_tensor, on_host, stays_on_device
 from dubio.maps.overlap import Overlap
 from dubio.maps.tensors import unit_map
 from dubio.scores.catalog import Score, plan_of
-from dubio.scores.compute import Band, Scored, score_bands, scored_from
+from dubio.scores.compute import Scored, score_bands, scored_from
+from dubio.scores.cpu.slabs import LabelledMap
 from dubio.scores.grid import grid_of
 from dubio.scores.labels import check_label, check_same_grid, whole_labels
 from dubio.scores.tensors.local import window_weights
@@ -31,12 +32,15 @@ def score_maps(
     """Score a batch of maps (N, *spatial). Only a user's own function makes a map go to the host."""
     overlaps, shape = overlaps or [None] * len(maps), tuple(maps.shape[1:])
 
-    def whole(case: int) -> Band:
+    def whole(case: int) -> LabelledMap:
         return on_host(maps[case]), None if labels is None else on_host(labels[case])
 
-    if not stays_on_device(maps):
+    def with_kernels(case: int) -> Scored:
         score = partial(score_bands, background=background, ignore=ignore, spacing=spacing)
-        return [score([whole(i)].copy, shape, scores, overlap=own) for i, own in enumerate(overlaps)]
+        return score(lambda: [whole(case)], shape, scores, overlap=lambda: overlaps[case])
+
+    if not stays_on_device(maps):
+        return [with_kernels(case) for case in range(len(maps))]
     check_label("background", background)
     check_label("ignore", ignore)
     grid = grid_of(shape, spacing)

@@ -1,24 +1,56 @@
-// One storage item a mark, so that two tabs never overwrite each other's work.
+// A case has one storage item, under a digest of its name, so that two tabs never overwrite each other's work.
+// The item lists a mark for each prediction of that name, with its scores. A mark holds wherever the scores that
+// it shares with the page agree: it outlives a review with more or fewer scores, but passes to no other prediction.
 
 const marks = {
-  prefix: "dubio-mark:",
-  known: new Map(),
+  prefix: "dubio-marks:",
+  // Where reports of dubio 1.0 kept a mark, as plain text. Those items are read, and never changed.
+  earlierPrefix: "dubio-mark:",
+  scores: Object.keys(cases.numbers).filter((name) => !(name in data.figures)),
+  known: [],
 
   load() {
     this.stored(() => {
-      const keys = Object.keys(localStorage).filter((key) => key.startsWith(this.prefix));
-      this.known = new Map(keys.map((key) => [key.slice(this.prefix.length), localStorage.getItem(key)]));
+      const items = new Map(Object.entries(localStorage));
+      this.known = everyCase.map((index) => this.find(index, items));
     });
   },
 
-  of(index) {
-    return this.known.get(cases.key[index]) ?? "";
+  find(index, items) {
+    const entry = entriesIn(items.get(this.prefix + cases.key[index])).findLast((each) => this.fits(each, index));
+    if (entry) return entry.mark;
+    return cases.earlierKeys.map((keys) => items.get(this.earlierPrefix + keys[index])).find(Boolean);
   },
 
+  scoresOf(index) {
+    const pairs = this.scores.map((name) => [name, numberOf(name, index)]);
+    return Object.fromEntries(pairs.filter(([, value]) => value !== null));
+  },
+
+  fits(entry, index) {
+    const ours = this.scoresOf(index);
+    const shared = Object.keys(ours).filter((name) => Object.hasOwn(entry.scores, name));
+    // An invalid case has no scores, and is known by its name alone.
+    if (!shared.length) return !Object.keys({ ...ours, ...entry.scores }).length;
+    // Scores have four digits, and the last can differ between machines.
+    return shared.every((name) => Math.abs(ours[name] - entry.scores[name]) <= 1.001e-3 * Math.abs(ours[name]));
+  },
+
+  of(index) {
+    return this.known[index] ?? "";
+  },
+
+  // An empty mark is stored too, so that it overrules one from dubio 1.0.
   set(index, mark) {
-    const key = cases.key[index];
-    this.known.set(key, mark);
-    this.stored(() => (mark ? localStorage.setItem(this.prefix + key, mark) : localStorage.removeItem(this.prefix + key)));
+    this.known[index] = mark;
+    this.stored(() => {
+      const key = this.prefix + cases.key[index];
+      const entries = entriesIn(localStorage.getItem(key));
+      const others = entries.filter((entry) => !this.fits(entry, index));
+      const before = entries.findLast((entry) => this.fits(entry, index));
+      const scores = { ...before?.scores, ...this.scoresOf(index) };
+      localStorage.setItem(key, JSON.stringify([...others, { mark, scores }]));
+    });
   },
 
   stored(action) {
@@ -40,6 +72,8 @@ const marks = {
     setTimeout(() => URL.revokeObjectURL(address), 60000);
   },
 };
+
+const entriesIn = (item) => (item ? JSON.parse(item) : []);
 
 // As in every table that dubio writes, an apostrophe keeps a spreadsheet from running a name as a formula.
 function csvText(text) {

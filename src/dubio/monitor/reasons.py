@@ -6,7 +6,7 @@ from functools import lru_cache
 import numpy as np
 
 from dubio.scores.catalog import find
-from dubio.table.columns import EPISTEMIC_PREFIX
+from dubio.table.columns import EPISTEMIC_PREFIX, subject
 
 #: For each family of scores: a topic, what a rise means and what a fall means. {} takes "far " or nothing.
 #: A sentence never names one topic twice.
@@ -39,32 +39,14 @@ TYPICAL = "like the reference cases"
 
 
 @lru_cache(maxsize=1024)
-def subject(score: str) -> str:
-    """A score's name in words, to start a clause."""
-    known = find(score.removeprefix(EPISTEMIC_PREFIX))
-    if known is None:
-        return score
-    title = known.title[0].lower() + known.title[1:]
-    if score == known.name:
-        return title
-    return (
-        title.replace("uncertainty", "epistemic uncertainty")
-        if "uncertainty" in title
-        else f"epistemic {title}"
-    )
-
-
-@lru_cache(maxsize=1024)
 def _phrases(score: str) -> tuple[str, str, str]:
+    """A score's entry of `_PHRASES`, made from its name if it has none."""
     known = find(score)
     if known is not None and known.family in _PHRASES:
         return _PHRASES[known.family]
     words = subject(score).replace("{", "{{").replace("}", "}}")
-    return (
-        "epistemic" if score.startswith(EPISTEMIC_PREFIX) else score,
-        f"{words} is {{}}higher",
-        f"{words} is {{}}lower",
-    )
+    topic = "epistemic" if score.startswith(EPISTEMIC_PREFIX) else score
+    return topic, f"{words} is {{}}higher", f"{words} is {{}}lower"
 
 
 def deviations(values: np.ndarray, ranges: np.ndarray) -> np.ndarray:
@@ -87,15 +69,16 @@ def sentences(scores: Sequence[str], weights: np.ndarray, away: np.ndarray) -> l
 def _sentence(
     phrases: list[tuple[str, str, str]], order: list[int], weights: list[float], away: list[float]
 ) -> str:
+    """Up to two clauses on different topics, for the weightiest scores that are unusual by themselves."""
     clauses: dict[str, str] = {}
     for place in order:
         topic, rise, fall = phrases[place]
         leads = weights[place] >= _SECOND * weights[order[0]]
         if leads and abs(away[place]) >= UNUSUAL and len(clauses) < 2:
-            clauses.setdefault(
-                topic, (rise if away[place] > 0 else fall).format("far " * (abs(away[place]) > _FAR))
-            )
+            phrase = rise if away[place] > 0 else fall
+            clauses.setdefault(topic, phrase.format("far " if abs(away[place]) > _FAR else ""))
     if clauses:
-        return ", and ".join(clauses.values()) + ("," if len(clauses) > 1 else "") + " than in the reference"
+        comma = "," if len(clauses) > 1 else ""
+        return f"{', and '.join(clauses.values())}{comma} than in the reference"
     _, rise, fall = phrases[order[0]]
     return (rise if away[order[0]] > 0 else fall).format("") + " than the case's other scores would suggest"

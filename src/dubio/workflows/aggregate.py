@@ -10,11 +10,11 @@ from dubio.errors import InputError
 from dubio.maps.devices import like, on_host, stays_on_device
 from dubio.maps.values import unit_map
 from dubio.progress import log
-from dubio.scores.catalog import Selection, select
 from dubio.scores.compute import score_bands
 from dubio.scores.cpu.windows import window_mass
 from dubio.scores.grid import grid_of
 from dubio.scores.statistics import WEIGHTS
+from dubio.table.selection import Selection, select
 
 
 def _as_array(values: ArrayLike) -> np.ndarray:

@@ -1,22 +1,10 @@
-"""What a review found, in the words that both the page and the command line use."""
-
-from dataclasses import dataclass
+"""Sums up a review."""
 
 import pandas as pd
 
-from dubio.monitor.monitor import Monitor
-
-
-@dataclass(frozen=True)
-class Verdict:
-    headline: str
-    sentences: list[str]
-    #: False with no reference, or with one too small for the false-alarm rate.
-    can_flag: bool
-
-
-def counted(number: int, noun: str = "case") -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+from dubio.messages import counted, option
+from dubio.report.review import Verdict
+from dubio.workflows.monitor import Monitor
 
 
 def judge(table: pd.DataFrame, monitor: Monitor | None, alpha: float) -> Verdict:
@@ -32,7 +20,7 @@ def judge(table: pd.DataFrame, monitor: Monitor | None, alpha: float) -> Verdict
         headline = f"{counted(total)} ranked. With no reference, dubio cannot flag any."
         sentences = [
             "The order rests on the model's own confidence, so a confidently wrong case can come last.",
-            "To find those, give --reference.",
+            f"To find those, give {option('reference').command_line}.",
         ]
     elif not can_flag:
         headline = f"{counted(total)} ranked. The reference is too small to flag any."

@@ -1,0 +1,134 @@
+"""Puts a case's mask, truth and image on the grid of its prediction, and finds that grid's spacing."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from dubio.cases.masks import Mask
+from dubio.cases.oriented import Oriented
+from dubio.cases.placement import names_its_axes, placements
+from dubio.cases.predictions import Predictions
+from dubio.errors import AmbiguousInputError, InputError, naming
+from dubio.formats.stored import StoredArray
+from dubio.maps.axes import AXES, SPARE, SPATIAL
+from dubio.messages import message, option
+from dubio.sources.case_files import CaseFiles
+from dubio.sources.options import ReadOptions
+
+_SHAPES_DIFFER = message(
+    "Check that they belong together, or name the prediction's axes with ",
+    AXES,
+    ". Only logits are resized, and only by a whole factor.",
+)
+
+
+@dataclass(frozen=True)
+class Image:
+    """A raw image, shaped (C, *grid), with `zoom` pixels along each axis for one of the map's."""
+
+    array: Oriented
+    zoom: int
+
+
+def place_mask(
+    path: Path, stored: StoredArray, predictions: Predictions, files: CaseFiles, options: ReadOptions
+) -> list[Mask]:
+    """Each way in which the predicted mask fits. Comparing it with the argmax picks one."""
+    first = predictions.first
+    with naming(path):
+        ways = placements(stored, first.array, named=first.named, reoriented=files.convention.reoriented)
+        ways = _fitting(
+            ways, predictions, files.convention.own_mask_advice if path == files.own_mask else None
+        )
+        if predictions.classes is None:  # a finished map has no argmax
+            ways = [_only_way(ways, predictions, options)]
+    return [Mask(path, way) for way in ways]
+
+
+def place_truth(
+    path: Path,
+    stored: StoredArray,
+    predictions: Predictions,
+    mask: Mask | None,
+    files: CaseFiles,
+    options: ReadOptions,
+) -> Mask:
+    """The one way in which the truth fits. Agreement must not decide that, since it would raise Dice."""
+    with naming(path):
+        ways = _fitting(_placements_like(mask, stored, predictions, files), predictions)
+        if mask is not None and ways[0].shape[1:] != mask.shape:
+            raise InputError(f"is larger than {mask.path}. Give both masks on one grid.")
+        return Mask(path, _only_way(ways, predictions, options))
+
+
+def place_image(
+    stored: StoredArray, predictions: Predictions, mask: Mask | None, files: CaseFiles
+) -> Image | None:
+    """The image, if it is as large as the grid or a whole multiple of it."""
+    shape = predictions.shape
+    ways = [
+        way for way in _placements_like(mask, stored, predictions, files) if len(way.shape[1:]) == len(shape)
+    ]
+    for way in sorted(ways, key=lambda way: way.shape[1:] != shape):
+        zoom, *others = {full / side for full, side in zip(way.shape[1:], shape, strict=True)}
+        if not others and zoom.is_integer():
+            return Image(way, int(zoom))
+    return None
+
+
+def _placements_like(
+    mask: Mask | None, stored: StoredArray, predictions: Predictions, files: CaseFiles
+) -> list[Oriented]:
+    """Truth or an image lies as the predicted mask does, if both name their axes or neither does."""
+    if mask is not None and names_its_axes(stored) == names_its_axes(mask.array.stored):
+        return placements(stored, mask.array, named=True)
+    first = predictions.first
+    return placements(stored, first.array, named=first.named, reoriented=bool(files.convention.reoriented))
+
+
+def _fitting(ways: list[Oriented], predictions: Predictions, remedy: str | None = None) -> list[Oriented]:
+    """The ways that have the prediction's shape or, failing that, one that its logits can be upsampled to."""
+    if exact := [way for way in ways if way.shape[1:] == predictions.shape]:
+        return exact
+    if larger := [way for way in ways if predictions.can_reach(way.shape[1:])]:
+        return [way for way in larger if way.shape[1:] == larger[0].shape[1:]]
+    first = predictions.first
+    raise InputError(
+        f"its shape {ways[0].stored.shape} does not match {first.path.name}, whose shape "
+        f"{first.array.stored.shape} was read as {first.layout.axes.replace(SPARE, '')}. ",
+        remedy or _SHAPES_DIFFER,
+    )
+
+
+def _only_way(ways: list[Oriented], predictions: Predictions, options: ReadOptions) -> Oriented:
+    """The one placement of a mask that cannot be checked against the prediction."""
+    if len(ways) > 1 and options.axes is None:
+        raise AmbiguousInputError(
+            f"it fits {predictions.first.path.name} both as stored and transposed, and only one of the two "
+            "files names its axes. Name the prediction's with ",
+            AXES,
+            ": for example CZYX, or CXYZ for an array in nibabel's order. A mask that names none is taken "
+            "in the same order.",
+        )
+    return ways[0]
+
+
+def recorded_spacing(
+    files: CaseFiles, predictions: Predictions, mask: Mask | None
+) -> tuple[float, ...] | None:
+    """From a sidecar, else the prediction, else its mask. Never from truth, which changes no score."""
+    own = None if predictions.upsampled else predictions.first.array.spacing
+    return files.spacing or own or (mask.array.spacing if mask else None)
+
+
+def spacing_on_grid(steps: tuple[float, ...] | None, predictions: Predictions) -> tuple[float, ...] | None:
+    """One step for each axis of the grid, which may be a single slice of a volume."""
+    shape = predictions.shape
+    if steps is None or len(steps) == len(shape):
+        return steps
+    if len(steps) < len(shape):
+        raise AmbiguousInputError(
+            f"it is a volume of shape {shape}. Give ", option("spacing"), " three numbers, Z,Y,X."
+        )
+    lengths = [predictions.layout.length(letter, predictions.first.array.stored.shape) for letter in SPATIAL]
+    kept = tuple(step for step, length in zip(steps, lengths, strict=True) if length > 1)
+    return kept if len(kept) == len(shape) else steps[1:]

@@ -1,0 +1,132 @@
+"""Opens a prediction's file, and decides its axes and what its values are."""
+
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
+from math import prod
+from pathlib import Path
+
+import numpy as np
+
+from dubio.cases.memory import may_hold
+from dubio.cases.oriented import Oriented, orient
+from dubio.cases.placement import aligned_frame, long_sides, names_its_axes
+from dubio.errors import InputError, naming
+from dubio.formats import open_array
+from dubio.formats.stored import StoredArray
+from dubio.maps.axes import fit_axes, spatial_letters
+from dubio.maps.axes_guess import MaskSize
+from dubio.maps.blocks import Region
+from dubio.maps.layout import Layout, decide_layout
+from dubio.maps.probe import ValueProbe, full_scale
+from dubio.sources.case_files import CaseFiles, Convention
+from dubio.sources.options import ReadOptions
+
+
+class Decoded:
+    """Reads from the decoded array while that is held, and otherwise from the file."""
+
+    def __init__(self, file: StoredArray) -> None:
+        self._file = file
+        self.values: np.ndarray | None = None
+
+    def read(self, region: Region) -> np.ndarray:
+        return self._file.read(region) if self.values is None else self.values[region]
+
+
+@dataclass(frozen=True)
+class Member:
+    """One file of predictions: a case's only one, or that of one member of an ensemble."""
+
+    path: Path
+    #: Shaped (S, C, *grid).
+    array: Oriented
+    layout: Layout
+    #: Whether the spatial axes are known by name, rather than by position.
+    named: bool
+    decoded: Decoded
+
+
+def open_members(
+    files: CaseFiles, options: ReadOptions, mask: MaskSize | None, stack: ExitStack
+) -> tuple[Member, ...]:
+    """Each of the case's prediction files, on the grid of the first."""
+    members: list[Member] = []
+    for path in files.predictions:
+        with naming(path):
+            stored = stack.enter_context(open_array(path, key=options.key))
+            member = _member(path, stored, files, options, mask)
+        members.append(_aligned(member, members[0]) if members else member)
+    return tuple(members)
+
+
+def _member(
+    path: Path, file: StoredArray, files: CaseFiles, options: ReadOptions, mask: MaskSize | None
+) -> Member:
+    """Decide the file's layout, and decode it now if it is small enough to hold."""
+    size = prod(file.shape) * file.dtype.itemsize * len(files.predictions)
+    is_all_grid = options.kind == "uncertainty" or len(long_sides(file.shape)) <= 2
+    decoded = Decoded(file)
+    if held := may_hold(size, file.shape if is_all_grid else None):
+        decoded.values = file.whole()
+    stored = replace(file, read=decoded.read, chunks=None if held else file.chunks)
+    named = names_its_axes(stored) or options.axes is not None
+    if layout := _conventional_layout(stored, files.convention, options, mask):
+        named = named or bool(files.convention.sidecars)
+    else:
+        probe = ValueProbe(stored.shape, stored.read, at_hand=held)
+        layout = decide_layout(
+            stored.shape,
+            stored.dtype,
+            probe,
+            axes=options.axes,
+            kind=options.kind,
+            own_axes=stored.axes,
+            mask=mask,
+        )
+    array = orient(stored, layout.axes, lead="SC")
+    # Slabs of a compressed file cost a second pass, to find where each channel begins.
+    if not held and may_hold(size, array.shape[2:]):
+        decoded.values = file.whole()
+    return Member(path, array, layout, named, decoded)
+
+
+def _conventional_layout(
+    stored: StoredArray, convention: Convention, options: ReadOptions, mask: MaskSize | None
+) -> Layout | None:
+    """The layout that the writing tool is known to use, which needs no look at the values."""
+    if stored.key not in convention.keys or stored.dtype.kind not in "fu":
+        return None
+    if options.kind not in ("auto", "probabilities") or len(stored.shape) not in (3, 4):
+        return None
+    left_open = not options.axes and options.kind == "auto"
+    confirmed_by_mask = left_open and mask is not None and mask.fits(stored.shape[1:])
+    if not (convention.sidecars or confirmed_by_mask):
+        return None
+    axes = fit_axes(options.axes or "C" + spatial_letters(len(stored.shape) - 1), stored.shape)
+    layout = Layout(axes=axes, kind="probabilities", scale=full_scale(stored.dtype))
+    channels = layout.length("C", stored.shape)
+    if convention.channels not in (None, channels):
+        raise InputError(
+            f"it has {channels} channels, but {convention.sidecars[0].name} describes {convention.channels}. "
+            "Keep each model's predictions in a folder of their own."
+        )
+    what = f"{channels} {'regions, each a sigmoid' if convention.paint else 'classes'}"
+    inferred = (f"{convention.tool} probabilities of {what}", f"axes {axes}")
+    return replace(layout, independent=bool(convention.paint), inferred=inferred)
+
+
+def _aligned(member: Member, first: Member) -> Member:
+    """A further member of an ensemble, on the first one's grid."""
+    stored = member.array.stored
+    array = orient(stored, member.layout.axes, aligned_frame(stored, first.array), lead="SC")
+    if array.shape[1:] != first.array.shape[1:]:
+        raise InputError(
+            f"has shape {stored.shape} and {first.path} has {first.array.stored.shape}. "
+            "Members of an ensemble need the same classes and the same grid.",
+            file=member.path,
+        )
+    if (member.layout.kind, member.layout.independent) != (first.layout.kind, first.layout.independent):
+        raise InputError(
+            f"it and {first.path} hold different kinds of values. Export all members alike.", file=member.path
+        )
+    return replace(member, array=array)

@@ -1,0 +1,65 @@
+"""How much of a case is in memory at once."""
+
+from math import prod
+
+from dubio.cases.placement import long_sides
+from dubio.errors import InputError
+from dubio.formats import open_array
+from dubio.maps import blocks
+from dubio.maps.blocks import Region
+from dubio.sources.case_files import CaseFiles
+from dubio.sources.options import ReadOptions
+
+#: Predictions are decoded whole up to this size, plus so many bytes a voxel.
+HELD_BYTES = 128 * 2**20
+HELD_PER_VOXEL = 12
+#: Larger grids are never whole in memory, and go by bands of BAND_PIXELS.
+GIANT_PIXELS = 2**27
+BAND_PIXELS = 2**25
+#: The map, the masks and the kernels' working arrays.
+_SCORING_PER_VOXEL = 16
+#: Logits are usually a quarter of their mask's size along two axes.
+_UPSAMPLING = 16
+
+
+def is_giant(shape: tuple[int, ...]) -> bool:
+    return prod(shape) > GIANT_PIXELS
+
+
+def may_hold(size: int, grid: tuple[int, ...] | None = None) -> bool:
+    """Whether so many bytes of predictions may be decoded whole. A known grid allows more."""
+    voxels = 0 if grid is None or is_giant(grid) else prod(grid)
+    return size <= HELD_BYTES + HELD_PER_VOXEL * voxels
+
+
+def bands_of(shape: tuple[int, ...], chunks: tuple[int, ...] | None) -> list[Region]:
+    """The whole grid or, for a giant, runs of whole rows or slices."""
+    whole = blocks.everything(shape)
+    if not is_giant(shape):
+        return [whole]
+    rows = max(1, BAND_PIXELS // prod(shape[1:]))
+    if chunks and chunks[0] <= 2 * rows:  # a chunk that two bands share is decoded twice
+        rows = max(chunks[0], rows - rows % chunks[0])
+    return [(slice(top, min(top + rows, shape[0])), *whole[1:]) for top in range(0, shape[0], rows)]
+
+
+def memory_needed(files: CaseFiles, options: ReadOptions) -> int:
+    """About how many bytes scoring the case takes at most, from one header."""
+    if files.problem:
+        return 0
+    try:
+        with open_array(files.predictions[0], key=options.key) as stored:
+            shape, itemsize, axes = stored.shape, stored.dtype.itemsize, options.axes or stored.axes
+    except InputError:
+        return 0  # scoring reports it
+    values = prod(shape) * len(files.predictions)
+    sides = sorted(long_sides(shape), reverse=True)
+    is_volume = len(sides) > 3 or "Z" in axes or options.kind == "uncertainty"
+    voxels = prod(shape[1:] if files.convention.keys else sides[: 3 if is_volume else 2])
+    if options.kind == "logits" and (files.labels or files.truth):
+        values, voxels = _UPSAMPLING * values, _UPSAMPLING * voxels
+    if voxels > GIANT_PIXELS:
+        voxels = 2 * BAND_PIXELS
+    held = min(values * itemsize, HELD_BYTES + HELD_PER_VOXEL * voxels)
+    in_blocks = min(4 * values, 2 * blocks.BLOCK_BYTES)
+    return held + in_blocks + _SCORING_PER_VOXEL * voxels

@@ -1,0 +1,53 @@
+"""A case with everything settled. Scores and pictures take it from here, and decide nothing again."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+from dubio.cases.agreement import Agreement
+from dubio.cases.bands import Band
+from dubio.cases.grids import Image
+from dubio.cases.map_reader import Totals
+from dubio.cases.oriented import Oriented
+from dubio.cases.truth import Truth
+from dubio.maps.layout import Layout
+from dubio.messages import Message
+from dubio.sources.case_files import Convention
+
+
+@dataclass(frozen=True, kw_only=True)
+class ResolvedCase:
+    """Its arrays are on one grid, (Y, X) or (Z, Y, X). They can be read while `resolve` holds the files."""
+
+    #: The axes of the prediction's file, and what its values are.
+    layout: Layout
+    convention: Convention
+    shape: tuple[int, ...]
+    spacing: tuple[float, ...] | None
+
+    #: The per-pixel measure, or "uncertainty" for a finished map.
+    measure: str
+    #: With background; None for a finished map.
+    classes: int | None
+    #: As many as the files hold. A sample may itself be a mean: see `convention`.
+    channels: int
+    samples: int
+    has_labels: bool
+    #: In the numbering of the bands' classes.
+    background: int | None
+    ignore: int | None
+
+    #: One pass over the map and its labels.
+    bands: Callable[[], Iterator[Band]]
+    #: The sums over all bands. After a whole pass they cost nothing.
+    totals: Callable[[], Totals]
+    #: How a given mask agrees with the argmax, at little cost.
+    early_agreement: Callable[[], Agreement]
+    epistemic: Oriented | None
+    truth: Truth | None
+    #: Opens the raw image, on the grid of the truth if that is finer. None if there is none that fits.
+    image: Callable[[], Image | None]
+
+    #: For the case's own row.
+    notes: tuple[str, ...]
+    #: What was decided without being told, beyond `layout`. Each is said once for all cases.
+    remarks: tuple[Message, ...]

@@ -1,0 +1,204 @@
+"""The text of a monitor's file. Every field and every `kind` in it is declared here, and nowhere else.
+
+Renaming a class of the monitor changes nothing in the file. Fields that are not declared are passed over,
+so an optional field can be added without a new format version.
+"""
+
+import json
+from typing import Annotated, Any, ClassVar, Literal
+
+import numpy as np
+from pydantic import BaseModel, ConfigDict, Field, FiniteFloat, PlainValidator
+
+from dubio.errors import InputError, wording
+from dubio.monitor.density import Density
+from dubio.monitor.fitted import FittedMonitor
+from dubio.monitor.gaussian import Gaussian
+from dubio.monitor.mixture import Mixture
+from dubio.monitor.priority import Priority
+from dubio.monitor.quality import Quality
+from dubio.monitor.scaling import Beta, Linear, Quantile
+from dubio.table.columns import RANGE
+from dubio.validation import validated
+
+FORMAT = 1
+MAKE_ONE = "Make one with: dubio fit REFERENCE -o monitor.json"
+
+
+def _array(value: Any) -> np.ndarray:
+    try:
+        array = np.array(value, dtype=np.float64)
+    except (TypeError, ValueError, OverflowError):
+        array = np.empty(0)
+    if not (array.ndim and array.size and np.isfinite(array).all()):
+        raise InputError("an array holds something other than finite numbers.")
+    return array
+
+
+Array = Annotated[Any, PlainValidator(_array)]
+
+
+class _Part(BaseModel):
+    """A JSON object. Its fields, `kind` aside, are the arguments of the class that it `stores`."""
+
+    model_config = ConfigDict(strict=True, defer_build=True)
+    stores: ClassVar[type]
+
+    def build(self) -> Any:
+        """The object that was stored."""
+        fields = {name: value.build() if isinstance(value, _Part) else value for name, value in self}
+        del fields["kind"]
+        return self.stores(**fields)
+
+
+class _Linear(_Part):
+    stores = Linear
+    kind: Literal["linear"] = "linear"
+    centre: Array
+    spread: Array
+
+
+class _Quantile(_Part):
+    stores = Quantile
+    kind: Literal["quantile"] = "quantile"
+    quantiles: Array
+
+
+class _Beta(_Part):
+    stores = Beta
+    kind: Literal["beta"] = "beta"
+    a: Array
+    b: Array
+
+
+class _Gaussian(_Part):
+    stores = Gaussian
+    kind: Literal["gaussian"] = "gaussian"
+    mean: Array
+    spread: Array
+    precision: Array
+    rise: Array
+    offset: FiniteFloat
+    typical: Array
+
+
+class _Mixture(_Part):
+    stores = Mixture
+    kind: Literal["mixture"] = "mixture"
+    constants: Array
+    means: Array
+    precisions: Array
+    background: Array
+
+
+class _Density(_Part):
+    stores = Density
+    kind: Literal["density"] = "density"
+    scaling: _Linear | _Quantile | _Beta = Field(discriminator="kind")
+    model: _Gaussian | _Mixture = Field(discriminator="kind")
+
+
+class _Priority(_Part):
+    stores = Priority
+    kind: Literal["priority"] = "priority"
+    places: list[int]
+    mean: Array
+    spread: Array
+    gate: FiniteFloat
+    rate: FiniteFloat
+
+
+class _Quality(_Part):
+    stores = Quality
+    kind: Literal["quality"] = "quality"
+    coefficients: Array
+    errors: Array
+    folds: list[int]
+
+
+class _Monitor(_Part):
+    stores = FittedMonitor
+    kind: Literal["dubio monitor"] = "dubio monitor"
+    method: str
+    scaling: str
+    scores: list[str]
+    settings: dict[str, list[str]]
+    ranges: Array
+    density: _Density
+    held_out: Array
+    groups: int
+    design_effect: FiniteFloat = Field(ge=1)
+    priority: _Priority | None
+    quality: _Quality | None
+    without_epistemic: "_Monitor | None" = None
+
+
+_PARTS = {part.stores: part for part in _Part.__subclasses__()}
+
+
+def to_text(monitor: FittedMonitor) -> str:
+    """JSON with one field on each line."""
+    document = {"format": FORMAT, **_stored(monitor)}
+    lines = [f"  {json.dumps(key)}: {json.dumps(value, allow_nan=False)}" for key, value in document.items()]
+    return "{\n" + ",\n".join(lines) + "\n}\n"
+
+
+def _stored(value: Any) -> Any:
+    """A value as JSON holds it. An optional field that is None is left out."""
+    if isinstance(value, np.ndarray):
+        return value.tolist()
+    if type(value) not in _PARTS:
+        return value
+    stored = {}
+    for name, field in _PARTS[type(value)].model_fields.items():
+        if name == "kind":
+            stored[name] = field.default
+        elif field.is_required() or getattr(value, name) is not None:
+            stored[name] = _stored(getattr(value, name))
+    return stored
+
+
+def from_text(text: str | bytes) -> FittedMonitor:
+    """The monitor that `to_text` wrote, in this release or an earlier one."""
+    try:
+        document = json.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"is not a monitor, or is cut short (it is not JSON). {MAKE_ONE}") from error
+    if not isinstance(document, dict) or document.get("kind") != _Monitor.model_fields["kind"].default:
+        raise InputError(f"is not a monitor. {MAKE_ONE}")
+    if document.get("format") != FORMAT:
+        raise InputError(
+            f"has format version {document.get('format')}, and this dubio reads version {FORMAT}. "
+            "Upgrade dubio, or fit the monitor again."
+        )
+    try:
+        monitor = validated(_Monitor, document).build()
+        _try_out(monitor)
+    except (TypeError, ValueError, IndexError, ArithmeticError) as error:
+        cause = wording(error).python.rstrip(".")
+        raise InputError(f"is damaged ({cause}). Restore it, or fit the monitor again.") from error
+    return monitor
+
+
+def _try_out(monitor: FittedMonitor) -> None:
+    """Run every part once, so that parts which do not fit together fail now and not in a later check."""
+    width = len(monitor.scores)
+    if monitor.ranges.shape != (width, len(RANGE)):
+        raise ValueError("ranges does not match scores")
+    if monitor.held_out.ndim != 1 or (np.diff(monitor.held_out) < 0).any():
+        raise ValueError("held_out is not a sorted list")
+    for part in (monitor.density.scaling, monitor.density.model):
+        for name, array in vars(part).items():
+            # An array of length 1 would broadcast, and so pass the trial below.
+            along = 0 if name == "quantiles" else -1
+            if isinstance(array, np.ndarray) and name != "constants" and array.shape[along] != width:
+                raise ValueError(f"{name} does not match scores")
+    values = monitor.ranges.T
+    with np.errstate(divide="raise", invalid="raise"):
+        novelty = monitor.density.novelty(values)
+        if monitor.priority:
+            monitor.priority(values, novelty)
+        if monitor.quality:
+            monitor.quality.estimate(values, 0.5)
+    if monitor.without_epistemic:
+        _try_out(monitor.without_epistemic)

@@ -1,0 +1,50 @@
+"""The work that a thread or a Dask worker does for one case."""
+
+from dataclasses import dataclass
+
+from dubio.cases.resolve import resolve
+from dubio.errors import AmbiguousInputError, InputError, wording
+from dubio.evidence.rows import Row, invalid_row, row_of
+from dubio.extras import MissingExtraError
+from dubio.messages import Message, as_unicode
+from dubio.sources import tools
+from dubio.sources.case_files import CaseFiles
+from dubio.sources.options import ReadOptions
+from dubio.table.selection import Selection
+
+
+@dataclass(frozen=True)
+class CaseResult:
+    """A case's row, and what the run as a whole needs to know of it."""
+
+    row: Row
+    #: Why it is invalid. Its note has the command line's wording, so that a table is the same from either.
+    refusal: Message | None = None
+    #: How its axes and values were inferred, and what else was. Each line is said once for all cases.
+    read_as: Message | None = None
+    remarks: tuple[Message, ...] = ()
+    #: Whether the prediction holds only 0 and 1.
+    hard: bool = False
+
+
+def score_case(files: CaseFiles, options: ReadOptions, scores: Selection = None) -> CaseResult:
+    """The case's row, which is `invalid` on bad input. What would go wrong for every case is raised."""
+    try:
+        with resolve(files, options) as case:
+            row = row_of(files.name, case, scores, options.dice) | _origin(files)
+            remarks = (*case.remarks, *tools.remarks_on(row, case.convention))
+            return CaseResult(row, None, case.layout.read_as, remarks, case.totals().hard)
+    except (AmbiguousInputError, MissingExtraError):
+        raise
+    except InputError as error:
+        return refused(files, wording(error))
+
+
+def refused(files: CaseFiles, cause: Message) -> CaseResult:
+    """The result of a case that cannot be scored."""
+    return CaseResult(invalid_row(files.name, cause.command_line) | _origin(files), cause)
+
+
+def _origin(files: CaseFiles) -> Row:
+    group = {} if files.group is None else {"group": files.group}
+    return group | {"source": as_unicode(files.source)}

@@ -1,0 +1,57 @@
+"""What a user gives as a SOURCE: predictions to score, or a score table to take as it is."""
+
+import glob
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import numpy as np
+import pandas as pd
+
+from dubio.errors import InputError, within
+from dubio.messages import as_unicode
+from dubio.sources.manifests import is_manifest
+from dubio.sources.options import Place
+from dubio.table.assembly import from_given
+from dubio.table.files import is_table, read_table
+from dubio.table.score_columns import is_classifier_table
+from dubio.table.selection import Selection
+
+Source: TypeAlias = Place | pd.DataFrame
+Sources: TypeAlias = Source | Sequence[Source]
+
+
+def each_source(sources: Any) -> Iterator[Source]:
+    """One source or several, with a glob of tables spelled out."""
+    single = isinstance(sources, str | os.PathLike | pd.DataFrame | np.ndarray)
+    for source in [sources] if single or not isinstance(sources, Iterable) else sources:
+        if not isinstance(source, str | os.PathLike | pd.DataFrame):
+            raise InputError(
+                f"A source is a path or a DataFrame, and this is of type {type(source).__name__}. "
+                "For arrays in memory use dubio.uncertainty and dubio.aggregate."
+            )
+        if isinstance(source, pd.DataFrame) or not is_table(source) or os.path.exists(source):  # noqa: PTH110 (never raises)
+            yield source
+        else:
+            pattern = os.fspath(Path(source).expanduser())
+            yield from sorted(glob.glob(pattern, recursive=True)) or [pattern]  # noqa: PTH207
+
+
+def name_of(source: Source) -> str:
+    """What to call a source in a message or a report."""
+    return "the table" if isinstance(source, pd.DataFrame) else as_unicode(os.fspath(source))
+
+
+def as_score_table(source: Source, scores: Selection) -> pd.DataFrame | None:
+    """The score table that a source is; None if it is files, or a manifest of them."""
+    if isinstance(source, pd.DataFrame):
+        table = source
+    elif is_table(source) and not Path(source).is_dir():
+        table = read_table(source)
+    else:
+        return None
+    if is_manifest(table) and not is_classifier_table(table):
+        return None
+    with within(name_of(source)):
+        return from_given(table, scores)

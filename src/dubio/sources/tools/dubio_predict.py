@@ -1,0 +1,67 @@
+"""The folder that `dubio predict` writes for a segmenter: CASE.npz for each image, and dubio.json."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from dubio.errors import InputError
+from dubio.sources import names
+from dubio.sources.case_files import CaseFiles, Convention
+from dubio.sources.options import parse_label, parse_spacing
+from dubio.sources.tools.folders import ArchiveFolder, Folder, has_archives
+from dubio.sources.tools.sidecars import sidecar
+from dubio.sources.tools.tool import Tool
+
+NOTES = "dubio.json"
+FORMAT, KIND = 1, "segmentation"
+
+
+class DubioPredict(Tool):
+    sidecars = (NOTES,)
+
+    def folder(self, path: Path, files: list[Path]) -> Folder | None:
+        if not (has_archives(files) and (path / NOTES).is_file()):
+            return None
+        with sidecar(path / NOTES) as notes:
+            return _Export(files, path / NOTES, notes)
+
+
+class _Export(ArchiveFolder):
+    def __init__(self, files: list[Path], path: Path, notes: dict[str, Any]) -> None:
+        super().__init__(files)
+        if notes["format"] != FORMAT:
+            raise InputError(
+                f"{path}: has format {notes['format']}, and this dubio reads {FORMAT}. Update dubio."
+            )
+        if notes["kind"] != KIND:
+            raise InputError(f"{path}: this folder holds no segmentations. Pass what `dubio predict` wrote.")
+        background, ignore = notes.get("background", 0), notes.get("ignore")
+        self._convention = Convention(
+            tool="dubio predict",
+            sidecars=(path,),
+            keys=("probabilities", "softmax"),
+            epistemic_key="epistemic",
+            background=parse_label(background, f"{path}: background {background}"),
+            ignore=parse_label(ignore, f"{path}: ignore {ignore}"),
+            class_names=tuple((int(label), str(name)) for label, name in (notes.get("names") or {}).items()),
+            samples=int(notes.get("samples") or 1),
+        )
+        self._spacings = {
+            names.cleaned(case): parse_spacing(steps, f"{path}: spacing {steps}")
+            for case, steps in (notes.get("spacing") or {}).items()
+            if steps is not None
+        }
+        self._problems = {names.cleaned(case): str(why) for case, why in (notes.get("invalid") or {}).items()}
+        self.images = path.parent / notes["images"] if notes.get("images") else None
+
+    def case(self, file: Path, source: str) -> CaseFiles:
+        plain = super().case(file, source)
+        if (archive := self.archive_of(file)) is None:
+            return plain
+        return replace(
+            plain,
+            predictions=(archive,),
+            convention=self._convention,
+            spacing=self._spacings.get(plain.name),
+            problem=self._problems.get(plain.name),
+        )

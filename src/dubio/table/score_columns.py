@@ -1,0 +1,154 @@
+"""Says which columns of a table are scores. Nothing else in dubio decides that."""
+
+import json
+import re
+from itertools import takewhile
+
+import pandas as pd
+
+from dubio.errors import InputError, warn
+from dubio.messages import listed, option
+from dubio.progress import log
+from dubio.scores.catalog import PRESETS, Score
+from dubio.table.columns import CLASSIFIER_SCORES, EPISTEMIC_PREFIX, OWN_SCORES, RESERVED, catalog_score
+from dubio.table.selection import DEFAULT_SCORES, Selection, each_choice, select, select_all
+from dubio.table.values import is_ok
+
+_ROW_NUMBERS = re.compile(r"Unnamed: \d+|index|level_\d+|id|", re.IGNORECASE)
+
+
+def score_columns(table: pd.DataFrame) -> list[str]:
+    """The columns that are known to be scores or, in a table that has none, all that hold measurements."""
+    return known_scores(table) or _other_numbers(table, [])
+
+
+def known_scores(table: pd.DataFrame) -> list[str]:
+    """The catalog's scores and those that the table lists as a user's own, on either map."""
+    if is_classifier_table(table):
+        return [name for name in CLASSIFIER_SCORES if name in number_columns(table)]
+    own = own_scores(table)
+    return [name for name in _free_columns(table) if catalog_score(name) or name in own]
+
+
+def own_scores(table: pd.DataFrame) -> list[str]:
+    """The columns that a user's own score functions gave."""
+    if OWN_SCORES not in table:
+        return _unlisted_own_scores(table)
+    try:
+        cells = [cell for cell in table[OWN_SCORES].dropna().unique() if cell]
+        names = {name for cell in cells for name in json.loads(cell)}
+    except (TypeError, ValueError) as error:
+        raise InputError(
+            f'The column {OWN_SCORES} must list columns, as in ["my_score"]. Correct it, or rename it.'
+        ) from error
+    return [name for name in number_columns(table) if name in names]
+
+
+def own_scores_cell(columns: list[str]) -> str:
+    """What the column `own_scores` holds, for these columns."""
+    return json.dumps(columns, ensure_ascii=False)
+
+
+def _unlisted_own_scores(table: pd.DataFrame) -> list[str]:
+    """Own scores in a table from dubio 1.0, which did not list them, but wrote them among the catalog's.
+
+    They are floats, and a table that has just the default scores was made without any.
+    """
+    names = list(table.columns)
+    if "note" not in names or "measure" not in names or _has_just_the_default_scores(table):
+        return []
+    written = list(takewhile(lambda name: name not in RESERVED, names[names.index("note") + 1 :]))
+    floats = [name for name in number_columns(table) if table[name].dtype.kind == "f"]
+    return [name for name in floats if name in written and not catalog_score(name)]
+
+
+def _has_just_the_default_scores(table: pd.DataFrame) -> bool:
+    found = {score.name for name in _free_columns(table) if (score := catalog_score(name))}
+    return "foreground" in found and set(PRESETS["paper"]) <= found <= set(DEFAULT_SCORES)
+
+
+def is_classifier_table(table: pd.DataFrame) -> bool:
+    """Whether `dubio predict` wrote it. Its class and its probabilities are numbers, but no scores."""
+    return "predictive" in table and "prediction" in table
+
+
+def number_columns(table: pd.DataFrame) -> list[str]:
+    """Every column that a user could name as a score."""
+    kinds = {name: dtype.kind for name, dtype in table.dtypes.items()}
+    return [name for name in _free_columns(table) if kinds[name] in "iuf"]
+
+
+def _free_columns(table: pd.DataFrame) -> list[str]:
+    return [name for name in table.columns if isinstance(name, str) and name not in RESERVED]
+
+
+def _other_numbers(table: pd.DataFrame, known: list[str]) -> list[str]:
+    """The columns of numbers that are neither `known` nor row numbers."""
+    if is_classifier_table(table):
+        return []
+    return [name for name in number_columns(table) if name not in known and not _ROW_NUMBERS.fullmatch(name)]
+
+
+def columns_to_monitor(table: pd.DataFrame, scores: Selection) -> list[str]:
+    """The columns that `scores` names or, with None, the table's scores that hold any value."""
+    chosen = _filled_scores(table) if scores is None else _named_columns(table, scores)
+    if not chosen:
+        raise InputError(
+            f"The table has no score columns, only {listed(table.columns) or 'nothing'}. "
+            "Make one with dubio score, or name your own columns with ",
+            option("scores"),
+            ".",
+        )
+    return chosen
+
+
+def _filled_scores(table: pd.DataFrame) -> list[str]:
+    """The scores that hold any value. It says which columns of numbers it leaves out, or takes on trust."""
+    filled = table[is_ok(table)].notna().any()
+    known = [name for name in known_scores(table) if filled[name]]
+    others = [name for name in _other_numbers(table, known) if filled[name]]
+    if others and known:
+        warn(
+            f"Left out, as not known to be scores: {listed(others)}. To use any, name them in ",
+            option("scores"),
+            f", as in: paper,{others[0]}",
+        )
+    elif others:
+        log.info(f"No column is a score of dubio's, so these are taken as scores: {listed(others, 20)}.")
+    return known or others
+
+
+def _named_columns(table: pd.DataFrame, scores: Selection) -> list[str]:
+    """The names in `scores`, with presets spelled out. The table need not have them."""
+    chosen: list[str] = []
+    for choice in each_choice(scores, table.columns):
+        name = choice.name if isinstance(choice, Score) else choice
+        if name in RESERVED:
+            raise InputError(
+                f"{name} is not a score, so a monitor cannot use it. Leave it out of ", option("scores"), "."
+            )
+        if name in table or name not in PRESETS:
+            chosen.append(name)
+            continue
+        # As in scoring, a preset goes without the scores that need labels when the table has none.
+        needed = {score.name for score in select(name, labels=False)}
+        filled = {each for each in PRESETS[name] if each in table and table[each].notna().any()}
+        chosen += [each for each in PRESETS[name] if each in needed | filled]
+    return list(dict.fromkeys(chosen))
+
+
+def with_only(table: pd.DataFrame, scores: Selection) -> pd.DataFrame:
+    """The table without the numbers that `scores` does not choose. Any such column may be chosen by name."""
+    present = number_columns(table)
+    wanted: set[str] = set()
+    for choice in each_choice(scores, present):
+        names = {choice} if choice in present else {score.name for score in select_all([choice])}
+        missing = names.difference(present)
+        if missing == names:  # a preset may lack some of its scores
+            raise InputError(
+                f"has no column {min(missing)}. Score the predictions again with it, or choose from: "
+                f"{', '.join(present)}."
+            )
+        wanted |= names
+    wanted |= {EPISTEMIC_PREFIX + name for name in wanted}
+    return table.drop(columns=[name for name in present if name not in wanted])

@@ -1,0 +1,42 @@
+"""From sources to a monitor's file."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import pandas as pd
+
+from dubio.monitor.density import DensityFitter
+from dubio.run.batch import Running
+from dubio.sources.given import Sources
+from dubio.sources.groups import check_groups_file
+from dubio.sources.options import ReadOptions
+from dubio.table.selection import Selection
+from dubio.workflows.monitor import Monitor
+from dubio.workflows.outputs import claim_file
+from dubio.workflows.score import score_sources
+
+
+def fit_to_file(
+    sources: Sources,
+    output: Path,
+    options: ReadOptions,
+    running: Running,
+    fitter: DensityFitter,
+    *,
+    scores: Selection,
+    groups: Path | None,
+) -> tuple[Monitor, pd.DataFrame]:
+    """Score a reference, and fit and save a monitor. Returns it with the score table."""
+    check_groups_file(groups)
+    with claim_file(output, [sources, groups]) as journal:
+        table = score_sources(sources, options, scores, replace(running, journal=journal)).table
+        monitor = Monitor.fit(
+            table,
+            method=fitter.method,
+            scaling=fitter.scaling,
+            scores=scores,
+            groups=groups,
+            seed=fitter.seed,
+        )
+        monitor.save(output)
+    return monitor, table

@@ -1,0 +1,151 @@
+"""The monitor that users hold. It adds files to `dubio.monitor`, which knows only tables."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from dubio.atomic import write_text
+from dubio.errors import InputError, within
+from dubio.messages import listed
+from dubio.monitor.density import DensityFitter
+from dubio.monitor.drift import Drift
+from dubio.monitor.fitted import FittedMonitor, cases_needed
+from dubio.monitor.fitting import fit_monitor
+from dubio.sources.given import Source
+from dubio.sources.groups import group_labels
+from dubio.sources.options import Place
+from dubio.table.files import read_table
+
+
+class Monitor:
+    """Knows the scores of ordinary cases, and says how far new cases are from them.
+
+    Make one with `Monitor.fit` or `Monitor.load`.
+    """
+
+    def __init__(self, state: FittedMonitor) -> None:
+        if not isinstance(state, FittedMonitor):
+            raise InputError("Make a monitor with Monitor.fit(table) or Monitor.load(path).")
+        self._fitted = state
+
+    @classmethod
+    def fit(
+        cls,
+        table: Source,
+        *,
+        method: str = "default",
+        scaling: str = "standard",
+        scores: Any = None,
+        groups: Any = None,
+        seed: int = 0,
+    ) -> "Monitor":
+        """Learn from a score table of at least 10 ordinary cases that the model was not trained on.
+
+        Args:
+            table: What `dubio.score` returns, or the path of such a table. Invalid rows are left out.
+                With a `dice` column, the monitor also learns to estimate Dice.
+            method: "default", or "gmm" for the aggregation paper's Gaussian mixture.
+            scaling: "standard", "none", "quantile" or "beta".
+            scores: Presets and column names. By default, the columns that are known to be scores.
+            groups: Which cases belong together (patient, slide, video): a column's name, a label for each
+                row, a dict from case to group, or a table with the columns `case` and `group`, or its path.
+                By default the table's own `group` column, if it has one.
+            seed: For the mixture's starts and for dealing cases into folds.
+        """
+        frame = _as_frame(table)
+        return cls(
+            fit_monitor(frame, DensityFitter(method, scaling, seed), scores, group_labels(frame, groups))
+        )
+
+    @classmethod
+    def load(cls, path: Place) -> "Monitor":
+        """Read what `save` or `dubio fit` wrote."""
+        from dubio.monitor.schema import MAKE_ONE, from_text
+
+        with within(path):
+            try:
+                content = Path(path).expanduser().read_bytes()
+            except OSError as error:
+                raise InputError(
+                    f"cannot be read ({error.strerror}). Give a monitor's file. {MAKE_ONE}"
+                ) from error
+            return cls(from_text(content))
+
+    def save(self, path: Place) -> None:
+        """Write JSON, atomically. It holds no case names."""
+        from dubio.monitor.schema import to_text
+
+        write_text(path, to_text(self._fitted))
+
+    @property
+    def scores(self) -> tuple[str, ...]:
+        """The columns that the monitor reads."""
+        return tuple(self._fitted.scores)
+
+    @property
+    def size(self) -> int:
+        """How many reference cases it was fitted on."""
+        return self._fitted.size
+
+    @property
+    def baseline(self) -> float:
+        """The reference's mean novelty, from which `explain` measures."""
+        return self._fitted.density.baseline
+
+    @property
+    def reference_range(self) -> pd.DataFrame:
+        """For each score, the reference's `min`, `low` (5%), `median`, `high` (95%) and `max`."""
+        return self._fitted.reference_range
+
+    @staticmethod
+    def cases_needed(alpha: float) -> int:
+        """The smallest reference that can flag a case at this false-alarm rate."""
+        return cases_needed(alpha)
+
+    def check(self, table: Source, *, alpha: float = 0.05) -> pd.DataFrame:
+        """Judge each case of a score table, independently of the others.
+
+        Returns the rows in input order, with `case`, `priority`, `novelty`, `p_value`, `flagged`
+        (`p_value` ≤ alpha) and `reason`. When the reference had truth, `expected_dice` follows, with
+        `expected_dice_low` and `expected_dice_high` for a 1 − alpha interval; flagged cases get none.
+        Invalid rows are NaN and not flagged, with the cause as their reason.
+        """
+        frame = _as_frame(table)
+        return self._fitted.for_table(frame).check(frame, alpha)
+
+    def explain(self, table: Source) -> pd.DataFrame:
+        """Shapley values of novelty: a column for each score, and the table's own rows and index.
+
+        A row sums to the case's novelty less `baseline`. Invalid rows are NaN.
+        """
+        return self._fitted.explain(_as_frame(table))
+
+    def drift(self, checked: pd.DataFrame) -> Drift:
+        """Whether the batch that `check` returned is, as a whole, more novel than the reference."""
+        return self._fitted.drift(_as_frame(checked))
+
+    def __repr__(self) -> str:
+        return f"<{self}>"
+
+    def __str__(self) -> str:
+        fitted = self._fitted
+        groups = f" in {fitted.groups} groups" if fitted.groups < self.size else ""
+        dice = ", which also estimates Dice" if fitted.quality else ""
+        return f"{fitted.method} monitor of {len(fitted.scores)} scores on {self.size} cases{groups}{dice}"
+
+
+def _as_frame(table: Source) -> pd.DataFrame:
+    """A score table, read from its file if need be."""
+    if isinstance(table, str | os.PathLike):
+        return read_table(table)
+    if not isinstance(table, pd.DataFrame):
+        raise InputError(
+            f"Expected a score table, not {type(table).__name__}. Give what dubio.score returns, the path of "
+            "a table, or for one case pandas.DataFrame([dubio.aggregate(...)])."
+        )
+    if not table.columns.is_unique:
+        twice = table.columns[table.columns.duplicated()]
+        raise InputError(f"The table has more than one column named {listed(twice)}. Rename or drop one.")
+    return table
