@@ -7,12 +7,13 @@ import nibabel
 import nrrd
 import numpy as np
 import pytest
+import SimpleITK
 import tifffile
 import zarr
 
 from dubio.errors import AmbiguousInputError, InputError
 from dubio.formats import data_files, list_keys, open_array
-from tests.formats.writers import WRITERS, metaimage
+from tests.formats.writers import WRITERS
 
 VOLUME = np.arange(6 * 5 * 7, dtype=np.float32).reshape(6, 5, 7)
 STACK = np.stack([VOLUME, -VOLUME], axis=1)
@@ -39,9 +40,14 @@ def test_three_medical_formats_agree_on_one_geometry(tmp_path):
         "space origin": [10, 20, 30],
     }
     nrrd.write(str(tmp_path / "a.nrrd"), VOLUME, header)
-    fields = "TransformMatrix = 0 -1 0 1 0 0 0 0 1\nOffset = 10 20 30\nElementSpacing = 1 2 3\n"
-    metaimage(tmp_path / "a.mha", VOLUME, fields=fields)
-    for name in ("a.nii.gz", "a.nrrd", "a.mha"):
+    image = SimpleITK.GetImageFromArray(VOLUME.T)
+    image.SetDirection([0, 1, 0, -1, 0, 0, 0, 0, 1])
+    image.SetOrigin([10, 20, 30])
+    image.SetSpacing([1, 2, 3])
+    by_itk = ("itk.nii.gz", "itk.nrrd", "itk.nhdr", "itk.mha", "itk.mhd")
+    for name in by_itk:
+        SimpleITK.WriteImage(image, str(tmp_path / name), useCompression=True)
+    for name in ("a.nii.gz", "a.nrrd", *by_itk):
         with open_array(tmp_path / name) as stored:
             assert (stored.axes, stored.spacing) == ("XYZ", (1, 2, 3))
             np.testing.assert_allclose(stored.affine, RAS)
@@ -84,12 +90,39 @@ def test_vector_images_have_their_channels_first(tmp_path):
         "space directions": [[np.nan] * 3, *np.diag([1.0, 2, 3])],
     }
     nrrd.write(str(tmp_path / "a.nrrd"), vectors, header)
-    text = "NDims = 3\nDimSize = 6 5 7\nElementNumberOfChannels = 2\nElementSpacing = 1 2 3\n"
-    text += "ElementType = MET_FLOAT\nElementDataFile = LOCAL\n"
-    (tmp_path / "a.mha").write_bytes(text.encode() + vectors.astype("<f4").tobytes("F"))
+    image = SimpleITK.GetImageFromArray(vectors.T, isVector=True)
+    image.SetSpacing([1, 2, 3])
+    SimpleITK.WriteImage(image, str(tmp_path / "a.mha"))
     for name in ("a.nrrd", "a.mha"):
         assert described(tmp_path / name) == ("?XYZ", (None, 1, 2, 3))
         np.testing.assert_array_equal(whole(tmp_path / name), vectors)
+
+
+@pytest.mark.parametrize("dtype", ["i1", "u1", "i2", "u2", "i4", "u4", "i8", "u8", "f4", "f8"])
+@pytest.mark.parametrize("name", ["a.mha", "a.nrrd"])
+def test_every_type_that_itk_writes(tmp_path, name, dtype):
+    values = np.arange(-3, 3).reshape(2, 3).astype(dtype)
+    SimpleITK.WriteImage(SimpleITK.GetImageFromArray(values.T), str(tmp_path / name))
+    np.testing.assert_array_equal(whole(tmp_path / name), values, strict=True)
+
+
+@pytest.mark.parametrize(
+    ("field", "changed", "before_values"),
+    [
+        ("BinaryDataByteOrderMSB = False", "BinaryDataByteOrderMSB = True", b""),
+        ("ElementDataFile", "HeaderSize = 5\nElementDataFile", b"other"),
+        ("ElementDataFile", "HeaderSize = -1\nElementDataFile", b"other"),
+    ],
+)
+def test_metaimages_that_itk_reads_but_does_not_write(tmp_path, field, changed, before_values):
+    header, data = tmp_path / "a.mhd", tmp_path / "a.raw"
+    WRITERS["detached.mhd"](header, VOLUME.astype(np.uint16))
+    assert field in header.read_text()
+    header.write_text(header.read_text().replace(field, changed))
+    data.write_bytes(before_values + data.read_bytes())
+    expected = SimpleITK.GetArrayFromImage(SimpleITK.ReadImage(str(header))).T
+    np.testing.assert_array_equal(whole(header), expected, strict=True)
+    assert data_files(header) == [header, data]
 
 
 @pytest.mark.parametrize("skips", ["byte skip: -1", "line skip: 1\nbyte skip: 3"])
@@ -158,7 +191,7 @@ def test_a_pyramid_gives_its_finest_level_and_two_images_need_a_key(tmp_path):
         file.write(plane, subifds=1, tile=(16, 32))
         file.write(plane[::2, ::2], subfiletype=1, tile=(16, 16))
         file.write(plane + 1)
-    with pytest.raises(AmbiguousInputError, match=r"0, 1.*--key"):
+    with pytest.raises(AmbiguousInputError, match=r"0, 1.*key="):
         whole(tmp_path / "a.ome.tif")
     assert list_keys(tmp_path / "a.ome.tif") == ["0", "1"]
     with open_array(tmp_path / "a.ome.tif", key="0") as stored:
@@ -228,7 +261,7 @@ def test_keys(tmp_path):
     assert whole(tmp_path / "usual.npz").shape == STACK.shape
     assert whole(tmp_path / "usual.npz", role="mask").min() == 1
     assert whole(tmp_path / "other.npz", key="b").shape == STACK.shape
-    with pytest.raises(AmbiguousInputError, match=r"other\.npz: .*a, b.*--key"):
+    with pytest.raises(AmbiguousInputError, match=r"other\.npz: .*a, b.*key="):
         whole(tmp_path / "other.npz")
     with pytest.raises(InputError, match=r"no array named 'c'.*a, b"):
         whole(tmp_path / "other.npz", key="c")

@@ -17,7 +17,7 @@ import tifffile
 import zarr
 from PIL import Image
 
-from dubio.errors import InputError
+from dubio.errors import InputError, naming, wording
 from dubio.formats import SUFFIXES, open_array
 from tests.formats.writers import WRITERS
 
@@ -41,6 +41,38 @@ def test_missing_empty_and_foreign_files(tmp_path, suffix, content):
     assert str(refusal.value).startswith(
         f"{path}: {({None: 'does not exist', b'': 'is empty'}).get(content, '')}"
     )
+
+
+@pytest.mark.parametrize("name", ["missing.npy", "empty.npy", "foreign.h5", "cut.nii.gz", "a.pkl"])
+def test_a_refusal_names_its_file_once(tmp_path, name):
+    (tmp_path / "empty.npy").touch()
+    (tmp_path / "foreign.h5").write_text("text")
+    (tmp_path / "a.pkl").write_text("text")
+    cut = tmp_path / "cut.nii.gz"  # it opens, and is refused on reading
+    WRITERS["packed.nii.gz"](cut, VALUES)
+    cut.write_bytes(cut.read_bytes()[:-999])
+    with pytest.raises(InputError) as refusal, naming("another"):
+        whole(tmp_path / name)
+    assert str(refusal.value).startswith(f"{tmp_path / name}: ")
+    assert str(refusal.value).count(f"{name}: ") == 1
+
+
+def test_advice_names_a_flag_on_the_command_line_and_a_keyword_in_python(tmp_path):
+    np.savez(tmp_path / "two.npz", a=VALUES, b=VALUES)
+    zarr.open_group(tmp_path / "a.zarr", mode="w").create_group("inner")
+    palette = Image.new("P", (2, 2))
+    palette.putpalette([255, 0, 0])
+    palette.save(tmp_path / "a.png")
+    for name, key, advised in (
+        ("two.npz", None, "key"),
+        ("two.npz", "c", "key"),
+        ("a.zarr", "inner", "key"),
+        ("a.png", None, "labels"),
+    ):
+        with pytest.raises(InputError) as refusal:
+            whole(tmp_path / name, key=key)
+        assert f" --{advised}" in wording(refusal.value).command_line
+        assert f" {advised}=" in str(refusal.value)
 
 
 @pytest.mark.parametrize("name", ONE_FILE)

@@ -7,7 +7,7 @@ import pytest
 from PIL import Image
 
 from dubio.errors import InputError
-from dubio.formats import open_array, raw, split_suffix, streams
+from dubio.formats import contiguous, open_array, split_suffix, streams
 from tests.formats.writers import WRITERS
 
 
@@ -19,11 +19,11 @@ def random_region(rng, shape):
 @pytest.fixture
 def small_steps(monkeypatch):
     """Small arrays take the paths of large ones."""
-    monkeypatch.setattr(raw, "_SHORT_RUN", 200)
-    monkeypatch.setattr(raw, "_BLOCK_BYTES", 1500)
+    monkeypatch.setattr(contiguous, "_SHORT_RUN", 200)
+    monkeypatch.setattr(contiguous, "_BUFFER_BYTES", 1500)
     monkeypatch.setattr(streams, "_STEP", 700)
-    monkeypatch.setattr(streams, "_CHECKPOINTS", 4)
-    monkeypatch.setattr(streams, "_BOOKMARKS", 5)
+    monkeypatch.setattr(streams, "_MOST_MILESTONES", 4)
+    monkeypatch.setattr(streams, "_MOST_BOOKMARKS", 5)
 
 
 @pytest.mark.parametrize("name", WRITERS)

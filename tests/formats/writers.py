@@ -1,14 +1,14 @@
-"""Each way of storing an array, written by the format's own library wherever it has a light one."""
+"""Each way of storing an array, written by the format's own library."""
 
 import gzip
 import zipfile
-import zlib
 
 import h5py
 import nibabel
 import nrrd
 import numpy as np
 import safetensors.numpy
+import SimpleITK
 import tifffile
 import zarr
 
@@ -18,19 +18,8 @@ def hdf5(path, values, **options):
         file.create_dataset("some/where", data=values, **options)
 
 
-def metaimage(path, values, *, compress=False, big=False, fields=""):
-    raw = values.astype(values.dtype.newbyteorder(">" if big else "<")).tobytes("F")
-    raw = zlib.compress(raw, 1) if compress else raw
-    kind = {"float32": "FLOAT", "uint8": "UCHAR", "uint16": "USHORT"}[values.dtype.name]
-    place = "LOCAL" if path.suffix == ".mha" else f"{path.stem}.raw"
-    header = (
-        f"ObjectType = Image\nNDims = {values.ndim}\nBinaryData = True\nBinaryDataByteOrderMSB = {big}\n"
-        f"CompressedData = {compress}\nDimSize = {' '.join(map(str, values.shape))}\n{fields}"
-        f"ElementType = MET_{kind}\nElementDataFile = {place}\n"
-    )
-    path.write_bytes(header.encode() + (raw if place == "LOCAL" else b""))
-    if place != "LOCAL":
-        path.with_name(place).write_bytes(raw)
+def metaimage(path, values, *, compress=False):
+    SimpleITK.WriteImage(SimpleITK.GetImageFromArray(values.T, isVector=False), str(path), compress)
 
 
 def nifti(path, values, kind=nibabel.Nifti1Image, order="<"):
@@ -107,7 +96,7 @@ WRITERS = {
     "text.nrrd": nrrd_as("ascii"),
     "detached.nhdr": nrrd_as("gzip"),
     "plain.mha": metaimage,
-    "packed.mha": lambda path, values: metaimage(path, values, compress=True, big=True),
+    "packed.mha": lambda path, values: metaimage(path, values, compress=True),
     "detached.mhd": metaimage,
     "plain.h5": hdf5,
     "chunked.hdf5": lambda path, values: hdf5(path, big_endian(values), chunks=True, compression="gzip"),

@@ -1,7 +1,8 @@
 """One reader for each file format.
 
-A reader is a module with `open_stored(path, stack, key, role) -> StoredArray`, and `keys(path)` if the format
-is a container. It may raise anything, and return values in any byte order: both are put right here.
+A reader is a module with `open_stored(path, stack, key, role) -> StoredArray`. A container's also has
+`keys(path)`, and one whose values may lie in other files has `data_files(path)`. A reader may raise anything,
+and return values in any byte order: both are put right here.
 """
 
 import dataclasses
@@ -16,37 +17,24 @@ from types import ModuleType
 
 import numpy as np
 
-from dubio.errors import InputError
-from dubio.formats.limits import check_block
-from dubio.formats.stored import Region, Role, StoredArray, check_values
+from dubio.errors import InputError, within
+from dubio.formats.limits import check_block, check_values
+from dubio.formats.stored import Role, StoredArray
+from dubio.maps.blocks import Region
+from dubio.messages import option
 
-_READERS = {
-    ".npy": "npy",
-    ".npz": "npy",
-    ".png": "pictures",
-    ".jpg": "pictures",
-    ".jpeg": "pictures",
-    ".bmp": "pictures",
-    ".tif": "tiff",
-    ".tiff": "tiff",
-    ".ome.tif": "tiff",
-    ".ome.tiff": "tiff",
-    ".btf": "tiff",
-    ".ome.btf": "tiff",
-    ".nii": "nifti",
-    ".nii.gz": "nifti",
-    ".nrrd": "nrrd",
-    ".seg.nrrd": "nrrd",
-    ".nhdr": "nrrd",
-    ".mha": "metaimage",
-    ".mhd": "metaimage",
-    ".h5": "hdf5",
-    ".hdf5": "hdf5",
-    ".hdf": "hdf5",
-    ".zarr": "zarr",
-    ".ome.zarr": "zarr",
-    ".safetensors": "safetensors",
+_SUFFIXES_OF_READER = {
+    "npy": (".npy", ".npz"),
+    "pictures": (".png", ".jpg", ".jpeg", ".bmp"),
+    "tiff": (".tif", ".tiff", ".ome.tif", ".ome.tiff", ".btf", ".ome.btf"),
+    "nifti": (".nii", ".nii.gz"),
+    "nrrd": (".nrrd", ".seg.nrrd", ".nhdr"),
+    "metaimage": (".mha", ".mhd"),
+    "hdf5": (".h5", ".hdf5", ".hdf"),
+    "zarr": (".zarr", ".ome.zarr"),
+    "safetensors": (".safetensors",),
 }
+_READERS = {suffix: reader for reader, suffixes in _SUFFIXES_OF_READER.items() for suffix in suffixes}
 _PICKLES = (".pkl", ".pickle", ".pt", ".pth", ".joblib")
 
 #: In lower case, longest first. A `.zarr` is a folder.
@@ -64,14 +52,14 @@ def split_suffix(name: str) -> tuple[str, str] | None:
 
 def list_keys(path: str | os.PathLike[str]) -> list[str]:
     """The names of the arrays in a container. Other files have none."""
-    with _naming(Path(path)):
+    with _refusing_failures(Path(path)):
         reader = _reader(Path(path))
         return reader.keys(Path(path)) if hasattr(reader, "keys") else []
 
 
 def data_files(path: str | os.PathLike[str]) -> list[Path]:
     """Every file whose change would change the array: itself, a detached header's data, a store's chunks."""
-    with _naming(Path(path)):
+    with _refusing_failures(Path(path)):
         reader = _reader(Path(path))
         return reader.data_files(Path(path)) if hasattr(reader, "data_files") else [Path(path)]
 
@@ -87,25 +75,28 @@ def open_array(
     """
     path = Path(path)
     with ExitStack() as stack:
-        with _naming(path):
+        with _refusing_failures(path):
             if not path.stat().st_size and not path.is_dir():
                 raise InputError("is empty. Copy or export it again.")
             stored: StoredArray = _reader(path).open_stored(path, stack, key, role)
             check_values(stored.shape, stored.dtype)
             check_block(stored.chunks or (), stored.dtype.itemsize)
-        native, one_at_a_time = stored.dtype.newbyteorder("="), threading.Lock()
+        native = stored.dtype.newbyteorder("=")
+        one_at_a_time = threading.Lock()
 
         def read(region: Region) -> np.ndarray:
-            region = tuple(slice(*part.indices(n)[:2]) for part, n in zip(region, stored.shape, strict=True))
-            with one_at_a_time, _naming(path):
+            bounds = (part.indices(length) for part, length in zip(region, stored.shape, strict=True))
+            region = tuple(slice(start, stop) for start, stop, _ in bounds)
+            with one_at_a_time, _refusing_failures(path):
                 values = np.asarray(stored.read(region))
             return values if values.dtype.isnative else values.byteswap(inplace=True).view(native)
 
-        spacing = tuple(float(s) if s is not None and 0 < s < math.inf else None for s in stored.spacing)
+        spacing = tuple(float(step) if step and 0 < step < math.inf else None for step in stored.spacing)
         yield dataclasses.replace(stored, dtype=native, read=read, spacing=spacing)
 
 
 def _reader(path: Path) -> ModuleType:
+    """The module that reads the file. It is imported on first use, and its library with it."""
     if parts := split_suffix(path.name):
         return importlib.import_module(f"{__name__}.{_READERS[parts[1]]}")
     if path.suffix.lower() in _PICKLES:
@@ -117,20 +108,24 @@ def _reader(path: Path) -> ModuleType:
 
 
 @contextmanager
-def _naming(path: Path) -> Iterator[None]:
+def _refusing_failures(path: Path) -> Iterator[None]:
+    """Turn whatever the block raises into an InputError that names the file."""
     try:
-        yield
-    except InputError as error:
-        raise type(error)(f"{path}: {error}") from error
+        with within(path):
+            yield
+    except InputError:
+        raise
     except FileNotFoundError as error:
-        missing = "does not exist" if not path.exists() else f"needs {error.filename}, which does not exist"
-        raise InputError(f"{path}: {missing}. Check the path.") from error
+        missing = f"needs {error.filename}, which does not exist" if path.exists() else "does not exist"
+        raise InputError(f"{missing}. Check the path.", file=path) from error
     except PermissionError as error:
-        raise InputError(f"{path}: may not be read. Check its permissions.") from error
+        raise InputError("may not be read. Check its permissions.", file=path) from error
     except MemoryError as error:
-        raise InputError(f"{path}: does not fit in the free memory. Try again with --workers 1.") from error
+        raise InputError(
+            "does not fit in the free memory. Try again with ", option("workers", 1), ".", file=path
+        ) from error
     except Exception as error:  # decoders raise every kind of exception on damaged bytes
         cause = " ".join(str(error).split())[:200].rstrip(".") or type(error).__name__
         raise InputError(
-            f"{path}: cannot be read, and may be cut short or damaged ({cause}). Copy or export it again."
+            f"cannot be read, and may be cut short or damaged ({cause}). Copy or export it again.", file=path
         ) from error

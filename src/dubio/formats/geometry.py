@@ -23,19 +23,21 @@ LPS = (-1.0, -1.0, 1.0)
 
 
 def axis_letters(names: Iterable[object]) -> str:
+    """One letter for each axis' name, and ? for a name that says nothing."""
     return "".join(_LETTERS.get(str(name).lower(), "?") for name in names)
 
 
 def micrometres(step: float | str | None, unit: str | None) -> float | None:
-    """Any other unit is taken for the micrometre, which is OME's default and has many spellings."""
+    """A step in micrometres. An unknown unit is taken for that: it is OME's default, with many spellings."""
     return None if step is None else float(step) * _MICROMETRES.get(unit or "", 1.0)
 
 
 def ras_affine(directions: np.ndarray, origin: np.ndarray, signs: tuple[float, ...]) -> np.ndarray | None:
-    """`directions` has one row for each voxel axis: a step along it, in world coordinates."""
+    """The affine into RAS. Each row of `directions` is a step along a voxel axis, in the file's world."""
     size = len(directions)
     if size not in (2, 3) or directions.shape != (size, size) or not np.isfinite(directions).all():
         return None
     affine = np.eye(4)
-    affine[:size, :size], affine[:size, 3] = directions.T, origin[:size]
+    affine[:size, :size] = directions.T
+    affine[:size, 3] = origin[:size]
     return np.diag([*signs, 1.0]) @ affine

@@ -14,12 +14,12 @@ from dubio.formats.stored import Role, StoredArray
 
 def keys(path: Path) -> list[str]:
     with h5py.File(path, "r") as file:
-        return _datasets(file)
+        return _dataset_names(file)
 
 
 def open_stored(path: Path, stack: ExitStack, key: str | None, role: Role) -> StoredArray:
     file = stack.enter_context(h5py.File(path, "r"))
-    key = choose_key(_datasets(file), key, role, lambda name: file[name].ndim)
+    key = choose_key(_dataset_names(file), key, role, lambda name: file[name].ndim)
     dataset = file[key]
     if dataset.is_virtual or dataset.external:  # HDF5 would read zeros wherever such a file is missing
         raise InputError(f"keeps the values of {key!r} in other files. Save them in this one.")
@@ -35,20 +35,22 @@ def open_stored(path: Path, stack: ExitStack, key: str | None, role: Role) -> St
     )
 
 
-def _datasets(file: h5py.File) -> list[str]:
+def _dataset_names(file: h5py.File) -> list[str]:
     names: list[str] = []
     file.visititems(lambda name, item: names.append(name) if isinstance(item, h5py.Dataset) else None)
     return names
 
 
 def _geometry(dataset: h5py.Dataset) -> tuple[str, tuple[float | None, ...]]:
+    """Axes and spacing, from the attributes."""
     rank, attributes = dataset.ndim, dataset.attrs
     steps: list[float | None] = [None] * rank
     if "axistags" in attributes:
         tags = json.loads(attributes["axistags"])["axes"]
         if len(tags) != rank:
             raise InputError(f"has axistags for {len(tags)} axes, and an array with {rank}. Export it again.")
-        axes, steps = axis_letters(tag["key"] for tag in tags), [tag.get("resolution") for tag in tags]
+        axes = axis_letters(tag["key"] for tag in tags)
+        steps = [tag.get("resolution") for tag in tags]
     elif "DIMENSION_LABELS" in attributes:
         axes = axis_letters(dimension.label for dimension in dataset.dims)
     else:

@@ -1,7 +1,9 @@
-"""Sizes past which an input is refused, from its header and before anything is allocated."""
+"""The sizes and types for which an input is refused, from its header and before anything is allocated."""
 
 import math
 from collections.abc import Sequence
+
+import numpy as np
 
 from dubio.errors import InputError
 
@@ -17,6 +19,7 @@ TABLE_BYTES = 1 * GIB
 
 
 def in_words(size: float) -> str:
+    """A number of bytes, such as "1.5 GiB"."""
     for unit in ("bytes", "KiB", "MiB", "GiB"):
         if size < 1024:
             return f"{size:.4g} {unit}"
@@ -24,12 +27,20 @@ def in_words(size: float) -> str:
     return f"{size:.4g} TiB"
 
 
-def check_array(shape: Sequence[int], itemsize: int) -> None:
+def check_values(shape: Sequence[int], dtype: np.dtype) -> None:
+    """Refuse an array that is not of real numbers, or is past the limits."""
+    if dtype.hasobject:
+        raise InputError(
+            "holds Python objects, which dubio never unpickles because that can run code. "
+            "Save one plain array of numbers."
+        )
+    if dtype.kind not in "biuf":
+        raise InputError(f"holds values of type {dtype}, not real numbers. Save one plain array of numbers.")
     if len(shape) > AXES:
         raise InputError(f"has {len(shape)} axes, and the limit is {AXES}. Save one case in each file.")
     if any(length <= 0 for length in shape):
         raise InputError(f"holds no values: its shape is {tuple(shape)}. Export it again.")
-    if math.prod(shape) * itemsize > ARRAY_BYTES:
+    if math.prod(shape) * dtype.itemsize > ARRAY_BYTES:
         raise InputError(
             f"claims the shape {tuple(shape)}, which is past the limit of {in_words(ARRAY_BYTES)} for one "
             "array. If the file is not damaged, split it into several cases."
@@ -37,6 +48,7 @@ def check_array(shape: Sequence[int], itemsize: int) -> None:
 
 
 def check_block(shape: Sequence[int], itemsize: int) -> None:
+    """Refuse a block that can only be decoded whole, if it is too large for that."""
     if math.prod(shape) * itemsize > UNCUT_BYTES:
         raise InputError(
             f"stores a block of shape {tuple(shape)} that can only be decoded whole, which is past the "

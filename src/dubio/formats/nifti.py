@@ -1,26 +1,53 @@
 """NIfTI-1 and NIfTI-2, plain or gzipped. nibabel interprets the header, and the values are streamed."""
 
 from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 
 import nibabel
 import numpy as np
 
 from dubio.errors import InputError
-from dubio.formats.raw import raw_reader
-from dubio.formats.stored import Region, Role, StoredArray
+from dubio.formats.contiguous import contiguous_array
+from dubio.formats.stored import Role, StoredArray
 from dubio.formats.streams import Inflated, Plain, Stream, read_bytes
+from dubio.maps.blocks import Region
 
+#: A header begins with its own length, in either byte order.
 _HEADERS = {
     kind.sizeof_hdr.to_bytes(4, order): kind
     for kind in (nibabel.Nifti1Header, nibabel.Nifti2Header)
     for order in ("little", "big")
 }
+_VECTOR_INTENT = 1007
 
 
 def open_stored(path: Path, stack: ExitStack, key: str | None, role: Role) -> StoredArray:
     plain = Plain(stack.enter_context(path.open("rb")))
     stream: Stream = Inflated(plain) if read_bytes(plain, 0, 2) == b"\x1f\x8b" else plain
+    header = _read_header(stream)
+    shape, dtype = tuple(int(length) for length in header.get_data_shape()), header.get_data_dtype()
+    offset = header.get_data_offset() or header.single_vox_offset
+    # ITK writes a vector image as (X, Y, Z, 1, C). Other tools put classes or samples on the fourth axis.
+    is_vector = len(shape) == 5 and header["intent_code"] == _VECTOR_INTENT
+    axes = "XYZ?C" if is_vector else "XYZ"[: len(shape)].ljust(len(shape), "?")
+    spacing = [abs(float(step)) for step in header.get_zooms()[:3]] + [None] * (len(shape) - 3)
+    if dtype.names and role == "image":  # RGB or RGBA, interleaved
+        planes = contiguous_array(
+            stream, offset, (len(dtype.names), *shape), np.dtype(np.uint8), fortran=True
+        )
+
+        def colours_last(region: Region) -> np.ndarray:
+            return np.moveaxis(planes.read((region[-1], *region[:-1])), 0, -1)
+
+        array = replace(planes, shape=(*shape, 3), read=colours_last)
+        axes, spacing = axes + "C", [*spacing, None]
+    else:
+        array = _scaled(contiguous_array(stream, offset, shape, dtype, fortran=True), header)
+    return replace(array, axes=axes, spacing=tuple(spacing), affine=_affine(header))
+
+
+def _read_header(stream: Stream) -> nibabel.Nifti1Header:
     start = read_bytes(stream, 0, 4)
     if start not in _HEADERS:
         raise InputError("does not begin with a NIfTI header. Copy or export it again.")
@@ -28,40 +55,22 @@ def open_stored(path: Path, stack: ExitStack, key: str | None, role: Role) -> St
     header = kind(start + read_bytes(stream, 4, kind.sizeof_hdr - 4), check=False)
     if header["magic"].item() != kind.single_magic:
         raise InputError("is not a single-file NIfTI image. Save it again as .nii or .nii.gz.")
-    shape, dtype = tuple(int(length) for length in header.get_data_shape()), header.get_data_dtype()
-    offset = header.get_data_offset() or kind.single_vox_offset
-    # ITK writes a vector image as (X, Y, Z, 1, C). Other tools put classes or samples on the fourth axis.
-    axes = "XYZ?C" if len(shape) == 5 and header["intent_code"] == 1007 else "XYZ".ljust(len(shape), "?")
-    axes = axes[: len(shape)]
-    spacing = [abs(float(step)) for step in header.get_zooms()[:3]] + [None] * (len(shape) - 3)
-    if dtype.names and role == "image":  # RGB or RGBA, interleaved
-        planes = raw_reader(stream, offset, (len(dtype.names), *shape), np.dtype(np.uint8), fortran=True)
-        return StoredArray(
-            shape=(*shape, 3),
-            dtype=np.dtype(np.uint8),
-            read=lambda region: np.moveaxis(planes((region[-1], *region[:-1])), 0, -1),
-            axes=axes + "C",
-            spacing=(*spacing, None),
-            affine=_affine(header),
-        )
-    stored = raw_reader(stream, offset, shape, dtype, fortran=True)
-    slope, intercept = header.get_slope_inter()
-    scaled = slope is not None and (slope, intercept) != (1, 0)
+    return header
 
-    def rescaled(region: Region) -> np.ndarray:
-        values = stored(region).astype(np.float32)
+
+def _scaled(array: StoredArray, header: nibabel.Nifti1Header) -> StoredArray:
+    """The array in float32 with the header's slope and intercept applied, if they change anything."""
+    slope, intercept = header.get_slope_inter()
+    if slope is None or (slope, intercept) == (1, 0):
+        return array
+
+    def read(region: Region) -> np.ndarray:
+        values = array.read(region).astype(np.float32)
         values *= slope
         values += intercept
         return values
 
-    return StoredArray(
-        shape=shape,
-        dtype=np.dtype(np.float32) if scaled else dtype,
-        read=rescaled if scaled else stored,
-        axes=axes,
-        spacing=tuple(spacing),
-        affine=_affine(header),
-    )
+    return replace(array, dtype=np.dtype(np.float32), read=read)
 
 
 def _affine(header: nibabel.Nifti1Header) -> np.ndarray | None:

@@ -2,6 +2,7 @@
 
 import functools
 from contextlib import ExitStack, closing
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -10,10 +11,10 @@ import numpy as np
 from PIL import BmpImagePlugin, Image, JpegImagePlugin, PngImagePlugin
 
 from dubio.errors import InputError
-from dubio.formats.colours import grey_levels, without_colour
 from dubio.formats.limits import check_block
-from dubio.formats.stored import Role, StoredArray
+from dubio.formats.stored import Role, StoredArray, unnamed_array
 from dubio.formats.streams import DEFLATE_RATIO, cut_short
+from dubio.messages import option
 
 # Image.open would apply Pillow's own, lower size limit, which can only be lifted for the whole process.
 _DECODERS: dict[bytes, Any] = {
@@ -33,12 +34,13 @@ def open_stored(path: Path, stack: ExitStack, key: str | None, role: Role) -> St
     if picture.format == "JPEG" and role != "image":
         raise InputError(f"is a JPEG, whose lossy compression alters a {role}. Export it as PNG or TIFF.")
     png = picture.format == "PNG"
-    depth = start[24] if png else 8
+    depth = start[24] if png else 8  # bits in each channel
     shape: tuple[int, ...] = (picture.height, picture.width)
     dtype = np.dtype(np.uint16 if depth == 16 else np.uint8)
     bands = len(picture.getbands())
     check_block(shape, dtype.itemsize * bands)
-    if png and (size := picture.height * picture.width * depth // 8) > path.stat().st_size * DEFLATE_RATIO:
+    size = picture.height * picture.width * depth // 8
+    if png and size > path.stat().st_size * DEFLATE_RATIO:
         raise cut_short(size)
     if png and picture.n_frames > 1:
         raise InputError("is an animated PNG. Save a stack as TIFF.")
@@ -47,7 +49,7 @@ def open_stored(path: Path, stack: ExitStack, key: str | None, role: Role) -> St
     def values() -> np.ndarray:
         if depth == 16 and bands > 1:
             # Pillow would keep only the high bytes. Here a transparent colour adds a channel.
-            return _channels(imagecodecs.png_decode(path.read_bytes())[..., :bands], role)
+            return _meant_channels(imagecodecs.png_decode(path.read_bytes())[..., :bands], role)
         if png:
             file.seek(0)
             PngImagePlugin.PngImageFile(file).verify()  # decoding alone passes over the checksums
@@ -56,40 +58,53 @@ def open_stored(path: Path, stack: ExitStack, key: str | None, role: Role) -> St
 
     if bands > 1 or (picture.mode == "P" and role == "image"):
         shape = values().shape  # only the values say whether the channels differ
-    return StoredArray(
-        shape=shape,
-        dtype=dtype,
-        read=lambda region: values()[region].copy(),
-        axes="YXC"[: len(shape)],
-        spacing=(None,) * len(shape),
-        chunks=shape,
-    )
+    array = unnamed_array(shape, dtype, lambda region: values()[region].copy())
+    return replace(array, axes="YXC"[: len(shape)], chunks=shape)
 
 
 def _decode(picture: Image.Image, depth: int, role: Role) -> np.ndarray:
+    """The values that the picture stands for in this role."""
     if picture.mode == "CMYK":
         picture = picture.convert("RGB")
     values = np.asarray(picture)
     if picture.mode == "P":
-        if role == "mask":
-            return values
-        palette = np.zeros((256, 3), np.uint8)
-        colours = np.reshape(picture.getpalette() or [], (-1, 3))
-        palette[: len(colours)] = colours
-        return palette[values] if role == "image" else grey_levels(values, palette)
+        return values if role == "mask" else _through_palette(values, picture, role)
     if picture.mode == "1":
         return np.where(values, np.uint8(1 if role == "mask" else 255), np.uint8(0))
     if depth < 8 and role == "mask":
         return values // (255 // (2**depth - 1))  # Pillow stretches 2 and 4 bits to 0-255
-    return values if values.ndim == 2 else _channels(values, role)
+    return values if values.ndim == 2 else _meant_channels(values, role)
 
 
-def _channels(values: np.ndarray, role: Role) -> np.ndarray:
-    """Drop alpha, unless it varies in a prediction: some exporters keep a class there."""
+def _through_palette(indices: np.ndarray, picture: Image.Image, role: Role) -> np.ndarray:
+    """An image's colours, or the values of a prediction that a PNG optimiser gave a palette of greys."""
+    palette = np.zeros((256, 3), np.uint8)
+    colours = np.reshape(picture.getpalette() or [], (-1, 3))
+    palette[: len(colours)] = colours
+    if role == "image":
+        return palette[indices]
+    is_coloured = (palette != palette[:, :1]).any(axis=1)
+    if is_coloured[indices].any():
+        advice = ("Export probabilities, and give masks with ", option("labels"), ".")
+        raise InputError(
+            "is a colour palette image: a mask or a picture of a map, not a prediction. ", *advice
+        )
+    return palette[:, 0][indices]
+
+
+def _meant_channels(values: np.ndarray, role: Role) -> np.ndarray:
+    """Without alpha, and with one channel for grey. A prediction's other colours are its classes."""
     if values.shape[-1] in (2, 4):
         opaque = values[..., -1].min() == np.iinfo(values.dtype).max
-        if opaque or role != "prediction":
+        if opaque or role != "prediction":  # some exporters keep a class in alpha
             values = values[..., :-1]
     if values.shape[-1] == 1:
         return values[..., 0]
-    return values if role == "image" else without_colour(values, role)
+    if role != "image" and values.shape[-1] == 3 and (values == values[..., :1]).all():
+        return values[..., 0]
+    if role == "mask":
+        raise InputError(
+            "is a colour picture, and colours do not say which class is which. "
+            "Save the mask with one label in each pixel, as a grey or palette image."
+        )
+    return values

@@ -1,19 +1,21 @@
-"""safetensors. Its own library maps the whole file and gives NumPy no bfloat16, so it is not used."""
+"""safetensors, by hand: its library maps the file, which stays in memory once read, and refuses bfloat16."""
 
 import json
 import math
 from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from dubio.errors import InputError
+from dubio.formats.contiguous import contiguous_array
 from dubio.formats.keys import choose_key
 from dubio.formats.limits import HEADER_BYTES
-from dubio.formats.raw import raw_reader
-from dubio.formats.stored import Region, Role, StoredArray
+from dubio.formats.stored import Role, StoredArray
 from dubio.formats.streams import Plain, read_bytes
+from dubio.maps.blocks import Region
 
 _TYPES = {
     "BOOL": "?",
@@ -25,41 +27,31 @@ _TYPES = {
 
 def keys(path: Path) -> list[str]:
     with path.open("rb") as file:
-        return list(_header(Plain(file))[0])
+        tensors, _ = _read_header(Plain(file))
+    return list(tensors)
 
 
 def open_stored(path: Path, stack: ExitStack, key: str | None, role: Role) -> StoredArray:
     stream = Plain(stack.enter_context(path.open("rb")))
-    tensors, start = _header(stream)
+    tensors, header_end = _read_header(stream)
     key = choose_key(list(tensors), key, role, lambda name: len(tensors[name]["shape"]))
-    kind, shape, (first, last) = (
-        tensors[key]["dtype"],
-        tuple(tensors[key]["shape"]),
-        tensors[key]["data_offsets"],
-    )
+    kind, shape = tensors[key]["dtype"], tuple(tensors[key]["shape"])
+    start, stop = tensors[key]["data_offsets"]
     if kind not in _TYPES:
         raise InputError(f"holds values of type {kind}. Save them as float32 or float16.")
-    dtype = np.dtype(_TYPES[kind])
-    stored = raw_reader(stream, start + first, shape, dtype)
-    if first < 0 or last - first != math.prod(shape) * dtype.itemsize:
+    array = replace(contiguous_array(stream, header_end + start, shape, np.dtype(_TYPES[kind])), key=key)
+    if start < 0 or stop - start != math.prod(shape) * array.dtype.itemsize:
         raise InputError(f"is damaged: the shape of {key!r} does not fit its size. Export it again.")
 
     def from_bfloat16(region: Region) -> np.ndarray:
-        bits = stored(region).astype(np.uint32)
+        bits = array.read(region).astype(np.uint32)
         bits <<= 16  # a bfloat16 is the upper half of a float32
         return bits.view(np.float32)
 
-    return StoredArray(
-        shape=shape,
-        dtype=np.dtype(np.float32) if kind == "BF16" else dtype,
-        read=from_bfloat16 if kind == "BF16" else stored,
-        axes="?" * len(shape),
-        spacing=(None,) * len(shape),
-        key=key,
-    )
+    return replace(array, dtype=np.dtype(np.float32), read=from_bfloat16) if kind == "BF16" else array
 
 
-def _header(stream: Plain) -> tuple[dict[str, Any], int]:
+def _read_header(stream: Plain) -> tuple[dict[str, Any], int]:
     """Each tensor's entry, and where the values begin."""
     length = int.from_bytes(read_bytes(stream, 0, 8), "little")
     if length > HEADER_BYTES:

@@ -1,15 +1,13 @@
 """What every format's reader hands back."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
 
-from dubio.errors import InputError
-from dubio.formats.limits import check_array
+from dubio.maps.blocks import Region, everything
 
-Region = tuple[slice, ...]
 Role = Literal["prediction", "mask", "image"]
 
 
@@ -36,16 +34,13 @@ class StoredArray:
     key: str | None = None
 
     def whole(self) -> np.ndarray:
-        return self.read(tuple(slice(0, length) for length in self.shape))
+        return self.read(everything(self.shape))
 
 
-def check_values(shape: Sequence[int], dtype: np.dtype) -> None:
-    """Refuse an array that is not of real numbers, or is past the limits."""
-    if dtype.hasobject:
-        raise InputError(
-            "holds Python objects, which dubio never unpickles because that can run code. "
-            "Save one plain array of numbers."
-        )
-    if dtype.kind not in "biuf":
-        raise InputError(f"holds values of type {dtype}, not real numbers. Save one plain array of numbers.")
-    check_array(shape, dtype.itemsize)
+def unnamed_array(
+    shape: tuple[int, ...], dtype: np.dtype, read: Callable[[Region], np.ndarray]
+) -> StoredArray:
+    """An array of whose axes nothing is known."""
+    return StoredArray(
+        shape=shape, dtype=dtype, read=read, axes="?" * len(shape), spacing=(None,) * len(shape)
+    )

@@ -1,15 +1,16 @@
-"""Bytes at any offset of a plain or deflated stream, in bounded memory."""
+"""Bytes at any offset of a plain or compressed stream, in bounded memory."""
 
 import bisect
+import bz2
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import IO, Any, Protocol
 
 import imagecodecs
 import numpy as np
 from zlib_ng import zlib_ng
 
 from dubio.errors import InputError
-from dubio.formats.limits import MIB, in_words
+from dubio.formats.limits import ARRAY_BYTES, MIB, in_words
 
 #: No deflate stream expands by more than this.
 DEFLATE_RATIO = 1032
@@ -17,22 +18,25 @@ DEFLATE_RATIO = 1032
 _STEP = MIB
 _INPUT_STEP = MIB // 8
 _AT_ONCE = 96 * MIB
-_CHECKPOINTS = 32
-_BOOKMARKS = 512
+_MOST_MILESTONES = 32
+_MOST_BOOKMARKS = 512
 
 
 class Stream(Protocol):
+    """A source of bytes that can be read in any order."""
+
     #: No more bytes than this can be read.
     capacity: int
 
     def read_into(self, offset: int, out: np.ndarray) -> None:
         """Fill the flat uint8 array `out`, or raise."""
 
-    def finish(self, offset: int) -> None:
+    def verify(self, offset: int) -> None:
         """Verify any checksum, given that the bytes wanted end at `offset`."""
 
 
 def cut_short(needed: int) -> InputError:
+    """The refusal of a file that holds fewer bytes than are `needed`."""
     return InputError(
         f"is cut short or damaged: its header promises {in_words(needed)}, and they are not all there. "
         "Copy or export it again."
@@ -45,26 +49,6 @@ def read_bytes(stream: Stream, offset: int, count: int) -> bytes:
     out = np.empty(count, np.uint8)
     stream.read_into(offset, out)
     return out.tobytes()
-
-
-class Plain:
-    """Part of a seekable file. It is read and not mapped, since touched pages would count as our memory."""
-
-    def __init__(self, file: Any, start: int = 0, capacity: int | None = None) -> None:
-        self._file, self._start = file, start
-        self.capacity = file.seek(0, 2) - start if capacity is None else capacity
-
-    def read_into(self, offset: int, out: np.ndarray) -> None:
-        self._file.seek(self._start + offset)
-        done = 0
-        while done < out.size:
-            count = self._file.readinto(out[done : done + 16 * _STEP].data)
-            if not count:
-                raise cut_short(offset + out.size)
-            done += count
-
-    def finish(self, offset: int) -> None:
-        pass
 
 
 class Crc:
@@ -83,8 +67,37 @@ class Crc:
             raise InputError("is damaged: its checksum does not match its values. Copy or export it again.")
 
 
+class Plain:
+    """Part of a seekable file. It is read and not mapped, since touched pages would count as our memory."""
+
+    def __init__(
+        self, file: Any, start: int = 0, capacity: int | None = None, crc: Crc | None = None
+    ) -> None:
+        self._file, self._start, self._crc = file, start, crc
+        self.capacity = file.seek(0, 2) - start if capacity is None else capacity
+
+    def read_into(self, offset: int, out: np.ndarray) -> None:
+        self._file.seek(self._start + offset)
+        done = 0
+        while done < out.size:
+            count = self._file.readinto(out[done : done + 16 * _STEP].data)
+            if not count:
+                raise cut_short(offset + out.size)
+            done += count
+        if self._crc:
+            self._crc.add(offset, out.data)
+
+    def verify(self, offset: int) -> None:
+        if self._crc:
+            while (left := self.capacity - self._crc.summed) > 0:
+                self.read_into(self._crc.summed, np.empty(min(_STEP, left), np.uint8))
+            self._crc.verify()
+
+
 @dataclass
 class _Cursor:
+    """A decoder that has `consumed` so many packed bytes, and is at `position` among the unpacked ones."""
+
     inflater: Any
     consumed: int = 0
     position: int = 0
@@ -97,7 +110,7 @@ class Inflated:
     """A deflate stream made seekable by keeping copies of the decoder's state, under 200 KiB each.
 
     A slab of all channels is one run of bytes in each channel. A bookmark stays where each run ended, which
-    is where the next slab's begins, so all slabs together cost under two passes. Evenly spaced checkpoints
+    is where the next slab's begins, so all slabs together cost under two passes. Evenly spaced milestones
     bound the cost of any other order.
     """
 
@@ -106,7 +119,7 @@ class Inflated:
         self._source, self._crc = source, crc
         self._wbits = -zlib_ng.MAX_WBITS if crc else 32 + zlib_ng.MAX_WBITS
         self.capacity = source.capacity * DEFLATE_RATIO
-        self._checkpoints = [_Cursor(zlib_ng.decompressobj(self._wbits))]
+        self._milestones = [_Cursor(zlib_ng.decompressobj(self._wbits))]
         self._interval = 2 * _STEP
         self._bookmarks: dict[int, _Cursor] = {}
 
@@ -120,13 +133,13 @@ class Inflated:
             out[done : done + len(piece)] = np.frombuffer(piece, np.uint8)
             done += len(piece)
         self._bookmarks[cursor.position] = cursor
-        if len(self._bookmarks) > _BOOKMARKS:
+        if len(self._bookmarks) > _MOST_BOOKMARKS:
             del self._bookmarks[next(iter(self._bookmarks))]
 
-    def finish(self, offset: int) -> None:
+    def verify(self, offset: int) -> None:
         cursor = self._seek(offset)
         while not cursor.inflater.eof:
-            if not self._advance(cursor, _STEP, past_end=False) and not cursor.inflater.eof:
+            if not self._advance(cursor, _STEP, next_member=False) and not cursor.inflater.eof:
                 raise cut_short(offset)
         if self._crc:
             self._crc.verify()
@@ -151,22 +164,23 @@ class Inflated:
         return out
 
     def _seek(self, offset: int) -> _Cursor:
+        """A cursor at `offset`, brought there from the nearest bookmark or milestone before it."""
         if offset in self._bookmarks:
             return self._bookmarks.pop(offset)
-        index = bisect.bisect_right(self._checkpoints, offset, key=lambda cursor: cursor.position)
-        checkpoint = self._checkpoints[index - 1]
-        nearer = [position for position in self._bookmarks if checkpoint.position <= position <= offset]
-        cursor = (self._bookmarks[max(nearer)] if nearer else checkpoint).copy()
+        index = bisect.bisect_right(self._milestones, offset, key=lambda cursor: cursor.position)
+        milestone = self._milestones[index - 1]
+        nearer = [position for position in self._bookmarks if milestone.position <= position <= offset]
+        cursor = (self._bookmarks[max(nearer)] if nearer else milestone).copy()
         while cursor.position < offset:
             if not self._advance(cursor, offset - cursor.position):
                 raise cut_short(offset)
         return cursor
 
-    def _advance(self, cursor: _Cursor, most: int, *, past_end: bool = True) -> bytes:
+    def _advance(self, cursor: _Cursor, most: int, *, next_member: bool = True) -> bytes:
         """The next bytes: at least one and at most `most`, unless the stream has ended."""
         while True:
             if cursor.inflater.eof:
-                if not past_end or self._crc or cursor.consumed == self._source.capacity:
+                if not next_member or self._crc or cursor.consumed == self._source.capacity:
                     return b""
                 cursor.inflater = zlib_ng.decompressobj(self._wbits)  # gzip members may follow one another
             count = min(_INPUT_STEP, most + 1024, self._source.capacity - cursor.consumed)
@@ -179,28 +193,35 @@ class Inflated:
                 self._crc.add(cursor.position, memoryview(piece))
             cursor.position += len(piece)
             if piece or not count:
-                self._leave_checkpoint(cursor)
+                self._leave_milestone(cursor)
                 return piece
 
-    def _leave_checkpoint(self, cursor: _Cursor) -> None:
-        if cursor.position >= self._checkpoints[-1].position + self._interval:
-            self._checkpoints.append(cursor.copy())
-            if len(self._checkpoints) > _CHECKPOINTS:
-                self._checkpoints = self._checkpoints[::2]
+    def _leave_milestone(self, cursor: _Cursor) -> None:
+        """Keep a copy of the cursor if one is due. When there are too many, every other one goes."""
+        if cursor.position >= self._milestones[-1].position + self._interval:
+            self._milestones.append(cursor.copy())
+            if len(self._milestones) > _MOST_MILESTONES:
+                self._milestones = self._milestones[::2]
                 self._interval *= 2
 
 
-class Checked:
-    """A zip member that is stored as it is, with its CRC."""
+class Bzip2:
+    """A bzip2 stream. Its decoder cannot be copied, so each step backward starts again from the beginning."""
 
-    def __init__(self, source: Plain, crc: Crc) -> None:
-        self._source, self._crc, self.capacity = source, crc, source.capacity
+    capacity = 2 * ARRAY_BYTES
+
+    def __init__(self, file: IO[bytes], start: int) -> None:
+        self._file, self._start = file, start
+        self._rewind()
 
     def read_into(self, offset: int, out: np.ndarray) -> None:
-        self._source.read_into(offset, out)
-        self._crc.add(offset, out.data)
+        if offset < self._decoder.tell():
+            self._rewind()
+        Plain(self._decoder, capacity=self.capacity).read_into(offset, out)
 
-    def finish(self, offset: int) -> None:
-        while (left := self.capacity - self._crc.summed) > 0:
-            self.read_into(self._crc.summed, np.empty(min(_STEP, left), np.uint8))
-        self._crc.verify()
+    def verify(self, offset: int) -> None:
+        self._decoder.read(1)
+
+    def _rewind(self) -> None:
+        self._file.seek(self._start)
+        self._decoder = bz2.BZ2File(self._file)

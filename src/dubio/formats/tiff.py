@@ -5,6 +5,7 @@ import math
 import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -14,8 +15,10 @@ import tifffile
 from dubio.errors import InputError
 from dubio.formats.geometry import micrometres
 from dubio.formats.keys import choose_key
-from dubio.formats.stored import Region, Role, StoredArray, check_values
-from dubio.formats.tiff_pages import series_reader
+from dubio.formats.limits import check_values
+from dubio.formats.stored import Role, StoredArray
+from dubio.formats.tiff_regions import series_array
+from dubio.maps.blocks import Region
 
 #: Kinds of series that only the pages themselves, or tifffile's note of the array's shape, describe.
 _PLAIN = ("shaped", "generic", "uniform")
@@ -23,19 +26,20 @@ _PLAIN = ("shaped", "generic", "uniform")
 _listening = threading.local()
 
 
-def _overhear(record: logging.LogRecord) -> bool:
+def _keep_complaint(record: logging.LogRecord) -> bool:
+    """A filter that takes what tifffile logs while this thread reads, and lets the rest pass."""
     if not hasattr(_listening, "complaints"):
         return True
     _listening.complaints.append(record)
     return False
 
 
-logging.getLogger("tifffile").addFilter(_overhear)
+logging.getLogger("tifffile").addFilter(_keep_complaint)
 
 
 @contextmanager
-def _strictly() -> Iterator[None]:
-    """tifffile logs a broken chain of pages and goes on with fewer, which would be a silently wrong array."""
+def _refusing_complaints() -> Iterator[None]:
+    """Raise what tifffile only logs: at a broken chain of pages it goes on with fewer, and a wrong array."""
     complaints: list[logging.LogRecord] = []
     _listening.complaints = complaints
     try:
@@ -50,53 +54,47 @@ def _strictly() -> Iterator[None]:
 
 
 def keys(path: Path) -> list[str]:
-    with _strictly(), tifffile.TiffFile(path) as file:
-        return [str(index) for index in range(len(file.series))] if _has_choice(file.series) else []
+    with _refusing_complaints(), tifffile.TiffFile(path) as file:
+        return _image_keys(file.series)
 
 
 def open_stored(path: Path, stack: ExitStack, key: str | None, role: Role) -> StoredArray:
-    with _strictly():
+    with _refusing_complaints():
         file = stack.enter_context(tifffile.TiffFile(path))
         every = file.series
         if not every:
             raise InputError("holds no image. Copy or export it again.")
-        if _has_choice(every):
-            key = choose_key([str(index) for index in range(len(every))], key, role, lambda name: 2)
-            return _described(file, int(key), key)
+        if names := _image_keys(every):
+            key = choose_key(names, key, role, lambda name: 2)
+            return replace(_open_series(file, int(key)), key=key)
         if len(every) > 1 and every[0].kind in _PLAIN:
-            return _stacked([_described(file, index, None) for index in range(len(every))])
-        return _described(file, 0, None)  # a slide scanner's further series are its label and overview
+            return _stacked([_open_series(file, index) for index in range(len(every))])
+        return _open_series(file, 0)  # a slide scanner's further series are its label and overview
 
 
-def _has_choice(every: list[tifffile.TiffPageSeries]) -> bool:
+def _image_keys(every: list[tifffile.TiffPageSeries]) -> list[str]:
+    """A key for each series, if they are several separate images."""
     if len(every) < 2:
-        return False
+        return []
     unlike = len({(series.shape, series.dtype) for series in every}) > 1
-    return every[0].kind == "ome" or (every[0].kind in _PLAIN and unlike)
+    separate = every[0].kind == "ome" or (every[0].kind in _PLAIN and unlike)
+    return [str(index) for index in range(len(every))] if separate else []
 
 
-def _described(file: tifffile.TiffFile, index: int, key: str | None) -> StoredArray:
+def _open_series(file: tifffile.TiffFile, index: int) -> StoredArray:
     series = file.series[index]
     if series.keyframe.dtype is None:
         raise InputError("holds values of a type that cannot be read. Save it as 8-bit, 16-bit or float32.")
     check_values(series.shape, series.dtype)
     axes = _axes(file, series)
-    steps = _ome_steps(file, index) if series.kind == "ome" else _imagej_steps(file) if file.is_imagej else {}
-    read, chunks = series_reader(series)
+    steps = _ome_steps(file, index) if series.kind == "ome" else _imagej_steps(file)
+    array = series_array(series)
 
-    def strict_read(region: Region) -> np.ndarray:
-        with _strictly():
-            return read(region)
+    def read(region: Region) -> np.ndarray:
+        with _refusing_complaints():
+            return array.read(region)
 
-    return StoredArray(
-        shape=series.shape,
-        dtype=series.dtype,
-        read=strict_read,
-        axes=axes,
-        spacing=tuple(steps.get(axis) for axis in axes),
-        chunks=chunks,
-        key=key,
-    )
+    return replace(array, read=read, axes=axes, spacing=tuple(steps.get(axis) for axis in axes))
 
 
 def _stacked(planes: list[StoredArray]) -> StoredArray:
@@ -119,8 +117,10 @@ def _axes(file: tifffile.TiffFile, series: tifffile.TiffPageSeries) -> str:
         if not stated:
             return "?" * len(series.shape)
     # TIFF calls a pixel's colours its samples. Where a pixel has only one, the writer meant ours.
-    sample = "S" if series.keyframe.samplesperpixel == 1 else "?" if "C" in series.axes else "C"
-    return "".join(sample if axis == "S" else axis if axis in "CTZYX" else "?" for axis in series.axes)
+    letters = {axis: axis for axis in "CTZYXS"}
+    if series.keyframe.samplesperpixel != 1:
+        letters["S"] = "?" if "C" in series.axes else "C"
+    return "".join(letters.get(axis, "?") for axis in series.axes)
 
 
 def _ome_steps(file: tifffile.TiffFile, index: int) -> dict[str, float | None]:

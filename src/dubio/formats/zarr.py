@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterator
 from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -11,8 +12,11 @@ from dubio.extras import require
 from dubio.formats.geometry import axis_letters, micrometres
 from dubio.formats.keys import choose_key
 from dubio.formats.stored import Role, StoredArray
+from dubio.messages import option
 
 _METADATA = ("zarr.json", ".zarray", ".zgroup")
+_CHANGES = "coordinateTransformations"
+#: Groups are searched for arrays down to this depth.
 _DEEPEST = 6
 
 
@@ -37,23 +41,17 @@ def open_stored(path: Path, stack: ExitStack, key: str | None, role: Role) -> St
         path, node = path / key, images[key]
     else:
         key = None
-    array, axes, spacing = _finest_level(path, node) if not _is_array(node) else _plain(path, node)
-    return StoredArray(
-        shape=array.shape,
-        dtype=array.dtype,
-        read=array.__getitem__,
-        axes=axes,
-        spacing=spacing,
-        chunks=array.chunks,
-        key=key,
-    )
+    array = _single_array(path, node) if _is_array(node) else _finest_level(path, node)
+    return replace(array, key=key)
 
 
 def _is_node(path: Path) -> bool:
+    """Whether the folder is an array or a group."""
     return any((path / name).is_file() for name in _METADATA)
 
 
 def _open(path: Path) -> Any:
+    """An array or a group, unless reading it would unpickle."""
     for file in (path / name for name in _METADATA if (path / name).is_file()):
         metadata = json.loads(file.read_bytes())
         if "pickle" in str([metadata.get(name) for name in ("filters", "compressor", "codecs")]):
@@ -69,59 +67,64 @@ def _is_array(node: Any) -> bool:
 
 
 def _pyramid(group: Any) -> dict[str, Any] | None:
+    """OME's description of the group's levels of resolution, if it has one."""
     attributes = group.attrs.asdict()
     return next(iter(attributes.get("ome", attributes).get("multiscales", ())), None)
 
 
 def _images(root: Path, path: Path) -> Iterator[tuple[str, Any]]:
     """Arrays and pyramids by name. A pyramid's levels are not listed."""
-    node, levels = _open(path), set()
-    if _is_array(node) or (pyramid := _pyramid(node)):
+    node = _open(path)
+    pyramid = None if _is_array(node) else _pyramid(node)
+    if _is_array(node) or pyramid:
         yield path.relative_to(root).as_posix(), node
-        if _is_array(node):
-            return
-        levels = {level["path"].split("/")[0] for level in (pyramid or {})["datasets"]}
-    if len(path.relative_to(root).parts) < _DEEPEST:
+    levels = {level["path"].split("/")[0] for level in pyramid["datasets"]} if pyramid else set()
+    if not _is_array(node) and len(path.relative_to(root).parts) < _DEEPEST:
         for inner in sorted(path.iterdir()):
             if inner.name not in levels and _is_node(inner):
                 yield from _images(root, inner)
 
 
-Described = tuple[Any, str, tuple[float | None, ...]]
-
-
-def _plain(path: Path, array: Any) -> Described:
-    pyramid = _pyramid(_open(path.parent)) if _is_node(path.parent) else None
-    for level in pyramid["datasets"] if pyramid else ():
-        if level["path"] == path.name:
-            return _level(array, pyramid or {}, level)
+def _single_array(path: Path, array: Any) -> StoredArray:
+    """An array that was named itself. It may still be a level of the pyramid around it."""
+    if _is_node(path.parent) and (pyramid := _pyramid(_open(path.parent))):
+        for level in pyramid["datasets"]:
+            if level["path"] == path.name:
+                return _level(array, pyramid, level)
     names = getattr(array.metadata, "dimension_names", None) or array.attrs.get("_ARRAY_DIMENSIONS", ())
     axes = axis_letters(names) if len(names) == array.ndim else "?" * array.ndim
-    return array, axes, (None,) * array.ndim
+    return _stored(array, axes, (None,) * array.ndim)
 
 
-def _finest_level(path: Path, group: Any) -> Described:
+def _finest_level(path: Path, group: Any) -> StoredArray:
     if not (pyramid := _pyramid(group)):
-        raise InputError(f"has a group, not an array, at {path.name!r}. Give --key the array's whole path.")
+        raise InputError(
+            f"has a group, not an array, at {path.name!r}. Give ", option("key"), " the array's whole path."
+        )
     level = pyramid["datasets"][0]
     return _level(_open(path / level["path"]), pyramid, level)
 
 
-def _level(array: Any, pyramid: dict[str, Any], level: dict[str, Any]) -> Described:
+def _level(array: Any, pyramid: dict[str, Any], level: dict[str, Any]) -> StoredArray:
+    """One level of a pyramid, with its axes and spacing."""
     # OME-Zarr had five fixed axes before 0.3, and bare names before 0.4.
     named = [{"name": axis} if isinstance(axis, str) else axis for axis in pyramid.get("axes", "tczyx")]
     if len(named) != array.ndim:
         raise InputError(f"names {len(named)} axes, and has an array with {array.ndim}. Export it again.")
     axes = axis_letters(a["type"] if a.get("type") in ("channel", "time") else a["name"] for a in named)
     steps: list[Any] = [None] * array.ndim
-    for change in (
-        *level.get("coordinateTransformations", ()),
-        *pyramid.get("coordinateTransformations", ()),
-    ):
+    for change in (*level.get(_CHANGES, ()), *pyramid.get(_CHANGES, ())):
         if "scale" in change:
             steps = [(step or 1.0) * factor for step, factor in zip(steps, change["scale"], strict=True)]
     spacing = tuple(
         micrometres(step, axis.get("unit")) if letter in "ZYX" else None
         for letter, step, axis in zip(axes, steps, named, strict=True)
     )
-    return array, axes, spacing
+    return _stored(array, axes, spacing)
+
+
+def _stored(array: Any, axes: str, spacing: tuple[float | None, ...]) -> StoredArray:
+    read = array.__getitem__
+    return StoredArray(
+        shape=array.shape, dtype=array.dtype, read=read, axes=axes, spacing=spacing, chunks=array.chunks
+    )

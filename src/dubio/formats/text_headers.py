@@ -9,7 +9,7 @@ from dubio.formats.limits import HEADER_BYTES, in_words
 
 
 def header_lines(file: IO[bytes]) -> Iterator[bytes]:
-    """Leaves the file just after the last line taken."""
+    """The file's next lines, up to the limit for a header. It is left just after the last line taken."""
     while line := file.readline(HEADER_BYTES):
         if file.tell() >= HEADER_BYTES:
             raise InputError(f"has no header that ends within {in_words(HEADER_BYTES)}. Export it again.")
@@ -17,6 +17,7 @@ def header_lines(file: IO[bytes]) -> Iterator[bytes]:
 
 
 def data_path(header: Path, name: str) -> Path:
+    """The file of values that a header names."""
     if name.split()[:1] == ["LIST"] or "%" in name:
         raise InputError("spreads its values over a list of files. Save it again as a single file.")
     path = header.parent / name
