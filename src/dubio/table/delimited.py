@@ -1,10 +1,13 @@
-"""CSV as people and spreadsheets save it."""
+"""CSV as people and spreadsheets save it.
+
+`csv` splits the cells. What is left is to find the header, and to say which cells are numbers.
+"""
 
 import csv
 import io
-import itertools
 import re
 from collections.abc import Callable, Collection
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -21,12 +24,13 @@ _THOUSANDS = re.compile(r"[-+−]?[1-9][0-9]{0,2}[.,][0-9]{3}")
 
 
 def write_cells(frame: pd.DataFrame, path: Path, delimiter: str) -> None:
+    """Write a table in which no text is a formula to a spreadsheet."""
     guarded = frame.rename(columns=_guard)
     for name in guarded.columns:
         if not pd.api.types.is_numeric_dtype(guarded[name]):
             guarded[name] = pd.Series(map(_guard, guarded[name]), index=guarded.index, dtype=object)
     # With CRLF as the line's end, a name that holds either character gets quoted.
-    guarded.to_csv(path, sep=delimiter, index=False, lineterminator="\r\n", errors="backslashreplace")
+    guarded.to_csv(path, sep=delimiter, index=False, lineterminator="\r\n")
 
 
 def _needs_guard(text: str) -> bool:
@@ -40,6 +44,7 @@ def _guard(value: object) -> object:
 
 
 def _unguard(cell: str) -> str:
+    """Undo `_guard`. Any other cell loses its outer spaces."""
     return cell[1:] if cell.startswith("'") and _needs_guard(cell) else cell.strip()
 
 
@@ -55,9 +60,10 @@ def read_cells(path: Path) -> pd.DataFrame:
     rows: dict[int, list[str]] = {}
     try:
         header = [_unguard(cell) for cell in next(reader)]
-        case = [name.lower() for name in header].index("case")
+        case_column = [name.lower() for name in header].index("case")
         for cells in reader:
-            row, line = [_unguard(cell) for cell in cells], start + reader.line_num
+            line = start + reader.line_num
+            row = [_unguard(cell) for cell in cells]
             if not any(row) or row == header:  # the header comes again where tables were joined
                 continue
             if any(row[len(header) :]):
@@ -65,8 +71,8 @@ def read_cells(path: Path) -> pd.DataFrame:
                     f"line {line} has {len(row)} cells and the header has {len(header)}. "
                     f"Put quotes around any value that holds {delimiter!r}."
                 )
-            rows[line] = (row + [""] * len(header))[: len(header)]
-            if not rows[line][case]:
+            rows[line] = row[: len(header)] + [""] * (len(header) - len(row))
+            if not rows[line][case_column]:
                 raise InputError(f"line {line} names no case. Name it, or delete the line.")
     except csv.Error as error:
         raise InputError(f"line {start + reader.line_num} is not CSV ({error}). Check its quotes.") from error
@@ -75,14 +81,14 @@ def read_cells(path: Path) -> pd.DataFrame:
 
 
 def _find_header(lines: list[str]) -> tuple[int, str]:
-    for (number, line), delimiter in itertools.product(enumerate(lines[:_HEADER_WITHIN]), _DELIMITERS):
-        try:
-            cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
-        except csv.Error:
-            continue
-        names = [cell.strip().lower() for cell in cells if cell.strip()]
-        if "case" in names and len(names) > 1:
-            return number, delimiter
+    """The first line that some delimiter splits into `case` and further names, and that delimiter."""
+    for number, line in enumerate(lines[:_HEADER_WITHIN]):
+        for delimiter in _DELIMITERS:
+            with suppress(csv.Error):
+                cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
+                names = [cell.strip().lower() for cell in cells if cell.strip()]
+                if "case" in names and len(names) > 1:
+                    return number, delimiter
     if not any(line.strip() for line in lines):
         raise InputError("is empty. A table needs a header and one row for each case.")
     raise InputError(
@@ -95,46 +101,53 @@ def with_numbers(
     cells: pd.DataFrame, *, text: Collection[str], must_be_numbers: Callable[[str], bool]
 ) -> pd.DataFrame:
     """Convert the columns that hold only numbers, or only true and false. Those in `text` stay text."""
-    table, numeric = cells.copy(), []
-    for name in cells.columns:
+    columns, numeric = {}, []
+    for name, column in cells.items():
         if name in text:
-            continue
-        column = cells[name]
-        odd = [cell for cell in column if not _NUMBER.fullmatch(cell) and cell.lower() not in _MISSING]
-        if odd and must_be_numbers(name):
+            columns[name] = column
+        elif not (odd := [cell for cell in column if not _is_number(cell)]):
+            columns[name] = _numbers(column.tolist())
+            numeric.append(column)
+        elif must_be_numbers(name):
             line = column.index[column == odd[0]][0]
             raise InputError(f"line {line}: {odd[0]!r} in column {name!r} is not a number. Correct it.")
-        if not odd:
-            numeric.append(name)
         elif {cell.lower() for cell in column} <= {"true", "false"}:
-            table[name] = [cell.lower() == "true" for cell in column]
+            columns[name] = [cell.lower() == "true" for cell in column]
         else:
-            table[name] = pd.Series([cell or None for cell in column], index=column.index)
-    _check_decimal_mark(cells[numeric])
-    for name in numeric:
-        whole = all(_WHOLE.fullmatch(cell) for cell in cells[name])
-        table[name] = np.array([int(cell) if whole else _number(cell) for cell in cells[name]])
-    return table
+            columns[name] = [cell or None for cell in column]
+    _check_decimal_mark(numeric)
+    return pd.DataFrame(columns, index=cells.index)
 
 
-def _check_decimal_mark(cells: pd.DataFrame) -> None:
+def _is_number(cell: str) -> bool:
+    """A missing number is one too."""
+    return bool(_NUMBER.fullmatch(cell)) or cell.lower() in _MISSING
+
+
+def _numbers(cells: list[str]) -> np.ndarray:
+    """Integers if all of the cells are, and otherwise floats."""
+    convert = int if all(map(_WHOLE.fullmatch, cells)) else _float
+    return np.array([convert(cell) for cell in cells])
+
+
+def _float(cell: str) -> float:
+    if cell.lower() in _MISSING:
+        return np.nan
+    number = float(cell.replace(",", ".").replace("−", "-").removesuffix("%"))
+    return number / 100 if cell.endswith("%") else number
+
+
+def _check_decimal_mark(columns: list[pd.Series]) -> None:
     """A comma or a point is the decimal mark, unless the table leaves open that it separates thousands."""
-    commas, points = (
-        {cell: line for _, column in cells.items() for line, cell in column.items() if mark in cell}
-        for mark in ",."
-    )
-    if not commas or not (points or all(map(_THOUSANDS.fullmatch, commas))):
+    commas = {cell: line for column in columns for line, cell in column.items() if "," in cell}
+    if not commas:
         return
+    points = {cell: line for column in columns for line, cell in column.items() if "." in cell}
+    if not points and not all(map(_THOUSANDS.fullmatch, commas)):
+        return  # a cell such as 0,5 shows what the commas are
     for cell, line in (commas | points).items():
         if _THOUSANDS.fullmatch(cell):
             raise InputError(
                 f"line {line}: the mark in {cell!r} may stand for decimals or for thousands. "
                 "Save the table with decimal points throughout, and no thousands separator."
             )
-
-
-def _number(cell: str) -> float:
-    if cell.lower() in _MISSING:
-        return np.nan
-    number = float(cell.replace(",", ".").replace("−", "-").removesuffix("%"))
-    return number / 100 if cell.endswith("%") else number

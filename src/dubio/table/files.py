@@ -43,9 +43,9 @@ def read_table(path: str | os.PathLike[str]) -> pd.DataFrame:
         _refuse_summaries(cells)
         return tidy(delimited.with_numbers(cells, text=_TEXT, must_be_numbers=_is_number_column))
     except OSError as error:
-        raise InputError(f"{path}: cannot be read ({error.strerror or error}). Check the path.") from error
+        raise InputError(f"cannot be read ({error.strerror or error}). Check the path.", file=path) from error
     except InputError as error:
-        raise type(error)(f"{path}: {error}") from error
+        raise type(error)(error, file=path) from error
 
 
 def tidy(frame: pd.DataFrame) -> pd.DataFrame:
