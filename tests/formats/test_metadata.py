@@ -13,7 +13,7 @@ import zarr
 
 from dubio.errors import AmbiguousInputError, InputError
 from dubio.formats import data_files, list_keys, open_array
-from tests.formats.writers import WRITERS
+from tests.formats.writers import WRITERS, zarr_array
 
 VOLUME = np.arange(6 * 5 * 7, dtype=np.float32).reshape(6, 5, 7)
 STACK = np.stack([VOLUME, -VOLUME], axis=1)
@@ -230,8 +230,8 @@ def test_ome_zarr(tmp_path, version, inside):
     ]
     pyramid = {"multiscales": [{"axes": axes, "datasets": levels}]}
     group.attrs.update(pyramid if version == 2 else {"ome": pyramid})
-    group.create_array("s0", data=STACK)
-    group.create_array("s1", data=STACK[..., ::2, ::2])
+    zarr_array(path / inside / "s0", STACK, zarr_format=version)
+    zarr_array(path / inside / "s1", STACK[..., ::2, ::2], zarr_format=version)
     (path / ".DS_Store").write_bytes(b"x")
     assert described(path) == ("ZCYX", (3, None, 0.5, 0.5))
     np.testing.assert_array_equal(whole(path), STACK)
@@ -241,9 +241,9 @@ def test_ome_zarr(tmp_path, version, inside):
 
 
 def test_zarr_dimension_names(tmp_path):
-    group = zarr.open_group(tmp_path / "a.zarr", mode="w")
-    group.create_array("p", data=VOLUME, dimension_names=["class", "y", "x"])
-    group.create_array("x", data=np.arange(7))
+    zarr.open_group(tmp_path / "a.zarr", mode="w")
+    zarr_array(tmp_path / "a.zarr" / "p", VOLUME, dimension_names=["class", "y", "x"])
+    zarr_array(tmp_path / "a.zarr" / "x", np.arange(7))
     assert list_keys(tmp_path / "a.zarr") == ["p", "x"]
     assert described(tmp_path / "a.zarr")[0] == "CYX"
 

@@ -3,6 +3,7 @@ import zipfile
 import imagecodecs
 import numpy as np
 import pytest
+import tifffile
 from PIL import Image, ImageSequence
 
 from dubio.errors import InputError
@@ -104,5 +105,9 @@ def test_tiffs_from_libtiff_read_as_pillow_reads_them(tmp_path, mode, compressio
     pages[0].save(tmp_path / "a.tif", compression=compression, save_all=True, append_images=pages[1:])
     with Image.open(tmp_path / "a.tif") as picture:
         expected = np.stack([np.asarray(page) for page in ImageSequence.Iterator(picture)])
+    if compression == "group4" and tifffile.COMPRESSION.CCITT_T6 not in tifffile.TIFF.DECOMPRESSORS:
+        with pytest.raises(InputError, match="CCITT"):
+            read(tmp_path / "a.tif", "image")
+        return
     values = read(tmp_path / "a.tif", "image")
     np.testing.assert_allclose(values.astype(int), expected.astype(int), atol=compression == "jpeg")

@@ -1,6 +1,7 @@
 """Each way of storing an array, written by the format's own library."""
 
 import gzip
+import math
 import zipfile
 
 import h5py
@@ -51,11 +52,16 @@ def tiff_in_calls(path, values):
             file.write(plane, photometric="minisblack")
 
 
-def zarr_array(version, **options):
+def zarr_array(path, values, **options):
+    """Values are assigned, since Zarr 3.0 loses parts of shards that it is given as `data`."""
+    zarr.create_array(path, shape=values.shape, dtype=values.dtype, **options)[...] = values
+
+
+def zarr_in_thirds(version, sharded=False):
     def write(path, values):
-        chunks = tuple(-(-length // 3) for length in values.shape)
-        shards = {"shards": tuple(2 * side for side in chunks)} if options.get("sharded") else {}
-        zarr.create_array(path, data=values, chunks=chunks, zarr_format=version, **shards)
+        chunks = tuple(math.ceil(length / 3) for length in values.shape)
+        shards = tuple(2 * side for side in chunks) if sharded else None
+        zarr_array(path, values, chunks=chunks, shards=shards, zarr_format=version)
 
     return write
 
@@ -100,8 +106,8 @@ WRITERS = {
     "detached.mhd": metaimage,
     "plain.h5": hdf5,
     "chunked.hdf5": lambda path, values: hdf5(path, big_endian(values), chunks=True, compression="gzip"),
-    "second.zarr": zarr_array(2),
-    "third.zarr": zarr_array(3),
-    "sharded.zarr": zarr_array(3, sharded=True),
+    "second.zarr": zarr_in_thirds(2),
+    "third.zarr": zarr_in_thirds(3),
+    "sharded.zarr": zarr_in_thirds(3, sharded=True),
     "p.safetensors": lambda path, values: safetensors.numpy.save_file({"p": values}, path),
 }
