@@ -15,6 +15,7 @@ from dubio.formats.limits import ARRAY_BYTES, MIB, in_words
 #: No deflate stream expands by more than this.
 DEFLATE_RATIO = 1032
 
+#: The most bytes that one call of the decoder gives, and the most that it is given.
 _STEP = MIB
 _INPUT_STEP = MIB // 8
 _AT_ONCE = 96 * MIB

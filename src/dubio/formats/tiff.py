@@ -39,7 +39,7 @@ logging.getLogger("tifffile").addFilter(_keep_complaint)
 
 @contextmanager
 def _refusing_complaints() -> Iterator[None]:
-    """Raise what tifffile only logs: at a broken chain of pages it goes on with fewer, and a wrong array."""
+    """Raise what tifffile only logs, such as a broken chain of pages, after which it reads too few."""
     complaints: list[logging.LogRecord] = []
     _listening.complaints = complaints
     try:
@@ -111,6 +111,7 @@ def _stacked(planes: list[StoredArray]) -> StoredArray:
 
 
 def _axes(file: tifffile.TiffFile, series: tifffile.TiffPageSeries) -> str:
+    """dubio's letter for each axis, and ? where tifffile only guesses."""
     if series.kind == "shaped" and sum(length > 1 for length in series.shape) > 2:
         # tifffile lays any array's last axes out as rows, columns and colours, whatever they were.
         stated = any("axes" in entry for entry in file.shaped_metadata or ())
@@ -124,11 +125,13 @@ def _axes(file: tifffile.TiffFile, series: tifffile.TiffPageSeries) -> str:
 
 
 def _ome_steps(file: tifffile.TiffFile, index: int) -> dict[str, float | None]:
+    """Micrometres along Z, Y and X, from the OME-XML."""
     pixels = ElementTree.fromstring(file.ome_metadata or "").findall("{*}Image/{*}Pixels")[index]
     return {a: micrometres(pixels.get(f"PhysicalSize{a}"), pixels.get(f"PhysicalSize{a}Unit")) for a in "ZYX"}
 
 
 def _imagej_steps(file: tifffile.TiffFile) -> dict[str, float | None]:
+    """Micrometres along Z, Y and X, if ImageJ has noted a scale."""
     notes = file.imagej_metadata or {}
     if "unit" not in notes and "spacing" not in notes:
         return {}

@@ -15,7 +15,7 @@ from dubio.formats.stored import Role, StoredArray
 from dubio.messages import option
 
 _METADATA = ("zarr.json", ".zarray", ".zgroup")
-_CHANGES = "coordinateTransformations"
+_TRANSFORMS = "coordinateTransformations"
 #: Groups are searched for arrays down to this depth.
 _DEEPEST = 6
 
@@ -32,15 +32,15 @@ def open_stored(path: Path, stack: ExitStack, key: str | None, role: Role) -> St
     if not _is_node(path):
         raise InputError("is not a Zarr store: it holds no zarr.json, .zarray or .zgroup. Copy it whole.")
     node = _open(path)
-    if key is not None and not _is_array(node) and _is_node(path / key.strip("/")):
+    if _is_array(node) or (key is None and _pyramid(node)):
+        key = None  # there is nothing to choose
+    elif key is not None and _is_node(path / key.strip("/")):
         path = path / key.strip("/")
         node = _open(path)
-    elif not _is_array(node) and (key is not None or not _pyramid(node)):
+    else:
         images = dict(_images(path, path))
         key = choose_key(list(images), key, role, lambda name: getattr(images[name], "ndim", 2))
         path, node = path / key, images[key]
-    else:
-        key = None
     array = _single_array(path, node) if _is_array(node) else _finest_level(path, node)
     return replace(array, key=key)
 
@@ -74,12 +74,15 @@ def _pyramid(group: Any) -> dict[str, Any] | None:
 
 def _images(root: Path, path: Path) -> Iterator[tuple[str, Any]]:
     """Arrays and pyramids by name. A pyramid's levels are not listed."""
-    node = _open(path)
-    pyramid = None if _is_array(node) else _pyramid(node)
-    if _is_array(node) or pyramid:
-        yield path.relative_to(root).as_posix(), node
-    levels = {level["path"].split("/")[0] for level in pyramid["datasets"]} if pyramid else set()
-    if not _is_array(node) and len(path.relative_to(root).parts) < _DEEPEST:
+    node, name = _open(path), path.relative_to(root)
+    if _is_array(node):
+        yield name.as_posix(), node
+        return
+    levels = set()
+    if pyramid := _pyramid(node):
+        yield name.as_posix(), node
+        levels = {level["path"].split("/")[0] for level in pyramid["datasets"]}
+    if len(name.parts) < _DEEPEST:
         for inner in sorted(path.iterdir()):
             if inner.name not in levels and _is_node(inner):
                 yield from _images(root, inner)
@@ -113,9 +116,9 @@ def _level(array: Any, pyramid: dict[str, Any], level: dict[str, Any]) -> Stored
         raise InputError(f"names {len(named)} axes, and has an array with {array.ndim}. Export it again.")
     axes = axis_letters(a["type"] if a.get("type") in ("channel", "time") else a["name"] for a in named)
     steps: list[Any] = [None] * array.ndim
-    for change in (*level.get(_CHANGES, ()), *pyramid.get(_CHANGES, ())):
-        if "scale" in change:
-            steps = [(step or 1.0) * factor for step, factor in zip(steps, change["scale"], strict=True)]
+    for transform in (*level.get(_TRANSFORMS, ()), *pyramid.get(_TRANSFORMS, ())):
+        if "scale" in transform:
+            steps = [(step or 1.0) * factor for step, factor in zip(steps, transform["scale"], strict=True)]
     spacing = tuple(
         micrometres(step, axis.get("unit")) if letter in "ZYX" else None
         for letter, step, axis in zip(axes, steps, named, strict=True)
@@ -124,7 +127,11 @@ def _level(array: Any, pyramid: dict[str, Any], level: dict[str, Any]) -> Stored
 
 
 def _stored(array: Any, axes: str, spacing: tuple[float | None, ...]) -> StoredArray:
-    read = array.__getitem__
     return StoredArray(
-        shape=array.shape, dtype=array.dtype, read=read, axes=axes, spacing=spacing, chunks=array.chunks
+        shape=array.shape,
+        dtype=array.dtype,
+        read=array.__getitem__,
+        axes=axes,
+        spacing=spacing,
+        chunks=array.chunks,
     )
