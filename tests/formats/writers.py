@@ -1,14 +1,15 @@
-"""Each way of storing an array, written by the format's own library wherever it has a light one."""
+"""Each way of storing an array, written by the format's own library."""
 
 import gzip
+import math
 import zipfile
-import zlib
 
 import h5py
 import nibabel
 import nrrd
 import numpy as np
 import safetensors.numpy
+import SimpleITK
 import tifffile
 import zarr
 
@@ -18,19 +19,8 @@ def hdf5(path, values, **options):
         file.create_dataset("some/where", data=values, **options)
 
 
-def metaimage(path, values, *, compress=False, big=False, fields=""):
-    raw = values.astype(values.dtype.newbyteorder(">" if big else "<")).tobytes("F")
-    raw = zlib.compress(raw, 1) if compress else raw
-    kind = {"float32": "FLOAT", "uint8": "UCHAR", "uint16": "USHORT"}[values.dtype.name]
-    place = "LOCAL" if path.suffix == ".mha" else f"{path.stem}.raw"
-    header = (
-        f"ObjectType = Image\nNDims = {values.ndim}\nBinaryData = True\nBinaryDataByteOrderMSB = {big}\n"
-        f"CompressedData = {compress}\nDimSize = {' '.join(map(str, values.shape))}\n{fields}"
-        f"ElementType = MET_{kind}\nElementDataFile = {place}\n"
-    )
-    path.write_bytes(header.encode() + (raw if place == "LOCAL" else b""))
-    if place != "LOCAL":
-        path.with_name(place).write_bytes(raw)
+def metaimage(path, values, *, compress=False):
+    SimpleITK.WriteImage(SimpleITK.GetImageFromArray(values.T, isVector=False), str(path), compress)
 
 
 def nifti(path, values, kind=nibabel.Nifti1Image, order="<"):
@@ -62,11 +52,16 @@ def tiff_in_calls(path, values):
             file.write(plane, photometric="minisblack")
 
 
-def zarr_array(version, **options):
+def zarr_array(path, values, **options):
+    """Values are assigned, since Zarr 3.0 loses parts of shards that it is given as `data`."""
+    zarr.create_array(path, shape=values.shape, dtype=values.dtype, **options)[...] = values
+
+
+def zarr_in_thirds(version, sharded=False):
     def write(path, values):
-        chunks = tuple(-(-length // 3) for length in values.shape)
-        shards = {"shards": tuple(2 * side for side in chunks)} if options.get("sharded") else {}
-        zarr.create_array(path, data=values, chunks=chunks, zarr_format=version, **shards)
+        chunks = tuple(math.ceil(length / 3) for length in values.shape)
+        shards = tuple(2 * side for side in chunks) if sharded else None
+        zarr_array(path, values, chunks=chunks, shards=shards, zarr_format=version)
 
     return write
 
@@ -107,12 +102,12 @@ WRITERS = {
     "text.nrrd": nrrd_as("ascii"),
     "detached.nhdr": nrrd_as("gzip"),
     "plain.mha": metaimage,
-    "packed.mha": lambda path, values: metaimage(path, values, compress=True, big=True),
+    "packed.mha": lambda path, values: metaimage(path, values, compress=True),
     "detached.mhd": metaimage,
     "plain.h5": hdf5,
     "chunked.hdf5": lambda path, values: hdf5(path, big_endian(values), chunks=True, compression="gzip"),
-    "second.zarr": zarr_array(2),
-    "third.zarr": zarr_array(3),
-    "sharded.zarr": zarr_array(3, sharded=True),
+    "second.zarr": zarr_in_thirds(2),
+    "third.zarr": zarr_in_thirds(3),
+    "sharded.zarr": zarr_in_thirds(3, sharded=True),
     "p.safetensors": lambda path, values: safetensors.numpy.save_file({"p": values}, path),
 }
