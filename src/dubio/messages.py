@@ -1,5 +1,7 @@
 """What dubio says, held in two wordings: one names flags, for the command line, and one names keywords."""
 
+import json
+import os
 import shlex
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -39,14 +41,16 @@ def _plain(part: object) -> Message:
 
 
 def option(name: str, value: object = ...) -> Message:
-    """An option of dubio's, alone or with a value: `--kind logits`, and in Python `kind='logits'`."""
+    """An option of dubio's, alone or with a value: `--kind logits`, and in Python `kind="logits"`."""
     flag = "-o" if name == "output" else f"--{name}"
     if value is ...:
         return Message(flag, f"{name}=")
     if value is True:
         return Message(flag, f"{name}=True")
-    word = "none" if value is None else shlex.quote(as_unicode(str(value)))
-    return Message(f"{flag} {word}", f"{name}={value!r}")
+    text = as_unicode(str(value))
+    word = "none" if value is None else shlex.quote(text)
+    literal = json.dumps(text, ensure_ascii=False) if isinstance(value, str | os.PathLike) else text
+    return Message(f"{flag} {word}", f"{name}={literal}")
 
 
 def as_unicode(text: str) -> str:
