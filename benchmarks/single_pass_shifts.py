@@ -12,9 +12,9 @@ import pandas as pd
 import torch
 
 import dubio.nn
-from dubio.nn.data.reading import read_images
+from dubio.nn.data.places import read_images
 from dubio.nn.data.shifts import SHIFTS
-from dubio.nn.metrics import Bench, Probe
+from dubio.nn.training.bench import Bench, Probe
 
 DATA = Path(os.environ.get("DUBIO_DATA", "../shared/data"), "classification")
 SHIFTED_DIGITS = 2000

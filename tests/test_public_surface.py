@@ -16,8 +16,8 @@ import dubio.nn
 from dubio.cli.app import app
 from dubio.formats import SUFFIXES
 from dubio.maps.measures import MEASURES
-from dubio.nn.recipe import Recipe
-from dubio.nn.segmentation.settings import SegmentationSettings
+from dubio.nn.recipes.sections import Recipe
+from dubio.nn.recipes.segmentation import SegmentationSettings
 from dubio.scores.catalog import FAMILIES, PRESETS
 from dubio.table import columns
 

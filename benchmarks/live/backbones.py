@@ -7,9 +7,9 @@ import torch
 from safetensors.torch import save_file
 
 from benchmarks.live.tasks import Task
-from dubio.nn.folder import DESCRIPTION, load, plain_tensors, save
-from dubio.nn.recipe import Recipe
-from dubio.nn.segmentation.model import Segmenter
+from dubio.nn.models.saving import DESCRIPTION, load, plain_tensors, save
+from dubio.nn.models.segmenter import Segmenter
+from dubio.nn.recipes.sections import Recipe
 from dubio.nn.training.procedure import fit
 
 #: The last epochs, whose states make the checkpoint ensemble.

@@ -11,8 +11,8 @@ from benchmarks.live.backbones import Logits, backbone
 from benchmarks.live.tables import Maker
 from benchmarks.live.tasks import Task, cases
 from dubio.nn import add_density
-from dubio.nn.segmentation.grids import resampled
-from dubio.nn.segmentation.model import Segmenter
+from dubio.nn.grids import resampled
+from dubio.nn.models.segmenter import Segmenter
 
 FITTING_IMAGES = 40
 

@@ -11,8 +11,8 @@ import numpy as np
 import torch
 from scipy.ndimage import gaussian_filter, gaussian_filter1d
 
-from dubio.nn.recipe import Recipe, read_recipe
-from dubio.nn.segmentation.reading import image_files, read_pairs
+from dubio.nn.data.pairs import image_files, read_pairs
+from dubio.nn.recipes.sections import Recipe, read_recipe
 from dubio.table.files import read_groups
 
 DATA = Path(os.environ.get("DUBIO_DATA", Path(__file__).parents[3] / "shared" / "data")) / "segmentation"

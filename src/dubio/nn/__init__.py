@@ -9,21 +9,21 @@ for _library in ("torch", "safetensors", "lightning_fabric"):
 
 from dubio.nn.encoders.encoder import Encoder
 from dubio.nn.encoders.spectral import spectral_normalize
-from dubio.nn.folder import load, save
 from dubio.nn.heads.base import Head, Prediction
+from dubio.nn.heads.calibration import Calibration
 from dubio.nn.heads.ddu import DDU
 from dubio.nn.heads.due import DUE
 from dubio.nn.heads.natpn import NatPN
 from dubio.nn.heads.sngp import SNGP
 from dubio.nn.heads.softmax import Softmax
-from dubio.nn.sampling.augmented import Augmented
-from dubio.nn.sampling.base import PlainSoftmax
-from dubio.nn.sampling.dropout import MCDropout
-from dubio.nn.sampling.ensembles import CheckpointEnsemble, Ensemble
-from dubio.nn.segmentation.calibration import Calibration
-from dubio.nn.segmentation.density import add_density, load_density
-from dubio.nn.segmentation.scoring import score_batch
-from dubio.nn.segmentation.windows import SlidingWindows
+from dubio.nn.live.augmented import Augmented
+from dubio.nn.live.density import add_density, load_density
+from dubio.nn.live.dropout import MCDropout
+from dubio.nn.live.ensembles import CheckpointEnsemble, Ensemble
+from dubio.nn.live.sampler import PlainSoftmax
+from dubio.nn.live.scoring import score_batch
+from dubio.nn.live.windows import SlidingWindows
+from dubio.nn.models.saving import load, save
 from dubio.nn.training.train import train
 
 __all__ = [

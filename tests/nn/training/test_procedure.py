@@ -7,11 +7,11 @@ import pytest
 import torch
 
 from dubio.errors import DubioWarning
-from dubio.nn.classifier import Classifier
 from dubio.nn.data.images import Stack
 from dubio.nn.data.sets import ImageSet
-from dubio.nn.recipe import OptimizerSettings
-from dubio.nn.training import loop, optimizers
+from dubio.nn.models.classifier import Classifier
+from dubio.nn.optimization import loop, optimizers
+from dubio.nn.recipes.sections import OptimizerSettings
 from dubio.nn.training.procedure import fit
 from tests.nn.small import recipe, stripes
 

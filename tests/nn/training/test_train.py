@@ -9,8 +9,9 @@ import torch
 
 import dubio.nn
 from dubio.errors import DubioWarning
+from dubio.nn import devices
 from dubio.nn.heads import HEADS
-from dubio.nn.training import devices, loop
+from dubio.nn.optimization import loop
 from tests.nn.small import recipe, stripes, write_stripes
 
 

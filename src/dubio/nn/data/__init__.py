@@ -1,1 +1,1 @@
-"""Images for classifiers: where they come from, how they are augmented, and how they are shifted."""
+"""Images and labels: finding and reading them, and making training batches of them."""

@@ -10,8 +10,8 @@ from typing import Any
 from dubio.errors import InputError
 from dubio.nn.checks import check_at_least, check_choice
 from dubio.nn.heads import HEADS
-from dubio.nn.recipe import Recipe, read_recipe
-from dubio.nn.settings import checked, from_table, locate, read_toml
+from dubio.nn.recipes.reading import checked, from_table, locate, read_toml
+from dubio.nn.recipes.sections import Recipe, read_recipe
 
 BUILT_IN = Path(__file__).with_name("built_in")
 SCALES = ("small", "paper")

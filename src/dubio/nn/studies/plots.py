@@ -8,8 +8,8 @@ import torch
 from matplotlib.figure import Figure
 
 from dubio.atomic import replacing
-from dubio.nn.classifier import Classifier
 from dubio.nn.data.sets import ImageSet
+from dubio.nn.models.classifier import Classifier
 from dubio.nn.studies import toy
 
 #: The metrics that are plotted and printed, where a study has them.

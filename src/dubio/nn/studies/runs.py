@@ -8,17 +8,17 @@ from pathlib import Path
 from typing import Any
 
 from dubio.atomic import write_text
-from dubio.nn.classifier import Classifier
 from dubio.nn.data.images import Shape
 from dubio.nn.data.sets import ImageSet
-from dubio.nn.folder import DESCRIPTION, save
-from dubio.nn.metrics import Bench, validation_metrics
-from dubio.nn.recipe import Recipe
-from dubio.nn.settings import to_table
+from dubio.nn.devices import own_randomness
+from dubio.nn.models.classifier import Classifier
+from dubio.nn.models.saving import DESCRIPTION, save
+from dubio.nn.optimization.checkpoint import digest
+from dubio.nn.optimization.loop import DivergedError, reseed
+from dubio.nn.recipes.reading import to_table
+from dubio.nn.recipes.sections import Recipe
 from dubio.nn.studies.toy import spread
-from dubio.nn.training.checkpoint import digest
-from dubio.nn.training.devices import own_randomness
-from dubio.nn.training.loop import DivergedError, reseed
+from dubio.nn.training.bench import Bench, validation_metrics
 from dubio.nn.training.procedure import fit
 
 #: The metrics of each set. A run that diverged has none.

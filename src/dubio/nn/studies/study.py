@@ -11,17 +11,17 @@ import numpy as np
 import pandas as pd
 
 from dubio.errors import InputError
-from dubio.nn.classifier import Classifier
-from dubio.nn.data.examples import split
-from dubio.nn.data.reading import own_test_set, read_images
+from dubio.nn.data.labelled import split
+from dubio.nn.data.places import own_test_set, read_images
 from dubio.nn.data.sets import ImageSet
-from dubio.nn.folder import load
-from dubio.nn.metrics import Bench, Place
-from dubio.nn.recipe import Recipe
+from dubio.nn.models.classifier import Classifier
+from dubio.nn.models.saving import load
+from dubio.nn.recipes.sections import Recipe
 from dubio.nn.studies import plots, summary
 from dubio.nn.studies.plan import Arm, Study, read_study
 from dubio.nn.studies.runs import Figures, Runs
 from dubio.nn.studies.toy import toy_data
+from dubio.nn.training.bench import Bench, Place
 from dubio.progress import log
 from dubio.table.files import write_table
 from dubio.workflows.outputs import claim

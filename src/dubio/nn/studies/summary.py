@@ -4,8 +4,8 @@ import math
 
 import pandas as pd
 
-from dubio.nn.metrics import Bench
 from dubio.nn.studies.runs import Figures
+from dubio.nn.training.bench import Bench
 
 
 def headline(figures: Figures, bench: Bench) -> dict[str, float]:

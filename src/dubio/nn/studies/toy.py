@@ -3,10 +3,10 @@
 import numpy as np
 import torch
 
-from dubio.nn.classifier import Classifier
 from dubio.nn.data.images import Stack
 from dubio.nn.data.sets import ImageSet
-from dubio.nn.metrics import Bench, Probe
+from dubio.nn.models.classifier import Classifier
+from dubio.nn.training.bench import Bench, Probe
 
 EXTENT = 3.0
 

@@ -1,1 +1,1 @@
-"""The one trainer: `loop` runs a phase, `procedure` orders the phases, and `train` starts the processes."""
+"""From a recipe and data to a trained and measured model."""

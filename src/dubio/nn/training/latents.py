@@ -6,8 +6,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn.modules.batchnorm import _BatchNorm
 
-from dubio.nn.model import Examples, Model
-from dubio.nn.training.loop import batches
+from dubio.nn.models.base import Examples, Model
+from dubio.nn.optimization.loop import batches
 
 SETTLING_BATCHES = 16
 

@@ -13,15 +13,15 @@ from lightning_fabric import Fabric
 from torch import Tensor, nn
 
 from dubio.errors import DubioWarning, InputError
+from dubio.nn.devices import make_fabric, own_randomness
 from dubio.nn.encoders.latent import LatentMap
 from dubio.nn.heads import Head, NatPN, Softmax
-from dubio.nn.model import Examples, Model
-from dubio.nn.recipe import OptimizerSettings
-from dubio.nn.settings import to_table
-from dubio.nn.training.checkpoint import Checkpoint, digest
-from dubio.nn.training.devices import make_fabric, own_randomness
+from dubio.nn.models.base import Examples, Model
+from dubio.nn.optimization.checkpoint import Checkpoint, digest
+from dubio.nn.optimization.loop import DivergedError, Loop, Phase, reseed
+from dubio.nn.recipes.reading import to_table
+from dubio.nn.recipes.sections import OptimizerSettings
 from dubio.nn.training.latents import Latents, Subset, cache_latents, settle_batch_norms
-from dubio.nn.training.loop import DivergedError, Loop, Phase, reseed
 
 #: Rows that a head starts from, and rows that each epoch is validated on.
 INITIAL_ROWS, VALIDATION_ROWS = 1000, 10_000

@@ -12,17 +12,17 @@ import pandas as pd
 from lightning_fabric import Fabric
 
 from dubio.errors import DubioWarning, InputError
-from dubio.nn.classifier import Classifier
-from dubio.nn.data.examples import LabelledImages
-from dubio.nn.data.reading import read_images
-from dubio.nn.folder import DESCRIPTION, load, model_class, save
-from dubio.nn.metrics import Bench, Place, validation_metrics
-from dubio.nn.model import Examples, Model
-from dubio.nn.recipe import Recipe, RecipeSource, read_recipe
-from dubio.nn.settings import to_table
-from dubio.nn.training.checkpoint import digest
-from dubio.nn.training.devices import make_fabric, own_randomness
-from dubio.nn.training.loop import DivergedError, reseed
+from dubio.nn.data.labelled import LabelledImages
+from dubio.nn.data.places import read_images
+from dubio.nn.devices import make_fabric, own_randomness
+from dubio.nn.models.base import Examples, Model
+from dubio.nn.models.classifier import Classifier
+from dubio.nn.models.saving import DESCRIPTION, load, model_class, save
+from dubio.nn.optimization.checkpoint import digest
+from dubio.nn.optimization.loop import DivergedError, reseed
+from dubio.nn.recipes.reading import to_table
+from dubio.nn.recipes.sections import Recipe, RecipeSource, read_recipe
+from dubio.nn.training.bench import Bench, Place, validation_metrics
 from dubio.nn.training.procedure import fit
 from dubio.progress import log
 from dubio.table.files import write_table

@@ -1,0 +1,139 @@
+"""Training examples: patches cut at random from images of any size."""
+
+import hashlib
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from dubio.nn.recipes.segmentation import SegmentationSettings
+
+#: The share of augmented patches that are placed on foreground, which a large image may have little of.
+ON_FOREGROUND = 1 / 3
+ANCHORS = 1000
+CONTRAST = 0.1
+
+
+@dataclass(frozen=True)
+class Pair:
+    #: (channels, *spatial), in the file's own type.
+    image: np.ndarray
+    #: (*spatial), with -1 where a pixel is ignored.
+    truth: np.ndarray
+
+
+@dataclass(frozen=True)
+class Moments:
+    """Each channel's mean and standard deviation."""
+
+    mean: Tensor
+    deviation: Tensor
+
+    @classmethod
+    def of(cls, images: Sequence[Tensor | np.ndarray]) -> "Moments":
+        """Of images (channels, *spatial) taken together, a band at a time so that none is copied whole."""
+        sizes, means, variances = [], [], []
+        for image in images:
+            step = max(1, 2**22 * image.shape[1] // int(np.prod(image.shape)))
+            for start in range(0, image.shape[1], step):
+                band = as_tensor(image[:, start : start + step]).float().flatten(1)
+                variance, mean = torch.var_mean(band, 1, correction=0)
+                sizes.append(band.shape[1])
+                means.append(mean)
+                variances.append(variance)
+        shares = (means[0].new_tensor(sizes) / sum(sizes))[:, None]
+        mean = (shares * torch.stack(means)).sum(0)
+        deviation = (shares * (torch.stack(variances) + (torch.stack(means) - mean).square())).sum(0).sqrt()
+        return cls(mean, torch.where(deviation > 1e-6 * mean.abs(), deviation, 1))
+
+    def standardize(self, image: Tensor) -> Tensor:
+        """`image` is (channels, *spatial), on any device."""
+        mean, deviation = (
+            v.to(image.device).view(-1, *[1] * (image.ndim - 1)) for v in (self.mean, self.deviation)
+        )
+        return (image.float() - mean) / deviation
+
+
+def as_tensor(values: Tensor | np.ndarray) -> Tensor:
+    """In its own type, and without a copy unless torch cannot use the array's memory."""
+    if isinstance(values, Tensor):
+        return values
+    return torch.from_numpy(values if values.flags.writeable and min(values.strides) >= 0 else values.copy())
+
+
+class Patches:
+    """Example i is a patch of image i, and the images repeat until there are `length` examples."""
+
+    def __init__(
+        self,
+        pairs: Sequence[Pair],
+        moments: Sequence[Moments],
+        sides: tuple[int, ...],
+        settings: SegmentationSettings,
+        length: int,
+    ) -> None:
+        self.pairs, self.moments, self.sides = pairs, moments, sides
+        self.augmentations, self.length = settings.augmentations, max(length, len(pairs))
+        self.anchors = [_anchors(pair.truth, settings.background_class) for pair in pairs]
+
+    @cached_property
+    def fingerprint(self) -> str:
+        digest = hashlib.sha256()
+        for pair in self.pairs:
+            for array in (pair.image, pair.truth):
+                digest.update(f"{array.shape}{array.dtype}".encode())
+                digest.update(np.ascontiguousarray(array).data)
+        return digest.hexdigest()
+
+    def __len__(self) -> int:
+        return self.length
+
+    def batch(self, indices: Tensor, *, augment: bool) -> tuple[Tensor, Tensor]:
+        images, targets = zip(
+            *(self._cut(index % len(self.pairs), augment) for index in indices.tolist()), strict=True
+        )
+        return torch.stack(images), torch.stack(targets)
+
+    def _cut(self, index: int, augment: bool) -> tuple[Tensor, Tensor]:
+        pair, anchors, sides = self.pairs[index], self.anchors[index], self.sides
+        turned = augment and "rotate" in self.augmentations and _chance(0.5)
+        sides = (*sides[:-2], sides[-1], sides[-2]) if turned else sides
+        room = np.maximum(np.subtract(pair.truth.shape, sides), 0)
+        draws = torch.rand(len(sides), dtype=torch.float64).numpy()
+        starts = (draws * (room + 1)).astype(int)
+        if augment and len(anchors) and _chance(ON_FOREGROUND):
+            anchor = anchors[int(torch.randint(len(anchors), ()))]
+            starts = (anchor - (draws * sides).astype(int)).clip(0, room)
+        region = tuple(slice(start, start + side) for start, side in zip(starts, sides, strict=True))
+        image = self.moments[index].standardize(as_tensor(pair.image[:, *region]))
+        truth = torch.from_numpy(pair.truth[region].astype(np.int64))
+        margins = [
+            gap for side, cut in zip(sides[::-1], truth.shape[::-1], strict=True) for gap in (0, side - cut)
+        ]
+        image, truth = F.pad(image, margins), F.pad(truth, margins, value=-1)
+        if turned:
+            image, truth = image.rot90(1, (-2, -1)), truth.rot90(1, (-2, -1))
+        return self._augmented(image, truth) if augment else (image, truth)
+
+    def _augmented(self, image: Tensor, truth: Tensor) -> tuple[Tensor, Tensor]:
+        flippable = truth.ndim if "flip" in self.augmentations else int("mirror" in self.augmentations)
+        axes = [-axis for axis in range(1, flippable + 1) if _chance(0.5)]
+        image, truth = image.flip(axes), truth.flip(axes)
+        if "contrast" in self.augmentations:
+            gain, offset = CONTRAST * torch.randn(2)
+            image = image * (1 + gain) + offset
+        return image, truth
+
+
+def _chance(share: float) -> bool:
+    return bool(torch.rand(()) < share)
+
+
+def _anchors(truth: np.ndarray, background: int | None) -> np.ndarray:
+    """The coordinates of some foreground pixels, evenly spread."""
+    found = np.flatnonzero((truth >= 0) & (truth != background))
+    return np.stack(np.unravel_index(found[:: len(found) // ANCHORS + 1], truth.shape), 1)

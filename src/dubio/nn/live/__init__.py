@@ -1,0 +1,1 @@
+"""Uncertainty and scores for a model that the user has trained already."""

@@ -1,0 +1,126 @@
+"""What the sampling methods share: one running mean, whatever draws the samples."""
+
+import math
+from collections.abc import Iterator
+from typing import Any, Self
+
+import torch
+from torch import Tensor, nn
+
+from dubio.errors import InputError
+from dubio.maps.overlap import COMPARED_SAMPLES
+from dubio.nn.checks import check_choice
+from dubio.nn.heads.base import Prediction, entropy
+from dubio.nn.live.outputs import (
+    Output,
+    as_logits,
+    check_layout,
+    class_scores,
+    evaluating,
+    refuse_probabilities,
+)
+
+
+class SampledPrediction(Prediction):
+    """A prediction that also holds what `score_batch` needs to know of its samples."""
+
+    samples: int
+    #: The labels of the first samples, each (N, *spatial).
+    masks: list[Tensor]
+
+    def _replace(self, **changes: Any) -> Self:  # type: ignore[override]
+        result = super()._replace(**changes)
+        vars(result).update(vars(self))
+        return result
+
+
+class Sampler(nn.Module):
+    """Calling one gives a `Prediction` from the mean of its samples' probabilities.
+
+    `predictive` and `aleatoric` are the entropy of the mean and the mean of the entropies, in nats.
+    `epistemic` is their difference over log C, so it lies in [0, 1].
+    """
+
+    def __init__(self, *, output: Output, kind: str) -> None:
+        super().__init__()
+        check_choice("kind", kind, ("auto", "logits", "probabilities"))
+        self.output, self.kind = output, kind
+
+    @torch.no_grad()
+    def forward(self, images: Tensor) -> Prediction:
+        if not isinstance(images, Tensor) or images.ndim < 2 or not len(images):
+            raise InputError(
+                f"{type(self).__name__} takes a batch of images: a tensor (N, channels, *spatial)."
+            )
+        draws = (logits.softmax(1) for logits in self._logits(images))
+        total = next(draws)
+        classes, count, entropies = total.shape[1], 1, entropy(total)
+        masks = [_mask(total)]
+        for probabilities in draws:
+            if probabilities.shape != total.shape:
+                raise InputError(
+                    f"One sample has shape {tuple(total.shape)} and another {tuple(probabilities.shape)}. "
+                    "They must all have the same classes and size."
+                )
+            total += probabilities
+            entropies += entropy(probabilities)
+            count += 1
+            if count <= COMPARED_SAMPLES:
+                masks.append(_mask(probabilities))
+        if count == 1:
+            return Prediction(total, entropies)
+        mean, aleatoric = total.div_(count), entropies.div_(count)
+        predictive = entropy(mean)
+        epistemic = ((predictive - aleatoric) / math.log(classes)).clamp_(0, 1)
+        result = SampledPrediction(mean, predictive, aleatoric, epistemic)
+        result.samples, result.masks = count, masks
+        return result
+
+    def _logits(self, images: Tensor) -> Iterator[Tensor]:
+        """Yield each sample's logits, with the model as it was found at every yield."""
+        raise NotImplementedError
+
+    def _run(self, model: nn.Module, images: Tensor) -> Tensor:
+        with evaluating(model):
+            return self._read(model(images), images)
+
+    def _read(self, returned: Any, images: Tensor) -> Tensor:
+        if isinstance(returned, Prediction) and self.output is None:
+            return returned.probabilities.log()
+        scores = class_scores(returned, self.output)
+        if not callable(self.output):  # a function is the way to insist on an unusual shape
+            check_layout(scores, images)
+        if self.kind == "auto":
+            refuse_probabilities(scores)
+        return as_logits(scores, self.kind)
+
+
+class PlainSoftmax(Sampler):
+    """One pass of a model in evaluation mode. It gives predictive uncertainty only.
+
+    Args:
+        model: Any module from images (N, channels, *spatial) to class scores (N, C) or (N, C, *spatial).
+            A single channel is the foreground's. Its mode and statistics are left as they were.
+        output: Where the class scores are, if the model returns several things: a key, an attribute,
+            a position or a function. The keys `out` and `logits` are found without it.
+        kind: What the class scores are: logits or probabilities. `auto` takes them as logits, but refuses
+            ones that look like probabilities.
+    """
+
+    def __init__(self, model: nn.Module, *, output: Output = None, kind: str = "auto") -> None:
+        super().__init__(output=output, kind=kind)
+        self.model = checked_model(model)
+
+    def _logits(self, images: Tensor) -> Iterator[Tensor]:
+        yield self._run(self.model, images)
+
+
+def checked_model(model: object) -> nn.Module:
+    if not isinstance(model, nn.Module):
+        raise InputError(f"The model must be a torch.nn.Module, not a {type(model).__name__}.")
+    return model
+
+
+def _mask(probabilities: Tensor) -> Tensor:
+    # On the CPU, max is many times as fast as argmax along an axis that is not the last.
+    return probabilities.max(1).indices.to(torch.uint8 if probabilities.shape[1] <= 256 else torch.int32)

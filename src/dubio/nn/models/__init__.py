@@ -1,0 +1,1 @@
+"""The networks that a recipe describes, and the folder that they are saved in."""

@@ -1,0 +1,107 @@
+"""A saved model: a folder with model.json and weights.safetensors."""
+
+import hashlib
+import json
+import os
+from pathlib import Path
+from typing import Any
+
+import safetensors.torch
+import torch
+from torch import Tensor, nn
+
+import dubio
+from dubio.atomic import replacing
+from dubio.errors import InputError
+from dubio.nn.models.base import Model
+from dubio.nn.recipes.reading import to_table
+from dubio.nn.recipes.sections import read_recipe
+
+FORMAT = 1
+DESCRIPTION, WEIGHTS = "model.json", "weights.safetensors"
+
+
+def model_class(kind: str) -> type[Model]:
+    if kind == "segmentation":
+        from dubio.nn.models.segmenter import Segmenter
+
+        return Segmenter
+    from dubio.nn.models.classifier import Classifier
+
+    return Classifier
+
+
+def plain_tensors(state: dict[str, Tensor]) -> dict[str, Tensor]:
+    """Copies that safetensors takes: contiguous, on the CPU, and sharing no memory."""
+    return {
+        name: value.detach().cpu().clone(memory_format=torch.contiguous_format)
+        for name, value in state.items()
+    }
+
+
+def best_device() -> torch.device:
+    return torch.accelerator.current_accelerator(check_available=True) or torch.device("cpu")
+
+
+def save(model: nn.Module, folder: str | os.PathLike[str]) -> None:
+    """Write a model that came from `train` or `load`."""
+    if not isinstance(model, Model):
+        raise InputError(
+            f"A {type(model).__name__} has no recipe to be rebuilt from. Save its state_dict() instead."
+        )
+    weights = safetensors.torch.save(plain_tensors(model.state_dict()))
+    description = {
+        "format": FORMAT,
+        "dubio": dubio.__version__,
+        "kind": model.kind,
+        "model": model.describe(),
+        "recipe": to_table(model.recipe),
+        "weights_sha256": hashlib.sha256(weights).hexdigest(),
+    }
+    # Both drafts are whole before either replaces its file.
+    with replacing(Path(folder, DESCRIPTION)) as text, replacing(Path(folder, WEIGHTS)) as tensors:
+        text.write_text(json.dumps(description, indent=2) + "\n", encoding="utf-8")
+        tensors.write_bytes(weights)
+
+
+def _read_description(folder: Path) -> dict[str, Any]:
+    path = folder / DESCRIPTION
+    if not path.is_file():
+        unfinished = folder.is_dir() and any(folder.glob("checkpoint-*"))
+        remedy = (
+            "Run the same `dubio train` again to finish it"
+            if unfinished
+            else "Give a folder from `dubio train`"
+        )
+        raise InputError(f"{folder}: is not a trained model, since it holds no {DESCRIPTION}. {remedy}.")
+    description = json.loads(path.read_text(encoding="utf-8"))
+    if description["format"] != FORMAT:
+        raise InputError(
+            f"{path}: has format {description['format']}, and this dubio reads {FORMAT}. Upgrade dubio."
+        )
+    return description
+
+
+def load(folder: str | os.PathLike[str]) -> Model:
+    """Read a model folder. The model is on the CPU, in evaluation mode."""
+    folder = Path(folder)
+    try:
+        description = _read_description(folder)
+        weights = (folder / WEIGHTS).read_bytes()
+        if hashlib.sha256(weights).hexdigest() != description["weights_sha256"]:
+            raise ValueError(f"{WEIGHTS} is not the file that {DESCRIPTION} was saved with")
+        try:
+            recipe = read_recipe(dict(description["recipe"]))
+        except InputError as error:
+            raise ValueError(error) from None
+        with torch.random.fork_rng(devices=[]):
+            model = model_class(recipe.kind).rebuild(recipe, description["model"])
+        model.load_state_dict(safetensors.torch.load(weights))
+    except InputError:
+        raise
+    except (OSError, ValueError, LookupError, TypeError, RuntimeError) as error:
+        cause = f"{DESCRIPTION} lacks {error}" if isinstance(error, KeyError) else str(error).splitlines()[0]
+        raise InputError(
+            f"{folder}: the model is damaged ({cause}). Copy it again, or train it again."
+        ) from error
+    return model.eval()

@@ -1,0 +1,1 @@
+"""Gradient descent on any module: the one training loop, its optimisers, seeds and checkpoints."""

@@ -1,0 +1,1 @@
+"""A recipe holds every choice about a model and its training. The TOML files here are the built-in ones."""

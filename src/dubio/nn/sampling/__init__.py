@@ -1,1 +1,0 @@
-"""Uncertainty from a model that is already trained, by running it more than once."""

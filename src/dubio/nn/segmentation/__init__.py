@@ -1,1 +1,0 @@
-"""Uncertainty for each pixel: U-Nets, their data, sliding windows and calibrated maps."""
