@@ -28,8 +28,15 @@ _WANTED = {
 }
 
 
+class _UnknownKeyError(InputError):
+    """Its message starts with the key, so that the names of the tables around it can go in front."""
+
+
 class Schema(pydantic.BaseModel):
-    """A table that people write. No value is converted to another type, and an unknown key is refused."""
+    """A table that people write. No value is converted to another type, and an unknown key is refused.
+
+    A validator raises an `InputError` that names the key at fault, and `validated` adds the key's table.
+    """
 
     model_config = pydantic.ConfigDict(strict=True, frozen=True, defer_build=True)
 
@@ -38,7 +45,7 @@ class Schema(pydantic.BaseModel):
     def _refuse_unknown_keys(cls, table: Any) -> Any:
         for key in table if isinstance(table, Mapping) else ():
             if key not in cls.model_fields:
-                raise InputError(f"{key} is not a known key. {suggestion(key, cls.model_fields)}")
+                raise _UnknownKeyError(f"{key} is not a known key. {suggestion(key, cls.model_fields)}")
         return table
 
 
@@ -78,8 +85,10 @@ def _explain(faults: Sequence[Any], document: Any) -> Message:
     here = [fault for fault, other in zip(faults, places, strict=True) if other == place]
     key, first = ".".join(place), here[0]
     section = f"in [{key}], " if key else ""
-    if refusal := next((fault["ctx"]["error"] for fault in here if fault["type"] == "value_error"), None):
-        return message(section, wording(refusal))
+    if refused := next((fault for fault in here if fault["type"] == "value_error"), None):
+        return _placed(
+            refused["ctx"]["error"], place if isinstance(refused["input"], Mapping) else place[:-1]
+        )
     if first["type"] == "missing":
         return message(section, f"{first['loc'][-1]} is missing.")
     wanted = dict.fromkeys(_WANTED[fault["type"]] for fault in here if fault["type"] in _WANTED)
@@ -88,11 +97,20 @@ def _explain(faults: Sequence[Any], document: Any) -> Message:
     return message(f"{key} must be {' or '.join(wanted)}, not {first['input']!r:.60}.")
 
 
+def _placed(refusal: Exception, tables: list[str]) -> Message:
+    """A validator's refusal, behind the names of the tables that hold the key at fault."""
+    table = ".".join(tables)
+    prefix = f"{table}." if isinstance(refusal, _UnknownKeyError) else f"in [{table}], "
+    return message(prefix if table else "", wording(refusal))
+
+
 def _keys_along(location: Sequence[int | str], document: Any) -> list[str]:
     """The document's own keys in a fault's location, which also holds list indices and names of types."""
     keys = []
     for step in location:
         if isinstance(document, Mapping) and step in document:
             keys.append(str(step))
+            document = document[step]
+        elif isinstance(document, list) and isinstance(step, int) and step < len(document):
             document = document[step]
     return keys
