@@ -3,7 +3,6 @@
 A line may be added, with `python -m tests.test_public_surface`. None may be lost.
 """
 
-import dataclasses
 import inspect
 import json
 from importlib.resources import files
@@ -16,8 +15,7 @@ import dubio.nn
 from dubio.cli.app import app
 from dubio.formats import SUFFIXES
 from dubio.maps.measures import MEASURES
-from dubio.nn.recipes.sections import Recipe
-from dubio.nn.recipes.segmentation import SegmentationSettings
+from dubio.nn.recipes.sections import Recipe, SegmentationSettings
 from dubio.scores.catalog import FAMILIES, PRESETS
 from dubio.table import columns
 
@@ -52,12 +50,11 @@ def flags():
 
 
 def recipe_keys(settings, prefix):
-    for field in dataclasses.fields(settings):
-        inner = field.default_factory if dataclasses.is_dataclass(field.default_factory) else field.default
-        if dataclasses.is_dataclass(inner):
-            yield from recipe_keys(inner, f"{prefix}{field.name}.")
+    for name, field in settings.model_fields.items():
+        if hasattr(field.annotation, "model_fields"):
+            yield from recipe_keys(field.annotation, f"{prefix}{name}.")
         else:
-            yield f"recipe key {prefix}{field.name}"
+            yield f"recipe key {prefix}{name}"
 
 
 def names_in_files():

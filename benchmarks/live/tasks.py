@@ -12,7 +12,8 @@ import torch
 from scipy.ndimage import gaussian_filter, gaussian_filter1d
 
 from dubio.nn.data.pairs import image_files, read_pairs
-from dubio.nn.recipes.sections import Recipe, read_recipe
+from dubio.nn.recipes.reading import read_recipe
+from dubio.nn.recipes.sections import Recipe
 from dubio.table.files import read_groups
 
 DATA = Path(os.environ.get("DUBIO_DATA", Path(__file__).parents[3] / "shared" / "data")) / "segmentation"

@@ -33,7 +33,7 @@ def make_folder():
 def tiny():
     """A recipe that trains in under a second."""
     pytest.importorskip("torch")
-    from dubio.nn.recipes.sections import read_recipe
+    from dubio.nn.recipes.reading import read_recipe
 
     return read_recipe("unet-small").changed(
         {

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from dubio.nn.recipes.sections import read_recipe
+from dubio.nn.recipes.reading import read_recipe
 
 TABLES = {
     "encoder": {"name": "cnn", "width": 2, "depth": 1, "latent": 3},

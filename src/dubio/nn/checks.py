@@ -1,33 +1,28 @@
-"""Refusals of options, worded the same for constructors and recipes."""
+"""Refuses options that are out of range, in the same words for constructors and recipes."""
 
-import difflib
+import math
 from collections.abc import Iterable
 
 from dubio.errors import InputError
+from dubio.validation import suggestion
 
 
-def suggestion(given: object, known: Iterable[str]) -> str:
-    """A sentence that offers the nearest of the known names, and lists them."""
+def check_choice(known: Iterable[str], **options: object) -> None:
     names = list(known)
-    near = difflib.get_close_matches(str(given), names, n=1)
-    return (f"Did you mean {near[0]!r}? " if near else "") + f"Choose from: {', '.join(names)}."
-
-
-def check_choice(name: str, given: object, known: Iterable[str]) -> None:
-    names = list(known)
-    if given not in names:
-        raise InputError(f"{name} cannot be {given!r}. {suggestion(given, names)}")
+    for name, value in options.items():
+        if value not in names:
+            raise InputError(f"{name} cannot be {value!r}. {suggestion(value, names)}")
 
 
 def check_at_least(lowest: float, **options: float) -> None:
     for name, value in options.items():
-        if not lowest <= value < float("inf"):
+        if not lowest <= value < math.inf:
             raise InputError(f"{name} cannot be {value}. Give a finite number that is at least {lowest}.")
 
 
 def check_positive(**options: float) -> None:
     for name, value in options.items():
-        if not 0 < value < float("inf"):
+        if not 0 < value < math.inf:
             raise InputError(f"{name} cannot be {value}. Give a finite number above 0.")
 
 

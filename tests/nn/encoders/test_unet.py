@@ -6,7 +6,7 @@ from dubio.nn.data.patches import Moments, Pair, Patches  # noqa: E402
 from dubio.nn.encoders.unet import UNet  # noqa: E402
 from dubio.nn.models.pixel_encoder import segmentation_loss  # noqa: E402
 from dubio.nn.models.segmenter import Segmenter  # noqa: E402
-from dubio.nn.recipes.segmentation import SegmentationSettings  # noqa: E402
+from dubio.nn.recipes.sections import SegmentationSettings  # noqa: E402
 
 
 @pytest.mark.parametrize("shape", [(1, 1), (17, 30), (2, 9, 13)])

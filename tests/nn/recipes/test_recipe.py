@@ -1,14 +1,14 @@
 import pytest
 
 import dubio
-from dubio.nn.recipes.reading import to_table
-from dubio.nn.recipes.sections import BUILT_IN, Recipe, read_recipe
+from dubio.nn.recipes.reading import BUILT_IN_RECIPES, read_recipe
+from dubio.nn.recipes.sections import Recipe
 
 
-@pytest.mark.parametrize("name", sorted(path.stem for path in BUILT_IN.glob("*.toml")))
+@pytest.mark.parametrize("name", sorted(path.stem for path in BUILT_IN_RECIPES.glob("*.toml")))
 def test_built_in_recipes_read_back_from_their_tables(name):
     recipe = read_recipe(name)
-    assert read_recipe(to_table(recipe)) == recipe != Recipe()
+    assert read_recipe(recipe.to_table()) == recipe != Recipe()
 
 
 @pytest.mark.parametrize(
@@ -67,7 +67,7 @@ def test_a_base_is_found_beside_the_file_and_keeps_what_is_not_changed(tmp_path)
         ("pretraining.share = 0", "share cannot be 0"),
         ("base = 'mine.toml'", "its own base"),
         ("base = 'natpn-smal'", "Did you mean 'natpn-small'"),
-        ("[head", "cannot be read as TOML"),
+        ("[head", "is not TOML"),
     ],
 )
 def test_a_slip_is_named(tmp_path, text, message):

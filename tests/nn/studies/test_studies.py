@@ -5,7 +5,7 @@ from PIL import Image
 
 import dubio
 from dubio.nn.studies import runs, summary
-from dubio.nn.studies.plan import BUILT_IN, SCALES, read_study
+from dubio.nn.studies.plan import BUILT_IN_STUDIES, SCALES, read_study
 from tests.nn.small import write_stripes
 
 RECIPE = """
@@ -29,7 +29,7 @@ def study(tmp_path, cli):
     return run
 
 
-@pytest.mark.parametrize("name", sorted(path.stem for path in BUILT_IN.glob("*.toml")))
+@pytest.mark.parametrize("name", sorted(path.stem for path in BUILT_IN_STUDIES.glob("*.toml")))
 def test_built_in_studies_vary_something_at_both_scales(name):
     for scale in SCALES:
         _, plan, arms = read_study(name, scale, {})

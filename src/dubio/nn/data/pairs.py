@@ -13,7 +13,7 @@ from dubio.formats import open_array
 from dubio.formats.stored import StoredArray
 from dubio.maps.blocks import everything
 from dubio.nn.data.patches import Pair
-from dubio.nn.recipes.segmentation import SegmentationSettings
+from dubio.nn.recipes.sections import SegmentationSettings
 from dubio.progress import log, progress
 from dubio.sources import names
 from dubio.sources.listing import expand, known_suffixes

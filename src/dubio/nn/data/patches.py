@@ -10,7 +10,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from dubio.nn.recipes.segmentation import SegmentationSettings
+from dubio.nn.recipes.sections import SegmentationSettings
 
 #: The share of augmented patches that are placed on foreground, which a large image may have little of.
 ON_FOREGROUND = 1 / 3

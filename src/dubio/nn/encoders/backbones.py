@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from dubio.errors import InputError
 from dubio.extras import require
-from dubio.nn.checks import suggestion
+from dubio.validation import suggestion
 
 
 class Backbone(nn.Sequential):

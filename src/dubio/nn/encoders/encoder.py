@@ -48,7 +48,7 @@ class Encoder(nn.Module):
         super().__init__()
         shape, residual = tuple(shape), constraint != "none"
         sizes = {key: value for key, value in (("width", width), ("depth", depth)) if value is not None}
-        check_choice("constraint", constraint, CONSTRAINTS)
+        check_choice(CONSTRAINTS, constraint=constraint)
         check_at_least(1, latent=latent, **sizes)
         if name != "mlp" and len(shape) != 3:
             raise InputError(f"The encoder {name!r} needs a shape (channels, height, width), not {shape}.")

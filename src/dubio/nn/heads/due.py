@@ -56,7 +56,7 @@ class DUE(Head):
     ) -> None:
         super().__init__(features, classes)
         points = classes if inducing_points is None else inducing_points
-        check_choice("kernel", kernel, KERNELS)
+        check_choice(KERNELS, kernel=kernel)
         check_at_least(1, inducing_points=points, train_samples=train_samples, samples=samples)
         check_positive(initial_length=initial_length)
         self.kernel, self.initial_length, self.train_samples = kernel, initial_length, train_samples

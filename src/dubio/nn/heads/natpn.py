@@ -63,8 +63,8 @@ class NatPN(Head):
         prior_evidence: float | None = None,
     ) -> None:
         super().__init__(features, classes)
-        check_choice("flow", flow, ("nsf", "radial"))
-        check_choice("budget", budget, BUDGETS)
+        check_choice(("nsf", "radial"), flow=flow)
+        check_choice(BUDGETS, budget=budget)
         layers = (16 if flow == "nsf" else 8) if flow_layers is None else flow_layers
         self.prior_evidence = classes if prior_evidence is None else prior_evidence
         check_at_least(1, flow_layers=layers, flow_width=flow_width)

@@ -11,12 +11,11 @@ from dubio.errors import InputError
 from dubio.nn.checks import check_choice
 from dubio.nn.live.outputs import Output
 from dubio.nn.live.sampler import Sampler, checked_model
+from dubio.nn.recipes.sections import AUGMENTATIONS
 
 Transform = Callable[[Tensor], Tensor]
 #: A change of the images, and what undoes it on the logits.
 Change = tuple[Transform, Transform]
-
-NAMES = ("flip", "mirror", "rotate", "contrast")
 
 
 class Augmented(Sampler):
@@ -43,7 +42,7 @@ class Augmented(Sampler):
         self.augmentations = (augmentations,) if isinstance(augmentations, str) else tuple(augmentations)
         for given in self.augmentations or ("",):
             if not (isinstance(given, tuple | list) and len(given) == 2 and all(map(callable, given))):
-                check_choice("An augmentation that is not a pair of functions", given, NAMES)
+                check_choice(AUGMENTATIONS, **{"An augmentation that is not a pair of functions": given})
 
     def _logits(self, images: Tensor) -> Iterator[Tensor]:
         factors = [factor for given in self.augmentations for factor in _factors(given, images.ndim - 2)]

@@ -23,14 +23,19 @@ from dubio.nn.heads.calibration import Calibration
 from dubio.nn.live.outputs import Output, named_layer
 from dubio.nn.live.sampler import PlainSoftmax
 from dubio.nn.models.saving import plain_tensors
-from dubio.nn.recipes.reading import to_table
-from dubio.nn.recipes.sections import HeadSettings
+from dubio.nn.recipes.sections import HeadSettings, Recipe
 from dubio.nn.training.procedure import fit_head
+from dubio.validation import validated
 
 FORMAT = 1
 ENERGY = "energy"
 #: For each class and latent dimension. With fewer, a Gaussian fits its own sample far better than new data.
 FEWEST_POSITIONS = 5
+
+
+def _head_settings(table: Mapping[str, Any]) -> HeadSettings:
+    """Checked as a recipe's [head] is."""
+    return validated(Recipe, {"head": table}).head
 
 
 class _Density(FullPrecision):
@@ -42,7 +47,7 @@ class _Density(FullPrecision):
     def __init__(self, head: dict[str, Any] | None, inputs: int, latent: int, classes: int) -> None:
         super().__init__()
         self.description = {"head": head, "inputs": inputs, "latent": latent, "classes": classes}
-        self.head = None if head is None else HeadSettings.from_table(head, "head").build(latent, classes)
+        self.head = None if head is None else _head_settings(head).build(latent, classes)
         self.calibration = Calibration()
         self.register_buffer("offset", torch.zeros(inputs))
         self.register_buffer("projection", torch.eye(inputs, latent))
@@ -172,7 +177,7 @@ def add_density(
     """
     layers = [layer] if isinstance(layer, str) else list(layer)
     table = {"name": head} if isinstance(head, str) else {"name": "ddu", **head}
-    check_choice("head", table["name"], [*(name for name in HEADS if name != "softmax"), ENERGY])
+    check_choice([*(name for name in HEADS if name != "softmax"), ENERGY], head=table["name"])
     check_at_least(1, latent=latent, positions=positions)
     if table["name"] == ENERGY and (layers or kind == "probabilities"):
         raise InputError(
@@ -180,7 +185,7 @@ def add_density(
         )
     if table["name"] != ENERGY and not layers:
         raise InputError("A density needs layer=, a name from model.named_modules().")
-    settings = to_table(HeadSettings.from_table(table, "head")) if layers else None
+    settings = _head_settings(table).model_dump() if layers else None
     wrapped = WithDensity(model, layers, output, kind)
     with own_randomness(), torch.no_grad():
         torch.manual_seed(seed)

@@ -43,7 +43,7 @@ class Sampler(nn.Module):
 
     def __init__(self, *, output: Output, kind: str) -> None:
         super().__init__()
-        check_choice("kind", kind, ("auto", "logits", "probabilities"))
+        check_choice(("auto", "logits", "probabilities"), kind=kind)
         self.output, self.kind = output, kind
 
     @torch.no_grad()

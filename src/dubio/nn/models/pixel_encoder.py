@@ -7,13 +7,13 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from dubio.errors import InputError
-from dubio.nn.checks import suggestion
 from dubio.nn.encoders.backbones import timm_model
 from dubio.nn.encoders.latent import LatentMap
 from dubio.nn.encoders.spectral import spectral_normalize
 from dubio.nn.encoders.unet import CONVOLUTIONS, UNet
 from dubio.nn.grids import resampled
 from dubio.nn.recipes.sections import Recipe
+from dubio.validation import suggestion
 
 WIDTH, DEPTH, WIDEST = 16, 4, 320
 LAYOUTS = {2: torch.channels_last, 3: torch.channels_last_3d}

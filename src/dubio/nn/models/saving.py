@@ -14,8 +14,7 @@ import dubio
 from dubio.atomic import replacing
 from dubio.errors import InputError
 from dubio.nn.models.base import Model
-from dubio.nn.recipes.reading import to_table
-from dubio.nn.recipes.sections import read_recipe
+from dubio.nn.recipes.reading import read_recipe
 
 FORMAT = 1
 DESCRIPTION, WEIGHTS = "model.json", "weights.safetensors"
@@ -55,7 +54,7 @@ def save(model: nn.Module, folder: str | os.PathLike[str]) -> None:
         "dubio": dubio.__version__,
         "kind": model.kind,
         "model": model.describe(),
-        "recipe": to_table(model.recipe),
+        "recipe": model.recipe.to_table(),
         "weights_sha256": hashlib.sha256(weights).hexdigest(),
     }
     # Both drafts are whole before either replaces its file.

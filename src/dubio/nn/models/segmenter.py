@@ -127,7 +127,7 @@ class Segmenter(Model):
         settings = recipe.segmentation
         assert settings is not None
         for key in UNUSED:
-            if getattr(recipe.data, key) != getattr(DataSettings, key):
+            if getattr(recipe.data, key) != getattr(DataSettings(), key):
                 raise InputError(
                     f"data.{key} is for classifiers. Leave it out; a segmenter has segmentation.patch and "
                     "segmentation.augmentations."

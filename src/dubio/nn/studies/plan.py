@@ -3,21 +3,28 @@
 import itertools
 import os
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
-from dubio.errors import InputError
-from dubio.nn.checks import check_at_least, check_choice
+from pydantic import Field
+
+from dubio.errors import InputError, within
+from dubio.nn.checks import check_choice
 from dubio.nn.heads import HEADS
-from dubio.nn.recipes.reading import checked, from_table, locate, read_toml
-from dubio.nn.recipes.sections import Recipe, read_recipe
+from dubio.nn.recipes.reading import locate, read_recipe
+from dubio.nn.recipes.sections import Recipe
+from dubio.nn.recipes.values import Count, ListOf, one_of
+from dubio.validation import Schema, read_toml, validated
 
-BUILT_IN = Path(__file__).with_name("built_in")
+BUILT_IN_STUDIES = Path(__file__).with_name("built_in")
 SCALES = ("small", "paper")
+
+HeadNames = ListOf[Annotated[str, one_of(HEADS)]]
 
 
 def _axes(table: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, list[Any]]]:
+    """Each dotted recipe key in a grid, with the values to try."""
     for key, values in table.items():
         if isinstance(values, dict):
             yield from _axes(values, f"{prefix}{key}.")
@@ -39,16 +46,11 @@ def _label(point: dict[str, Any]) -> str:
     return ", ".join(f"{' '.join(key.split('.')[-words:])} {value}" for key, value in point.items())
 
 
-@dataclass(frozen=True)
-class Variant:
+class Variant(Schema):
     name: str = ""
-    set: dict[str, Any] = field(default_factory=dict)
-    choose: dict[str, Any] = field(default_factory=dict)
-    heads: tuple[str, ...] = tuple(HEADS)
-
-    def __post_init__(self) -> None:
-        for head in self.heads:
-            check_choice("heads", head, HEADS)
+    set: dict[str, Any] = Field(default_factory=dict)
+    choose: dict[str, Any] = Field(default_factory=dict)
+    heads: HeadNames = tuple(HEADS)
 
 
 @dataclass(frozen=True)
@@ -60,27 +62,23 @@ class Arm:
     candidates: dict[str, Recipe]
 
 
-@dataclass(frozen=True)
-class Study:
-    title: str = ""
-    recipes: tuple[str, ...] = ()
-    seeds: int = 3
-    limit: int | None = None
-    ood: tuple[str, ...] = ()
-    shifted: tuple[str, ...] = ()
-    heads: tuple[str, ...] = tuple(HEADS)
-    set: dict[str, Any] = field(default_factory=dict)
-    grid: dict[str, Any] = field(default_factory=dict)
-    variants: tuple[Variant, ...] = (Variant(),)
-    pictures: str = "none"
+class Study(Schema):
+    """A study at one scale. docs/studies.md explains the keys."""
 
-    def __post_init__(self) -> None:
-        check_at_least(1, seeds=self.seeds, limit=1 if self.limit is None else self.limit)
-        check_choice("pictures", self.pictures, ("none", "reconstructions", "toy"))
-        for head in self.heads:
-            check_choice("heads", head, HEADS)
+    title: str = ""
+    recipes: ListOf[str] = ()
+    seeds: Count = 3
+    limit: Count | None = None
+    ood: ListOf[str] = ()
+    shifted: ListOf[str] = ()
+    heads: HeadNames = tuple(HEADS)
+    set: dict[str, Any] = Field(default_factory=dict)
+    grid: dict[str, Any] = Field(default_factory=dict)
+    variants: ListOf[Variant] = Field(default_factory=lambda: (Variant(),))
+    pictures: Annotated[str, one_of(("none", "reconstructions", "toy"))] = "none"
 
     def arms(self, beside: Path) -> list[Arm]:
+        """Every recipe, crossed with every variant and every point of the grid."""
         arms = []
         for source in self.recipes:
             base = read_recipe(source, beside)
@@ -101,20 +99,23 @@ class Study:
         return arms
 
 
+class _Scales(Schema):
+    small: dict[str, Any]
+    paper: dict[str, Any]
+
+
 def read_study(
     source: str | os.PathLike[str], scale: str, replaced: dict[str, Any]
 ) -> tuple[str, Study, list[Arm]]:
     """Its name, settings and arms. Keys under [small] or [paper] win, and those `replaced` over them."""
-    check_choice("scale", scale, SCALES)
-    path = locate(source if isinstance(source, str) else Path(source), BUILT_IN, "study")
+    check_choice(SCALES, scale=scale)
+    path = locate(source, BUILT_IN_STUDIES, "study")
     defaults, table = read_toml(Path(__file__).with_name("scales.toml")), read_toml(path)
-    try:
-        by_scale = {name: checked(table.pop(name, {}), dict, name) for name in SCALES}
+    with within(source):
+        by_scale = dict(validated(_Scales, {name: table.pop(name, {}) for name in SCALES}))
         # Both scales are checked, so that a slip in one does not wait for the day it is run.
         studies = {
-            name: from_table(Study, defaults[name] | table | by_scale[name] | replaced) for name in SCALES
+            name: validated(Study, defaults[name] | table | by_scale[name] | replaced) for name in SCALES
         }
         beside = Path() if "recipes" in replaced else path.parent
         return path.stem, studies[scale], studies[scale].arms(beside)
-    except InputError as error:
-        raise InputError(f"{source}: {error}") from None

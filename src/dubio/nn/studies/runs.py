@@ -15,7 +15,6 @@ from dubio.nn.models.classifier import Classifier
 from dubio.nn.models.saving import DESCRIPTION, save
 from dubio.nn.optimization.checkpoint import digest
 from dubio.nn.optimization.loop import DivergedError, reseed
-from dubio.nn.recipes.reading import to_table
 from dubio.nn.recipes.sections import Recipe
 from dubio.nn.studies.toy import spread
 from dubio.nn.training.bench import Bench, validation_metrics
@@ -46,7 +45,7 @@ class Runs:
 
     def place(self, recipe: Recipe, seed: int) -> Path:
         """The run's model folder, which exists only in a study with pictures."""
-        return self.folder / digest(to_table(recipe), seed, self._setting)
+        return self.folder / digest(recipe.to_table(), seed, self._setting)
 
     def kept(self, recipe: Recipe, seed: int) -> Figures | None:
         place = self.place(recipe, seed)
@@ -83,7 +82,7 @@ class Runs:
                 figures["test"]["spread"] = spread(model)
             if self.pictures != "none":
                 save(model, place)
-        record = {"recipe": to_table(recipe), "seed": seed, "figures": figures}
+        record = {"recipe": recipe.to_table(), "seed": seed, "figures": figures}
         write_text(place.with_suffix(".json"), json.dumps(record, indent=1))
         checkpoint.unlink(missing_ok=True)
         return figures

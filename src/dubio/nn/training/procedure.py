@@ -4,7 +4,6 @@ import math
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +18,6 @@ from dubio.nn.heads import Head, NatPN, Softmax
 from dubio.nn.models.base import Examples, Model
 from dubio.nn.optimization.checkpoint import Checkpoint, digest
 from dubio.nn.optimization.loop import DivergedError, Loop, Phase, reseed
-from dubio.nn.recipes.reading import to_table
 from dubio.nn.recipes.sections import OptimizerSettings
 from dubio.nn.training.latents import Latents, Subset, cache_latents, settle_batch_norms
 
@@ -111,7 +109,7 @@ class Procedure:
     ) -> None:
         head = self.model.head
         if isinstance(head, NatPN) and self.loop.epochs_done(name) < epochs:
-            settings = replace(self.settings.head, schedule=schedule)
+            settings = self.settings.head.model_copy(update={"schedule": schedule})
             batch = self.settings.batch if self.recipe.segmentation is None else 256  # of rows, not of images
             self.loop.run(_density_phase(name, epochs, batch, head, self._cached(name, active), settings))
 
@@ -201,10 +199,11 @@ class Procedure:
         return latents
 
     def _pretraining_name(self) -> str:
-        encoder = replace(self.recipe.encoder, reset=None, final_batch_norm=None)
-        if encoder.constraint == "bi-lipschitz":
-            encoder = replace(encoder, lipschitz=self.recipe.lipschitz)
-        tables = {**to_table(self.recipe), "encoder": to_table(encoder), "head": None, "training": None}
+        """A digest of all that the result of pretraining depends on."""
+        changes: dict[str, Any] = {"reset": None, "final_batch_norm": None}
+        if self.recipe.encoder.constraint == "bi-lipschitz":
+            changes["lipschitz"] = self.recipe.lipschitz
+        tables = self.recipe.changed({"encoder": changes}).to_table() | {"head": None, "training": None}
         shared_settings = (self.settings.batch, self.settings.mixed_precision)
         return digest(tables, shared_settings, self.seed, self.training.fingerprint)
 

@@ -20,8 +20,8 @@ from dubio.nn.models.classifier import Classifier
 from dubio.nn.models.saving import DESCRIPTION, load, model_class, save
 from dubio.nn.optimization.checkpoint import digest
 from dubio.nn.optimization.loop import DivergedError, reseed
-from dubio.nn.recipes.reading import to_table
-from dubio.nn.recipes.sections import Recipe, RecipeSource, read_recipe
+from dubio.nn.recipes.reading import RecipeSource, read_recipe
+from dubio.nn.recipes.sections import Recipe
 from dubio.nn.training.bench import Bench, Place, validation_metrics
 from dubio.nn.training.procedure import fit
 from dubio.progress import log
@@ -48,7 +48,7 @@ class Job:
         reseed(self.seed, "model")
         model, training, validation = model_class(self.recipe.kind).prepare(self.recipe, self.data, self.seed)
         bench = self._bench(model, validation)
-        name = digest(to_table(self.recipe), self.seed, training.fingerprint)
+        name = digest(self.recipe.to_table(), self.seed, training.fingerprint)
         checkpoint = self.output / f"checkpoint-{name}.safetensors"
         if fabric.is_global_zero:
             held_out = 0 if validation is None else len(validation)

@@ -1,0 +1,41 @@
+"""The types of the values in recipes and studies, each with its range.
+
+Ranges go through `checks` rather than pydantic's constraints, whose messages give no remedy.
+"""
+
+from collections.abc import Callable, Iterable
+from functools import partial
+from typing import Annotated, Any, TypeVar
+
+from pydantic import AfterValidator, Strict, ValidationInfo
+
+from dubio.nn.checks import check_at_least, check_choice, check_positive, check_share
+
+
+def _checked_by(check: Callable[..., None]) -> AfterValidator:
+    """A validator that calls `check(KEY=value)`."""
+
+    def validate(value: Any, info: ValidationInfo) -> Any:
+        check(**{str(info.field_name): value})
+        return value
+
+    return AfterValidator(validate)
+
+
+def at_least(lowest: int) -> AfterValidator:
+    return _checked_by(partial(check_at_least, lowest))
+
+
+def one_of(names: Iterable[str]) -> AfterValidator:
+    return _checked_by(partial(check_choice, names))
+
+
+Count = Annotated[int, at_least(1)]
+CountFromZero = Annotated[int, at_least(0)]
+NotNegative = Annotated[float, at_least(0)]
+Positive = Annotated[float, _checked_by(check_positive)]
+Share = Annotated[float, _checked_by(check_share)]
+
+Item = TypeVar("Item")
+#: Written as a list, and kept as a tuple.
+ListOf = Annotated[tuple[Item, ...], Strict(False)]
