@@ -12,7 +12,7 @@ from scipy.ndimage import gaussian_filter
 
 import dubio
 from dubio.maps import devices
-from dubio.nn.models.saving import best_device
+from dubio.nn.devices import best_device
 
 
 def fastest(values, labels, repeats):

@@ -7,10 +7,12 @@ import torch
 from safetensors.torch import save_file
 
 from benchmarks.live.tasks import Task
-from dubio.nn.models.saving import DESCRIPTION, load, plain_tensors, save
+from dubio.nn.models.saving import DESCRIPTION, load, save
 from dubio.nn.models.segmenter import Segmenter
 from dubio.nn.recipes.sections import Recipe
+from dubio.nn.tensor_files import plain_tensors
 from dubio.nn.training.procedure import fit
+from dubio.nn.training.segmentation import prepare_segmenter
 
 #: The last epochs, whose states make the checkpoint ensemble.
 CHECKPOINTS = 5
@@ -22,7 +24,7 @@ def trained(task: Task, recipe: Recipe, seed: int, folder: Path, start: Segmente
         began = time.process_time()
         recipe = recipe if start is None else recipe.changed({"pretraining.epochs": 0})
         torch.manual_seed(seed)
-        model, training, _ = Segmenter.prepare(recipe, task.folder / "train", seed)
+        model, training, _ = prepare_segmenter(recipe, task.folder / "train", seed)
         if start is not None:
             model.encoder.unet.load_state_dict(start.encoder.unet.state_dict())
             model.encoder.classifier.load_state_dict(start.encoder.classifier.state_dict())

@@ -19,7 +19,7 @@ def predict(
     ],
 ) -> None:
     """Predict with a trained model, and give the uncertainty of each case."""
-    from dubio.nn.models.saving import best_device, load
+    from dubio.nn.predicting import predict_files
 
-    if load(model).to(best_device()).predict_files(images, output):
+    if predict_files(model, images, output):
         raise typer.Exit(3)

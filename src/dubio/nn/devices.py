@@ -1,16 +1,20 @@
-"""Where training runs."""
+"""Where a model trains and predicts."""
 
 import logging
-from collections.abc import Iterator
-from contextlib import contextmanager
 
 import torch
 from lightning_fabric import Fabric
 from lightning_fabric.plugins.environments import LightningEnvironment
 
 from dubio.errors import InputError
+from dubio.messages import option
 from dubio.nn.checks import check_at_least
-from dubio.nn.models.saving import best_device
+
+
+def best_device() -> torch.device:
+    """An accelerator if there is one, and otherwise the CPU."""
+    backends = {"cuda": torch.cuda, "mps": torch.backends.mps, "xpu": torch.xpu}
+    return torch.device(next((name for name, backend in backends.items() if backend.is_available()), "cpu"))
 
 
 def make_fabric(devices: int = 1, *, mixed_precision: bool = False, accelerator: str | None = None) -> Fabric:
@@ -19,10 +23,9 @@ def make_fabric(devices: int = 1, *, mixed_precision: bool = False, accelerator:
     accelerator = accelerator or best_device().type
     if accelerator not in ("cuda", "mps"):
         accelerator = "cpu"
-    elif devices > (present := torch.accelerator.device_count()):
-        raise InputError(
-            f"{devices} devices were asked for, and this machine has {present}. Lower --devices."
-        )
+    elif devices > (present := torch.get_device_module(accelerator).device_count()):
+        problem = f"{devices} devices were asked for, and this machine has {present}."
+        raise InputError(problem, " Lower ", option("devices"), ".")
     logging.getLogger("lightning_fabric").setLevel(logging.WARNING)
     return Fabric(
         accelerator=accelerator,
@@ -31,10 +34,3 @@ def make_fabric(devices: int = 1, *, mixed_precision: bool = False, accelerator:
         precision="bf16-mixed" if mixed_precision else "32-true",
         plugins=[LightningEnvironment()],  # one machine, even inside a scheduler's job
     )
-
-
-@contextmanager
-def own_randomness() -> Iterator[None]:
-    """Leave the caller's random generators as they were, and allow gradients whatever the caller does."""
-    with torch.random.fork_rng(devices=range(torch.cuda.device_count())), torch.enable_grad():
-        yield

@@ -1,5 +1,6 @@
 """Moving features and maps between the resolutions of a network."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import torch.nn.functional as F
@@ -33,3 +34,8 @@ def labels_on(labels: Tensor, grid: tuple[int, ...]) -> Tensor:
 def rows_of(features: Tensor) -> Tensor:
     """(N, D, *spatial) as one row for each position, in the order of a flattened map."""
     return features.movedim(1, -1).reshape(-1, features.shape[1])
+
+
+def end_margins(gaps: Sequence[int]) -> list[int]:
+    """The argument of `F.pad` that lengthens each spatial axis at its end."""
+    return [margin for gap in reversed(gaps) for margin in (0, gap)]

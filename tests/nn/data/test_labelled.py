@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 import torch
 
-from dubio.nn.data.images import Stack
 from dubio.nn.data.labelled import augmented, channel_statistics, split, with_label_noise
+from dubio.nn.data.sets import Stack
 from dubio.nn.data.shifts import SHIFTS
 from dubio.nn.recipes.sections import DataSettings
 

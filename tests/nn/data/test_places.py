@@ -7,17 +7,15 @@ import torch
 from PIL import Image
 
 import dubio
-from dubio.nn.data import images as storage
+from dubio.nn.data import sets
 from dubio.nn.data.places import own_test_set, read_images
 from dubio.nn.data.published import CORRUPTIONS
-from dubio.nn.models.classifier import Classifier
+from dubio.nn.training.classification import prepare_classifier
 from tests.nn.small import recipe, stripes
 
 
 def pixels(found):
-    return (
-        (255 * found.images.read(np.arange(len(found)), found.images.natural_shape())).round().byte().numpy()
-    )
+    return (255 * found.read(np.arange(len(found)), found.natural_shape())).round().byte().numpy()
 
 
 def write_picture(path, image):
@@ -27,13 +25,13 @@ def write_picture(path, image):
 
 @pytest.mark.parametrize("kept_bytes", [0, 2**30])
 def test_a_folder_for_each_class(tmp_path, monkeypatch, kept_bytes):
-    monkeypatch.setattr(storage, "KEPT_BYTES", kept_bytes)
+    monkeypatch.setattr(sets, "KEPT_BYTES", kept_bytes)
     images = stripes(4)[0]
     for image, name in zip(images, ["10/a.png", "10/deep/b.png", "9/a.png", "9/b.tif"], strict=True):
         write_picture(tmp_path / name, image)
     (tmp_path / "9" / "._a.png").write_text("macOS leaves these")
-    model, training, _ = Classifier.prepare(
-        recipe({"data": {"validation": 0, "normalize": False}}), tmp_path, 0
+    model, training, _ = prepare_classifier(
+        recipe({"data": {"validation": 0, "normalize": False}}), read_images(tmp_path), 0
     )
     batch, targets = training.batch(torch.arange(4), augment=False)
     assert (model.classes, targets.tolist()) == (["9", "10"], [1, 1, 0, 0])
@@ -67,7 +65,7 @@ def test_channels_come_first_or_last_and_labels_may_be_text(tmp_path, order):
 def test_a_wrong_npz_is_refused(tmp_path, arrays, message):
     np.savez(tmp_path / "a.npz", **arrays)
     with pytest.raises(dubio.InputError, match=rf"a\.npz: .*{message}"):
-        Classifier.prepare(recipe(), tmp_path / "a.npz", 0)
+        prepare_classifier(recipe(), read_images(tmp_path / "a.npz"), 0)
 
 
 @pytest.mark.parametrize("folders", [("images", "truth"), ("train/cat", "test/cat"), ("cat", "")])
@@ -75,7 +73,7 @@ def test_folders_that_are_not_classes_are_refused(tmp_path, folders):
     for folder in folders:
         write_picture(tmp_path / folder / "a.png", stripes(1)[0][0])
     with pytest.raises(dubio.InputError, match="has no labels"):
-        Classifier.prepare(recipe(), tmp_path, 0)
+        prepare_classifier(recipe(), read_images(tmp_path), 0)
 
 
 def test_a_torchvision_set_by_name(tmp_path, monkeypatch):
@@ -140,7 +138,7 @@ def test_a_test_set_is_found_only_by_its_name(tmp_path):
 def test_rows_are_never_resized(tmp_path, stored, wanted):
     np.savez(tmp_path / "rows.npz", images=np.ones((2, *stored)))
     with pytest.raises(dubio.InputError, match="not resized"):
-        read_images(tmp_path / "rows.npz").images.read(np.arange(2), wanted)
+        read_images(tmp_path / "rows.npz").read(np.arange(2), wanted)
 
 
 def test_labels_stored_as_bytes_are_utf8(tmp_path):

@@ -23,7 +23,7 @@ def test_any_size_comes_back_whatever_the_batch(shape):
 @pytest.mark.parametrize("name", ["resnet10t", "convnext_atto", "swin_tiny_patch4_window7_224"])
 def test_timm_encoders_take_any_size_and_get_gradients(tiny, name):
     torch.manual_seed(0)
-    model = Segmenter(tiny.changed({"encoder.name": name}), 1, 2, 3)
+    model = Segmenter(tiny.changed({"encoder.name": name}), {"channels": 1, "dimensions": 2, "classes": 3})
     images = torch.randn(2, 1, 36, 44)
     model.embed(images, (images[:, 0] > 0).long())[2].backward()
     assert next(model.encoder.unet.backbone.parameters()).grad.abs().sum() > 0
@@ -39,7 +39,8 @@ def test_the_loss_by_hand():
 
 
 def test_cells_line_up_with_the_positions_of_the_features(tiny):
-    cells = Segmenter(tiny, 1, 2, 2).encoder.cells(torch.arange(1.0, 10).view(1, 1, 3, 3))
+    model = Segmenter(tiny, {"channels": 1, "dimensions": 2, "classes": 2})
+    cells = model.encoder.cells(torch.arange(1.0, 10).view(1, 1, 3, 3))
     assert cells.tolist() == [[1, 2, 4, 5], [3, 0, 6, 0], [7, 8, 0, 0], [9, 0, 0, 0]]
 
 

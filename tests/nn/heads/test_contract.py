@@ -11,7 +11,7 @@ import torch
 import dubio
 from dubio.nn import DDU, DUE, SNGP, NatPN, Prediction, Softmax
 from dubio.nn.heads import base
-from dubio.nn.training.procedure import fit_head
+from dubio.nn.optimization.lone_head import fit_head
 
 MAKERS = {
     "natpn-nsf": lambda d=4: NatPN(d, 3, flow_layers=1, flow_width=16),

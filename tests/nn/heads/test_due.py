@@ -6,7 +6,7 @@ import torch
 import dubio
 from dubio.nn import DUE
 from dubio.nn.heads.kernels import KERNELS
-from dubio.nn.training.procedure import fit_head
+from dubio.nn.optimization.lone_head import fit_head
 from tests.nn.gpytorch_due import Twin, gpytorch, softmax_likelihood
 
 

@@ -12,6 +12,7 @@ from PIL import Image
 
 import dubio.nn
 from dubio.errors import DubioWarning
+from dubio.nn.predicting import predict_files
 from tests.nn.small import stripes, write_stripes
 
 SAVED = Path(__file__).parents[2] / "data" / "model-v1"
@@ -81,6 +82,6 @@ def test_pixels_on_another_scale_are_warned_of(tmp_path):
     model, images = dubio.nn.load(SAVED / "natpn"), stripes(1)[0]
     np.savez(tmp_path / "floats.npz", images=images.astype(np.float32))
     with pytest.warns(DubioWarning, match="Only 8- and 16-bit pixels are scaled"):
-        model.predict_files(tmp_path / "floats.npz", tmp_path / "out.csv")
+        predict_files(SAVED / "natpn", tmp_path / "floats.npz", tmp_path / "out.csv")
     with pytest.raises(dubio.InputError, match="Divide 8-bit pixels by 255"):
         model(torch.from_numpy(images)[:, None])

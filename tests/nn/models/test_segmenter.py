@@ -17,7 +17,8 @@ from dubio.errors import DubioWarning
 
 torch = pytest.importorskip("torch")
 from dubio.nn import MCDropout, load, score_batch, train  # noqa: E402
-from dubio.nn.models.segmenter import Segmenter  # noqa: E402
+from dubio.nn.predicting import predict_files  # noqa: E402
+from dubio.nn.training.segmentation import prepare_segmenter  # noqa: E402
 
 HEADS = {
     "ddu": {},
@@ -161,7 +162,7 @@ def test_predictions_are_never_mixed_with_other_files(trained, make_folder, cli,
 
 
 def prepared(recipe, folder, **settings):
-    model, training, _ = Segmenter.prepare(recipe.changed({"segmentation": settings}), folder, 0)
+    model, training, _ = prepare_segmenter(recipe.changed({"segmentation": settings}), folder, 0)
     return model, training.pairs[0]
 
 
@@ -231,7 +232,7 @@ def test_unusable_data_is_refused(spoil, message, tiny, make_folder, tmp_path):
 )
 def test_unusable_recipes_are_refused(changes, message, tiny, make_folder, tmp_path):
     with pytest.raises(InputError, match=message):
-        Segmenter.prepare(tiny.changed(changes), make_folder(tmp_path, [0]), 0)
+        prepare_segmenter(tiny.changed(changes), make_folder(tmp_path, [0]), 0)
 
 
 def test_a_recipe_that_never_trains_the_network_is_refused(tiny, make_folder, tmp_path):
@@ -242,15 +243,15 @@ def test_a_recipe_that_never_trains_the_network_is_refused(tiny, make_folder, tm
 def test_grey_levels_do_not_become_classes_in_silence(tiny, make_folder, tmp_path):
     make_folder(tmp_path, range(2), lambda image, truth: (image, 128 * truth))
     with pytest.warns(DubioWarning, match="129 classes have no pixel"):
-        Segmenter.prepare(tiny, tmp_path, 0)
+        prepare_segmenter(tiny, tmp_path, 0)
 
 
 def test_images_on_another_scale_get_a_warning(trained, make_folder, tmp_path):
     make_folder(tmp_path, range(2), lambda image, truth: (257 * image.astype("u2"), truth))
     with pytest.warns(DubioWarning, match="as the training images were stored"):
-        load(trained).predict_files(tmp_path / "images", tmp_path / "out")
+        predict_files(trained, tmp_path / "images", tmp_path / "out")
 
 
 def test_a_segmenter_writes_no_table(trained, make_folder, tmp_path):
     with pytest.raises(InputError, match="writes a folder"):
-        load(trained).predict_files(make_folder(tmp_path, [0]) / "images", tmp_path / "out.csv")
+        predict_files(trained, make_folder(tmp_path, [0]) / "images", tmp_path / "out.csv")

@@ -7,11 +7,11 @@ import pytest
 import torch
 
 from dubio.errors import DubioWarning
-from dubio.nn.data.images import Stack
-from dubio.nn.data.sets import ImageSet
-from dubio.nn.models.classifier import Classifier
+from dubio.nn.data.examples import batches
+from dubio.nn.data.sets import Stack
 from dubio.nn.optimization import loop, optimizers
 from dubio.nn.recipes.sections import OptimizerSettings
+from dubio.nn.training.classification import prepare_classifier
 from dubio.nn.training.procedure import fit
 from tests.nn.small import recipe, stripes
 
@@ -19,9 +19,7 @@ from tests.nn.small import recipe, stripes
 def prepared(changes=()):
     images, labels = stripes()
     torch.manual_seed(0)
-    return Classifier.prepare(
-        recipe(changes), ImageSet(Stack("stripes", images[:, None]), labels.astype(str)), 0
-    )
+    return prepare_classifier(recipe(changes), Stack("stripes", images[:, None], labels.astype(str)), 0)
 
 
 def changed_by_phase(monkeypatch, changes):
@@ -201,4 +199,4 @@ def test_schedules(schedule, rates):
     ("count", "size", "sizes"), [(17, 16, [9, 8]), (3, 2, [3]), (2, 1, [1, 1]), (1, 8, [1])]
 )
 def test_batches_leave_no_lone_example(count, size, sizes):
-    assert [len(batch) for batch in loop.batches(torch.arange(count), size)] == sizes
+    assert [len(batch) for batch in batches(torch.arange(count), size)] == sizes

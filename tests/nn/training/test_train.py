@@ -8,7 +8,7 @@ import pytest
 import torch
 
 import dubio.nn
-from dubio.errors import DubioWarning
+from dubio.errors import DubioWarning, wording
 from dubio.nn import devices
 from dubio.nn.heads import HEADS
 from dubio.nn.optimization import loop
@@ -45,7 +45,9 @@ def test_a_trained_model_survives_saving_copying_autocast_and_export(npz, tmp_pa
     torch.testing.assert_close(dubio.nn.load(tmp_path / "copy")(images), expected, atol=0, rtol=0)
     with torch.autocast("cpu", torch.bfloat16):
         torch.testing.assert_close(model(images), expected, atol=0.05, rtol=0)
-    program = torch.export.export(model, (images[:3],), dynamic_shapes=({0: torch.export.Dim.DYNAMIC},))
+    program = torch.export.export(
+        model, (images[:3],), dynamic_shapes=({0: torch.export.Dim("batch", min=2, max=999)},)
+    )
     torch.testing.assert_close(program.module()(images), expected)
 
 
@@ -125,14 +127,19 @@ def test_two_processes_take_the_steps_of_one(npz, tmp_path, monkeypatch):
     torch.testing.assert_close(two.state_dict(), one.state_dict(), atol=1e-4, rtol=1e-3)
 
 
+def test_a_refusal_in_another_process_keeps_both_wordings(npz, tmp_path, monkeypatch):
+    monkeypatch.setenv("GLOO_SOCKET_IFNAME", "lo" if sys.platform == "linux" else "lo0")
+    with pytest.raises(dubio.InputError, match=r"^ood= and shifted= need") as refusal:
+        dubio.nn.train(recipe({"data.validation": 0}), npz, tmp_path / "model", ood="oodom", devices=2)
+    assert wording(refusal.value).command_line.startswith("--ood and --shifted need")
+
+
 def test_a_gpu_is_picked_up(monkeypatch):
-    monkeypatch.setattr(
-        torch.accelerator, "current_accelerator", lambda check_available: torch.device("cuda")
-    )
-    monkeypatch.setattr(torch.accelerator, "device_count", lambda: 2)
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 2)
     monkeypatch.setattr(devices, "Fabric", dict)
     assert devices.make_fabric(2).items() >= {"accelerator": "cuda", "devices": 2}.items()
-    with pytest.raises(dubio.InputError, match="this machine has 2"):
+    with pytest.raises(dubio.InputError, match=r"this machine has 2\. Lower devices="):
         devices.make_fabric(3)
 
 

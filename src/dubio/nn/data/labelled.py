@@ -3,7 +3,7 @@
 import hashlib
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -11,8 +11,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import affine_grid, grid_sample
 
-from dubio.nn.data.images import Images, Shape
-from dubio.nn.data.sets import ImageSet
+from dubio.nn.data.sets import ImageSet, Shape
 from dubio.nn.recipes.sections import DataSettings
 
 STATISTICS_SAMPLE = 2000
@@ -28,15 +27,10 @@ def augmented(images: Tensor, settings: DataSettings) -> Tensor:
     mirror = 1 - 2 * torch.randint(1 + settings.flip, (count,))
     right, down = 2 * torch.randint(-settings.crop, settings.crop + 1, (2, count))
     cos, sin = angle.cos() / scale, angle.sin() / scale
-    rows = [
-        cos * mirror,
-        -sin * height / width,
-        right / width,
-        sin * mirror * width / height,
-        cos,
-        down / height,
-    ]
-    grid = affine_grid(torch.stack(rows, 1).view(count, 2, 3), list(images.shape), align_corners=False)
+    to_x = [cos * mirror, -sin * height / width, right / width]
+    to_y = [sin * mirror * width / height, cos, down / height]
+    matrices = torch.stack([*to_x, *to_y], 1).view(count, 2, 3)
+    grid = affine_grid(matrices, list(images.shape), align_corners=False)
     return grid_sample(images, grid, align_corners=False)
 
 
@@ -49,12 +43,13 @@ def with_label_noise(targets: np.ndarray, classes: int, share: float, seed: int)
 def split(targets: np.ndarray, share: float, seed: int) -> tuple[np.ndarray, np.ndarray]:
     """Indices for training and for validation. Every class keeps an example for training."""
     order = np.random.default_rng([seed, 2]).permutation(len(targets))
-    spare = np.delete(order, np.unique(targets[order], return_index=True)[1])
+    _, first_of_each_class = np.unique(targets[order], return_index=True)
+    spare = np.delete(order, first_of_each_class)
     validation = np.sort(spare[: round(share * len(targets))])
     return np.setdiff1d(order, validation), validation
 
 
-def channel_statistics(images: Images, shape: Shape) -> tuple[list[float], list[float], float]:
+def channel_statistics(images: ImageSet, shape: Shape) -> tuple[list[float], list[float], float]:
     """Each channel's mean and standard deviation, and the largest magnitude, over a spread of the images."""
     sample = np.arange(0, len(images), math.ceil(len(images) / STATISTICS_SAMPLE))
     sums, largest = torch.zeros(2, shape[0], dtype=torch.float64), 0.0
@@ -71,7 +66,7 @@ def channel_statistics(images: Images, shape: Shape) -> tuple[list[float], list[
 class LabelledImages:
     """The `Examples` of a classifier."""
 
-    images: Images
+    images: ImageSet
     targets: np.ndarray
     shape: Shape
     settings: DataSettings
@@ -85,7 +80,8 @@ class LabelledImages:
         return len(self.images)
 
     def as_set(self, classes: list[str]) -> ImageSet:
-        return ImageSet(self.images, np.array(classes)[self.targets])
+        """The images with these targets as their labels, noise included."""
+        return replace(self.images, labels=np.array(classes)[self.targets])
 
     def batch(self, indices: Tensor, *, augment: bool) -> tuple[Tensor, Tensor]:
         chosen = indices.numpy()

@@ -4,18 +4,24 @@ import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from dubio.nn.data.reader import as_tensor
+from dubio.nn.grids import end_margins
 from dubio.nn.recipes.sections import SegmentationSettings
 
 #: The share of augmented patches that are placed on foreground, which a large image may have little of.
 ON_FOREGROUND = 1 / 3
+#: At most this many foreground pixels of each image are kept to place them on.
 ANCHORS = 1000
+#: The standard deviation of the gain and offset that `contrast` draws.
 CONTRAST = 0.1
+BAND_VALUES = 2**22
 
 
 @dataclass(frozen=True)
@@ -26,8 +32,7 @@ class Pair:
     truth: np.ndarray
 
 
-@dataclass(frozen=True)
-class Moments:
+class Moments(NamedTuple):
     """Each channel's mean and standard deviation."""
 
     mean: Tensor
@@ -38,7 +43,7 @@ class Moments:
         """Of images (channels, *spatial) taken together, a band at a time so that none is copied whole."""
         sizes, means, variances = [], [], []
         for image in images:
-            step = max(1, 2**22 * image.shape[1] // int(np.prod(image.shape)))
+            step = max(1, BAND_VALUES * image.shape[1] // int(np.prod(image.shape)))
             for start in range(0, image.shape[1], step):
                 band = as_tensor(image[:, start : start + step]).float().flatten(1)
                 variance, mean = torch.var_mean(band, 1, correction=0)
@@ -47,26 +52,24 @@ class Moments:
                 variances.append(variance)
         shares = (means[0].new_tensor(sizes) / sum(sizes))[:, None]
         mean = (shares * torch.stack(means)).sum(0)
-        deviation = (shares * (torch.stack(variances) + (torch.stack(means) - mean).square())).sum(0).sqrt()
+        about_the_mean = torch.stack(variances) + (torch.stack(means) - mean).square()
+        deviation = (shares * about_the_mean).sum(0).sqrt()
         return cls(mean, torch.where(deviation > 1e-6 * mean.abs(), deviation, 1))
 
+    @property
+    def magnitude(self) -> float:
+        """The root mean square of the strongest channel."""
+        return float(self.mean.hypot(self.deviation).max())
+
     def standardize(self, image: Tensor) -> Tensor:
-        """`image` is (channels, *spatial), on any device."""
-        mean, deviation = (
-            v.to(image.device).view(-1, *[1] * (image.ndim - 1)) for v in (self.mean, self.deviation)
-        )
+        """Give (channels, *spatial), on any device, mean 0 and deviation 1."""
+        shape = (-1, *[1] * (image.ndim - 1))
+        mean, deviation = (values.to(image.device).view(shape) for values in self)
         return (image.float() - mean) / deviation
 
 
-def as_tensor(values: Tensor | np.ndarray) -> Tensor:
-    """In its own type, and without a copy unless torch cannot use the array's memory."""
-    if isinstance(values, Tensor):
-        return values
-    return torch.from_numpy(values if values.flags.writeable and min(values.strides) >= 0 else values.copy())
-
-
 class Patches:
-    """Example i is a patch of image i, and the images repeat until there are `length` examples."""
+    """The `Examples` of a segmenter: a patch of each image in turn, until there are `length`."""
 
     def __init__(
         self,
@@ -93,9 +96,8 @@ class Patches:
         return self.length
 
     def batch(self, indices: Tensor, *, augment: bool) -> tuple[Tensor, Tensor]:
-        images, targets = zip(
-            *(self._cut(index % len(self.pairs), augment) for index in indices.tolist()), strict=True
-        )
+        patches = [self._cut(index % len(self.pairs), augment) for index in indices.tolist()]
+        images, targets = zip(*patches, strict=True)
         return torch.stack(images), torch.stack(targets)
 
     def _cut(self, index: int, augment: bool) -> tuple[Tensor, Tensor]:
@@ -111,9 +113,7 @@ class Patches:
         region = tuple(slice(start, start + side) for start, side in zip(starts, sides, strict=True))
         image = self.moments[index].standardize(as_tensor(pair.image[:, *region]))
         truth = torch.from_numpy(pair.truth[region].astype(np.int64))
-        margins = [
-            gap for side, cut in zip(sides[::-1], truth.shape[::-1], strict=True) for gap in (0, side - cut)
-        ]
+        margins = end_margins(np.subtract(sides, truth.shape).tolist())
         image, truth = F.pad(image, margins), F.pad(truth, margins, value=-1)
         if turned:
             image, truth = image.rot90(1, (-2, -1)), truth.rot90(1, (-2, -1))
@@ -136,4 +136,5 @@ def _chance(share: float) -> bool:
 def _anchors(truth: np.ndarray, background: int | None) -> np.ndarray:
     """The coordinates of some foreground pixels, evenly spread."""
     found = np.flatnonzero((truth >= 0) & (truth != background))
-    return np.stack(np.unravel_index(found[:: len(found) // ANCHORS + 1], truth.shape), 1)
+    step = len(found) // ANCHORS + 1
+    return np.stack(np.unravel_index(found[::step], truth.shape), 1)

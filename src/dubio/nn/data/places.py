@@ -8,15 +8,16 @@ import numpy as np
 from dubio.errors import InputError
 from dubio.formats import list_keys, open_array, split_suffix
 from dubio.nn.data import published
-from dubio.nn.data.images import Files, Stack, channels_first
-from dubio.nn.data.sets import ImageSet
+from dubio.nn.data.reader import channels_first
+from dubio.nn.data.sets import Files, ImageSet, Stack
 from dubio.sources.listing import entries, is_folder
 
+#: How many levels of folders are searched, which also ends a loop of links.
 DEEPEST = 8
 
 
 def read_images(place: str | os.PathLike[str], part: str = "train", *, labels: bool = True) -> ImageSet:
-    """`part` (train, test or shifted) chooses within a source that holds several, and others ignore it."""
+    """The set at `place`. Where that holds several, `part` chooses: train, test or shifted."""
     path = Path(place).expanduser()
     if is_folder(path):
         if published.is_camelyon(path):
@@ -24,9 +25,7 @@ def read_images(place: str | os.PathLike[str], part: str = "train", *, labels: b
         return published.read_cifar_c(path) if published.is_cifar_c(path) else _read_folder(path)
     if path.exists():
         return (
-            _read_npz(path, labels)
-            if path.suffix.lower() == ".npz"
-            else ImageSet(Files(str(path), [path]), None)
+            _read_npz(path, labels) if path.suffix.lower() == ".npz" else Files(str(path), np.array([path]))
         )
     if name := published.torchvision_name(str(place)):
         return published.read_torchvision(name, train=part == "train")
@@ -65,7 +64,7 @@ def _read_folder(folder: Path) -> ImageSet:
     # These are a segmenter's data and a set's splits, which would train without complaint and mean nothing.
     splits = "train" in classes and classes <= {"train", "test", "val", "valid", "validation"}
     labelled = None not in classes and not splits and not {"images", "truth"} <= classes
-    return ImageSet(Files(str(folder), paths), np.array([parts[0] for parts in places]) if labelled else None)
+    return Files(str(folder), np.array(paths), np.array([parts[0] for parts in places]) if labelled else None)
 
 
 def _read_npz(path: Path, labels: bool) -> ImageSet:
@@ -73,8 +72,8 @@ def _read_npz(path: Path, labels: bool) -> ImageSet:
     if "images" not in keys:
         raise InputError(f"{path}: has no array `images`, only: {', '.join(keys) or 'none'}. Rename one.")
     with open_array(path, key="images", role="image") as stored:
-        images = Stack(str(path), channels_first(stored.whole(), path))
-    return ImageSet(images, _read_labels(path, len(images)) if labels and "labels" in keys else None)
+        pixels = channels_first(stored.whole(), path)
+    return Stack(str(path), pixels, _read_labels(path, len(pixels)) if labels and "labels" in keys else None)
 
 
 def _read_labels(path: Path, count: int) -> np.ndarray:

@@ -10,21 +10,15 @@ import pandas as pd
 from dubio.errors import InputError
 from dubio.extras import require
 from dubio.formats import open_array
-from dubio.nn.data.images import Files, Stack, channels_first
-from dubio.nn.data.sets import ImageSet
+from dubio.nn.data.reader import channels_first
+from dubio.nn.data.sets import Files, ImageSet, Stack
 
 TORCHVISION = ("MNIST", "KMNIST", "FashionMNIST", "CIFAR10", "CIFAR100", "SVHN", "STL10", "CelebA")
 CORRUPTIONS = (
-    *(
-        "gaussian_noise",
-        "shot_noise",
-        "impulse_noise",
-        "defocus_blur",
-        "glass_blur",
-        "motion_blur",
-        "zoom_blur",
-    ),
-    *("snow", "frost", "fog", "brightness", "contrast", "elastic_transform", "pixelate", "jpeg_compression"),
+    *("gaussian_noise", "shot_noise", "impulse_noise"),
+    *("defocus_blur", "glass_blur", "motion_blur", "zoom_blur"),
+    *("snow", "frost", "fog", "brightness"),
+    *("contrast", "elastic_transform", "pixelate", "jpeg_compression"),
 )
 SEVERITIES = 5
 #: As WILDS splits it: the hospital kept for testing under shift, and the one kept for validating.
@@ -51,18 +45,18 @@ def read_torchvision(name: str, train: bool) -> ImageSet:
         ) from error
     if name == "CelebA":
         folder = root / found.base_folder / "img_align_celeba"
-        return ImageSet(Files(name, [folder / file for file in found.filename]), None)
+        return Files(name, np.array([folder / file for file in found.filename]))
     labels = np.asarray(found.labels if by_split else found.targets).astype(str)
-    return ImageSet(Stack(name, channels_first(np.asarray(found.data), name)), labels)
+    return Stack(name, channels_first(np.asarray(found.data), name), labels)
 
 
 def is_cifar_c(folder: Path) -> bool:
-    return (folder / "labels.npy").is_file() and any(
-        (folder / f"{name}.npy").is_file() for name in CORRUPTIONS
-    )
+    has_corruptions = any((folder / f"{name}.npy").is_file() for name in CORRUPTIONS)
+    return has_corruptions and (folder / "labels.npy").is_file()
 
 
 def _mildest(path: Path) -> np.ndarray:
+    """The first fifth of a CIFAR-C file, which is severity 1."""
     with open_array(path, role="image") as stored:
         if not stored.shape or stored.shape[0] % SEVERITIES:
             raise InputError(
@@ -77,8 +71,9 @@ def read_cifar_c(folder: Path) -> ImageSet:
     stacks = [_mildest(folder / f"{name}.npy") for name in CORRUPTIONS]
     if any(stack.shape != (len(labels), *stacks[0].shape[1:]) for stack in stacks):
         raise InputError(f"{folder}: its corruptions and labels.npy differ in size. Download it again.")
-    images = Stack(str(folder), channels_first(np.concatenate(stacks), folder))
-    return ImageSet(images, np.tile(labels, len(CORRUPTIONS)))
+    return Stack(
+        str(folder), channels_first(np.concatenate(stacks), folder), np.tile(labels, len(CORRUPTIONS))
+    )
 
 
 def is_camelyon(folder: Path) -> bool:
@@ -101,4 +96,4 @@ def read_camelyon(folder: Path, part: str) -> ImageSet:
     paths = [folder / "patches" / slide / f"patch_{slide}_x_{x}_y_{y}.png" for slide, x, y in places]
     if not paths:
         raise InputError(f"{path}: lists no patch of the {part} part. Download it again.")
-    return ImageSet(Files(str(folder), paths), labels)
+    return Files(str(folder), np.array(paths), labels)

@@ -1,5 +1,6 @@
 """Networks from images (N, C, H, W) to a feature map (N, `width`, h, w)."""
 
+import difflib
 import math
 from collections.abc import Callable, Collection
 from typing import Any
@@ -9,7 +10,6 @@ from torch import Tensor, nn
 
 from dubio.errors import InputError
 from dubio.extras import require
-from dubio.validation import suggestion
 
 
 class Backbone(nn.Sequential):
@@ -122,23 +122,22 @@ class TimmFeatures(nn.Module):
 
 
 def timm_model(name: str, built_in: Collection[str], sizing: dict[str, Any], **options: Any) -> nn.Module:
-    """`built_in` are the other names that would do. `sizing` goes only to a model that takes it."""
+    """Make a timm model, with `sizing` if it takes that. A refusal offers the `built_in` names too."""
     timm = require("timm", extra="torch", purpose=f"The encoder {name!r}")
     name = name.removeprefix("timm/")
     if not timm.is_model(name):
-        near = suggestion(name, [*built_in, *timm.list_models()]).partition("Choose")[0]
-        raise InputError(f"There is no encoder {name!r}. {near}Give {', '.join(built_in)} or a timm model.")
+        near = difflib.get_close_matches(name, [*built_in, *timm.list_models()], n=1)
+        guess = f"Did you mean {near[0]!r}? " if near else ""
+        raise InputError(f"There is no encoder {name!r}. {guess}Give {', '.join(built_in)} or a timm model.")
     try:
         try:
             return timm.create_model(name, **sizing, **options)
         except TypeError:  # only models with a fixed input size take one
             return timm.create_model(name, **options)
     except Exception as error:  # the hub's client and timm raise many kinds
-        remedy = (
-            "Check the name's tag and the connection to huggingface.co."
-            if options["pretrained"]
-            else "Check its name."
-        )
+        remedy = "Check its name."
+        if options["pretrained"]:
+            remedy = "Check the name's tag and the connection to huggingface.co."
         raise InputError(f"timm cannot make the encoder {name!r} ({error}). {remedy}") from error
 
 

@@ -1,5 +1,6 @@
 """Soft spectral normalisation: W ← W / max(1, σ/c), where σ is the norm of the layer as an operator."""
 
+from contextlib import ExitStack
 from typing import Any, TypeVar
 
 import torch
@@ -9,6 +10,7 @@ from torch.nn.modules.conv import _ConvNd
 from torch.nn.utils import parametrize
 
 from dubio.nn.checks import check_positive
+from dubio.nn.modes import evaluating
 
 AnyModule = TypeVar("AnyModule", bound=nn.Module)
 
@@ -99,16 +101,11 @@ def _convolved_sizes(module: nn.Module, example: Tensor) -> dict[nn.Module, tupl
     def record(layer: Any, inputs: tuple[Tensor, ...], output: Tensor) -> None:
         sizes[layer] = tuple((output if layer.transposed else inputs[0]).shape[2:])
 
-    modes = {layer: layer.training for layer in module.modules()}
-    hooks = [layer.register_forward_hook(record) for layer in modes if isinstance(layer, _ConvNd)]
-    try:
-        with torch.no_grad():
-            module.eval()(example)
-    finally:
-        for hook in hooks:
-            hook.remove()
-        for layer, mode in modes.items():
-            layer.training = mode
+    with evaluating(module), torch.no_grad(), ExitStack() as hooks:
+        for layer in module.modules():
+            if isinstance(layer, _ConvNd):
+                hooks.enter_context(layer.register_forward_hook(record))
+        module(example)
     return sizes
 
 

@@ -1,4 +1,7 @@
-"""A U-Net in two or three dimensions, whose way down is its own or a timm model."""
+"""A U-Net in two or three dimensions, whose way down is its own or a timm model.
+
+It is written here because it needs what no library's has at once: volumes, any size, and every level by name.
+"""
 
 import math
 from collections.abc import Sequence
@@ -27,7 +30,7 @@ NORMS = {2: nn.BatchNorm2d, 3: nn.BatchNorm3d}
 DROPOUTS = {2: nn.Dropout2d, 3: nn.Dropout3d}
 
 
-class Block(nn.Module):
+class DoubleConvolution(nn.Module):
     """Two convolutions, each with batch norm, and optionally a shortcut around them."""
 
     def __init__(
@@ -74,7 +77,7 @@ class UNet(nn.Module):
         borrowed = _levels(backbone) if backbone is not None else {}
         own = widths[: min(borrowed)] if borrowed else widths
         self.down = nn.ModuleList(
-            Block(inputs, outputs, dimensions, stride=2 if level else 1, residual=residual)
+            DoubleConvolution(inputs, outputs, dimensions, stride=2 if level else 1, residual=residual)
             for level, (inputs, outputs) in enumerate(pairwise([channels, *own]))
         )
         self.borrowed = list(borrowed.values())
@@ -85,7 +88,7 @@ class UNet(nn.Module):
         for level in reversed(range(len(skips) - 1)):
             width = widths[min(level, len(widths) - 1)]
             self.narrow.append(CONVOLUTIONS[dimensions](below, width, 1, bias=False))
-            self.up.append(Block(skips[level] + width, width, dimensions, residual=residual))
+            self.up.append(DoubleConvolution(skips[level] + width, width, dimensions, residual=residual))
             below = self.widths[f"up{level}"] = width
 
     def forward(self, images: Tensor) -> dict[str, Tensor]:

@@ -1,6 +1,6 @@
 """The interface of every head. A head itself only ever sees rows: one for each image, pixel or voxel."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any, NamedTuple, Self
 
@@ -33,6 +33,26 @@ class Prediction(NamedTuple):
 
 # torch.export.save needs a name for the output's type.
 _pytree._register_namedtuple(Prediction, serialized_type_name="dubio.nn.Prediction")
+
+UNCERTAINTIES = Prediction._fields[1:]
+
+
+class TrainableDensity(NamedTuple):
+    """A part of a head that also learns alone, before and after the rest."""
+
+    module: nn.Module
+    loss: Callable[[Tensor], Tensor]
+    #: The head's own loss when the density gives no example any weight, where its gradient vanishes too.
+    prior_loss: float
+
+
+def concatenated(parts: Iterable[Prediction]) -> Prediction:
+    kinds = zip(*parts, strict=True)
+    return Prediction._make(None if kind[0] is None else torch.cat(kind) for kind in kinds)
+
+
+def moved(prediction: Prediction, device: torch.device | str) -> Prediction:
+    return Prediction._make(None if values is None else values.to(device) for values in prediction)
 
 
 def entropy(probabilities: Tensor, dim: int = 1) -> Tensor:
@@ -84,8 +104,7 @@ class Head(FullPrecision):
             if self.training or torch.compiler.is_compiling() or len(rows) <= CHUNK:
                 result = self._predict(rows)
             else:
-                kinds = zip(*map(self._predict, rows.split(CHUNK)), strict=True)
-                result = Prediction._make(None if kind[0] is None else torch.cat(kind) for kind in kinds)
+                result = concatenated(map(self._predict, rows.split(CHUNK)))
         if features.ndim == 2:
             return result
         grid = (features.shape[0], *features.shape[2:])
@@ -127,6 +146,9 @@ class Head(FullPrecision):
 
     def _finalize(self, rows: Tensor, labels: Tensor) -> None:
         """Most heads need nothing here."""
+
+    def _trainable_density(self) -> TrainableDensity | None:
+        return None
 
     def _mark_prepared(self) -> None:
         self.prepared.fill_(True)

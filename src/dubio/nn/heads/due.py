@@ -150,9 +150,8 @@ class DUE(Head):
             means = MiniBatchKMeans(count, batch_size=10 * count, n_init=3, random_state=seed)
             centres = torch.from_numpy(means.fit(sample.numpy()).cluster_centers_)
         else:
-            centres = sample[torch.arange(count) % len(sample)] + length / 100 * torch.randn(
-                count, self.features
-            )
+            repeated = sample[torch.arange(count) % len(sample)]
+            centres = repeated + length / 100 * torch.randn(count, self.features)
         self.inducing_points.copy_(centres)
         self.raw_length_scale.fill_(length + math.log(-math.expm1(-length)))  # the inverse of softplus
         self.examples.fill_(examples)

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from dubio.nn.checks import check_at_least, check_choice, check_positive
-from dubio.nn.heads.base import Head, Prediction, entropy
+from dubio.nn.heads.base import Head, Prediction, TrainableDensity, entropy
 from dubio.nn.heads.flows import radial_flow, spline_flow
 
 #: The logarithm of the certainty budget, from the latent dimension.
@@ -101,15 +101,16 @@ class NatPN(Head):
 
     def _loss(self, rows: Tensor, labels: Tensor) -> Tensor:
         concentration, _ = self._posterior(rows)
+        return self._posterior_loss(concentration, labels)
+
+    def _posterior_loss(self, concentration: Tensor, labels: Tensor) -> Tensor:
         misfit = concentration.sum(1).digamma() - concentration.gather(1, labels[:, None])[:, 0].digamma()
         return (misfit - self.entropy_weight * dirichlet_entropy(concentration)).mean()
 
-    def _prior_loss(self) -> float:
-        """The loss when no example carries evidence, where its gradient vanishes too."""
+    def _trainable_density(self) -> TrainableDensity:
         prior = torch.full((1, self.classes), self.prior_evidence / self.classes)
-        return float(
-            prior.sum().digamma() - prior[0, 0].digamma() - self.entropy_weight * dirichlet_entropy(prior)
-        )
+        prior_loss = self._posterior_loss(prior, torch.zeros(1, dtype=torch.long))
+        return TrainableDensity(self.flow, self.density_loss, float(prior_loss))
 
     def _initialize(self, rows: Tensor, labels: Tensor, examples: int) -> None:
         """Start as a nearest-mean classifier, since at the encoder's low rate a random one learns slowly."""

@@ -1,30 +1,26 @@
 """A density head on a layer of a trained model, which is neither changed nor retrained."""
 
-import json
 import os
-import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import ExitStack
 from functools import partial
 from typing import Any
 
-import safetensors.torch
 import torch
 from torch import Tensor, nn
 
-from dubio.atomic import replacing
-from dubio.errors import DubioWarning, InputError
+from dubio.errors import InputError, warn
 from dubio.nn.checks import check_at_least, check_choice
-from dubio.nn.devices import own_randomness
 from dubio.nn.grids import labels_on, resampled, resampled_map, rows_of
 from dubio.nn.heads import DDU, HEADS
 from dubio.nn.heads.base import FullPrecision, Prediction, entropy
 from dubio.nn.heads.calibration import Calibration
 from dubio.nn.live.outputs import Output, named_layer
 from dubio.nn.live.sampler import PlainSoftmax
-from dubio.nn.models.saving import plain_tensors
+from dubio.nn.optimization.lone_head import fit_head
+from dubio.nn.randomness import own_randomness
 from dubio.nn.recipes.sections import HeadSettings, Recipe
-from dubio.nn.training.procedure import fit_head
+from dubio.nn.tensor_files import DAMAGE, read_tensors, write_tensors
 from dubio.validation import validated
 
 FORMAT = 1
@@ -38,7 +34,7 @@ def _head_settings(table: Mapping[str, Any]) -> HeadSettings:
     return validated(Recipe, {"head": table}).head
 
 
-class _Density(FullPrecision):
+class _DensityMap(FullPrecision):
     """Features (N, D, *spatial) to a map in [0, 1]. With no head, the one feature is the score itself."""
 
     offset: Tensor
@@ -77,7 +73,7 @@ class _Density(FullPrecision):
 class WithDensity(PlainSoftmax):
     """What `add_density` returns: the model's own prediction, with an `epistemic` map from the same pass."""
 
-    density: _Density
+    density: _DensityMap
 
     def __init__(self, model: nn.Module, layers: Sequence[str], output: Output, kind: str) -> None:
         super().__init__(model, output=output, kind=kind)
@@ -93,19 +89,18 @@ class WithDensity(PlainSoftmax):
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the head and its calibration, without the model, as one safetensors file."""
         description = {"format": FORMAT, "layers": self.layers, "density": self.density.description}
-        tensors = plain_tensors({**self.density.state_dict(), "model": _signature(self.model)})
-        with replacing(path) as draft:
-            draft.write_bytes(safetensors.torch.save(tensors, {"dubio": json.dumps(description)}))
+        write_tensors(
+            path, {**self.density.state_dict(), "model": _signature(self.model)}, "dubio", description
+        )
 
     def _tapped(self, images: Tensor) -> tuple[Tensor, Tensor]:
         """The logits, and the layers' outputs side by side on the coarsest of their grids."""
         seen: dict[str, list[Any]] = {name: [] for name in self.layers}
 
         def keep(name: str, layer: nn.Module, inputs: Any, result: Any) -> None:
-            # A copy, since the next layer may work in place.
-            seen[name].append(
-                _channels_second(result.clone(), images) if isinstance(result, Tensor) else result
-            )
+            if isinstance(result, Tensor):  # a copy, since the next layer may work in place
+                result = _channels_second(result.clone(), images)
+            seen[name].append(result)
 
         with ExitStack() as hooks:
             for name in seen:
@@ -132,6 +127,7 @@ def _channels_second(features: Tensor, images: Tensor) -> Tensor:
 
 
 def _features(name: str, outputs: list[Any], logits: Tensor) -> Tensor:
+    """What a layer gave in one pass, with as many axes as the logits."""
     if len(outputs) != 1:
         raise InputError(f"Layer {name!r} ran {len(outputs)} times in one pass. Choose one that runs once.")
     features = outputs[0]
@@ -192,7 +188,7 @@ def add_density(
         rows, labels, classes = _sample(wrapped, batches, positions)
         latent = min(latent, rows.shape[1])
         _check_sample(table["name"], rows, labels, latent)
-        wrapped.density = _Density(settings, rows.shape[1], latent, classes).to(rows.device)
+        wrapped.density = _DensityMap(settings, rows.shape[1], latent, classes).to(rows.device)
         wrapped.density.fit(rows, labels, seed)
     return wrapped
 
@@ -204,16 +200,17 @@ def _check_sample(head: str, rows: Tensor, labels: Tensor, latent: int) -> None:
             "or use another head."
         )
     if head == "ddu" and len(rows) < (needed := FEWEST_POSITIONS * latent * len(labels.unique())):
-        warnings.warn(
+        warn(
             f"The density has {len(rows)} positions to fit to, and needs about {needed}, so familiar images "
-            "will look unfamiliar too. Give more images, or lower latent=.",
-            DubioWarning,
-            stacklevel=3,
+            "will look unfamiliar too. Give more images, or lower latent=."
         )
 
 
 def _sample(wrapped: WithDensity, batches: Iterable[Any], limit: int) -> tuple[Tensor, Tensor, int]:
-    """Every position draws a number and the lowest stay, so memory does not grow with the batches."""
+    """The features and predicted labels of `limit` random positions, and the number of classes.
+
+    Every position draws a number and the lowest stay, so memory does not grow with the batches.
+    """
     weight = next(wrapped.parameters(), None)
     kept: list[Tensor] = []
     for batch in [batches] if isinstance(batches, Tensor) else batches:
@@ -238,15 +235,14 @@ def load_density(
 ) -> WithDensity:
     """Put a saved density back on its model. Give `output` and `kind` as for `add_density`."""
     try:
-        with safetensors.safe_open(path, "pt") as file:
-            description, tensors = json.loads(file.metadata()["dubio"]), safetensors.torch.load_file(path)
+        tensors, description = read_tensors(path, "dubio")
         if description["format"] != FORMAT:
             raise ValueError(f"it has format {description['format']}, and this dubio reads {FORMAT}")
         with torch.random.fork_rng(devices=[]):
-            density = _Density(**description["density"])
+            density = _DensityMap(**description["density"])
         signature, layers = tensors.pop("model"), list(description["layers"])
         density.load_state_dict(tensors)
-    except (OSError, ValueError, LookupError, TypeError, RuntimeError, safetensors.SafetensorError) as error:
+    except DAMAGE as error:
         raise InputError(f"{path}: is not a density that dubio saved ({error}). Fit it again.") from error
     wrapped, present = WithDensity(model, layers, output, kind), _signature(model)
     if present.shape != signature.shape or not torch.allclose(present, signature, rtol=0.01, atol=1e-6):

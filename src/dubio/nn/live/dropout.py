@@ -12,8 +12,9 @@ from torch.overrides import TorchFunctionMode
 
 from dubio.errors import InputError
 from dubio.nn.checks import check_at_least
-from dubio.nn.live.outputs import Output, evaluating, named_layer
+from dubio.nn.live.outputs import Output, named_layer
 from dubio.nn.live.sampler import Sampler, checked_model
+from dubio.nn.modes import evaluating
 
 #: Layers that are random only in training mode, by the class names that torch, timm and torchvision use.
 RANDOM_LAYERS = re.compile(r"Dropout(\dd)?$|DropPath$|DropBlock(\dd)?$|StochasticDepth$")

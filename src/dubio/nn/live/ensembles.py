@@ -5,13 +5,15 @@ import os
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
+from safetensors import SafetensorError
+from safetensors.torch import load_model
 from torch import Tensor, nn
 
 from dubio.errors import InputError
 from dubio.nn.live.outputs import Output
 from dubio.nn.live.sampler import Sampler, checked_model
 
-Checkpoint = Mapping[str, Tensor] | str | os.PathLike[str]
+StateOrFile = Mapping[str, Tensor] | str | os.PathLike[str]
 
 
 class Ensemble(Sampler):
@@ -44,7 +46,7 @@ class CheckpointEnsemble(Sampler):
     def __init__(
         self,
         model: nn.Module,
-        checkpoints: Iterable[Checkpoint],
+        checkpoints: Iterable[StateOrFile],
         *,
         output: Output = None,
         kind: str = "auto",
@@ -61,19 +63,14 @@ class CheckpointEnsemble(Sampler):
                 "The checkpoints are all the same tensors, because state_dict() does not copy. "
                 "Collect them with copy.deepcopy(model.state_dict())."
             )
-        for path in self.checkpoints:
-            if not isinstance(path, Mapping) and (
-                Path(path).suffix != ".safetensors" or not Path(path).is_file()
-            ):
+        for path in (given for given in self.checkpoints if not isinstance(given, Mapping)):
+            if Path(path).suffix != ".safetensors" or not Path(path).is_file():
                 raise InputError(
                     f"{path}: is not a .safetensors file. Load any other checkpoint yourself, "
                     "and pass its state dict."
                 )
 
     def _logits(self, images: Tensor) -> Iterator[Tensor]:
-        from safetensors import SafetensorError
-        from safetensors.torch import load_model
-
         model = copy.deepcopy(self.model)
         for number, checkpoint in enumerate(self.checkpoints, 1):
             try:

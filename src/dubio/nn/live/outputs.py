@@ -1,35 +1,19 @@
-"""Running someone else's model without changing it."""
+"""Finds the layers of a user's model, and the logits in what it returns."""
 
 import difflib
-import warnings
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
-from dubio.errors import DubioWarning, InputError
+from dubio.errors import InputError, warn
 
 #: Picks the class scores out of what a model returns: a key, an attribute, a position or a function.
 Output = str | int | Callable[[Any], Tensor] | None
 
 #: Where torchvision and transformers put the class scores.
 USUAL_KEYS = ("out", "logits")
-
-
-@contextmanager
-def evaluating(model: nn.Module) -> Iterator[None]:
-    """Put a model in evaluation mode, and give each layer its own mode back afterwards."""
-    modes = [(layer, layer.training) for layer in model.modules()]
-    try:
-        if any(training for _, training in modes):  # setting a module's attributes is slow
-            model.eval()
-        yield
-    finally:
-        for layer, training in modes:
-            if layer.training != training:
-                layer.training = training
 
 
 def named_layer(model: nn.Module, name: str) -> nn.Module:
@@ -71,7 +55,7 @@ def as_logits(scores: Tensor, kind: str) -> Tensor:
 
 
 def check_layout(scores: Tensor, images: Tensor) -> None:
-    """A softmax over rows or images would give plausible maps without any error."""
+    """Refuse scores whose axis 1 is not the classes. A softmax over it would give plausible maps."""
     grid = images.shape[2:]
     if len(scores) != len(images):
         remedy = "Give a batch (N, channels, *spatial), also for one image"
@@ -88,7 +72,7 @@ def check_layout(scores: Tensor, images: Tensor) -> None:
 
 
 def refuse_probabilities(scores: Tensor) -> None:
-    """A second softmax would flatten probabilities without any error."""
+    """Refuse scores that look like probabilities. A second softmax would flatten them unnoticed."""
     low, high = torch.stack(scores.aminmax()).tolist()
     # A constant map's logits can lie in [0, 1] by chance, and so can a few logits.
     if not 0 <= low <= high <= 1 or (low == high and scores.numel() > 1):
@@ -105,10 +89,8 @@ def refuse_probabilities(scores: Tensor) -> None:
             f"The model's outputs look like probabilities, since they all lie in [0, 1]. {remedy}"
         )
     if possible:
-        warnings.warn(
-            f"The model's outputs were taken as logits, but lie in [0, 1] and may be probabilities. {remedy}",
-            DubioWarning,
-            stacklevel=2,
+        warn(
+            f"The model's outputs were taken as logits, but lie in [0, 1] and may be probabilities. {remedy}"
         )
 
 

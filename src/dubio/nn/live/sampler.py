@@ -11,14 +11,8 @@ from dubio.errors import InputError
 from dubio.maps.overlap import COMPARED_SAMPLES
 from dubio.nn.checks import check_choice
 from dubio.nn.heads.base import Prediction, entropy
-from dubio.nn.live.outputs import (
-    Output,
-    as_logits,
-    check_layout,
-    class_scores,
-    evaluating,
-    refuse_probabilities,
-)
+from dubio.nn.live.outputs import Output, as_logits, check_layout, class_scores, refuse_probabilities
+from dubio.nn.modes import evaluating
 
 
 class SampledPrediction(Prediction):

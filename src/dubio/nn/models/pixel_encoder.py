@@ -11,11 +11,13 @@ from dubio.nn.encoders.backbones import timm_model
 from dubio.nn.encoders.latent import LatentMap
 from dubio.nn.encoders.spectral import spectral_normalize
 from dubio.nn.encoders.unet import CONVOLUTIONS, UNet
-from dubio.nn.grids import resampled
+from dubio.nn.grids import end_margins, resampled
 from dubio.nn.recipes.sections import Recipe
 from dubio.validation import suggestion
 
 WIDTH, DEPTH, WIDEST = 16, 4, 320
+#: A timm model's strides reach 32.
+TIMM_DEPTH = 6
 LAYOUTS = {2: torch.channels_last, 3: torch.channels_last_3d}
 
 
@@ -29,7 +31,7 @@ class PixelEncoder(nn.Module):
         assert recipe.segmentation is not None
         settings, encoder = recipe.segmentation, recipe.encoder
         self.layers, self.stride = settings.layers, settings.stride
-        levels = (encoder.depth or DEPTH) if encoder.name == "unet" else 6
+        levels = (encoder.depth or DEPTH) if encoder.name == "unet" else TIMM_DEPTH
         self.unet = UNet(
             channels,
             dimensions,
@@ -53,19 +55,13 @@ class PixelEncoder(nn.Module):
         if encoder.constraint == "bi-lipschitz":
             example = torch.zeros(1, channels, *settings.patch_sides(dimensions))
             spectral_normalize(self.unet, example, lipschitz=recipe.lipschitz)
-            spectral_normalize(
-                self.latent_map,
-                torch.zeros(1, inputs),
-                lipschitz=recipe.lipschitz,
-            )
+            spectral_normalize(self.latent_map, torch.zeros(1, inputs), lipschitz=recipe.lipschitz)
         self.latent_map.norm = nn.BatchNorm1d(self.latent) if recipe.final_batch_norm else None
-        # It reads the latent features, since the skip connections would make any other input trivial.
-        cell = channels * self.stride**dimensions
-        self.decoder = (
-            nn.Sequential(nn.Linear(self.latent, 64), nn.ReLU(), nn.Linear(64, cell))
-            if encoder.reconstruction
-            else None
-        )
+        # The decoder reads the latent features, since skip connections would make any other input trivial.
+        self.decoder: nn.Module | None = None
+        if encoder.reconstruction:
+            cell = channels * self.stride**dimensions
+            self.decoder = nn.Sequential(nn.Linear(self.latent, 64), nn.ReLU(), nn.Linear(64, cell))
 
     def forward(self, images: Tensor) -> tuple[Tensor, Tensor]:
         levels = self.unet(images)
@@ -76,7 +72,7 @@ class PixelEncoder(nn.Module):
 
     def cells(self, images: Tensor) -> Tensor:
         """One row for each position of the features, holding the pixels that it stands for."""
-        margins = [side for length in images.shape[:1:-1] for side in (0, -length % self.stride)]
+        margins = end_margins([-length % self.stride for length in images.shape[2:]])
         cells = F.pad(images, margins).movedim(1, -1)
         for axis in range(1, images.ndim - 1):
             cells = cells.unfold(axis, self.stride, self.stride)

@@ -8,38 +8,20 @@ from typing import Any
 
 import safetensors.torch
 import torch
-from torch import Tensor, nn
+from torch import nn
 
 import dubio
 from dubio.atomic import replacing
 from dubio.errors import InputError
 from dubio.nn.models.base import Model
+from dubio.nn.models.classifier import Classifier
+from dubio.nn.models.segmenter import Segmenter
 from dubio.nn.recipes.reading import read_recipe
+from dubio.nn.tensor_files import DAMAGE, plain_tensors
 
 FORMAT = 1
 DESCRIPTION, WEIGHTS = "model.json", "weights.safetensors"
-
-
-def model_class(kind: str) -> type[Model]:
-    if kind == "segmentation":
-        from dubio.nn.models.segmenter import Segmenter
-
-        return Segmenter
-    from dubio.nn.models.classifier import Classifier
-
-    return Classifier
-
-
-def plain_tensors(state: dict[str, Tensor]) -> dict[str, Tensor]:
-    """Copies that safetensors takes: contiguous, on the CPU, and sharing no memory."""
-    return {
-        name: value.detach().cpu().clone(memory_format=torch.contiguous_format)
-        for name, value in state.items()
-    }
-
-
-def best_device() -> torch.device:
-    return torch.accelerator.current_accelerator(check_available=True) or torch.device("cpu")
+MODELS = {"classification": Classifier, "segmentation": Segmenter}
 
 
 def save(model: nn.Module, folder: str | os.PathLike[str]) -> None:
@@ -52,8 +34,8 @@ def save(model: nn.Module, folder: str | os.PathLike[str]) -> None:
     description = {
         "format": FORMAT,
         "dubio": dubio.__version__,
-        "kind": model.kind,
-        "model": model.describe(),
+        "kind": model.recipe.kind,
+        "model": model.description,
         "recipe": model.recipe.to_table(),
         "weights_sha256": hashlib.sha256(weights).hexdigest(),
     }
@@ -66,12 +48,9 @@ def save(model: nn.Module, folder: str | os.PathLike[str]) -> None:
 def _read_description(folder: Path) -> dict[str, Any]:
     path = folder / DESCRIPTION
     if not path.is_file():
-        unfinished = folder.is_dir() and any(folder.glob("checkpoint-*"))
-        remedy = (
-            "Run the same `dubio train` again to finish it"
-            if unfinished
-            else "Give a folder from `dubio train`"
-        )
+        remedy = "Give a folder from `dubio train`"
+        if folder.is_dir() and any(folder.glob("checkpoint-*")):
+            remedy = "Run the same `dubio train` again to finish it"
         raise InputError(f"{folder}: is not a trained model, since it holds no {DESCRIPTION}. {remedy}.")
     description = json.loads(path.read_text(encoding="utf-8"))
     if description["format"] != FORMAT:
@@ -91,14 +70,14 @@ def load(folder: str | os.PathLike[str]) -> Model:
             raise ValueError(f"{WEIGHTS} is not the file that {DESCRIPTION} was saved with")
         try:
             recipe = read_recipe(dict(description["recipe"]))
-        except InputError as error:
+        except InputError as error:  # nobody wrote this recipe by hand, so it is damage
             raise ValueError(error) from None
         with torch.random.fork_rng(devices=[]):
-            model = model_class(recipe.kind).rebuild(recipe, description["model"])
+            model = MODELS[recipe.kind](recipe, description["model"])
         model.load_state_dict(safetensors.torch.load(weights))
     except InputError:
         raise
-    except (OSError, ValueError, LookupError, TypeError, RuntimeError) as error:
+    except DAMAGE as error:
         cause = f"{DESCRIPTION} lacks {error}" if isinstance(error, KeyError) else str(error).splitlines()[0]
         raise InputError(
             f"{folder}: the model is damaged ({cause}). Copy it again, or train it again."

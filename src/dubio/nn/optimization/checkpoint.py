@@ -1,24 +1,14 @@
 """The state of an unfinished training run, in one safetensors file."""
 
-import hashlib
-import json
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
-import safetensors
-import safetensors.torch
 from torch import Tensor, nn
 from torch.optim import Optimizer
 
-from dubio.atomic import replacing
 from dubio.errors import InputError
-from dubio.nn.models.saving import plain_tensors
-
-
-def digest(*parts: object) -> str:
-    """A short name for JSON values."""
-    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:16]
+from dubio.nn.tensor_files import DAMAGE, read_tensors, write_tensors
 
 
 def _under(prefix: str, tensors: dict[str, Tensor]) -> dict[str, Tensor]:
@@ -53,17 +43,13 @@ class Checkpoint:
             optimizer.load_state_dict(state)
 
     def write(self, path: Path) -> None:
-        content = safetensors.torch.save(plain_tensors(self.tensors), {"history": json.dumps(self.history)})
-        with replacing(path) as draft:
-            draft.write_bytes(content)
+        write_tensors(path, self.tensors, "history", self.history)
 
     @classmethod
     def read(cls, path: Path) -> Self:
         try:
-            with safetensors.safe_open(path, "pt") as stored:
-                tensors = {name: stored.get_tensor(name).clone() for name in stored.keys()}  # noqa: SIM118
-                return cls(tensors, json.loads(stored.metadata()["history"]))
-        except (OSError, ValueError, LookupError, TypeError, safetensors.SafetensorError) as error:
+            return cls(*read_tensors(path, "history"))
+        except DAMAGE as error:
             raise InputError(
                 f"{path}: the checkpoint is damaged ({error}). Delete it to start again."
             ) from error

@@ -14,13 +14,17 @@ from torch import Tensor, nn
 from torch.optim import Optimizer
 
 from dubio.errors import InputError
-from dubio.nn.models.base import Examples
-from dubio.nn.optimization.checkpoint import Checkpoint, digest
+from dubio.nn.data.examples import Examples, batches
+from dubio.nn.optimization.checkpoint import Checkpoint
 from dubio.nn.optimization.optimizers import make_optimizer, scheduled_rate
+from dubio.nn.randomness import reseed
 from dubio.nn.recipes.sections import OptimizerSettings
 from dubio.progress import log, progress
 
 CHECKPOINT_SECONDS = 15.0
+
+#: Parameters that share an optimiser.
+Group = tuple[list[nn.Parameter], OptimizerSettings]
 
 
 class DivergedError(InputError):
@@ -29,28 +33,17 @@ class DivergedError(InputError):
 
 @dataclass
 class Phase:
-    """`groups` pairs parameters with their optimiser. Only `active` modules are in training mode."""
+    """Some epochs with one loss. Only `groups` learn, and only `active` modules are in training mode."""
 
     name: str
     epochs: int
     batch: int
     examples: Examples
     loss: Callable[[Tensor, Tensor], Tensor]
-    groups: list[tuple[list[nn.Parameter], OptimizerSettings]]
+    groups: list[Group]
     active: list[nn.Module]
     #: Called after each epoch with its number, from 1. What it returns joins the history.
     after_epoch: Callable[[int], dict[str, float]] = lambda epoch: {}
-
-
-def reseed(*parts: object) -> None:
-    """Randomness depends on where a run is and not on how it got there, so a resumed run is identical."""
-    torch.manual_seed(int(digest(*parts), 16) >> 1)
-
-
-def batches(order: Tensor, size: int) -> tuple[Tensor, ...]:
-    """Nearly equal batches of at most `size`. None is a lone example unasked: batch norm needs two."""
-    count = math.ceil(len(order) / size)
-    return order.tensor_split(count if size == 1 else max(min(count, len(order) // 2), 1))
 
 
 @contextmanager
@@ -85,11 +78,12 @@ class Loop:
         return sum(row["phase"] == phase for row in self.history)
 
     def activate(self, modules: list[nn.Module]) -> None:
+        """Put these modules in training mode, and all others in evaluation mode."""
         self.module.eval()
         for module in modules:
             module.train()
 
-    def agree(self) -> None:
+    def _synchronize(self) -> None:
         """Give every process the first one's weights and statistics."""
         if self.fabric.world_size > 1:
             for tensor in self.module.state_dict().values():
@@ -98,20 +92,21 @@ class Loop:
                 tensor.copy_(shared)
 
     def run(self, phase: Phase) -> None:
+        """Run the epochs of a phase that the history lacks."""
         done = self.epochs_done(phase.name)
         groups = [([p for p in group if p.requires_grad], settings) for group, settings in phase.groups]
         optimizers = {make_optimizer(group, settings): settings for group, settings in groups if group}
         if done and done < phase.epochs and self._resumed is not None:
             self._resumed.restore_optimizers(list(optimizers))
         parameters = [parameter for group, _ in groups for parameter in group]
-        self.agree()
+        self._synchronize()
         with only_training(self.module, parameters):
             for epoch in range(done, phase.epochs):
                 self.activate(phase.active)
                 loss = self._epoch(phase, epoch, optimizers, parameters)
                 self.module.zero_grad()
                 self.module.eval()
-                self.agree()
+                self._synchronize()
                 reseed(self.seed, phase.name, epoch, "after")
                 self._record(phase, epoch + 1, {"loss": loss, **phase.after_epoch(epoch + 1)})
                 self._checkpoint(list(optimizers), now=epoch + 1 == phase.epochs)
@@ -165,11 +160,10 @@ class Loop:
         flat = torch.cat([loss.reshape(1).float(), *(gradient.reshape(-1) for gradient in gradients)])
         if self.fabric.world_size > 1:
             torch.distributed.all_reduce(flat)
-            for gradient, total in zip(
-                gradients, flat[1:].split([g.numel() for g in gradients]), strict=True
-            ):
+            totals = flat[1:].split([gradient.numel() for gradient in gradients])
+            for gradient, total in zip(gradients, totals, strict=True):
                 gradient.copy_(total.view(gradient.shape))
-        return float(flat[0] + 0 * flat.sum())
+        return float(flat[0].where(flat.sum().isfinite(), math.nan))
 
     def _record(self, phase: Phase, epoch: int, figures: dict[str, float]) -> None:
         self.history.append({"phase": phase.name, "epoch": epoch, **figures})

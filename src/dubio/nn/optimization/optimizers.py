@@ -19,11 +19,11 @@ def scheduled_rate(settings: OptimizerSettings, step: int, steps_per_epoch: int,
     epoch = step // steps_per_epoch
     if settings.schedule == "cosine":
         floor = min(settings.floor, settings.rate)
-        return (
-            floor + (settings.rate - floor) * (1 + math.cos(math.pi * step / (steps_per_epoch * epochs))) / 2
-        )
+        wave = 1 + math.cos(math.pi * step / (steps_per_epoch * epochs))
+        return floor + (settings.rate - floor) * wave / 2
     if settings.schedule == "steps":  # milestones are whole epochs, or a short run would never meet them
-        return settings.rate * 0.2 ** sum(epoch >= max(round(share * epochs), 1) for share in (0.7, 0.9))
+        milestones = [max(round(share * epochs), 1) for share in (0.7, 0.9)]
+        return settings.rate * 0.2 ** sum(epoch >= milestone for milestone in milestones)
     if settings.schedule == "ramp":
         return settings.rate * (epoch + 1) / epochs
     return settings.rate

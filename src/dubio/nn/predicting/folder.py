@@ -1,40 +1,40 @@
-"""Writes the folder that `dubio review` reads with no flags: CASE.npz for each image, and dubio.json."""
+"""A segmenter's predictions, as the folder that `dubio review` reads: CASE.npz and dubio.json."""
 
 import json
 import os
-import warnings
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
-import torch
+from torch import Tensor
 
 from dubio.atomic import replacing, write_text
-from dubio.errors import DubioWarning, InputError
-from dubio.nn.data.pairs import image_files, read_image
-from dubio.nn.data.patches import Moments, as_tensor
-from dubio.progress import log, progress
+from dubio.errors import InputError, warn, wording
+from dubio.messages import message, option
+from dubio.nn.data.pairs import image_files
+from dubio.nn.data.patches import Moments
+from dubio.nn.data.reader import Spacing, read_image, segmenter_form
+from dubio.nn.models.segmenter import Segmenter
+from dubio.nn.predicting.loop import Refusals, on_another_scale, predict_batches, report_refusals
+from dubio.progress import log
 from dubio.sources import names
 from dubio.sources.listing import entries, is_folder
 from dubio.table.files import is_table
 from dubio.workflows.outputs import claim
 
-if TYPE_CHECKING:
-    from dubio.nn.models.segmenter import Segmenter
-
 NOTES = "dubio.json"
 #: Stands in for an image that could not be used, so that a review still lists its case.
-NO_PREDICTION = {"probabilities": np.full((2, 1, 1), np.nan, np.float32)}
+NO_PREDICTION = np.full((2, 1, 1), np.nan, np.float32)
+_GIVE_OUTPUT = message("Give ", option("output"))
 
 
-def predict_folder(model: "Segmenter", images: Path, output: Path) -> int:
-    """Return the number of images that could not be used."""
-    images, output = Path(images), Path(output)
+def predict_folder(model: Segmenter, images: Path, output: Path) -> int:
+    """Write the folder, and return the number of images that could not be used."""
     if is_table(output):
-        raise InputError(
-            f"{output}: names a table, and a segmenter writes a folder. Give -o a folder's name."
-        )
-    files, magnitudes = image_files(images), []
+        problem = "names a table, and a segmenter writes a folder. "
+        raise InputError(problem, _GIVE_OUTPUT, " a folder's name.", file=output)
+    files = image_files(images)
+    cases = list(files)
     home = images if is_folder(images) else Path(os.path.commonpath([file.parent for file in files.values()]))
     notes: dict[str, Any] = {
         "format": 1,
@@ -46,73 +46,71 @@ def predict_folder(model: "Segmenter", images: Path, output: Path) -> int:
         "spacing": {},
         "invalid": {},
     }
-    with claim(output, list(files.values()), writes=[NOTES]), progress("Predicting", len(files)) as advance:
+    with claim(output, list(files.values()), writes=[NOTES]):
         _clear(output, files)
         write_text(output / NOTES, json.dumps(notes))  # so that an interrupted run's folder is known as ours
-        for case, file in files.items():
-            try:
-                image, notes["spacing"][case] = read_image(file, model.channels, model.dimensions)
-                arrays = _predict(model, image, file)
-                magnitudes.append(_magnitude(Moments.of([image])))
-            except InputError as error:
-                arrays, notes["invalid"][case] = NO_PREDICTION, str(error)
-            with replacing(output / f"{case}.npz") as draft:
-                np.savez(draft, **arrays)  # type: ignore[arg-type]
-            advance(1)
+        refusals, magnitude = _write_cases(model, files, output, notes["spacing"])
+        for index, refusal in refusals.items():
+            _write_case(output, cases[index], probabilities=NO_PREDICTION)
+            notes["invalid"][cases[index]] = wording(refusal).command_line
         write_text(output / NOTES, json.dumps(notes, indent=1) + "\n")
-    problems = list(notes["invalid"].values())
-    if len(problems) == len(files):
-        raise InputError(problems[0])
-    _check_scale(model, images, max(magnitudes))
-    for problem in problems[:10]:
-        log.info(problem)
-    log.info(
-        f"Wrote {len(files)} cases to {output}" + (f"; {len(problems)} are invalid." if problems else ".")
-    )
-    return len(problems)
+    report_refusals(refusals, len(files))
+    _check_scale(model, images, magnitude)
+    ending = f"; {len(refusals)} are invalid." if refusals else "."
+    log.info(f"Wrote {len(files)} cases to {output}{ending}")
+    return len(refusals)
 
 
-@torch.no_grad()
-def _predict(model: "Segmenter", image: np.ndarray, file: Path) -> dict[str, np.ndarray]:
-    result = model(as_tensor(image)[None])
-    if not result.predictive.sum().isfinite():
-        raise InputError(
-            f"{file}: the model gives NaN for it. Store its values as the training images' were."
-        )
-    maps = {"probabilities": result.probabilities, "epistemic": result.epistemic}
-    return {name: values[0].numpy() for name, values in maps.items() if values is not None}
+def _write_cases(
+    model: Segmenter, files: dict[str, Path], output: Path, spacings: dict[str, Spacing]
+) -> tuple[Refusals, float]:
+    """Write each usable image's maps and note its spacing. Return the others, and the largest magnitude."""
+    cases, form = list(files), segmenter_form(model.channels, model.dimensions)
+    refusals: Refusals = {}
+    magnitude = 0.0
+
+    def read(indices: np.ndarray) -> Tensor:
+        case = cases[indices.item()]
+        image, spacings[case] = read_image(files[case], form)
+        return image[None]
+
+    for (index,), images, prediction in predict_batches(model, read, len(cases), 1, refusals):
+        if prediction.predictive.sum().isfinite():
+            maps = {"probabilities": prediction.probabilities, "epistemic": prediction.epistemic}
+            _write_case(
+                output, cases[index], **{name: m[0].numpy() for name, m in maps.items() if m is not None}
+            )
+            magnitude = max(magnitude, Moments.of([images[0]]).magnitude)
+        else:
+            problem = "the model gives NaN for it. Store its values as the training images' were."
+            refusals[index] = InputError(problem, file=files[cases[index]])
+    return refusals, magnitude
 
 
-def _magnitude(moments: Moments) -> float:
-    """The root mean square of the strongest channel."""
-    return float(moments.mean.hypot(moments.deviation).max())
+def _write_case(output: Path, case: str, **maps: Any) -> None:
+    with replacing(output / f"{case}.npz") as draft:
+        np.savez(draft, **maps)
 
 
-def _check_scale(model: "Segmenter", images: Path, found: float) -> None:
-    """A monitor cannot notice this, since its reference would be stored in the same wrong way."""
-    trained = _magnitude(Moments(model.mean, model.deviation))
-    if (
-        model.recipe.data.normalize
-        and not model.settings.standardize_each
-        and not 1 / 20 < found / trained < 20
-    ):
-        warnings.warn(
+def _check_scale(model: Segmenter, images: Path, found: float) -> None:
+    """Warn of values that were stored another way. A monitor would miss it, as its reference is alike."""
+    trained = Moments(model.mean, model.deviation).magnitude
+    scale_matters = model.recipe.data.normalize and not model.settings.standardize_each
+    if scale_matters and on_another_scale(found, trained):
+        warn(
             f"{images}: values are about {found:.3g} in size, and in training {trained:.3g}. "
-            "Store them as the training images were stored.",
-            DubioWarning,
-            stacklevel=2,
+            "Store them as the training images were stored."
         )
 
 
 def _clear(output: Path, files: dict[str, Path]) -> None:
-    """Two models' predictions in one folder would be scored as one source."""
+    """Remove earlier predictions of these cases. Anything else there would be scored as part of this run."""
     earlier = entries(output)[0]
     ours = (output / NOTES).is_file()
     for file in earlier:
         if not ours or names.suffix(file) != ".npz" or names.stem(file) not in files:
-            raise InputError(
-                f"{output}: already holds {file.name}, which would be read as a case. Give -o a new folder."
-            )
+            problem = f"already holds {file.name}, which would be read as a case. "
+            raise InputError(problem, _GIVE_OUTPUT, " a new folder.", file=output)
     for file in earlier:
         file.unlink()
 

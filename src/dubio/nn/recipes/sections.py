@@ -199,7 +199,7 @@ def _sides(key: str, given: int | tuple[int, ...], dimensions: int) -> tuple[int
 
 
 class Recipe(Schema):
-    """Every choice about a model and its training. With a `segmentation` section, the model is a segmenter."""
+    """Every choice about a model and its training. A `segmentation` section makes it a segmenter."""
 
     data: DataSettings = Field(default_factory=DataSettings)
     encoder: EncoderSettings = Field(default_factory=EncoderSettings)

@@ -60,15 +60,14 @@ def plot_reconstructions(models: Models, test: ImageSet, path: Path) -> None:
     indices = np.unique(np.linspace(0, len(test) - 1, SAMPLES).astype(int))
     rows: dict[str, torch.Tensor] = {}
     for label, (model, *_) in models.items():
-        images = test.images.read(indices, model.shape)
+        images = test.read(indices, model.shape)
         rows.setdefault("input", images)
         if model.encoder.decoder is not None:
             rows[label] = model.encoder.reconstruct(model.normalize(images))[1] * model.deviation + model.mean
     low, high = rows["input"].aminmax()
     figure = Figure((9, 0.2 + 0.85 * len(rows)), layout="constrained")
-    for panel, (label, images) in zip(
-        figure.subplots(len(rows), squeeze=False)[:, 0], rows.items(), strict=True
-    ):
+    panels = figure.subplots(len(rows), squeeze=False)[:, 0]
+    for panel, (label, images) in zip(panels, rows.items(), strict=True):
         strip = ((torch.cat(list(images), 2) - low) / (high - low + 1e-12)).clamp(0, 1).numpy()
         panel.imshow(strip.transpose(1, 2, 0) if len(strip) == 3 else strip[0], cmap="gray", vmin=0, vmax=1)
         panel.set(xticks=[], yticks=[])

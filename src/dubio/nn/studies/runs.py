@@ -8,16 +8,14 @@ from pathlib import Path
 from typing import Any
 
 from dubio.atomic import write_text
-from dubio.nn.data.images import Shape
-from dubio.nn.data.sets import ImageSet
-from dubio.nn.devices import own_randomness
-from dubio.nn.models.classifier import Classifier
+from dubio.nn.data.sets import ImageSet, Shape
 from dubio.nn.models.saving import DESCRIPTION, save
-from dubio.nn.optimization.checkpoint import digest
-from dubio.nn.optimization.loop import DivergedError, reseed
+from dubio.nn.optimization.loop import DivergedError
+from dubio.nn.randomness import digest, own_randomness, reseed
 from dubio.nn.recipes.sections import Recipe
 from dubio.nn.studies.toy import spread
 from dubio.nn.training.bench import Bench, validation_metrics
+from dubio.nn.training.classification import prepare_classifier
 from dubio.nn.training.procedure import fit
 
 #: The metrics of each set. A run that diverged has none.
@@ -25,7 +23,7 @@ Figures = dict[str, dict[str, float]]
 
 
 def _fingerprint(data: ImageSet) -> str:
-    return digest(data.images.fingerprint(), None if data.labels is None else data.labels.tolist())
+    return digest(data.fingerprint(), None if data.labels is None else data.labels.tolist())
 
 
 @dataclass
@@ -39,19 +37,18 @@ class Runs:
     _benches: dict[Shape, Bench] = field(default_factory=dict)
 
     @cached_property
-    def _setting(self) -> list[Any]:
+    def _fingerprints(self) -> list[Any]:
         others = [(p.name, p.labelled, _fingerprint(p.data)) for p in self.bench.others]
         return [_fingerprint(self.data), _fingerprint(self.bench.test), others]
 
     def place(self, recipe: Recipe, seed: int) -> Path:
         """The run's model folder, which exists only in a study with pictures."""
-        return self.folder / digest(recipe.to_table(), seed, self._setting)
+        return self.folder / digest(recipe.to_table(), seed, self._fingerprints)
 
-    def kept(self, recipe: Recipe, seed: int) -> Figures | None:
+    def recorded(self, recipe: Recipe, seed: int) -> Figures | None:
+        """The figures of an earlier run. A damaged record counts as none."""
         place = self.place(recipe, seed)
-        with suppress(
-            OSError, ValueError, LookupError, TypeError
-        ):  # a damaged record is only a run to repeat
+        with suppress(OSError, ValueError, LookupError, TypeError):
             figures = json.loads(place.with_suffix(".json").read_text(encoding="utf-8"))["figures"]
             if not figures or self.pictures == "none" or (place / DESCRIPTION).exists():
                 return figures
@@ -62,9 +59,9 @@ class Runs:
         checkpoint = place.with_suffix(".safetensors")
         with own_randomness():
             reseed(seed, "model")
-            model, training, validation = Classifier.prepare(recipe, self.data, seed)
+            model, training, validation = prepare_classifier(recipe, self.data, seed)
         if model.shape not in self._benches:
-            self._benches = {model.shape: self.bench.kept(model.shape)}
+            self._benches = {model.shape: self.bench.in_memory(model.shape)}
             self._benches[model.shape].check(model)
         figures: Figures = {}
         with suppress(DivergedError):  # a finding, where a study tries rates and sizes that may be too large

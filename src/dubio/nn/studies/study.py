@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from dubio.errors import InputError
+from dubio.messages import message, option
 from dubio.nn.data.labelled import split
 from dubio.nn.data.places import own_test_set, read_images
 from dubio.nn.data.sets import ImageSet
@@ -21,7 +22,8 @@ from dubio.nn.studies import plots, summary
 from dubio.nn.studies.plan import Arm, Study, read_study
 from dubio.nn.studies.runs import Figures, Runs
 from dubio.nn.studies.toy import toy_data
-from dubio.nn.training.bench import Bench, Place
+from dubio.nn.training.bench import Bench
+from dubio.nn.training.task import Place
 from dubio.progress import log
 from dubio.table.files import write_table
 from dubio.workflows.outputs import claim
@@ -29,19 +31,20 @@ from dubio.workflows.outputs import claim
 HELD_OUT = 0.2
 
 
-def _sets(plan: Study, data: Place | None, test: Place | None) -> tuple[ImageSet, Bench]:
+def _training_set_and_bench(plan: Study, data: Place | None, test: Place | None) -> tuple[ImageSet, Bench]:
     if plan.pictures == "toy":
         if data is not None:
             log.info(f"This study makes its own points, and does not read {data}.")
         return toy_data()
     if data is None:
-        raise InputError("This study needs training images. Give them with --data.")
+        raise InputError("This study needs training images. Give them with ", option("data"), ".")
     training, test = read_images(data), test or own_test_set(data)
     if test is None:
         kept, held_out = split(training.targets(training.class_names()), HELD_OUT, seed=0)
         if not len(held_out):
-            raise InputError(f"{data}: has too few images to hold some out. Give --test.")
-        log.info(f"Testing on {len(held_out)} images held out from {data}. Give --test to use others.")
+            raise InputError(f"{data}: has too few images to hold some out. Give ", option("test"), ".")
+        remark = f"Testing on {len(held_out)} images held out from {data}."
+        log.info(message(remark, " Give ", option("test"), " to use others."))
         training, familiar = training.select(kept), training.select(held_out)
     else:
         log.info(f"Testing on {test}.")
@@ -61,27 +64,25 @@ def _without_remarks() -> Iterator[None]:
 
 
 def _figures(runs: Runs, recipe: Recipe, seed: int, label: str) -> Figures:
-    figures = runs.kept(recipe, seed)
+    """Those on record, or else those of a new run."""
+    figures = runs.recorded(recipe, seed)
     if figures is None:
         with _without_remarks():
             figures = runs.run(recipe, seed)
-        log.info(
-            f"{label}, seed {seed}: "
-            + (f"accuracy {figures['test']['accuracy']:.3f}" if figures else "diverged")
-        )
+        outcome = f"accuracy {figures['test']['accuracy']:.3f}" if figures else "diverged"
+        log.info(f"{label}, seed {seed}: {outcome}")
     return figures
 
 
 def _run_arms(arms: list[Arm], seeds: range, runs: Runs) -> tuple[pd.DataFrame, pd.DataFrame, plots.Models]:
+    """A row for each arm, a row for each run and set, and the models to be pictured."""
     rows, details, models = [], [], {}
     for number, arm in enumerate(arms, 1):
         label, names = f"{arm.recipe}: {arm.variant}", {"recipe": arm.recipe, "variant": arm.variant}
-        results = {
-            choice: [
-                _figures(runs, recipe, s, f"[{number}/{len(arms)}] {label} {choice}".strip()) for s in seeds
-            ]
-            for choice, recipe in arm.candidates.items()
-        }
+        results = {}
+        for choice, recipe in arm.candidates.items():
+            title = f"[{number}/{len(arms)}] {label} {choice}".strip()
+            results[choice] = [_figures(runs, recipe, seed, title) for seed in seeds]
         chosen = summary.best_on_validation(results)
         rows.append({**names, "chosen": chosen, **summary.over_seeds(results[chosen], runs.bench)})
         details += [
@@ -93,9 +94,8 @@ def _run_arms(arms: list[Arm], seeds: range, runs: Runs) -> tuple[pd.DataFrame, 
         finished = [seed for seed, figures in zip(seeds, results[chosen], strict=True) if figures]
         if runs.pictures != "none" and finished:
             shown = finished if runs.pictures == "toy" else finished[:1]
-            models[label] = [
-                cast(Classifier, load(runs.place(arm.candidates[chosen], seed))) for seed in shown
-            ]
+            folders = [runs.place(arm.candidates[chosen], seed) for seed in shown]
+            models[label] = [cast(Classifier, load(folder)) for folder in folders]
     return pd.DataFrame(rows), pd.DataFrame(details), models
 
 
@@ -115,13 +115,12 @@ def run_study(
     """Write NAME.csv, NAME-runs.csv, NAME.png and any NAME-pictures.png, and return the table as text."""
     given = {"seeds": seeds, "recipes": recipes, "ood": ood, "shifted": shifted}
     name, plan, arms = read_study(source, scale, {key: value for key, value in given.items() if value})
-    if any(
-        len(arm.candidates) > 1 and not r.data.validation for arm in arms for r in arm.candidates.values()
-    ):
+    competing = [recipe for arm in arms if len(arm.candidates) > 1 for recipe in arm.candidates.values()]
+    if not all(recipe.data.validation for recipe in competing):
         raise InputError(f"{source}: `choose` needs validation data. Set data.validation above 0.")
     files = [name + ending for ending in (".csv", "-runs.csv", ".png", "-pictures.png")]
     means, each_run, plot, pictures = (output / file for file in files)
-    training, bench = _sets(plan, data, test)
+    training, bench = _training_set_and_bench(plan, data, test)
     with claim(output, [source, data, test], writes=[means.name, each_run.name]):
         runs = Runs(output / "runs", training, bench, plan.pictures)
         table, details, models = _run_arms(arms, range(seed, seed + plan.seeds), runs)

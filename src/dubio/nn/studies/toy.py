@@ -3,25 +3,24 @@
 import numpy as np
 import torch
 
-from dubio.nn.data.images import Stack
-from dubio.nn.data.sets import ImageSet
+from dubio.nn.data.sets import ImageSet, Stack
 from dubio.nn.models.classifier import Classifier
 from dubio.nn.training.bench import Bench, Probe
 
 EXTENT = 3.0
 
 
-def _cloud(centres: np.ndarray, random: np.random.Generator) -> Stack:
+def _cloud(centres: np.ndarray, random: np.random.Generator, labels: np.ndarray | None = None) -> Stack:
     points = centres + 0.1 * random.standard_normal(centres.shape)
-    return Stack("the toy data", points.astype(np.float32)[:, None, None])
+    return Stack("the toy data", points.astype(np.float32)[:, None, None], labels)
 
 
 def toy_data() -> tuple[ImageSet, Bench]:
     """800 points for training and validating, 200 for testing, and 200 each above and below them."""
     random, labels = np.random.default_rng(0), np.arange(1000) % 2
-    familiar = ImageSet(_cloud(np.array([[-2, 0], [2, 0]])[labels], random), labels.astype(str))
+    familiar = _cloud(np.array([[-2, 0], [2, 0]])[labels], random, labels.astype(str))
     others = [
-        Probe(name, ImageSet(_cloud(np.tile([0, y], (200, 1)), random), None), labelled=False)
+        Probe(name, _cloud(np.tile([0, y], (200, 1)), random), labelled=False)
         for name, y in (("above", 2), ("below", -2))
     ]
     return familiar.select(np.arange(800)), Bench(familiar.select(np.arange(800, 1000)), others)

@@ -1,6 +1,5 @@
 """How well a classifier predicts, and how well its uncertainty finds other data."""
 
-import os
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -10,19 +9,18 @@ import numpy as np
 import torch
 
 from dubio.evaluation.metrics import auroc
-from dubio.nn.data.images import Shape
 from dubio.nn.data.labelled import channel_statistics
 from dubio.nn.data.places import read_images
-from dubio.nn.data.sets import ImageSet
+from dubio.nn.data.sets import ImageSet, Shape
 from dubio.nn.data.shifts import SHIFTS, Shift
-from dubio.nn.heads.base import Prediction
-from dubio.nn.models.classifier import KINDS, Classifier
+from dubio.nn.heads.base import UNCERTAINTIES, Prediction, concatenated
+from dubio.nn.models.classifier import Classifier
+from dubio.nn.predicting.table import check_scale, classify
+from dubio.nn.training.task import Place
 
 CALIBRATION_BINS = 15
 #: Images of each set whose values are compared with the training set's.
 SCALE_SAMPLE = 256
-
-Place = str | os.PathLike[str]
 
 
 def predictive_metrics(probabilities: np.ndarray, targets: np.ndarray) -> dict[str, float]:
@@ -64,66 +62,54 @@ class Bench:
         """Each place is a set, a shift's name (for the test images under it), or SHIFT:SET."""
         test = test.sample(limit, 0)
         probes: list[Probe] = []
-        for place, labelled in [*((place, False) for place in ood), *((place, True) for place in shifted)]:
+        places = [(place, False) for place in ood] + [(place, True) for place in shifted]
+        for place, labelled in places:
             shift, _, rest = str(place).partition(":")
             shift, rest = (shift, rest) if shift in SHIFTS else ("", str(place))
             data = read_images(rest, "shifted", labels=labelled).sample(limit, 0) if rest else test
             name = ":".join(filter(None, (shift, Path(rest).name.removesuffix(".npz"))))
-            taken = name in {"", "test", "validation", *(probe.name for probe in probes)}
-            probes.append(
-                Probe(f"{place} ({len(probes) + 1})" if taken else name, data, labelled, SHIFTS.get(shift))
-            )
+            if name in {"", "test", "validation", *(probe.name for probe in probes)}:
+                name = f"{place} ({len(probes) + 1})"
+            probes.append(Probe(name, data, labelled, SHIFTS.get(shift)))
         return cls(test, probes)
 
-    def kept(self, shape: Shape) -> Self:
+    def in_memory(self, shape: Shape) -> Self:
         """With the images resized once, for measuring many models."""
-        test, *others = (
-            replace(d, images=d.images.kept(shape)) for d in (self.test, *(p.data for p in self.others))
-        )
-        return type(self)(
-            test, [replace(probe, data=data) for probe, data in zip(self.others, others, strict=True)]
-        )
+        others = [replace(probe, data=probe.data.in_memory(shape)) for probe in self.others]
+        return type(self)(self.test.in_memory(shape), others)
 
     def check(self, model: Classifier) -> None:
         """Refuse now what `measure` would refuse after the training."""
         for probe in (Probe("test", self.test, True), *self.others):
-            predict(model, probe.data.select(np.arange(1)), probe.shift)
-            images = probe.data.sample(SCALE_SAMPLE, 0).images
-            model.check_scale(channel_statistics(images, model.shape)[2], images.source)
+            _predict(model, probe.data.select(np.arange(1)), probe.shift)
+            images = probe.data.sample(SCALE_SAMPLE, 0)
+            check_scale(model, channel_statistics(images, model.shape)[2], images.source)
             if probe.labelled:
                 probe.data.targets(model.classes)
 
     def measure(self, model: Classifier) -> dict[str, dict[str, float]]:
         """The metrics of each set. An AUROC tells that set from the test images."""
-        familiar = predict(model, self.test)
-        results = {
-            "test": predictive_metrics(familiar.probabilities.numpy(), self.test.targets(model.classes))
-        }
+        familiar = _predict(model, self.test)
+        results = {"test": _labelled_metrics(model, self.test, familiar)}
         for probe in self.others:
-            other = predict(model, probe.data, probe.shift)
+            other = _predict(model, probe.data, probe.shift)
             figures = results.setdefault(probe.name, {})
             if probe.labelled:
-                figures |= predictive_metrics(other.probabilities.numpy(), probe.data.targets(model.classes))
+                figures |= _labelled_metrics(model, probe.data, other)
             is_other = np.repeat([False, True], [len(self.test), len(probe.data)])
-            for kind, inside, outside in zip(KINDS, familiar[1:], other[1:], strict=True):
+            for kind, inside, outside in zip(UNCERTAINTIES, familiar[1:], other[1:], strict=True):
                 if inside is not None and outside is not None:
                     figures[f"auroc_{kind}"] = auroc(torch.cat([inside, outside]).numpy(), is_other)
         return results
 
 
-@torch.no_grad()
-def predict(model: Classifier, data: ImageSet, shift: Shift | None = None) -> Prediction:
-    """On the CPU, for the whole set."""
-    generator, parts = torch.Generator().manual_seed(0), []
-    model.eval()
-    for indices in model.batches(len(data)):
-        images = model.normalize(data.images.read(indices, model.shape).to(model.mean.device))
-        parts.append(model.head(model.encoder(images if shift is None else shift(images, generator))))
-    kinds = zip(*parts, strict=True)
-    return Prediction._make(None if kind[0] is None else torch.cat(kind).cpu() for kind in kinds)
-
-
 def validation_metrics(model: Classifier, validation: ImageSet) -> dict[str, float]:
-    return predictive_metrics(
-        predict(model, validation).probabilities.numpy(), validation.targets(model.classes)
-    )
+    return _labelled_metrics(model, validation, _predict(model, validation))
+
+
+def _predict(model: Classifier, images: ImageSet, shift: Shift | None = None) -> Prediction:
+    return concatenated(batch.prediction for batch in classify(model, images, shift))
+
+
+def _labelled_metrics(model: Classifier, images: ImageSet, prediction: Prediction) -> dict[str, float]:
+    return predictive_metrics(prediction.probabilities.numpy(), images.targets(model.classes))

@@ -1,45 +1,22 @@
 """Passes over the data that train nothing: caching latent features, and settling batch-norm statistics."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 
 import torch
 from torch import Tensor, nn
 from torch.nn.modules.batchnorm import _BatchNorm
 
-from dubio.nn.models.base import Examples, Model
-from dubio.nn.optimization.loop import batches
+from dubio.errors import InputError
+from dubio.nn.data.examples import Examples, Latents, batches
+from dubio.nn.models.base import Model
+from dubio.nn.optimization.loop import DivergedError
 
 SETTLING_BATCHES = 16
 
 
-@dataclass
-class Latents:
-    """`Examples` that have been through the encoder already."""
-
-    rows: Tensor
-    targets: Tensor
-    #: How many rows one pass over all the examples gives.
-    population: int = 0
-    fingerprint: str = ""
-
-    def __len__(self) -> int:
-        return len(self.rows)
-
-    def batch(self, indices: Tensor, *, augment: bool) -> tuple[Tensor, Tensor]:
-        return self.rows[indices], self.targets[indices]
-
-
-@dataclass
-class Subset:
-    whole: Examples
-    chosen: Tensor
-    fingerprint: str = ""
-
-    def __len__(self) -> int:
-        return len(self.chosen)
-
-    def batch(self, indices: Tensor, *, augment: bool) -> tuple[Tensor, Tensor]:
-        return self.whole.batch(self.chosen[indices], augment=augment)
+def _shuffled_batches(model: Model, examples: Examples) -> tuple[Tensor, ...]:
+    return batches(torch.randperm(len(examples)), model.recipe.training.batch)
 
 
 def _embed(model: Model, examples: Examples, indices: Tensor, augment: bool) -> tuple[Tensor, Tensor]:
@@ -48,9 +25,13 @@ def _embed(model: Model, examples: Examples, indices: Tensor, augment: bool) -> 
     return model.embed(images.to(device), targets.to(device))[:2]
 
 
+def _batch_norms(model: Model) -> list[_BatchNorm]:
+    return [layer for layer in model.modules() if isinstance(layer, _BatchNorm)]
+
+
 @torch.no_grad()
 def cache_latents(
-    model: Model, examples: Examples, *, passes: int, limit: int, active: list[nn.Module] | None = None
+    model: Model, examples: Examples, limit: int, *, passes: int = 1, active: list[nn.Module] | None = None
 ) -> Latents:
     """At most `limit` rows, from one plain pass and then augmented ones, in evaluation mode.
 
@@ -61,13 +42,14 @@ def cache_latents(
     for module in active or ():
         module.train()
     rows: list[Tensor] = []
-    targets, seen, found = [], 0, 0
+    targets, examples_seen, rows_seen = [], 0, 0
     for number in range(passes):
-        for indices in batches(torch.randperm(len(examples)), model.recipe.training.batch):
+        for indices in _shuffled_batches(model, examples):
             if sum(map(len, rows)) >= limit:
                 break
             latent, labels = _embed(model, examples, indices, augment=number > 0 or active is not None)
-            seen, found = seen + len(indices), found + len(labels)
+            examples_seen += len(indices)
+            rows_seen += len(labels)
             # Where an example gives many rows, as pixels do, thin them so that every example has its share.
             share = max(limit * len(indices) // (len(examples) * passes), len(indices))
             kept = torch.randperm(len(labels))[:share]
@@ -76,7 +58,13 @@ def cache_latents(
     model.eval()
     for buffer, before in statistics:
         buffer.copy_(before)
-    return Latents(torch.cat(rows)[:limit], torch.cat(targets)[:limit], round(found / seen * len(examples)))
+    population = round(rows_seen / examples_seen * len(examples))
+    latents = Latents(torch.cat(rows)[:limit], torch.cat(targets)[:limit], population)
+    if not latents.rows.isfinite().all():
+        raise DivergedError(
+            "Training stopped: the encoder's features are not finite. Lower the learning rates."
+        )
+    return latents
 
 
 @torch.no_grad()
@@ -85,14 +73,31 @@ def settle_batch_norms(model: Model, examples: Examples) -> None:
 
     Running averages lag, so without this the features at evaluation are not those that the head learned.
     """
-    momenta = {m: m.momentum for m in model.modules() if isinstance(m, _BatchNorm) and m.training}
+    momenta = {layer: layer.momentum for layer in _batch_norms(model) if layer.training}
     if not momenta:
         return
     for layer in momenta:
         layer.momentum = None  # a plain mean over the batches
         if layer.num_batches_tracked is not None:
             layer.num_batches_tracked.zero_()
-    for indices in batches(torch.randperm(len(examples)), model.recipe.training.batch)[:SETTLING_BATCHES]:
+    for indices in _shuffled_batches(model, examples)[:SETTLING_BATCHES]:
         _embed(model, examples, indices, augment=True)
     for layer, momentum in momenta.items():
         layer.momentum = momentum
+
+
+@contextmanager
+def refusing_lone_values(model: Model) -> Iterator[None]:
+    """Explain a batch that is too small for a batch norm. The maps' sizes count too, so only a run tells."""
+
+    def check(layer: nn.Module, inputs: tuple[Tensor, ...]) -> None:
+        if layer.training and inputs[0].numel() == inputs[0].shape[1]:
+            raise InputError(
+                "A batch norm met a single value, which it cannot normalise. "
+                "Raise training.batch to 2 or more."
+            )
+
+    with ExitStack() as hooks:
+        for layer in _batch_norms(model):
+            hooks.enter_context(layer.register_forward_pre_hook(check))
+        yield
