@@ -6,6 +6,7 @@ from torch import nn
 import dubio
 from dubio.nn import Encoder
 from dubio.nn.encoders.backbones import BACKBONES, Block
+from tests.nn.small import recipe, write_stripes
 
 
 def weights(module):
@@ -52,10 +53,9 @@ def test_constraints_and_reconstruction(name, constraint):
     ],
 )
 def test_timm_models_of_every_layout(name, width):
-    with torch.device("meta"):
-        encoder = Encoder(name, (1, 64, 64), latent=7)
-        assert encoder.backbone.width == width
-        assert encoder(torch.zeros(2, 1, 64, 64)).shape == (2, 7)
+    encoder = Encoder(name, (1, 64, 64), latent=7)
+    assert encoder.backbone.width == width
+    assert encoder(torch.zeros(2, 1, 64, 64)).shape == (2, 7)
 
 
 def test_a_timm_model_takes_the_constraints():
@@ -66,12 +66,25 @@ def test_a_timm_model_takes_the_constraints():
 
 def test_pretrained_weights_come_by_name():
     try:
-        encoder = Encoder("timm/resnet18.a1_in1k", (3, 32, 32), pretrained=True).eval()
-    except dubio.InputError as error:
-        pytest.skip(str(error))
+        published = timm.create_model("resnet18.a1_in1k", pretrained=True).eval()
+    except OSError as error:
+        pytest.skip(f"timm cannot download the weights: {error}")
+    encoder = Encoder("timm/resnet18.a1_in1k", (3, 32, 32), pretrained=True).eval()
     images = torch.rand(2, 3, 32, 32)
-    expected = timm.create_model("resnet18.a1_in1k", pretrained=True).eval().forward_features(images)
-    torch.testing.assert_close(encoder.backbone(images), expected)
+    torch.testing.assert_close(encoder.backbone(images), published.forward_features(images))
+
+
+def test_weights_are_downloaded_for_training_and_never_for_loading(tmp_path, monkeypatch):
+    downloads, create = [], timm.create_model
+
+    def offline(name, pretrained, **options):
+        downloads.append(pretrained)
+        return create(name, **options)
+
+    monkeypatch.setattr(timm, "create_model", offline)
+    changes = {"encoder": {"name": "test_vit", "pretrained": True}, "head.name": "softmax", "data.size": 16}
+    dubio.nn.train(recipe(changes), write_stripes(tmp_path / "stripes.npz"), tmp_path / "model")
+    assert downloads == [True, False]
 
 
 @pytest.mark.parametrize(

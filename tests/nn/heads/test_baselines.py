@@ -33,7 +33,7 @@ def test_ddu_with_fewer_examples_than_dimensions(features):
 def test_sngp_features_approximate_an_rbf_kernel():
     head, features = SNGP(8, 2, random_features=2048, length_scale=10), torch.randn(6, 8)
     projected = torch.nn.functional.layer_norm(features @ head.projection, (128,))
-    fourier = head._fourier(features)
+    fourier = head._fourier_features(features)
     expected = (-torch.cdist(projected, projected).square() / 200).exp()
     torch.testing.assert_close(fourier @ fourier.T * 8 / 2048, expected, atol=0.07, rtol=0)
 
@@ -41,7 +41,7 @@ def test_sngp_features_approximate_an_rbf_kernel():
 def test_sngp_follows_its_formulas():
     head, features, queries = SNGP(4, 3, random_features=16), torch.randn(30, 4), torch.randn(5, 4)
     head.finalize(features, torch.arange(30) % 3)
-    seen, asked = head._fourier(features), head._fourier(queries)
+    seen, asked = head._fourier_features(features), head._fourier_features(queries)
     variance = (asked @ torch.linalg.inv(torch.eye(16) + seen.T @ seen) @ asked.T).diagonal()
     logits = head.classifier(asked) / (1 + 25 * variance[:, None]).sqrt()
     torch.testing.assert_close(head(queries).probabilities, logits.softmax(1))

@@ -133,7 +133,8 @@ def test_it_keeps_out_of_half_precision(head):
 
 
 def test_it_exports_for_any_batch_size(head):
-    program = torch.export.export(head, (blobs(5)[0],), dynamic_shapes=({0: torch.export.Dim.DYNAMIC},))
+    batch = torch.export.Dim("batch", min=2, max=100_000)
+    program = torch.export.export(head, (blobs(5)[0],), dynamic_shapes=({0: batch},))
     torch.testing.assert_close(program.module()(blobs(7, seed=1)[0]), head(blobs(7, seed=1)[0]))
 
 

@@ -46,7 +46,7 @@ def test_a_trained_model_survives_saving_copying_autocast_and_export(npz, tmp_pa
     with torch.autocast("cpu", torch.bfloat16):
         torch.testing.assert_close(model(images), expected, atol=0.05, rtol=0)
     program = torch.export.export(
-        model, (images[:3],), dynamic_shapes=({0: torch.export.Dim("batch", min=2, max=999)},)
+        model, (images[:3],), dynamic_shapes=({0: torch.export.Dim("batch", min=2, max=100_000)},)
     )
     torch.testing.assert_close(program.module()(images), expected)
 

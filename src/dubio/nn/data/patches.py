@@ -101,13 +101,14 @@ class Patches:
         return torch.stack(images), torch.stack(targets)
 
     def _cut(self, index: int, augment: bool) -> tuple[Tensor, Tensor]:
+        """A random patch of one image and its truth, padded where the image is too small."""
         pair, anchors, sides = self.pairs[index], self.anchors[index], self.sides
-        turned = augment and "rotate" in self.augmentations and _chance(0.5)
+        turned = augment and "rotate" in self.augmentations and _with_probability(0.5)
         sides = (*sides[:-2], sides[-1], sides[-2]) if turned else sides
         room = np.maximum(np.subtract(pair.truth.shape, sides), 0)
         draws = torch.rand(len(sides), dtype=torch.float64).numpy()
         starts = (draws * (room + 1)).astype(int)
-        if augment and len(anchors) and _chance(ON_FOREGROUND):
+        if augment and len(anchors) and _with_probability(ON_FOREGROUND):
             anchor = anchors[int(torch.randint(len(anchors), ()))]
             starts = (anchor - (draws * sides).astype(int)).clip(0, room)
         region = tuple(slice(start, start + side) for start, side in zip(starts, sides, strict=True))
@@ -121,7 +122,7 @@ class Patches:
 
     def _augmented(self, image: Tensor, truth: Tensor) -> tuple[Tensor, Tensor]:
         flippable = truth.ndim if "flip" in self.augmentations else int("mirror" in self.augmentations)
-        axes = [-axis for axis in range(1, flippable + 1) if _chance(0.5)]
+        axes = [-axis for axis in range(1, flippable + 1) if _with_probability(0.5)]
         image, truth = image.flip(axes), truth.flip(axes)
         if "contrast" in self.augmentations:
             gain, offset = CONTRAST * torch.randn(2)
@@ -129,7 +130,7 @@ class Patches:
         return image, truth
 
 
-def _chance(share: float) -> bool:
+def _with_probability(share: float) -> bool:
     return bool(torch.rand(()) < share)
 
 

@@ -54,7 +54,10 @@ def segmenter_form(channels: int, dimensions: int) -> InputForm:
 def read_image(path: Path, form: InputForm) -> tuple[Tensor, Spacing]:
     """One file as (channels, *spatial), and the spacing of an upright one."""
     with open_array(path, role="image") as stored:
-        pixels, spacing = _upright(path, stored, form) if form.upright else (_as_stored(path, stored), None)
+        if form.upright:
+            pixels, spacing = _upright(path, stored, form)
+        else:
+            pixels, spacing = _in_stored_order(path, stored), None
     return conform(pixels[None], form, path)[0], spacing
 
 
@@ -122,6 +125,7 @@ def fits_unchanged(image: np.ndarray, form: InputForm) -> bool:
 
 
 def _upright(path: Path, stored: StoredArray, form: InputForm) -> tuple[np.ndarray, Spacing]:
+    """The pixels and spacing of the view that fits, preferring one whose channels need no change."""
     views = [v for v in upright_views(path, stored, form.dimensions) if len(v.shape) == form.dimensions + 1]
     for view in sorted(views, key=lambda view: view.shape[0] != form.channels):
         pixels = checked_finite(view.whole(), path)
@@ -133,7 +137,7 @@ def _upright(path: Path, stored: StoredArray, form: InputForm) -> tuple[np.ndarr
     )
 
 
-def _as_stored(path: Path, stored: StoredArray) -> np.ndarray:
+def _in_stored_order(path: Path, stored: StoredArray) -> np.ndarray:
     if len(stored.shape) not in (2, 3) or "Z" in stored.axes:
         raise InputError(f"has shape {stored.shape}, and is not one 2-D image. Give one a file.", file=path)
     pixels = checked_finite(stored.whole(), path)

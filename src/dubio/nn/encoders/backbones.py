@@ -36,7 +36,7 @@ def _convolution(inputs: int, outputs: int, stride: int = 1, side: int = 3) -> n
     return nn.Conv2d(inputs, outputs, side, stride, side // 2, bias=False)
 
 
-def _normed(inputs: int, outputs: int, stride: int = 1, side: int = 3) -> nn.Sequential:
+def _conv_norm(inputs: int, outputs: int, stride: int = 1, side: int = 3) -> nn.Sequential:
     return nn.Sequential(_convolution(inputs, outputs, stride, side), nn.BatchNorm2d(outputs))
 
 
@@ -54,25 +54,25 @@ def mlp(shape: tuple[int, ...], residual: bool, width: int = 64, depth: int = 3)
 
 def cnn(shape: tuple[int, ...], residual: bool, width: int = 16, depth: int = 3) -> Backbone:
     """A stem, then `depth` stages of a strided and a residual convolution. The width doubles twice."""
-    layers: list[nn.Module] = [_normed(shape[0], width), nn.ReLU(inplace=True)]
+    layers: list[nn.Module] = [_conv_norm(shape[0], width), nn.ReLU(inplace=True)]
     for stage in range(depth):
         inputs, width = width, 2 * width if stage < 2 else width
-        block = Block(_normed(width, width), nn.Identity() if residual else None, nn.ReLU(inplace=True))
-        layers += [_normed(inputs, width, 2), nn.ReLU(inplace=True), block]
+        block = Block(_conv_norm(width, width), nn.Identity() if residual else None, nn.ReLU(inplace=True))
+        layers += [_conv_norm(inputs, width, 2), nn.ReLU(inplace=True), block]
     return Backbone(width, *layers)
 
 
 def narrow_resnet18(shape: tuple[int, ...], residual: bool, width: int = 32, depth: int = 2) -> Backbone:
     """ResNet18 for small images: a 3×3 stem, no pooling, and `depth` basic blocks in each of four stages."""
-    layers: list[nn.Module] = [_normed(shape[0], width), nn.ReLU(inplace=True)]
+    layers: list[nn.Module] = [_conv_norm(shape[0], width), nn.ReLU(inplace=True)]
     for stage in range(4):
         for position in range(depth):
             stride = 2 if stage and not position else 1
             inputs, width = width, width * stride
             branch = nn.Sequential(
-                _normed(inputs, width, stride), nn.ReLU(inplace=True), _normed(width, width)
+                _conv_norm(inputs, width, stride), nn.ReLU(inplace=True), _conv_norm(width, width)
             )
-            shortcut = nn.Identity() if stride == 1 else _normed(inputs, width, stride, side=1)
+            shortcut = nn.Identity() if stride == 1 else _conv_norm(inputs, width, stride, side=1)
             layers.append(Block(branch, shortcut if residual else None, nn.ReLU(inplace=True)))
     return Backbone(width, *layers)
 
@@ -86,7 +86,7 @@ def wide_resnet(shape: tuple[int, ...], residual: bool, width: int = 160, depth:
             outputs, stride = width * 2**stage, 2 if stage and not position else 1
             activation = nn.Sequential(nn.BatchNorm2d(inputs), nn.ReLU(inplace=True))
             branch = nn.Sequential(
-                _normed(inputs, outputs, stride), nn.ReLU(), _convolution(outputs, outputs)
+                _conv_norm(inputs, outputs, stride), nn.ReLU(), _convolution(outputs, outputs)
             )
             shortcut: nn.Module = nn.Identity()
             if position:

@@ -76,18 +76,18 @@ class Encoder(nn.Module):
         elif decoder:
             self.decoder = MapDecoder(self.backbone.width, shape)
 
-    def _features(self, inputs: Tensor) -> tuple[Tensor, Tensor]:
+    def _map_and_latent(self, inputs: Tensor) -> tuple[Tensor, Tensor]:
         if inputs.ndim == 4 and not torch.compiler.is_compiling():  # convolutions are faster in this layout
             inputs = inputs.to(memory_format=torch.channels_last)
         features = self.backbone(inputs)
         return features, self.latent_map(features.mean((2, 3)) if features.ndim == 4 else features)
 
     def forward(self, inputs: Tensor) -> Tensor:
-        return self._features(inputs)[1]
+        return self._map_and_latent(inputs)[1]
 
     def reconstruct(self, inputs: Tensor) -> tuple[Tensor, Tensor]:
         """The latent features, and the decoder's copy of the inputs, from one pass."""
         if self.decoder is None:
             raise InputError("This encoder cannot reconstruct. Make it with decoder=True.")
-        features, latent = self._features(inputs)
+        features, latent = self._map_and_latent(inputs)
         return latent, self.decoder(features if features.ndim == 4 else latent)

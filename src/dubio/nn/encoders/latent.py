@@ -13,10 +13,10 @@ class LatentMap(nn.Module):
     The trainer turns `normalizing` off while it pretrains, since the batch norm joins with the head.
     """
 
-    def __init__(self, inputs: int, latent: int, *, batch_norm: bool = False) -> None:
+    def __init__(self, inputs: int, latent: int) -> None:
         super().__init__()
         self.linear = nn.Linear(inputs, latent)
-        self.norm = nn.BatchNorm1d(latent) if batch_norm else None
+        self.norm: nn.BatchNorm1d | None = None
         self.normalizing = True
 
     def forward(self, features: Tensor) -> Tensor:

@@ -1,6 +1,6 @@
 """A U-Net in two or three dimensions, whose way down is its own or a timm model.
 
-It is written here because it needs what no library's has at once: volumes, any size, and every level by name.
+It is hand-written because one network must take images and volumes of any size, and name every level.
 """
 
 import math

@@ -46,13 +46,17 @@ class TrainableDensity(NamedTuple):
     prior_loss: float
 
 
+def _from_kinds(kinds: list[Any]) -> Prediction:
+    return Prediction(*kinds)  # torch 2.5 cannot export `Prediction._make`
+
+
 def concatenated(parts: Iterable[Prediction]) -> Prediction:
     kinds = zip(*parts, strict=True)
-    return Prediction._make(None if kind[0] is None else torch.cat(kind) for kind in kinds)
+    return _from_kinds([None if kind[0] is None else torch.cat(kind) for kind in kinds])
 
 
 def moved(prediction: Prediction, device: torch.device | str) -> Prediction:
-    return Prediction._make(None if values is None else values.to(device) for values in prediction)
+    return _from_kinds([None if values is None else values.to(device) for values in prediction])
 
 
 def entropy(probabilities: Tensor, dim: int = 1) -> Tensor:
@@ -108,12 +112,12 @@ class Head(FullPrecision):
         if features.ndim == 2:
             return result
         grid = (features.shape[0], *features.shape[2:])
-        maps = (None if values is None else values.reshape(grid) for values in result[1:])
-        return Prediction._make([result.probabilities.reshape(*grid, self.classes).movedim(-1, 1), *maps])
+        maps = [None if values is None else values.reshape(grid) for values in result[1:]]
+        return _from_kinds([result.probabilities.reshape(*grid, self.classes).movedim(-1, 1), *maps])
 
     def loss(self, features: Tensor, targets: Tensor) -> Tensor:
         """The training loss, averaged over the labelled positions."""
-        rows, labels = self._labelled(features, targets)
+        rows, labels = self._labelled_rows(features, targets)
         if not len(rows):  # a zero that still reaches every parameter, as data-parallel training expects
             return rows.sum() + sum(0 * parameter.sum() for parameter in self.parameters())
         with self._full_precision(rows):
@@ -162,7 +166,8 @@ class Head(FullPrecision):
             )
         return features.movedim(1, -1).reshape(-1, self.features).to(next(self.parameters()).dtype)
 
-    def _labelled(self, features: Tensor, targets: Tensor) -> tuple[Tensor, Tensor]:
+    def _labelled_rows(self, features: Tensor, targets: Tensor) -> tuple[Tensor, Tensor]:
+        """The rows and labels of the positions whose target is not negative."""
         rows = self._rows(features)
         grid = (features.shape[0], *features.shape[2:])
         if targets.shape != grid or targets.is_floating_point():
@@ -180,7 +185,8 @@ class Head(FullPrecision):
         return (rows, labels) if lowest >= 0 else (rows[labels >= 0], labels[labels >= 0])
 
     def _training_set(self, features: Tensor, targets: Tensor) -> tuple[Tensor, Tensor]:
-        rows, labels = self._labelled(features, targets)
+        """The labelled rows, checked and on the head's device."""
+        rows, labels = self._labelled_rows(features, targets)
         if not len(rows) or not rows.isfinite().all():
             raise InputError(
                 f"{type(self).__name__} needs finite features, of at least one labelled example."

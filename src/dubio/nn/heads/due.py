@@ -90,6 +90,7 @@ class DUE(Head):
         return torch.cat([inverse, precise(posterior) @ inverse], 1).to(self.inducing_points)
 
     def _inference_factors(self) -> Tensor:
+        """`_factors`, computed again only when a parameter has changed."""
         if torch.compiler.is_compiling():
             return self._factors() if self._cached_for is None else self.cached_factors
         # An optimiser step, a load or a move changes a parameter's version or address.

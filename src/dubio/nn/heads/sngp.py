@@ -57,12 +57,12 @@ class SNGP(Head):
         self.register_buffer("whitening", torch.eye(random_features))
         self.classifier = nn.Linear(random_features, classes)
 
-    def _fourier(self, rows: Tensor) -> Tensor:
+    def _fourier_features(self, rows: Tensor) -> Tensor:
         projected = nn.functional.layer_norm(rows @ self.projection, self.projection.shape[1:])
         return torch.addmm(self.phases, projected, self.frequencies).cos() / 2
 
     def _predict(self, rows: Tensor) -> Prediction:
-        fourier = self._fourier(rows)
+        fourier = self._fourier_features(rows)
         logits, epistemic = self.classifier(fourier), None
         if self._prepared:
             variance = (fourier @ self.whitening).square().sum(1, keepdim=True)
@@ -72,13 +72,13 @@ class SNGP(Head):
         return Prediction(probabilities, entropy(probabilities), None, epistemic)
 
     def _loss(self, rows: Tensor, labels: Tensor) -> Tensor:
-        return nn.functional.cross_entropy(self.classifier(self._fourier(rows)), labels)
+        return nn.functional.cross_entropy(self.classifier(self._fourier_features(rows)), labels)
 
     def _finalize(self, rows: Tensor, labels: Tensor) -> None:
         identity = precise(torch.eye(len(self.phases), device=rows.device))
         precision = identity.clone()
         for chunk in rows.split(CHUNK):
-            fourier = precise(self._fourier(chunk))
+            fourier = precise(self._fourier_features(chunk))
             precision += fourier.T @ fourier
         factor = torch.linalg.cholesky(precision)
         self.whitening.copy_(torch.linalg.solve_triangular(factor, identity, upper=False).T)

@@ -45,7 +45,7 @@ class Augmented(Sampler):
                 check_choice(AUGMENTATIONS, **{"An augmentation that is not a pair of functions": given})
 
     def _logits(self, images: Tensor) -> Iterator[Tensor]:
-        factors = [factor for given in self.augmentations for factor in _factors(given, images.ndim - 2)]
+        factors = [factor for given in self.augmentations for factor in _alternatives(given, images.ndim - 2)]
         for changes in product(*factors):
             changed = images
             for change, _ in changes:
@@ -57,7 +57,7 @@ class Augmented(Sampler):
             yield logits
 
 
-def _factors(augmentation: str | Change, dimensions: int) -> list[list[Change]]:
+def _alternatives(augmentation: str | Change, dimensions: int) -> list[list[Change]]:
     """Lists of alternatives. A sample takes one from each list."""
     nothing = (_same, _same)
     if not isinstance(augmentation, str):

@@ -81,7 +81,7 @@ class WithDensity(PlainSoftmax):
 
     @torch.no_grad()
     def forward(self, images: Tensor) -> Prediction:
-        logits, features = self._tapped(images)
+        logits, features = self._logits_and_features(images)
         probabilities, epistemic = logits.softmax(1), self.density(features)
         grid = logits.shape[2:]
         return Prediction(probabilities, entropy(probabilities), None, resampled_map(epistemic, grid))
@@ -93,7 +93,7 @@ class WithDensity(PlainSoftmax):
             path, {**self.density.state_dict(), "model": _signature(self.model)}, "dubio", description
         )
 
-    def _tapped(self, images: Tensor) -> tuple[Tensor, Tensor]:
+    def _logits_and_features(self, images: Tensor) -> tuple[Tensor, Tensor]:
         """The logits, and the layers' outputs side by side on the coarsest of their grids."""
         seen: dict[str, list[Any]] = {name: [] for name in self.layers}
 
@@ -185,7 +185,7 @@ def add_density(
     wrapped = WithDensity(model, layers, output, kind)
     with own_randomness(), torch.no_grad():
         torch.manual_seed(seed)
-        rows, labels, classes = _sample(wrapped, batches, positions)
+        rows, labels, classes = _sample_positions(wrapped, batches, positions)
         latent = min(latent, rows.shape[1])
         _check_sample(table["name"], rows, labels, latent)
         wrapped.density = _DensityMap(settings, rows.shape[1], latent, classes).to(rows.device)
@@ -206,7 +206,7 @@ def _check_sample(head: str, rows: Tensor, labels: Tensor, latent: int) -> None:
         )
 
 
-def _sample(wrapped: WithDensity, batches: Iterable[Any], limit: int) -> tuple[Tensor, Tensor, int]:
+def _sample_positions(wrapped: WithDensity, batches: Iterable[Any], limit: int) -> tuple[Tensor, Tensor, int]:
     """The features and predicted labels of `limit` random positions, and the number of classes.
 
     Every position draws a number and the lowest stay, so memory does not grow with the batches.
@@ -219,7 +219,8 @@ def _sample(wrapped: WithDensity, batches: Iterable[Any], limit: int) -> tuple[T
             raise InputError(
                 f"A batch is a {type(images).__name__}. Give tensors, or tuples that start with one."
             )
-        logits, features = wrapped._tapped(images if weight is None else images.to(weight.device))
+        images = images if weight is None else images.to(weight.device)
+        logits, features = wrapped._logits_and_features(images)
         rows, labels = rows_of(features), labels_on(logits.max(1).indices, features.shape[2:]).flatten()
         fresh = [torch.rand(len(rows)).to(rows.device), rows, labels]
         kept = [torch.cat(pair) for pair in zip(kept, fresh, strict=True)] if kept else fresh

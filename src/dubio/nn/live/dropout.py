@@ -75,6 +75,7 @@ class MCDropout(Sampler):
 
     @contextmanager
     def _dropping(self, batch: int) -> Iterator["_ForcedDropout"]:
+        """Switch on every kind of dropout, and nothing else of training mode."""
         dropout = _ForcedDropout(batch)
 
         def drop_channels(layer: nn.Module, inputs: Any, features: Any) -> Tensor:

@@ -75,10 +75,12 @@ class Sampler(nn.Module):
         raise NotImplementedError
 
     def _run(self, model: nn.Module, images: Tensor) -> Tensor:
+        """The logits of one pass in evaluation mode."""
         with evaluating(model):
             return self._read(model(images), images)
 
     def _read(self, returned: Any, images: Tensor) -> Tensor:
+        """The logits in what a model returned."""
         if isinstance(returned, Prediction) and self.output is None:
             return returned.probabilities.log()
         scores = class_scores(returned, self.output)

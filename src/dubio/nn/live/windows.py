@@ -11,7 +11,7 @@ import torch
 from torch import Tensor, nn
 
 from dubio.errors import InputError
-from dubio.nn.checks import check_at_least
+from dubio.nn.checks import check_at_least, check_share
 from dubio.nn.heads.base import Prediction, entropy
 from dubio.nn.live.sampler import SampledPrediction
 
@@ -41,7 +41,7 @@ class SlidingWindows(nn.Module):
         super().__init__()
         self.window = (window,) if isinstance(window, int) else tuple(window)
         check_at_least(1, window=min(self.window, default=0))
-        check_overlap(overlap)
+        check_share(overlap=overlap)
         self.model, self.overlap, self.device = model, overlap, device
 
     @torch.no_grad()
@@ -88,11 +88,6 @@ class SlidingWindows(nn.Module):
         return result
 
 
-def check_overlap(overlap: float) -> None:
-    if not 0 <= overlap < 1:
-        raise InputError(f"overlap cannot be {overlap}. Give a share from 0 up to, but not including, 1.")
-
-
 def _tiles(length: int, side: int, overlap: float) -> list[tuple[slice, Tensor]]:
     """Evenly spread spans along one axis, with Gaussian weights that sum to 1 at every position.
 
@@ -110,6 +105,7 @@ def _tiles(length: int, side: int, overlap: float) -> list[tuple[slice, Tensor]]
 
 
 def _zeros(shape: tuple[int, ...], device: torch.device) -> Tensor:
+    """In memory, or beyond `SPILL_BYTES` in a temporary file."""
     if device.type != "cpu" or 4 * math.prod(shape) <= SPILL_BYTES:
         return torch.zeros(shape, device=device)
     with tempfile.TemporaryFile() as file:

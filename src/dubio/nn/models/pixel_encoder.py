@@ -80,6 +80,7 @@ class PixelEncoder(nn.Module):
 
 
 def _backbone(recipe: Recipe, channels: int, dimensions: int, download: bool) -> nn.Module | None:
+    """The timm model that the recipe names, or None for the U-Net's own way down."""
     encoder = recipe.encoder
     if encoder.name == "unet":
         if encoder.pretrained:

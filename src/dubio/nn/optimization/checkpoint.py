@@ -11,7 +11,7 @@ from dubio.errors import InputError
 from dubio.nn.tensor_files import DAMAGE, read_tensors, write_tensors
 
 
-def _under(prefix: str, tensors: dict[str, Tensor]) -> dict[str, Tensor]:
+def _with_prefix(prefix: str, tensors: dict[str, Tensor]) -> dict[str, Tensor]:
     return {name.removeprefix(prefix): value for name, value in tensors.items() if name.startswith(prefix)}
 
 
@@ -32,12 +32,12 @@ class Checkpoint:
 
     @property
     def weights(self) -> dict[str, Tensor]:
-        return _under("weights/", self.tensors)
+        return _with_prefix("weights/", self.tensors)
 
     def restore_optimizers(self, optimizers: list[Optimizer]) -> None:
         for number, optimizer in enumerate(optimizers):
             state = optimizer.state_dict()
-            for name, value in _under(f"optimizer{number}/", self.tensors).items():
+            for name, value in _with_prefix(f"optimizer{number}/", self.tensors).items():
                 index, key = name.split("/")
                 state["state"].setdefault(int(index), {})[key] = value
             optimizer.load_state_dict(state)

@@ -103,15 +103,15 @@ class Loop:
         with only_training(self.module, parameters):
             for epoch in range(done, phase.epochs):
                 self.activate(phase.active)
-                loss = self._epoch(phase, epoch, optimizers, parameters)
+                loss = self._run_epoch(phase, epoch, optimizers, parameters)
                 self.module.zero_grad()
                 self.module.eval()
                 self._synchronize()
                 reseed(self.seed, phase.name, epoch, "after")
                 self._record(phase, epoch + 1, {"loss": loss, **phase.after_epoch(epoch + 1)})
-                self._checkpoint(list(optimizers), now=epoch + 1 == phase.epochs)
+                self._write_checkpoint(list(optimizers), now=epoch + 1 == phase.epochs)
 
-    def _epoch(
+    def _run_epoch(
         self,
         phase: Phase,
         epoch: int,
@@ -171,7 +171,7 @@ class Loop:
             listed = ", ".join(f"{name.replace('_', ' ')} {value:.4g}" for name, value in figures.items())
             self._remark(f"{phase.name} {epoch}/{phase.epochs}: {listed}")
 
-    def _checkpoint(self, optimizers: list[Optimizer], now: bool) -> None:
+    def _write_checkpoint(self, optimizers: list[Optimizer], now: bool) -> None:
         due = now or time.monotonic() - self._saved_at >= CHECKPOINT_SECONDS
         if due and self.path is not None and self.fabric.is_global_zero:
             Checkpoint.of(self.module, optimizers, self.history).write(self.path)

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import torch
 from torch import Tensor
 
 from dubio.atomic import replacing, write_text
@@ -24,7 +25,7 @@ from dubio.workflows.outputs import claim
 
 NOTES = "dubio.json"
 #: Stands in for an image that could not be used, so that a review still lists its case.
-NO_PREDICTION = np.full((2, 1, 1), np.nan, np.float32)
+NO_PREDICTION = torch.full((1, 2, 1, 1), torch.nan, dtype=torch.float32)
 _GIVE_OUTPUT = message("Give ", option("output"))
 
 
@@ -39,7 +40,7 @@ def predict_folder(model: Segmenter, images: Path, output: Path) -> int:
     notes: dict[str, Any] = {
         "format": 1,
         "kind": "segmentation",
-        "images": _relative(home, output),
+        "images": _relative_path(home, output),
         "background": model.settings.background_class,
         "ignore": model.settings.ignore,
         "samples": 1,
@@ -51,11 +52,12 @@ def predict_folder(model: Segmenter, images: Path, output: Path) -> int:
         write_text(output / NOTES, json.dumps(notes))  # so that an interrupted run's folder is known as ours
         refusals, magnitude = _write_cases(model, files, output, notes["spacing"])
         for index, refusal in refusals.items():
-            _write_case(output, cases[index], probabilities=NO_PREDICTION)
+            _write_case(output, cases[index], NO_PREDICTION)
             notes["invalid"][cases[index]] = wording(refusal).command_line
         write_text(output / NOTES, json.dumps(notes, indent=1) + "\n")
+    if len(refusals) < len(files):
+        _check_scale(model, images, magnitude)
     report_refusals(refusals, len(files))
-    _check_scale(model, images, magnitude)
     ending = f"; {len(refusals)} are invalid." if refusals else "."
     log.info(f"Wrote {len(files)} cases to {output}{ending}")
     return len(refusals)
@@ -76,10 +78,7 @@ def _write_cases(
 
     for (index,), images, prediction in predict_batches(model, read, len(cases), 1, refusals):
         if prediction.predictive.sum().isfinite():
-            maps = {"probabilities": prediction.probabilities, "epistemic": prediction.epistemic}
-            _write_case(
-                output, cases[index], **{name: m[0].numpy() for name, m in maps.items() if m is not None}
-            )
+            _write_case(output, cases[index], prediction.probabilities, prediction.epistemic)
             magnitude = max(magnitude, Moments.of([images[0]]).magnitude)
         else:
             problem = "the model gives NaN for it. Store its values as the training images' were."
@@ -87,7 +86,10 @@ def _write_cases(
     return refusals, magnitude
 
 
-def _write_case(output: Path, case: str, **maps: Any) -> None:
+def _write_case(output: Path, case: str, probabilities: Tensor, epistemic: Tensor | None = None) -> None:
+    maps: dict[str, Any] = {"probabilities": probabilities[0].numpy()}
+    if epistemic is not None:
+        maps["epistemic"] = epistemic[0].numpy()
     with replacing(output / f"{case}.npz") as draft:
         np.savez(draft, **maps)
 
@@ -115,7 +117,7 @@ def _clear(output: Path, files: dict[str, Path]) -> None:
         file.unlink()
 
 
-def _relative(images: Path, output: Path) -> str:
+def _relative_path(images: Path, output: Path) -> str:
     try:
         return Path(os.path.relpath(images.resolve(), output.resolve())).as_posix()
     except ValueError:  # on another drive

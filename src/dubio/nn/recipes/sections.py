@@ -25,6 +25,7 @@ from dubio.nn.recipes.values import (
     NotNegative,
     Positive,
     Share,
+    Sides,
     at_least,
     one_of,
 )
@@ -153,7 +154,7 @@ class SegmentationSettings(Schema):
     binary: bool = False
     standardize_each: bool = False
     # Training
-    patch: Count | ListOf[Count] | None = None
+    patch: Sides | None = None
     patches: Count = 1000
     augmentations: ListOf[Annotated[str, one_of(AUGMENTATIONS)]] = ("mirror", "contrast")
     dropout: Share = 0.0
@@ -163,7 +164,7 @@ class SegmentationSettings(Schema):
     positions: Annotated[int, at_least(2)] = 2048
     probabilities: Annotated[str, one_of(("network", "head"))] = "network"
     # Predicting
-    window: Count | ListOf[Count] | None = None
+    window: Sides | None = None
     overlap: Share = 0.25
 
     @model_validator(mode="after")

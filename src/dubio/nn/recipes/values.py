@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Annotated, Any, TypeVar
 
-from pydantic import AfterValidator, Strict, ValidationInfo
+from pydantic import AfterValidator, BeforeValidator, Discriminator, Tag, ValidationInfo
 
 from dubio.nn.checks import check_at_least, check_choice, check_positive, check_share
 
@@ -30,6 +30,10 @@ def one_of(names: Iterable[str]) -> AfterValidator:
     return _checked_by(partial(check_choice, names))
 
 
+def _list_as_tuple(value: Any) -> Any:
+    return tuple(value) if isinstance(value, list) else value
+
+
 Count = Annotated[int, at_least(1)]
 CountFromZero = Annotated[int, at_least(0)]
 NotNegative = Annotated[float, at_least(0)]
@@ -38,4 +42,9 @@ Share = Annotated[float, _checked_by(check_share)]
 
 Item = TypeVar("Item")
 #: Written as a list, and kept as a tuple.
-ListOf = Annotated[tuple[Item, ...], Strict(False)]
+ListOf = Annotated[tuple[Item, ...], BeforeValidator(_list_as_tuple)]
+#: One length for all axes, or one for each.
+Sides = Annotated[
+    Annotated[Count, Tag("one")] | Annotated[ListOf[Count], Tag("each")],
+    Discriminator(lambda value: "each" if isinstance(value, list | tuple) else "one"),
+]

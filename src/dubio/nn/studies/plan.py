@@ -46,7 +46,9 @@ def _label(point: dict[str, Any]) -> str:
     return ", ".join(f"{' '.join(key.split('.')[-words:])} {value}" for key, value in point.items())
 
 
-class Variant(Schema):
+class RecipeVariant(Schema):
+    """Changes to a recipe: `set` always, and from the grid `choose` whatever validates best."""
+
     name: str = ""
     set: dict[str, Any] = Field(default_factory=dict)
     choose: dict[str, Any] = Field(default_factory=dict)
@@ -74,7 +76,7 @@ class Study(Schema):
     heads: HeadNames = tuple(HEADS)
     set: dict[str, Any] = Field(default_factory=dict)
     grid: dict[str, Any] = Field(default_factory=dict)
-    variants: ListOf[Variant] = Field(default_factory=lambda: (Variant(),))
+    variants: ListOf[RecipeVariant] = Field(default_factory=lambda: (RecipeVariant(),))
     pictures: Annotated[str, one_of(("none", "reconstructions", "toy"))] = "none"
 
     def arms(self, beside: Path) -> list[Arm]:

@@ -55,6 +55,7 @@ class Runs:
         return None
 
     def run(self, recipe: Recipe, seed: int) -> Figures:
+        """Train, measure, and record the figures."""
         place = self.place(recipe, seed)
         checkpoint = place.with_suffix(".safetensors")
         with own_randomness():

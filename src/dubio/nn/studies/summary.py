@@ -27,6 +27,7 @@ def best_on_validation(candidates: dict[str, list[Figures]]) -> str:
 
 
 def over_seeds(runs: list[Figures], bench: Bench) -> dict[str, float]:
+    """Each metric's mean and standard error, over the runs that did not diverge."""
     finished = pd.DataFrame([headline(run, bench) for run in runs if run])
     row: dict[str, float] = {"runs": len(finished), "diverged": len(runs) - len(finished)}
     for name, values in finished.items():

@@ -21,7 +21,7 @@ LISTED_CLASSES = 12
 def classification_task(request: Request) -> Task:
     model, training, validation = prepare_classifier(request.recipe, read_images(request.data), request.seed)
     held_out = None if validation is None else validation.as_set(model.classes)
-    bench = _bench(request, model, held_out) if request.has_test_sets else None
+    bench = _checked_bench(request, model, held_out) if request.has_test_sets else None
     listed = ", ".join(model.classes[:LISTED_CLASSES]) + (", ..." if model.classes[LISTED_CLASSES:] else "")
     remark = f"Inputs have shape {model.shape}, and the {len(model.classes)} classes are {listed}."
     return Task(model, training, validation, partial(_measure, request, model, held_out, bench), [remark])
@@ -50,7 +50,7 @@ def prepare_classifier(
     return model, training, validation if len(validation) else None
 
 
-def _bench(request: Request, model: Classifier, held_out: ImageSet | None) -> Bench:
+def _checked_bench(request: Request, model: Classifier, held_out: ImageSet | None) -> Bench:
     test = held_out if request.test is None else read_images(request.test, "test")
     if test is None:
         problem = message(option("ood"), " and ", option("shifted"), " need familiar images too.")

@@ -1,18 +1,14 @@
-"""Passes over the data that train nothing: caching latent features, and settling batch-norm statistics."""
-
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+"""Passes over the data that train nothing: caching latent features, and refreshing batch-norm statistics."""
 
 import torch
 from torch import Tensor, nn
-from torch.nn.modules.batchnorm import _BatchNorm
 
-from dubio.errors import InputError
 from dubio.nn.data.examples import Examples, Latents, batches
 from dubio.nn.models.base import Model
+from dubio.nn.modes import batch_norms
 from dubio.nn.optimization.loop import DivergedError
 
-SETTLING_BATCHES = 16
+REFRESHING_BATCHES = 16
 
 
 def _shuffled_batches(model: Model, examples: Examples) -> tuple[Tensor, ...]:
@@ -23,10 +19,6 @@ def _embed(model: Model, examples: Examples, indices: Tensor, augment: bool) -> 
     device = model.head.prepared.device
     images, targets = examples.batch(indices, augment=augment)
     return model.embed(images.to(device), targets.to(device))[:2]
-
-
-def _batch_norms(model: Model) -> list[_BatchNorm]:
-    return [layer for layer in model.modules() if isinstance(layer, _BatchNorm)]
 
 
 @torch.no_grad()
@@ -68,36 +60,19 @@ def cache_latents(
 
 
 @torch.no_grad()
-def settle_batch_norms(model: Model, examples: Examples) -> None:
+def refresh_batch_norms(model: Model, examples: Examples) -> None:
     """Give the batch norms that are in training mode the statistics of the present weights.
 
     Running averages lag, so without this the features at evaluation are not those that the head learned.
     """
-    momenta = {layer: layer.momentum for layer in _batch_norms(model) if layer.training}
+    momenta = {layer: layer.momentum for layer in batch_norms(model) if layer.training}
     if not momenta:
         return
     for layer in momenta:
         layer.momentum = None  # a plain mean over the batches
         if layer.num_batches_tracked is not None:
             layer.num_batches_tracked.zero_()
-    for indices in _shuffled_batches(model, examples)[:SETTLING_BATCHES]:
+    for indices in _shuffled_batches(model, examples)[:REFRESHING_BATCHES]:
         _embed(model, examples, indices, augment=True)
     for layer, momentum in momenta.items():
         layer.momentum = momentum
-
-
-@contextmanager
-def refusing_lone_values(model: Model) -> Iterator[None]:
-    """Explain a batch that is too small for a batch norm. The maps' sizes count too, so only a run tells."""
-
-    def check(layer: nn.Module, inputs: tuple[Tensor, ...]) -> None:
-        if layer.training and inputs[0].numel() == inputs[0].shape[1]:
-            raise InputError(
-                "A batch norm met a single value, which it cannot normalise. "
-                "Raise training.batch to 2 or more."
-            )
-
-    with ExitStack() as hooks:
-        for layer in _batch_norms(model):
-            hooks.enter_context(layer.register_forward_pre_hook(check))
-        yield

@@ -15,11 +15,12 @@ from dubio.nn.devices import make_fabric
 from dubio.nn.encoders.latent import LatentMap
 from dubio.nn.heads import Head, Softmax
 from dubio.nn.models.base import Model
+from dubio.nn.modes import refusing_lone_values
 from dubio.nn.optimization.checkpoint import Checkpoint
 from dubio.nn.optimization.lone_head import ROWS_IN_A_BATCH, density_phase
 from dubio.nn.optimization.loop import Group, Loop, Phase
 from dubio.nn.randomness import digest, own_randomness, reseed
-from dubio.nn.training.passes import cache_latents, refusing_lone_values, settle_batch_norms
+from dubio.nn.training.passes import cache_latents, refresh_batch_norms
 
 #: Rows that a head starts from, and rows that each epoch is validated on.
 INITIAL_ROWS, VALIDATION_ROWS = 1000, 10_000
@@ -114,7 +115,7 @@ class Procedure:
         if self.recipe.reset:
             self.latent_map.reset()
         self.loop.activate(self.unfrozen)
-        settle_batch_norms(self.model, self.training)
+        refresh_batch_norms(self.model, self.training)
         if self.density and self.recipe.pretraining.epochs and self.latent_map.norm is None:
             # Pretraining leaves the scale arbitrary, and features far wider than 1 would carry no evidence.
             self.latent_map.shrink(cache_latents(self.model, self.training, INITIAL_ROWS).rows)
@@ -151,11 +152,10 @@ class Procedure:
     def finish(self) -> None:
         """Fit what gradients do not: the head's statistics, and then any calibration of its scores."""
         model, head = self.model, self.model.head
-        latents = (
-            self._training_latents("finish")
-            if head._fits_on_features
-            else cache_latents(model, self.training, 1)
-        )
+        if head._fits_on_features:
+            latents = self._training_latents("finish")
+        else:
+            latents = cache_latents(model, self.training, limit=1)
         head.finalize(latents.rows, latents.targets)
         if model.calibration is not None and head(latents.rows[:1]).epistemic is not None:
             latents = cache_latents(model, self.training, self.settings.cached_rows)
@@ -182,7 +182,7 @@ class Procedure:
         def after_epoch(epoch: int) -> dict[str, float]:
             if epoch == epochs:
                 self.loop.activate(active)
-                settle_batch_norms(self.model, examples)
+                refresh_batch_norms(self.model, examples)
                 self.model.eval()
             if self.on_epoch is not None:
                 self.on_epoch(name, epoch, self.model)
