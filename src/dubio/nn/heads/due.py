@@ -56,7 +56,7 @@ class DUE(Head):
     ) -> None:
         super().__init__(features, classes)
         points = classes if inducing_points is None else inducing_points
-        check_choice("kernel", kernel, KERNELS)
+        check_choice(KERNELS, kernel=kernel)
         check_at_least(1, inducing_points=points, train_samples=train_samples, samples=samples)
         check_positive(initial_length=initial_length)
         self.kernel, self.initial_length, self.train_samples = kernel, initial_length, train_samples
@@ -90,6 +90,7 @@ class DUE(Head):
         return torch.cat([inverse, precise(posterior) @ inverse], 1).to(self.inducing_points)
 
     def _inference_factors(self) -> Tensor:
+        """`_factors`, computed again only when a parameter has changed."""
         if torch.compiler.is_compiling():
             return self._factors() if self._cached_for is None else self.cached_factors
         # An optimiser step, a load or a move changes a parameter's version or address.
@@ -150,9 +151,8 @@ class DUE(Head):
             means = MiniBatchKMeans(count, batch_size=10 * count, n_init=3, random_state=seed)
             centres = torch.from_numpy(means.fit(sample.numpy()).cluster_centers_)
         else:
-            centres = sample[torch.arange(count) % len(sample)] + length / 100 * torch.randn(
-                count, self.features
-            )
+            repeated = sample[torch.arange(count) % len(sample)]
+            centres = repeated + length / 100 * torch.randn(count, self.features)
         self.inducing_points.copy_(centres)
         self.raw_length_scale.fill_(length + math.log(-math.expm1(-length)))  # the inverse of softplus
         self.examples.fill_(examples)

@@ -1,9 +1,13 @@
 """The folder that `dubio predict` writes for a segmenter: CASE.npz for each image, and dubio.json."""
 
+import json
+import os
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from dubio.atomic import write_text
 from dubio.errors import InputError
 from dubio.sources import names
 from dubio.sources.case_files import CaseFiles, Convention
@@ -14,6 +18,36 @@ from dubio.sources.tools.tool import Tool
 
 NOTES = "dubio.json"
 FORMAT, KIND = 1, "segmentation"
+
+
+def write_notes(
+    folder: Path,
+    images: Path,
+    background: int | None,
+    ignore: int | None,
+    *,
+    spacings: Mapping[str, Sequence[float] | None],
+    invalid: Mapping[str, str],
+) -> None:
+    """Write dubio.json. `spacings` are by case, and so is `invalid`, which gives the causes."""
+    notes = {
+        "format": FORMAT,
+        "kind": KIND,
+        "images": _relative_path(images, folder),
+        "background": background,
+        "ignore": ignore,
+        "samples": 1,
+        "spacing": spacings,
+        "invalid": invalid,
+    }
+    write_text(folder / NOTES, json.dumps(notes, indent=1) + "\n")
+
+
+def _relative_path(images: Path, folder: Path) -> str:
+    try:
+        return Path(os.path.relpath(images.resolve(), folder.resolve())).as_posix()
+    except ValueError:  # on another drive
+        return images.resolve().as_posix()
 
 
 class DubioPredict(Tool):
