@@ -11,13 +11,10 @@ from dubio.maps.axes import AXES
 from dubio.maps.kinds import AS_LOGITS
 from dubio.maps.measures import MEASURES, check_measure
 from dubio.maps.overlap import Overlap
+from dubio.maps.values import ClassSumError
 
 _NO_LABEL = -(2**31)
 _STRIP_VALUES = 32_768  # of all classes together, to stay in cache
-
-
-class ClassSumError(InputError):
-    """Somewhere the classes' probabilities do not sum to 1."""
 
 
 def sum_slack(classes: int) -> float:

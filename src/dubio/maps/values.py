@@ -12,6 +12,10 @@ ROUNDING = 0.005
 _BITS_OF_ONE = 0x3F800000
 
 
+class ClassSumError(InputError):
+    """Somewhere the classes' probabilities do not sum to 1."""
+
+
 def check_range(low: float, high: float) -> None:
     """Refuse a map with these extremes unless they lie in [0, 1], give or take rounding."""
     if not (np.isfinite(low) and np.isfinite(high)):

@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 
 from dubio.errors import InputError, wording
 from dubio.formats import list_keys
-from dubio.maps.reduce import ClassSumError
+from dubio.maps.values import ClassSumError
 from dubio.sources.case_files import CaseFiles, Convention
 from dubio.sources.options import parse_label, parse_spacing
 from dubio.sources.tools.folders import ArchiveFolder, Folder, has_archives
