@@ -7,7 +7,7 @@ from pathlib import Path
 import pandas as pd
 
 from dubio.atomic import replacing
-from dubio.errors import InputError
+from dubio.errors import InputError, within
 from dubio.extras import require
 from dubio.formats.limits import TABLE_BYTES, in_words
 from dubio.messages import as_unicode
@@ -29,22 +29,15 @@ def is_table(path: str | os.PathLike[str]) -> bool:
 def read_table(path: str | os.PathLike[str]) -> pd.DataFrame:
     """A table with a column `case`, as `tidy` leaves it."""
     path = Path(path)
-    try:
+    with within(path):
         if path.suffix.lower() in _WORKBOOKS:
             raise InputError("is a workbook. Save the sheet as CSV UTF-8.")
-        if path.stat().st_size > TABLE_BYTES:
-            raise InputError(f"is past the limit of {in_words(TABLE_BYTES)} for a table. Split it.")
-        if path.suffix.lower() == ".parquet":
-            return tidy(_read_parquet(path))
-        cells = delimited.read_cells(path)
-        cells.columns = pd.Index([_usual_name(name) for name in cells.columns])
-        _check_columns(cells)
-        _refuse_summaries(cells)
-        return tidy(delimited.with_numbers(cells, text=_TEXT, must_be_numbers=_is_number_column))
-    except OSError as error:
-        raise InputError(f"cannot be read ({error.strerror or error}). Check the path.", file=path) from error
-    except InputError as error:
-        raise type(error)(error, file=path) from error
+        try:
+            if path.stat().st_size > TABLE_BYTES:
+                raise InputError(f"is past the limit of {in_words(TABLE_BYTES)} for a table. Split it.")
+            return tidy(_read_parquet(path) if path.suffix.lower() == ".parquet" else _read_delimited(path))
+        except OSError as error:
+            raise InputError(f"cannot be read ({error.strerror or error}). Check the path.") from error
 
 
 def tidy(frame: pd.DataFrame) -> pd.DataFrame:
@@ -62,7 +55,8 @@ def tidy(frame: pd.DataFrame) -> pd.DataFrame:
         frame[name] = pd.Series(texts, dtype=str)
     for name in set(SETTINGS).intersection(frame.columns):
         numbers = pd.to_numeric(frame[name], errors="coerce").astype(float)
-        if numbers.count() == frame[name].count() and (numbers.dropna() % 1 == 0).all():
+        is_whole = (numbers % 1 == 0) & (numbers.abs() < 2**63)
+        if is_whole.sum() == frame[name].count():
             frame[name] = numbers.astype("Int64")
         else:
             frame[name] = pd.Series([_as_text(value) or None for value in frame[name]])
@@ -73,7 +67,7 @@ def check_table_path(path: str | os.PathLike[str]) -> None:
     """Refuse, before any work is done, a name that `write_table` would refuse."""
     suffix = Path(path).suffix.lower()
     if suffix not in _WRITTEN:
-        raise InputError(f"{path}: a table's suffix says its format. End the name in .csv, .tsv or .parquet.")
+        raise InputError("a table's suffix says its format. End the name in .csv, .tsv or .parquet.", file=path)
     if suffix == ".parquet":
         require("pyarrow", extra="formats", purpose="Parquet")
 
@@ -93,14 +87,22 @@ def read_groups(path: str | os.PathLike[str]) -> dict[str, str]:
     """The group of each case that has one."""
     table = read_table(path)
     if "group" not in table:
-        raise InputError(f"{path}: has no column `group`. It needs the columns `case` and `group`.")
+        raise InputError("has no column `group`. It needs the columns `case` and `group`.", file=path)
     groups: dict[str, str] = {}
     for case, group in zip(table["case"], table["group"], strict=True):
         if group and groups.setdefault(case, group) != group:
             raise InputError(
-                f"{path}: puts case {case!r} in two groups, {groups[case]!r} and {group!r}. Keep one."
+                f"puts case {case!r} in two groups, {groups[case]!r} and {group!r}. Keep one.", file=path
             )
     return groups
+
+
+def _read_delimited(path: Path) -> pd.DataFrame:
+    cells = delimited.read_cells(path)
+    cells.columns = pd.Index([_usual_name(name) for name in cells.columns])
+    _check_columns(cells)
+    _refuse_summaries(cells)
+    return delimited.with_numbers(cells, text=_TEXT, must_be_numbers=_is_number_column)
 
 
 def _read_parquet(path: Path) -> pd.DataFrame:
