@@ -83,3 +83,11 @@ def test_docstring_examples():
     results = [doctest.testmod(module) for module in modules]
     assert sum(result.attempted for result in results) > 0
     assert sum(result.failed for result in results) == 0
+
+
+def test_the_files_that_the_architecture_names_exist():
+    named = re.findall(r"`([\w/]+/\w+\.py)`", (ROOT / "docs" / "architecture.md").read_text("utf-8"))
+    assert len(named) > 20
+    assert [
+        name for name in named if not ((ROOT / name).exists() or (ROOT / "src/dubio" / name).exists())
+    ] == []

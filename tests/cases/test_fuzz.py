@@ -1,4 +1,4 @@
-"""Odd combinations of shapes, types, options and JSON give finite scores or a message, and nothing else."""
+"""Cases in random forms. A valid one gives its known scores; a garbled one, finite scores or a message."""
 
 import json
 import random
@@ -8,7 +8,71 @@ import pytest
 from scipy.special import softmax
 
 from dubio import InputError
-from tests.cases.made import nnunet, one, probabilities, save, view
+from tests.cases.made import argmax, assert_scores, entropy, logits, nnunet, one, probabilities, save, view
+from tests.scores import plain
+
+#: One score of each family: they depend on the values, the labels, the neighbours and the axes.
+KNOWN = ("avg", "bca", "ent", "eds", "foreground")
+#: How values may be stored: from logits with the classes first, to the array and the options that it needs.
+ENCODINGS = [
+    lambda scores: (softmax(scores, axis=0), {}),
+    lambda scores: (softmax(scores, axis=0).astype(">f8"), {}),
+    lambda scores: (softmax(scores, axis=0) * 100, {}),
+    lambda scores: (np.log(softmax(scores, axis=0)), {}),
+    lambda scores: (scores, {"kind": "logits"}),
+    lambda scores: (scores - 40.0, {"kind": "logits"}),
+]
+
+
+def plain_dice(labels, truth, background):
+    present = set(np.unique([labels, truth])) - {background}
+    overlaps = [2 * np.sum((labels == c) & (truth == c)) / np.sum([labels == c, truth == c]) for c in present]
+    return np.mean(overlaps)
+
+
+def save_mask(pick, path, mask, order):
+    """In a random type and format. One that names no axes lies as the prediction, whose axes are `order`."""
+    suffix = pick.choice([".npy", ".tif", ".h5", ".nii.gz"])
+    mask = mask.astype(pick.choice(["u1", "i2", "u2", "f4", "i4"]))
+    if suffix == ".nii.gz":
+        mask = mask.T
+    elif not (suffix == ".tif" and mask.ndim == 2):
+        mask = mask.transpose(["ZYX"[-mask.ndim :].index(letter) for letter in order if letter != "C"])
+    return save(path.with_suffix(suffix), mask)
+
+
+@pytest.mark.parametrize("seed", range(150))
+def test_a_valid_case_gives_its_known_scores_in_any_form(tmp_path, seed):
+    pick = random.Random(seed)
+    grid, classes = pick.sample(range(6, 15), pick.choice([2, 3])), pick.randint(2, 5)
+    scores = logits(classes, *grid, seed=seed).astype(np.float64)
+    p = softmax(scores, axis=0)
+    labels, truth = argmax(p), argmax(scores + logits(classes, *grid, seed=seed + 1000))
+
+    values, options = pick.choice(ENCODINGS)(scores)
+    axes = "C" + "ZYX"[-len(grid) :]
+    order = pick.choice([axes, axes[1:] + "C", "".join(pick.sample(axes, len(axes)))])
+    if order != axes or "kind" in options or pick.random() < 0.3:
+        options["axes"] = order
+    values = values.transpose([axes.index(letter) for letter in order])
+    values = pick.choice([np.ascontiguousarray, np.asfortranarray])(values)
+    if "axes" not in options and pick.random() < 0.3:
+        values = values[None]
+    source = save(tmp_path / ("case" + pick.choice([".npy", ".npz", ".h5"])), values)
+
+    background = options["background"] = pick.choice([0, 0, 1, None])
+    wanted = {name: plain.score(name, entropy(p), labels, background) for name in KNOWN}
+    if pick.random() < 0.5:
+        options["labels"] = save_mask(pick, tmp_path / "labels" / "case", labels, order)
+    if pick.random() < 0.7:
+        options["truth"] = save_mask(pick, tmp_path / "truth" / "case", truth, order)
+        wanted["dice"] = plain_dice(labels, truth, background)
+
+    assert_scores(one(source, scores=KNOWN, **options), wanted | {"classes": classes})
+    seen = view(source, **options)
+    np.testing.assert_allclose(seen.uncertainty, entropy(p), atol=1e-4)
+    np.testing.assert_array_equal(seen.labels, labels)
+
 
 CHOICES = {
     "kind": ["auto", "auto", "probabilities", "logits", "uncertainty"],
@@ -18,7 +82,7 @@ CHOICES = {
 }
 
 
-def odd_case(folder, seed):
+def garbled_case(folder, seed):
     pick, rng = random.Random(seed), np.random.default_rng(seed)
     shape = [pick.choice([1, 2, 3, 4, 4, 8]) for _ in range(pick.choice([1, 2, 3, 3, 4, 4, 5]))]
     classes = pick.randrange(len(shape))
@@ -38,10 +102,10 @@ def odd_case(folder, seed):
     return save(folder / ("a" + pick.choice([".npy", ".npz", ".nii.gz"])), values), options
 
 
-def test_odd_cases(tmp_path):
+def test_a_garbled_case_gives_finite_scores_or_a_refusal(tmp_path):
     scored = 0
     for seed in range(300):
-        source, options = odd_case(tmp_path / str(seed), seed)
+        source, options = garbled_case(tmp_path / str(seed), seed)
         try:
             row = one(source, **options)
         except InputError:

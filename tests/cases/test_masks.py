@@ -17,6 +17,7 @@ from tests.cases.made import (
     save,
     view,
 )
+from tests.refusals import refused
 
 
 def test_ignored_pixels_are_left_out(tmp_path):
@@ -35,7 +36,7 @@ def test_ignoring_in_truth_changes_dice_and_no_score(tmp_path):
     save(tmp_path / "out/a.npy", p)
     save(tmp_path / "truth/a.png", truth)
     assert_scores(one(tmp_path / "out", truth=tmp_path / "truth", ignore=255), expected(p) | {"dice": 1})
-    with pytest.raises(AmbiguousInputError, match="--ignore 255"):
+    with refused("--ignore 255", AmbiguousInputError):
         one(tmp_path / "out", truth=tmp_path / "truth")
 
 
@@ -68,7 +69,7 @@ def test_truth_in_another_numbering(tmp_path, said):
     with pytest.raises(AmbiguousInputError, match="count from 1"):
         one(out, truth=save(truth, argmax(p) + 1))
     save(truth, np.where(p.max(axis=0) < 0.7, -100, argmax(p).astype(int)))
-    with pytest.raises(AmbiguousInputError, match="--ignore -100"):
+    with refused("--ignore -100", AmbiguousInputError):
         one(out, truth=truth)
     assert one(out, truth=truth, ignore=-100)["dice"] == 1
     unknown = np.where(argmax(p) == 2, 7, argmax(p))
@@ -87,7 +88,7 @@ def test_an_array_without_names_against_nifti_masks_on_a_cube(tmp_path, axes):
     p = probabilities(3, 6, 6, 6)
     out = save(tmp_path / "out/a.npy", p if axes == "CZYX" else np.moveaxis(p.T, -1, 0))
     masks = save(tmp_path / "masks/a.nii.gz", argmax(p).T).parent
-    with pytest.raises(AmbiguousInputError, match="--axes"):
+    with refused("--axes", AmbiguousInputError):
         one(out, truth=masks)
     assert one(out, truth=masks, axes=axes)["dice"] == 1
     assert_scores(one(out, labels=masks, truth=masks), expected(p) | {"dice": 1})
@@ -133,7 +134,7 @@ def test_thick_slices_come_from_the_file_or_the_option_and_never_from_truth(tmp_
     assert_scores(one(array, labels=save(tmp_path / "m.nii.gz", argmax(p).T, affine=thick)), in_plane)
     assert_scores(one(array, truth=tmp_path / "m.nii.gz"), whole)
     assert_scores(one(save(tmp_path / "b.nii.gz", p.T, affine=thick), spacing=(1, 1, 1)), in_plane)
-    assert "--spacing is not used" in said()
+    assert "spacing= is not used" in said()
     assert_scores(one(save(tmp_path / "c.npy", p[:, :1]), spacing=(4, 1, 1)), expected(p[:, 0]))
 
 

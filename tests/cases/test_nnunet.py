@@ -21,6 +21,7 @@ from tests.cases.made import (
     table,
     view,
 )
+from tests.refusals import refused
 
 TURNED = {
     "LPS": np.diag([-1.0, -1, 4, 1]),
@@ -173,7 +174,7 @@ def test_validation_folders_use_the_json_of_their_model(tmp_path):
         (folder / "dataset.json").replace(tmp_path / "dataset.json")
         (folder / "summary.json").write_text("{}")
     assert table(tmp_path / "fold_*/validation")["ignore"].to_dict() == {"case_0": 2, "case_1": 2}
-    with pytest.raises(InputError, match="without --ensemble"):
+    with refused("without --ensemble"):
         table(folders, ensemble=True)
 
 
@@ -190,7 +191,7 @@ def test_fold_folders_as_an_ensemble(tmp_path):
     assert_scores(row, expected(mean, spacing=(4, 1, 1)) | {"dice": 1, "samples": 3})
     information = entropy(mean) - np.mean([entropy(p) for p in members], axis=0)
     assert_scores(one(folds, ensemble=True, measure="mutual_information"), {"avg": information.mean()})
-    with pytest.raises(InputError, match="pass --ensemble"):
+    with refused("pass --ensemble"):
         table(folds)
 
 

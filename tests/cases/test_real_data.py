@@ -13,6 +13,7 @@ from tests.cases.made import (
     one,
     table,
 )
+from tests.refusals import refused
 
 CAMVID = {"kind": "uncertainty", "labels": "{source}/../labels", "background": None, "ignore": 11}
 
@@ -33,7 +34,7 @@ def test_mean_dice_is_the_published_one(data, source, options, dice):
 
 
 def test_entropy_maps_are_not_taken_for_probabilities(data):
-    with pytest.raises(InputError, match="--kind uncertainty"):
+    with refused("--kind uncertainty"):
         table(data / "segmentation/camvid/test/uncertainty", labels="{source}/../labels")
 
 

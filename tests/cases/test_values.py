@@ -21,6 +21,7 @@ from tests.cases.made import (
     save,
     table,
 )
+from tests.refusals import refused
 
 P = np.round(probabilities(2, 5, 6, 7)[1] * 512) / 512  # exact in half precision
 
@@ -164,7 +165,7 @@ def test_labels_that_contradict_a_lone_channel(tmp_path, said):
     save(tmp_path / "maps/a.npy", entropy(p))
     save(tmp_path / "foreground/a.npy", p[1])
     save(tmp_path / "labels/a.png", argmax(p))
-    with pytest.raises(AmbiguousInputError, match="--kind uncertainty"):
+    with refused("--kind uncertainty", AmbiguousInputError):
         one(tmp_path / "maps", labels=tmp_path / "labels")
     assert_scores(one(tmp_path / "maps", labels=tmp_path / "labels", kind="uncertainty"), expected(p))
     assert_scores(one(tmp_path / "foreground", labels=tmp_path / "labels"), expected(p))
@@ -191,7 +192,7 @@ def test_labels_that_contradict_a_lone_channel(tmp_path, said):
 )
 def test_two_readings_stop_the_run_and_name_the_flag(tmp_path, array, options, remedy):
     save(tmp_path / "a.npy", array)
-    with pytest.raises(AmbiguousInputError, match=remedy):
+    with refused(remedy, AmbiguousInputError):
         table(tmp_path, **options)
 
 

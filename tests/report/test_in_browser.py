@@ -1,4 +1,5 @@
 import csv
+import json
 import shutil
 
 import numpy as np
@@ -9,6 +10,7 @@ from playwright.sync_api import expect
 import dubio
 from dubio.table.files import read_table
 from dubio.workflows.gallery import PICTURE_BYTES
+from tests.conftest import ROOT
 from tests.report.chromium import LAPTOP, PROGRAM, chromium
 
 pytestmark = pytest.mark.skipif(PROGRAM is None, reason="no Chromium on PATH")
@@ -147,6 +149,57 @@ def test_a_mark_outlives_a_new_run_but_not_a_changed_prediction(visit, demo, ran
     dubio.review(scores, monitor=demo / "monitor.json", alpha=0.1, output=tmp_path)
     visit(tmp_path).select_option("#filter", "Rejected")
     assert names(page) == [ranked["case"][1]]
+
+
+def marked(page):
+    """The mark of each case that has one."""
+    found = {}
+    for mark in ("Accepted", "Rejected"):
+        page.select_option("#filter", mark)
+        found |= dict.fromkeys(names(page), mark.lower())
+    page.select_option("#filter", index=0)
+    return found
+
+
+def test_a_mark_outlives_scores_that_are_added_or_removed(visit, demo, ranked, tmp_path):
+    visit(demo).keyboard.type("ra")
+    scores = read_table(demo / "review.csv")
+    for name, changed in {
+        "more": scores.assign(aqa_50=scores["avg"] * 2, age=61.0),
+        "fewer": scores[["case", "avg", "bca"]],
+    }.items():
+        dubio.review(changed, output=tmp_path / name)
+        assert marked(visit(tmp_path / name)) == {
+            ranked["case"][0]: "rejected",
+            ranked["case"][1]: "accepted",
+        }
+
+
+def test_two_models_predictions_of_one_name_keep_their_own_marks(visit, tmp_path):
+    for model, avg in (("first", 0.2), ("second", 0.3)):
+        dubio.review(pd.DataFrame({"case": ["a", "b"], "avg": [avg, 0.1]}), output=tmp_path / model)
+    visit(tmp_path / "first").keyboard.press("r")
+    assert marked(visit(tmp_path / "second")) == {}
+    visit(tmp_path / "second").keyboard.press("a")
+    assert marked(visit(tmp_path / "first")) == {"a": "rejected"}
+    assert marked(visit(tmp_path / "second")) == {"a": "accepted"}
+
+
+@pytest.mark.parametrize("added", [{}, {"aqa_50": 0.25}])
+def test_marks_of_version_1_are_found_and_can_be_taken_back(visit, tmp_path, added):
+    """marks-v1.json holds the browser's storage after marks in the report of 1.0 on marks-v1.csv."""
+    stored = json.loads((ROOT / "tests/data/marks-v1.json").read_text(encoding="utf-8"))
+    dubio.review(read_table(ROOT / "tests/data/marks-v1.csv").assign(**added), output=tmp_path)
+    page = visit(tmp_path)
+    page.evaluate("items => Object.assign(localStorage, items)", stored["localStorage"])
+    page.reload()
+    assert marked(page) == stored["marks"]
+    first, *others = stored["marks"]
+    page.fill("#search", first)
+    page.locator("#rows .name").first.click()
+    page.keyboard.press("u")
+    page.reload()
+    assert sorted(marked(page)) == sorted(others)
 
 
 def test_marks_still_work_where_the_browser_stores_nothing(visit, demo):

@@ -11,9 +11,10 @@ import pytest
 import zarr
 
 import dubio
+from dubio.run.batch import Running
 from dubio.sources.options import ReadOptions
 from dubio.table.files import read_table
-from dubio.workflows.outputs import claim_file
+from dubio.workflows.outputs import claim_file, claim_folder
 from dubio.workflows.score import score_sources
 
 posix = pytest.mark.skipif(os.name != "posix", reason="uses POSIX signals and resource limits")
@@ -73,7 +74,7 @@ def test_a_changed_chunk_of_a_store_is_noticed(predict, cli):
 def test_a_users_function_is_never_taken_from_the_journal(predict):
     for answer in (1.0, 2.0):
         own = {"own": lambda values, labels, answer=answer: answer}
-        table = score_sources(predict("p", 1), ReadOptions(), scores=own, journal=Path("journal")).table
+        table = score_sources(predict("p", 1), ReadOptions(), own, Running(journal=Path("journal"))).table
         assert table["own"][0] == answer
     assert not Path("journal").exists()
 
@@ -186,7 +187,7 @@ def test_an_output_never_replaces_an_input(predict, cli):
 
 @pytest.mark.parametrize(("command", "output"), [("score", "t.csv"), ("review", "out")])
 def test_a_second_run_into_one_output_is_turned_away(predict, cli, command, output):
-    with claim_file(output, []):
+    with claim_file(output, []) if command == "score" else claim_folder(output, [], []):
         outcome = cli(command, predict("p", 1), "-o", output)
         assert outcome.code == 2 and "another run" in outcome.err
         assert cli("score", "p", "-o", "other.csv").code == 0

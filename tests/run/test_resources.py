@@ -16,32 +16,26 @@ from dubio.run import threads as executors
     [
         (
             "0::/job/step\n",
-            {"job/memory.max": 2**32, "job/step/memory.max": "max", "cpu.max": "150000 100000"},
+            {"job/memory.max": 2**32, "job/step/memory.max": "max"},
         ),
         (
             "4:memory:/job\n3:cpu,cpuacct:/\n",
-            {
-                "memory/job/memory.limit_in_bytes": 2**32,
-                "cpu/cpu.cfs_quota_us": 15,
-                "cpu/cpu.cfs_period_us": 10,
-            },
+            {"memory/job/memory.limit_in_bytes": 2**32},
         ),
     ],
     ids=["cgroups 2", "cgroups 1"],
 )
-def test_a_containers_limits_count(tmp_path, monkeypatch, membership, files):
+def test_a_containers_limit_on_memory_counts(tmp_path, monkeypatch, membership, files):
     for name, content in {**files, "membership": membership}.items():
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(f"{content}")
     machine = resources.psutil.virtual_memory()._replace(available=2**40)
     monkeypatch.setattr(resources.psutil, "virtual_memory", lambda: machine)
-    monkeypatch.setattr(resources.os, "sched_getaffinity", lambda _: range(64), raising=False)
     monkeypatch.setattr(resources, "_CGROUPS", tmp_path)
     monkeypatch.setattr(resources, "_MEMBERSHIP", tmp_path / "membership")
-    assert resources.usable_cores() == 2
     assert 0 < resources.usable_memory() < 2**32
     monkeypatch.setattr(resources, "_MEMBERSHIP", tmp_path / "not Linux")
-    assert (resources.usable_cores(), resources.usable_memory()) == (64, 2**40)
+    assert resources.usable_memory() == 2**40
 
 
 @pytest.mark.parametrize(("size", "together"), [(10, 4), (300, 2), (5000, 1)])

@@ -14,6 +14,7 @@ import dubio
 from dubio.errors import DubioWarning
 from dubio.table.files import read_table
 from tests.formats.writers import WRITERS
+from tests.refusals import refused
 
 VERSION_1 = Path(__file__).parents[1] / "data" / "scores-v1.csv"
 
@@ -140,7 +141,7 @@ def test_unusable_sources(source, cause):
 
 def test_an_ambiguous_case_stops_every_thread(predict, scored):
     np.savez(Path(predict("p", 200), "a.npz"), one=np.zeros((4, 4)), other=np.zeros((4, 4)))
-    with pytest.raises(dubio.InputError, match="--key"):
+    with refused("--key"):
         dubio.score("p", workers=2)
     assert len(scored) < 200
 

@@ -10,6 +10,7 @@ from dubio import InputError
 from dubio.errors import DubioWarning
 from dubio.sources.options import ReadOptions
 from dubio.sources.search import find_cases
+from tests.refusals import refused
 
 
 @pytest.fixture(autouse=True)
@@ -95,9 +96,9 @@ def test_source_stands_for_each_folder_and_truth_may_be_absent_beside_one(touch)
         cases = found(*sources, truth="{source}/../truth")
         assert cases["a"].truth.samefile("old/truth/a.png")
         assert (cases["b"].truth, cases["b"].problem) == (None, None)
-    with pytest.raises(InputError, match="--labels"):
+    with refused("--labels"):
         found("new/out", labels="{source}/../truth")
-    with pytest.raises(InputError, match="--truth typo"):
+    with refused("--truth typo"):
         found("new/out", truth="typo")
     with pytest.warns(DubioWarning, match=r"it has a\.png; one case is b"):
         assert found("new/out", truth="old/truth")["b"].truth is None
@@ -163,7 +164,7 @@ def test_an_ensemble_needs_distinct_members(touch):
     ],
 )
 def test_a_bad_option_is_named(option):
-    with pytest.raises(InputError, match=f"--{next(iter(option))}"):
+    with refused(f"--{next(iter(option))}"):
         ReadOptions(**option)
 
 

@@ -66,7 +66,7 @@ def test_dice_does_not_give_0_for_the_same_mask_as_0_and_255():
 
 def test_a_table_does_not_pretend_to_follow_an_option(table):
     table = table.assign(dice=0.5, dice_average="macro", background="none", ignore=11)
-    with pytest.warns(DubioWarning, match="dice macro, and --dice micro does not"):
+    with pytest.warns(DubioWarning, match='dice macro, and dice="micro" does not'):
         dubio.score(table, dice="micro")
     assert len(dubio.score(table, background=None, ignore=11)) == 24
 
