@@ -13,6 +13,7 @@ from dubio.nn.optimization import loop, optimizers
 from dubio.nn.recipes.sections import OptimizerSettings
 from dubio.nn.training.classification import prepare_classifier
 from dubio.nn.training.procedure import fit
+from dubio.nn.training.segmentation import prepare_segmenter
 from tests.nn.small import recipe, stripes
 
 
@@ -139,10 +140,9 @@ def test_reconstruction_is_learned():
     assert error(1.0) < 0.7 * error(1e-12)
 
 
-@pytest.mark.parametrize("stop", [1, 2, 3, 5, 6, 7])
-def test_a_resumed_run_is_identical(tmp_path, monkeypatch, stop):
-    changes = {"data.crop": 1, "pretraining.optimizer": "sgd"}
-    expected, *sets = prepared(changes)
+def assert_resumes_identically(prepare, stop, checkpoint, monkeypatch):
+    """Interrupt a run of what `prepare` gives after `stop` epochs, and hold its end against a whole one's."""
+    expected, *sets = prepare()
     history = fit(expected, *sets)
     write = loop.Checkpoint.write
 
@@ -154,10 +154,27 @@ def test_a_resumed_run_is_identical(tmp_path, monkeypatch, stop):
     monkeypatch.setattr(loop, "CHECKPOINT_SECONDS", 0)
     monkeypatch.setattr(loop.Checkpoint, "write", write_then_stop)
     with pytest.raises(KeyboardInterrupt):
-        fit(*prepared(changes), checkpoint=tmp_path / "checkpoint")
-    model, *sets = prepared(changes)
-    assert fit(model, *sets, checkpoint=tmp_path / "checkpoint") == history
+        fit(*prepare(), checkpoint=checkpoint)
+    model, *sets = prepare()
+    assert fit(model, *sets, checkpoint=checkpoint) == history
     torch.testing.assert_close(model.state_dict(), expected.state_dict(), atol=0, rtol=0)
+
+
+@pytest.mark.parametrize("stop", [1, 2, 3, 5, 6, 7])
+def test_a_resumed_run_is_identical(tmp_path, monkeypatch, stop):
+    changes = {"data.crop": 1, "pretraining.optimizer": "sgd"}
+    assert_resumes_identically(lambda: prepared(changes), stop, tmp_path / "checkpoint", monkeypatch)
+
+
+@pytest.mark.parametrize("stop", [1, 2])
+def test_a_resumed_segmenter_is_identical(tmp_path, monkeypatch, stop, tiny, make_folder):
+    folder = make_folder(tmp_path / "data", range(3))
+
+    def prepare():
+        torch.manual_seed(0)
+        return prepare_segmenter(tiny.changed({"segmentation.patches": 12}), folder, 0)
+
+    assert_resumes_identically(prepare, stop, tmp_path / "checkpoint", monkeypatch)
 
 
 def test_shared_pretraining_changes_nothing(tmp_path):

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
+import torch
 from torch import Tensor, nn
 from torch.optim import Optimizer
 
@@ -13,6 +14,11 @@ from dubio.nn.tensor_files import DAMAGE, read_tensors, write_tensors
 
 def _with_prefix(prefix: str, tensors: dict[str, Tensor]) -> dict[str, Tensor]:
     return {name.removeprefix(prefix): value for name, value in tensors.items() if name.startswith(prefix)}
+
+
+def _laid_out_as(parameter: Tensor, state: Tensor) -> Tensor:
+    """A fused optimiser pairs values by their place in memory, and a U-Net keeps its channels last there."""
+    return torch.empty_like(parameter).copy_(state) if state.shape == parameter.shape else state
 
 
 @dataclass
@@ -36,10 +42,10 @@ class Checkpoint:
 
     def restore_optimizers(self, optimizers: list[Optimizer]) -> None:
         for number, optimizer in enumerate(optimizers):
-            state = optimizer.state_dict()
+            state, parameters = optimizer.state_dict(), optimizer.param_groups[0]["params"]
             for name, value in _with_prefix(f"optimizer{number}/", self.tensors).items():
                 index, key = name.split("/")
-                state["state"].setdefault(int(index), {})[key] = value
+                state["state"].setdefault(int(index), {})[key] = _laid_out_as(parameters[int(index)], value)
             optimizer.load_state_dict(state)
 
     def write(self, path: Path) -> None:
