@@ -24,7 +24,8 @@ def augmented(images: Tensor, settings: DataSettings) -> Tensor:
     count, _, height, width = images.shape
     angle = (2 * torch.rand(count) - 1) * math.radians(settings.rotate)
     scale = 1 + (2 * torch.rand(count) - 1) * settings.zoom
-    mirror = 1 - 2 * torch.randint(1 + settings.flip, (count,))
+    is_mirrored = torch.randint(2 if settings.flip else 1, (count,))
+    mirror = torch.where(is_mirrored == 1, -1, 1)
     right, down = 2 * torch.randint(-settings.crop, settings.crop + 1, (2, count))
     cos, sin = angle.cos() / scale, angle.sin() / scale
     to_x = [cos * mirror, -sin * height / width, right / width]

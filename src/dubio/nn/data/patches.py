@@ -1,6 +1,7 @@
 """Training examples: patches cut at random from images of any size."""
 
 import hashlib
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -43,7 +44,8 @@ class Moments(NamedTuple):
         """Of images (channels, *spatial) taken together, a band at a time so that none is copied whole."""
         sizes, means, variances = [], [], []
         for image in images:
-            step = max(1, BAND_VALUES * image.shape[1] // int(np.prod(image.shape)))
+            values_in_a_row = math.prod(image.shape) // image.shape[1]
+            step = max(1, BAND_VALUES // values_in_a_row)
             for start in range(0, image.shape[1], step):
                 band = as_tensor(image[:, start : start + step]).float().flatten(1)
                 variance, mean = torch.var_mean(band, 1, correction=0)
@@ -121,8 +123,10 @@ class Patches:
         return self._augmented(image, truth) if augment else (image, truth)
 
     def _augmented(self, image: Tensor, truth: Tensor) -> tuple[Tensor, Tensor]:
-        flippable = truth.ndim if "flip" in self.augmentations else int("mirror" in self.augmentations)
-        axes = [-axis for axis in range(1, flippable + 1) if _with_probability(0.5)]
+        flippable = [-1] if "mirror" in self.augmentations else []
+        if "flip" in self.augmentations:
+            flippable = [-1, -2, -3][: truth.ndim]
+        axes = [axis for axis in flippable if _with_probability(0.5)]
         image, truth = image.flip(axes), truth.flip(axes)
         if "contrast" in self.augmentations:
             gain, offset = CONTRAST * torch.randn(2)

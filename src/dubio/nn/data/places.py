@@ -24,9 +24,8 @@ def read_images(place: str | os.PathLike[str], part: str = "train", *, labels: b
             return published.read_camelyon(path, part)
         return published.read_cifar_c(path) if published.is_cifar_c(path) else _read_folder(path)
     if path.exists():
-        return (
-            _read_npz(path, labels) if path.suffix.lower() == ".npz" else Files(str(path), np.array([path]))
-        )
+        is_npz = path.suffix.lower() == ".npz"
+        return _read_npz(path, labels) if is_npz else Files(str(path), np.array([path]))
     if name := published.torchvision_name(str(place)):
         return published.read_torchvision(name, train=part == "train")
     raise InputError(
@@ -49,7 +48,9 @@ def own_test_set(place: str | os.PathLike[str]) -> str | None:
 
 def _files_under(folder: Path, depth: int = DEEPEST) -> list[Path]:
     files, folders = entries(folder)
-    return files + [file for inner in folders if depth for file in _files_under(inner, depth - 1)]
+    if not depth:
+        return files
+    return files + [file for inner in folders for file in _files_under(inner, depth - 1)]
 
 
 def _read_folder(folder: Path) -> ImageSet:
@@ -77,6 +78,7 @@ def _read_npz(path: Path, labels: bool) -> ImageSet:
 
 
 def _read_labels(path: Path, count: int) -> np.ndarray:
+    """An npz's `labels` as text, one for each of its `count` images."""
     try:
         with np.load(path, allow_pickle=False) as archive:  # they may be text, which open_array refuses
             labels = archive["labels"]

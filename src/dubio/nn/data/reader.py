@@ -101,7 +101,8 @@ def channels_first(stack: np.ndarray, source: object) -> np.ndarray:
     if stack.ndim < 4:
         return stack[:, None, None] if stack.ndim == 2 else stack[:, None]
     first, last = stack.shape[1], stack.shape[3]
-    return stack if last not in (1, 3) and first < last else np.moveaxis(stack, 3, 1)
+    channels_are_last = last in (1, 3) or last <= first
+    return np.moveaxis(stack, 3, 1) if channels_are_last else stack
 
 
 def upright_views(path: Path, stored: StoredArray, dimensions: int) -> list[Oriented]:

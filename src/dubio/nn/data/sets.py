@@ -117,9 +117,8 @@ class Files(ImageSet):
     def read(self, indices: np.ndarray, shape: Shape) -> Tensor:
         form = classifier_form(shape[0], shape[1:])
         with ThreadPoolExecutor(torch.get_num_threads()) as pool:
-            return torch.cat(
-                list(pool.map(lambda path: read_image(path, form)[0][None], self.items[indices]))
-            )
+            results = pool.map(lambda path: read_image(path, form), self.items[indices])
+            return torch.cat([image[None] for image, _ in results])
 
     def natural_shape(self) -> Shape:
         """The most channels and the commonest size, among files from all over the set."""

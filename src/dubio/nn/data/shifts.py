@@ -17,7 +17,8 @@ def _cmnist(images: Tensor, generator: torch.Generator) -> Tensor:
             "The shift cmnist needs a model with three channels. Set data.channels = 3 in the recipe."
         )
     dropped = torch.randint(3, (len(images), 1), generator=generator)
-    return images * (torch.arange(3) != dropped)[:, :, None, None].to(images)
+    is_kept = torch.arange(3) != dropped
+    return images * is_kept[:, :, None, None].to(images)
 
 
 def _oodom(images: Tensor, generator: torch.Generator) -> Tensor:

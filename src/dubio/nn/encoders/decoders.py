@@ -31,7 +31,8 @@ class MapDecoder(nn.Module):
 
     def __init__(self, width: int, shape: tuple[int, ...]) -> None:
         super().__init__()
-        widths = [width, *(max(min(width, 256) // share, 4) for share in (2, 4, 8)), shape[0]]
+        inner_widths = [max(min(width, 256) // share, 4) for share in (2, 4, 8)]
+        widths = [width, *inner_widths, shape[0]]
         self.blocks = nn.ModuleList(_block(widths[i], widths[i + 1], last=i == 3) for i in range(4))
         self.sizes = [[math.ceil(side / share) for side in shape[1:]] for share in (8, 4, 2, 1)]
 

@@ -10,6 +10,7 @@ from torch.utils import _pytree
 
 from dubio.errors import InputError
 from dubio.nn.checks import check_at_least
+from dubio.nn.grids import rows_of
 
 #: Rows predicted at once, which bounds the working memory for a feature map of any size.
 CHUNK = 8192
@@ -164,7 +165,7 @@ class Head(FullPrecision):
                 f"{type(self).__name__} takes features of shape (N, {self.features}, *spatial), not "
                 f"{tuple(features.shape)}. Put the feature axis second, or build the head for its size."
             )
-        return features.movedim(1, -1).reshape(-1, self.features).to(next(self.parameters()).dtype)
+        return rows_of(features).to(next(self.parameters()).dtype)
 
     def _labelled_rows(self, features: Tensor, targets: Tensor) -> tuple[Tensor, Tensor]:
         """The rows and labels of the positions whose target is not negative."""

@@ -40,8 +40,9 @@ class Augmented(Sampler):
         super().__init__(output=output, kind=kind)
         self.model = checked_model(model)
         self.augmentations = (augmentations,) if isinstance(augmentations, str) else tuple(augmentations)
-        for given in self.augmentations or ("",):
-            if not (isinstance(given, tuple | list) and len(given) == 2 and all(map(callable, given))):
+        for given in self.augmentations or ("",):  # an empty list is refused as an empty name is
+            is_pair = isinstance(given, tuple | list) and len(given) == 2 and all(map(callable, given))
+            if not is_pair:
                 check_choice(AUGMENTATIONS, **{"An augmentation that is not a pair of functions": given})
 
     def _logits(self, images: Tensor) -> Iterator[Tensor]:

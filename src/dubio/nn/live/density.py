@@ -55,8 +55,7 @@ class _DensityMap(FullPrecision):
             rotation = nn.init.orthogonal_(torch.empty(self.projection.shape)).to(rows)
             self.projection = rotation / (deviation + 0.01 * deviation.mean() + 1e-12)[:, None]
             epochs = 0 if isinstance(self.head, DDU) else 5  # its Gaussians have a closed form
-            with torch.enable_grad():
-                fit_head(self.head, self._latent(rows), labels, epochs=epochs, seed=seed)
+            fit_head(self.head, self._latent(rows), labels, epochs=epochs, seed=seed)
         self.calibration.fit(self._scores(rows))
 
     def forward(self, features: Tensor) -> Tensor:
@@ -194,6 +193,7 @@ def add_density(
 
 
 def _check_sample(head: str, rows: Tensor, labels: Tensor, latent: int) -> None:
+    """Refuse positions that this head can learn nothing from, and warn if they are too few."""
     if head == ENERGY and rows.abs().max() < 0.02:
         raise InputError(
             "The model gives log-probabilities, whose energy is always 0. Give one that returns logits, "
@@ -212,7 +212,7 @@ def _sample_positions(wrapped: WithDensity, batches: Iterable[Any], limit: int) 
     Every position draws a number and the lowest stay, so memory does not grow with the batches.
     """
     weight = next(wrapped.parameters(), None)
-    kept: list[Tensor] = []
+    kept: list[Tensor] = []  # the draws, their rows and their labels
     for batch in [batches] if isinstance(batches, Tensor) else batches:
         images = batch[0] if isinstance(batch, tuple | list) and batch else batch
         if not isinstance(images, Tensor):

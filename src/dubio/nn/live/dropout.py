@@ -57,7 +57,7 @@ class MCDropout(Sampler):
 
     def _logits(self, images: Tensor) -> Iterator[Tensor]:
         seeds = torch.randint(2**62, (self.samples,), generator=torch.Generator().manual_seed(self.seed))
-        first = None
+        first = None  # kept for the second pass, if no dropout was seen in the first
         for index, seed in enumerate(seeds.tolist()):
             with self._dropping(len(images)) as dropout, _seeded(seed, images.device):
                 returned = self.model(images)

@@ -56,9 +56,8 @@ class CheckpointEnsemble(Sampler):
         self.checkpoints = [] if isinstance(checkpoints, str | os.PathLike | Mapping) else list(checkpoints)
         if len(self.checkpoints) < 2:
             raise InputError("A checkpoint ensemble needs a list of at least two state dicts or files.")
-        states = [state for state in self.checkpoints if isinstance(state, Mapping)]
-        memory = {tuple(v.data_ptr() for v in state.values() if isinstance(v, Tensor)) for state in states}
-        if len(states) > 1 and len(memory) == 1 and any(memory.pop()):
+        addresses = [_addresses(state) for state in self.checkpoints if isinstance(state, Mapping)]
+        if len(addresses) > 1 and len(set(addresses)) == 1 and any(addresses[0]):
             raise InputError(
                 "The checkpoints are all the same tensors, because state_dict() does not copy. "
                 "Collect them with copy.deepcopy(model.state_dict())."
@@ -82,3 +81,8 @@ class CheckpointEnsemble(Sampler):
                 name = f"Checkpoint {number}" if isinstance(checkpoint, Mapping) else f"{checkpoint}:"
                 raise InputError(f"{name} is not a state of this model ({str(error)[:300]}).") from error
             yield self._run(model, images)
+
+
+def _addresses(state: Mapping[str, Tensor]) -> tuple[int, ...]:
+    """Where each tensor lies in memory. That of an empty one is 0."""
+    return tuple(value.data_ptr() for value in state.values() if isinstance(value, Tensor))

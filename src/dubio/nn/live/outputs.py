@@ -95,6 +95,7 @@ def refuse_probabilities(scores: Tensor) -> None:
 
 
 def _pick(returned: Any, output: Output) -> Any:
+    """What `output` names in a model's result; without it, the usual place of class scores."""
     if callable(output):
         return output(returned)
     if output is None:

@@ -3,6 +3,7 @@
 import math
 import tempfile
 from collections.abc import Callable, Sequence
+from functools import reduce
 from itertools import product
 from typing import Any
 
@@ -55,10 +56,7 @@ class SlidingWindows(nn.Module):
         for tiles in product(*axes):
             region: Any = (..., *(span for span, _ in tiles))
             result = self._predict(images[region])
-            weight = torch.ones(())
-            for _, weights in tiles:
-                weight = weight[..., None] * weights
-            weight = weight.to(images.device)
+            weight = _outer_product([weights for _, weights in tiles]).to(images.device)
             for kind, values in result._asdict().items():
                 if values is not None and kind != "predictive":
                     if kind not in totals:
@@ -102,6 +100,10 @@ def _tiles(length: int, side: int, overlap: float) -> list[tuple[slice, Tensor]]
     for span in spans:
         total[span] += bell
     return [(span, bell / total[span]) for span in spans]
+
+
+def _outer_product(vectors: list[Tensor]) -> Tensor:
+    return reduce(lambda grid, vector: grid[..., None] * vector, vectors)
 
 
 def _zeros(shape: tuple[int, ...], device: torch.device) -> Tensor:

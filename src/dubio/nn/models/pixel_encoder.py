@@ -72,8 +72,8 @@ class PixelEncoder(nn.Module):
 
     def cells(self, images: Tensor) -> Tensor:
         """One row for each position of the features, holding the pixels that it stands for."""
-        margins = end_margins([-length % self.stride for length in images.shape[2:]])
-        cells = F.pad(images, margins).movedim(1, -1)
+        gaps_to_whole_cells = [-length % self.stride for length in images.shape[2:]]
+        cells = F.pad(images, end_margins(gaps_to_whole_cells)).movedim(1, -1)
         for axis in range(1, images.ndim - 1):
             cells = cells.unfold(axis, self.stride, self.stride)
         return cells.flatten(images.ndim - 1).flatten(0, -2)

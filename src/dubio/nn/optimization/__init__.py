@@ -1,1 +1,1 @@
-"""Gradient descent on any module: the one training loop, its optimisers, seeds and checkpoints."""
+"""Gradient descent on any module: the one training loop, its optimisers and checkpoints."""

@@ -118,12 +118,14 @@ class Loop:
         optimizers: dict[Optimizer, OptimizerSettings],
         trained: list[nn.Parameter],
     ) -> float:
+        """Take a step for each batch, and return the mean loss."""
         fabric, total = self.fabric, 0.0
         reseed(self.seed, phase.name, epoch)
         steps = batches(torch.randperm(len(phase.examples)), phase.batch)
         reseed(self.seed, phase.name, epoch, fabric.global_rank)
         title = f"{phase.name} {epoch + 1}/{phase.epochs}"
-        with progress(title, len(steps)) if fabric.is_global_zero else nullcontext(lambda _: None) as advance:
+        bar = progress(title, len(steps)) if fabric.is_global_zero else nullcontext(lambda _: None)
+        with bar as advance:
             for step, indices in enumerate(steps):
                 # A batch too small to share out is repeated in each process.
                 shared = len(indices) >= 2 * fabric.world_size
@@ -163,7 +165,8 @@ class Loop:
             totals = flat[1:].split([gradient.numel() for gradient in gradients])
             for gradient, total in zip(gradients, totals, strict=True):
                 gradient.copy_(total.view(gradient.shape))
-        return float(flat[0].where(flat.sum().isfinite(), math.nan))
+        all_finite = flat.sum().isfinite()
+        return float(torch.where(all_finite, flat[0], math.nan))
 
     def _record(self, phase: Phase, epoch: int, figures: dict[str, float]) -> None:
         self.history.append({"phase": phase.name, "epoch": epoch, **figures})

@@ -36,7 +36,8 @@ def predict_folder(model: Segmenter, images: Path, output: Path) -> int:
         raise InputError(problem, _GIVE_OUTPUT, " a folder's name.", file=output)
     files = image_files(images)
     cases = list(files)
-    home = images if is_folder(images) else Path(os.path.commonpath([file.parent for file in files.values()]))
+    parents = [file.parent for file in files.values()]
+    home = images if is_folder(images) else Path(os.path.commonpath(parents))
     describe = partial(write_notes, output, home, model.settings.background_class, model.settings.ignore)
     spacings: dict[str, Spacing] = {}
     with claim_folder(output, list(files.values()), writes=[NOTES]):

@@ -42,8 +42,10 @@ def _points(grid: dict[str, Any]) -> list[dict[str, Any]]:
 
 def _label(point: dict[str, Any]) -> str:
     """Each key by its last word, or its last two where that would repeat."""
-    words = 1 if len({key.split(".")[-1] for key in point}) == len(point) else 2
-    return ", ".join(f"{' '.join(key.split('.')[-words:])} {value}" for key, value in point.items())
+    names = [key.split(".")[-1] for key in point]
+    if len(set(names)) < len(names):
+        names = [" ".join(key.split(".")[-2:]) for key in point]
+    return ", ".join(f"{name} {value}" for name, value in zip(names, point.values(), strict=True))
 
 
 class RecipeVariant(Schema):

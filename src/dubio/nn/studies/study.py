@@ -32,6 +32,7 @@ HELD_OUT = 0.2
 
 
 def _training_set_and_bench(plan: Study, data: Place | None, test: Place | None) -> tuple[ImageSet, Bench]:
+    """Without `test`, the familiar images are the data's own test set, or else a share held out."""
     if plan.pictures == "toy":
         if data is not None:
             log.info(f"This study makes its own points, and does not read {data}.")

@@ -36,7 +36,9 @@ def over_seeds(runs: list[Figures], bench: Bench) -> dict[str, float]:
 
 
 def as_text(table: pd.DataFrame, metrics: list[str]) -> str:
-    shown = table[["recipe", "variant", *(c for c in ("chosen", "diverged") if table[c].any())]].copy()
+    """The table for a terminal, with each metric as mean ± standard error."""
+    telling = [name for name in ("chosen", "diverged") if table[name].any()]
+    shown = table[["recipe", "variant", *telling]].copy()
     for name in metrics:
         pairs = zip(table[name], table[f"{name}_se"], strict=True)
         shown[name] = [" ± ".join(f"{v:.3f}" for v in pair if not math.isnan(v)) for pair in pairs]

@@ -64,10 +64,12 @@ class Bench:
         probes: list[Probe] = []
         places = [(place, False) for place in ood] + [(place, True) for place in shifted]
         for place, labelled in places:
-            shift, _, rest = str(place).partition(":")
-            shift, rest = (shift, rest) if shift in SHIFTS else ("", str(place))
-            data = read_images(rest, "shifted", labels=labelled).sample(limit, 0) if rest else test
-            name = ":".join(filter(None, (shift, Path(rest).name.removesuffix(".npz"))))
+            shift, _, path = str(place).partition(":")
+            if shift not in SHIFTS:
+                shift, path = "", str(place)
+            data = read_images(path, "shifted", labels=labelled).sample(limit, 0) if path else test
+            stem = Path(path).name.removesuffix(".npz")
+            name = f"{shift}:{stem}" if shift and stem else shift or stem
             if name in {"", "test", "validation", *(probe.name for probe in probes)}:
                 name = f"{place} ({len(probes) + 1})"
             probes.append(Probe(name, data, labelled, SHIFTS.get(shift)))

@@ -22,7 +22,8 @@ def classification_task(request: Request) -> Task:
     model, training, validation = prepare_classifier(request.recipe, read_images(request.data), request.seed)
     held_out = None if validation is None else validation.as_set(model.classes)
     bench = _checked_bench(request, model, held_out) if request.has_test_sets else None
-    listed = ", ".join(model.classes[:LISTED_CLASSES]) + (", ..." if model.classes[LISTED_CLASSES:] else "")
+    more = ", ..." if len(model.classes) > LISTED_CLASSES else ""
+    listed = ", ".join(model.classes[:LISTED_CLASSES]) + more
     remark = f"Inputs have shape {model.shape}, and the {len(model.classes)} classes are {listed}."
     return Task(model, training, validation, partial(_measure, request, model, held_out, bench), [remark])
 
@@ -51,6 +52,7 @@ def prepare_classifier(
 
 
 def _checked_bench(request: Request, model: Classifier, held_out: ImageSet | None) -> Bench:
+    """The test sets, tried on the untrained model so that a refusal comes before the training."""
     test = held_out if request.test is None else read_images(request.test, "test")
     if test is None:
         problem = message(option("ood"), " and ", option("shifted"), " need familiar images too.")
@@ -64,7 +66,8 @@ def _measure(
     request: Request, model: Classifier, held_out: ImageSet | None, bench: Bench | None
 ) -> pd.DataFrame:
     results = {} if held_out is None else {"validation": validation_metrics(model, held_out)}
-    results |= {} if bench is None else bench.measure(model)
+    if bench is not None:
+        results |= bench.measure(model)
     if request.test is None:  # the validation images stood in, and have their row
         results.pop("test", None)
     table = pd.DataFrame(list(results.values()), index=list(results))

@@ -30,7 +30,8 @@ def cache_latents(
     With `active`, they are as training meets them: all augmented, and those modules in training mode.
     """
     model.eval()
-    statistics = [(buffer, buffer.clone()) for buffer in model.buffers() if active]
+    # Training mode moves the batch norms' statistics, which are put back afterwards.
+    statistics = [(buffer, buffer.clone()) for buffer in model.buffers()] if active else []
     for module in active or ():
         module.train()
     rows: list[Tensor] = []

@@ -128,6 +128,7 @@ class Procedure:
         """Train the head's density alone, if it has one. `active` is as for `cache_latents`."""
         if self.density and self.loop.epochs_done(name) < epochs:
             settings = self.settings.head.model_copy(update={"schedule": schedule})
+            # A segmenter's own batch counts patches, each of which gives many rows.
             batch = self.settings.batch if self.recipe.segmentation is None else ROWS_IN_A_BATCH
             latents = self._training_latents(name, active)
             self.loop.run(density_phase(name, epochs, batch, self.density, latents, settings))
@@ -136,8 +137,8 @@ class Procedure:
         """Train head and encoder together. Of a head with a density, only that takes the head's rate."""
         head = self.model.head
         fast = list((self.density.module if self.density else head).parameters())
-        is_fast = set(fast)
-        slow = [p for p in nn.ModuleList([*self.unfrozen, head]).parameters() if p not in is_fast]
+        learning, is_fast = nn.ModuleList([*self.unfrozen, head]), set(fast)
+        slow = [parameter for parameter in learning.parameters() if parameter not in is_fast]
         groups: list[Group] = [(slow, self.settings.encoder), (fast, self.settings.head)]
         self._run("training", self.settings.epochs, self.training, head, groups, self.unfrozen)
         losses = [row["loss"] for row in self.loop.history if row["phase"] == "training"]

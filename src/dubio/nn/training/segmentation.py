@@ -34,7 +34,7 @@ def segmentation_task(request: Request) -> Task:
         options = message(option("test"), ", ", option("ood"), " and ", option("shifted"))
         raise InputError(options, " are for classifiers. Use `dubio evaluate` on a segmenter.")
     model, training, validation = prepare_segmenter(recipe, Path(request.data), request.seed)
-    return Task(model, training, validation, partial(_measure, model, validation))
+    return Task(model, training, validation, partial(_mean_dice, model, validation))
 
 
 def prepare_segmenter(recipe: Recipe, folder: Path, seed: int) -> tuple[Segmenter, Patches, Patches | None]:
@@ -65,13 +65,12 @@ def prepare_segmenter(recipe: Recipe, folder: Path, seed: int) -> tuple[Segmente
     return model, patches(training, max(settings.patches, 2)), patches(validation, 1) if validation else None
 
 
-def _measure(model: Segmenter, validation: Patches | None) -> pd.DataFrame:
+def _mean_dice(model: Segmenter, validation: Patches | None) -> pd.DataFrame:
     if validation is None:
         return pd.DataFrame()
     pairs, scores = validation.pairs, []
-    batches = predict_batches(
-        model, lambda indices: as_tensor(pairs[indices.item()].image)[None], len(pairs), 1
-    )
+    images = [as_tensor(pair.image)[None] for pair in pairs]
+    batches = predict_batches(model, lambda indices: images[indices.item()], len(pairs), 1)
     for batch, pair in zip(batches, pairs, strict=True):
         mask = batch.prediction.probabilities[0].max(0).indices
         scores.append(dice(mask, pair.truth, background=model.settings.background_class, ignore=-1))

@@ -105,6 +105,7 @@ def _run(fabric: Fabric, request: Request, folder: Path) -> None:
 
 
 def _announce(task: Task, fabric: Fabric, checkpoint: Path) -> None:
+    """Say what will be trained, and what becomes of the folder's present contents."""
     folder, held_out = checkpoint.parent, len(task.validation or ())
     log.info(
         f"Training on {len(task.training)} examples and validating on {held_out}, on {fabric.device.type}."
