@@ -11,6 +11,7 @@ from dubio.errors import DubioWarning
 from dubio.evaluation.entries import named_shifts
 from dubio.table.files import write_table
 from tests.monitor.tables import table
+from tests.refusals import refused
 
 SCORES = ["bca", "mor", "eds"]
 HOSTILE = "</script><b>x"
@@ -203,23 +204,23 @@ def test_shifts_are_named_by_what_sets_their_paths_apart():
     ],
 )
 def test_refusals(arguments, message):
-    with pytest.raises(dubio.InputError, match=message):
+    with refused(message):
         dubio.evaluate(**{"reference": REFERENCE.assign(measure="entropy"), "test": TEST} | arguments)
 
 
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("[datasets.a]\nrefrence = 'x'", "[datasets.a]: there is no key 'refrence'. Did you mean reference?"),
-        ("[dataset.a]", "Did you mean datasets?"),
-        ("zzz = 1", "The keys at the top are: datasets, kind"),
+        ("[datasets.a]\nrefrence = 'x'", "refrence is not a known key. Did you mean 'reference'?"),
+        ("[dataset.a]", "Did you mean 'datasets'?"),
+        ("zzz = 1", "zzz is not a known key. Choose from:"),
         ("test = 'x'", "test belongs to a data set"),
         ("", "names no data sets"),
-        ("[[datasets]]", "names no data sets"),
+        ("[[datasets]]", "datasets must be a table"),
         ("a = ", "is not TOML"),
         ("[datasets.a]\nreference = 'x'", "has no test"),
-        ("[datasets.a]\nreference = 'x'\ntest = 3", "test is 3"),
-        ("[datasets.a]\nensemble = 'no'", "Give true or false"),
+        ("[datasets.a]\nreference = 'x'\ntest = 3", "test must be text in quotes or a list, not 3"),
+        ("[datasets.a]\nensemble = 'no'", "ensemble must be true or false"),
         ("[datasets.a]\ndice = 'mean'", "choose one of macro, micro"),
         ("[datasets.a]\ngradual.blur = ['x']", "two or more levels"),
         ("[datasets.a]\ntable = 'x'\ntest = 'y'", "both table and test"),

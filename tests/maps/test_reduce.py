@@ -6,11 +6,11 @@ import numpy as np
 import pytest
 from scipy import special
 
-import dubio
 from dubio.maps.measures import MEASURES
 from dubio.maps.reduce import Reducer
 from dubio.scores.compute import score_bands
 from dubio.table.selection import select
+from tests.refusals import refused
 
 
 def plain_map(p, measure):
@@ -42,7 +42,7 @@ def reduce(block, labels=None, **options):
 def dice_losses(block, labels=None, background=0, **options):
     values, predicted, reducer = reduce(block, labels, **options)
     scores = select(None, labels=False, soft=True, pairwise=len(block) > 1)
-    settings = {"background": background, "ignore": None, "spacing": None, "overlap": reducer.overlap}
+    settings = {"background": background, "ignore": None, "spacing": None, "overlap": lambda: reducer.overlap}
     return score_bands(lambda: [(values, predicted)], values.shape, scores, **settings).values
 
 
@@ -90,7 +90,7 @@ def test_huge_logits_and_tiny_probabilities():
 def test_unfit_values_are_refused_wherever_they_are(value, logits, cause, position):
     block = np.full((1, 2, 3000), 0.5)
     block[0, 1, position] = value
-    with pytest.raises(dubio.InputError, match=cause):
+    with refused(cause):
         reduce(block, logits=logits)
 
 

@@ -176,7 +176,7 @@ def test_settings_survive_a_file_and_a_spreadsheet(tmp_path):
         (table(20)[["avg", "avg"]], {}, "more than one column named avg"),
         (table(20, dice=True), {"scores": "avg,dice"}, "dice is not a score"),
         (table(20), {"scores": "spatial"}, "lacks the scores ent"),
-        (table(20), {"scores": 3}, "scores is 3"),
+        (table(20), {"scores": 3}, "3 is no score"),
         (table(20), {"method": "pca"}, "default, gmm"),
         (table(20), {"scaling": "log"}, "standard, none, quantile, beta"),
         (table(20), {"seed": -1}, "seed"),

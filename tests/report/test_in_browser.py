@@ -165,7 +165,7 @@ def test_a_mark_outlives_scores_that_are_added_or_removed(visit, demo, ranked, t
     visit(demo).keyboard.type("ra")
     scores = read_table(demo / "review.csv")
     for name, changed in {
-        "more": scores.assign(aqa_50=scores["avg"] * 2, age=61.0),
+        "more": scores.assign(max=scores["avg"] * 2),
         "fewer": scores[["case", "avg", "bca"]],
     }.items():
         dubio.review(changed, output=tmp_path / name)
@@ -185,7 +185,7 @@ def test_two_models_predictions_of_one_name_keep_their_own_marks(visit, tmp_path
     assert marked(visit(tmp_path / "second")) == {"a": "accepted"}
 
 
-@pytest.mark.parametrize("added", [{}, {"aqa_50": 0.25}])
+@pytest.mark.parametrize("added", [{}, {"max": 0.25}])
 def test_marks_of_version_1_are_found_and_can_be_taken_back(visit, tmp_path, added):
     """marks-v1.json holds the browser's storage after marks in the report of 1.0 on marks-v1.csv."""
     stored = json.loads((ROOT / "tests/data/marks-v1.json").read_text(encoding="utf-8"))
@@ -194,12 +194,11 @@ def test_marks_of_version_1_are_found_and_can_be_taken_back(visit, tmp_path, add
     page.evaluate("items => Object.assign(localStorage, items)", stored["localStorage"])
     page.reload()
     assert marked(page) == stored["marks"]
-    first, *others = stored["marks"]
-    page.fill("#search", first)
-    page.locator("#rows .name").first.click()
-    page.keyboard.press("u")
     page.reload()
-    assert sorted(marked(page)) == sorted(others)
+    page.keyboard.press("u")  # on the invalid case, which comes first
+    page.reload()
+    del stored["marks"]["broken"]
+    assert marked(page) == stored["marks"]
 
 
 def test_marks_still_work_where_the_browser_stores_nothing(visit, demo):

@@ -15,6 +15,7 @@ import pytest
 
 import dubio
 from dubio.run import cluster as running
+from dubio.sources.case_files import CaseFiles
 from dubio.table.files import read_table
 
 LOOPBACK = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
@@ -97,7 +98,7 @@ def test_killing_a_worker_loses_no_case(cluster, predict, tmp_path):
     table = dubio.score(predict("p", 30), scores=["paper", once], scheduler=client)
     assert len(client.nthreads()) == 1
     pd.testing.assert_frame_equal(
-        table.drop(columns="once"), dubio.score("p", scores="paper"), check_exact=True
+        table.drop(columns=["once", "own_scores"]), dubio.score("p", scores="paper"), check_exact=True
     )
 
 
@@ -106,7 +107,7 @@ def test_a_case_that_kills_each_worker_is_invalid():
         def result(self):
             raise distributed.KilledWorker("task", None, 3)
 
-    case = running.Case(name="a", source="p", predictions=(Path("p/a.npy"),), group="g")
+    case = CaseFiles(name="a", source="p", predictions=(Path("p/a.npy"),), group="g")
     row = running._outcome(distributed, Lost(), case).row
     assert (row["case"], row["status"], row["group"]) == ("a", "invalid", "g")
     assert "lack of memory" in row["note"]

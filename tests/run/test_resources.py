@@ -75,7 +75,7 @@ def test_no_array_outlives_its_case(tmp_path):
     assert (peaks[2] - peaks[1]) / 40 < values.nbytes / 20
 
 
-@pytest.mark.parametrize(("quick", "on_main"), [(1e9, 8), (0, 2)])
+@pytest.mark.parametrize(("quick", "on_main"), [(1e9, 8), (0, 1)])
 def test_tiny_cases_stay_on_one_thread_while_they_are_quick(predict, monkeypatch, quick, on_main):
     threads, score_case = [], executors.score_case
 

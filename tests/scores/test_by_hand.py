@@ -119,7 +119,7 @@ def test_own_functions():
         ([[0.5]], {"labels": [[1]], "ignore": 1}, "nothing is left"),
         ([[0.5]], {"labels": [[1]], "background": "0"}, "no label"),
         ([[0.5]], {"ignore": 1}, "no mask"),
-        ([[0.5]], {"scores": "bca"}, "--labels"),
+        ([[0.5]], {"scores": "bca"}, "labels="),
         ([[0.5]], {"scores": "soft_dice_loss"}, "class probabilities"),
         ([[0.5]], {"scores": "avgg"}, "Did you mean avg"),
         ([[0.5]], {"scores": "ata_2"}, "threshold from 0 to 1"),

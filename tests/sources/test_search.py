@@ -80,7 +80,7 @@ def test_the_closest_name_wins(touch):
     cases = found("out", truth="truth")
     paired = {name: case.truth and case.truth.stem for name, case in cases.items()}
     assert paired == {"a_prob": "a_mask", "b": "b", "b_seg": "b_seg", "c_0000": None, "c_0001": "c_0001"}
-    assert "missing from --truth" in cases["c_0000"].problem
+    assert "missing from --truth" in cases["c_0000"].problem.command_line
 
 
 def test_two_masks_for_one_case_are_refused(touch):

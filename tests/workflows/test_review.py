@@ -186,7 +186,7 @@ def test_an_interruption_leaves_the_earlier_review_whole(new, reference, out, mo
 
     dubio.review(new, reference=reference, output=out)
     before = visible(out)
-    monkeypatch.setattr("dubio.workflows.gallery.view_case", interrupt)
+    monkeypatch.setattr("dubio.workflows.gallery.view_of", interrupt)
     with pytest.raises(KeyboardInterrupt):
         dubio.review(new, output=out)
     assert visible(out) == before
@@ -196,7 +196,7 @@ def test_a_picture_that_fails_does_not_lose_the_review(new, monitor, out, monkey
     def run_out(*_):
         raise MemoryError
 
-    monkeypatch.setattr("dubio.workflows.gallery.view_case", run_out)
+    monkeypatch.setattr("dubio.workflows.gallery.view_of", run_out)
     with pytest.warns(DubioWarning, match="No pictures for 6 .* MemoryError"):
         dubio.review(new, monitor=monitor, output=out)
     assert set(visible(out)) == {"review.csv", "report.html"}

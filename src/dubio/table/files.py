@@ -67,7 +67,9 @@ def check_table_path(path: str | os.PathLike[str]) -> None:
     """Refuse, before any work is done, a name that `write_table` would refuse."""
     suffix = Path(path).suffix.lower()
     if suffix not in _WRITTEN:
-        raise InputError("a table's suffix says its format. End the name in .csv, .tsv or .parquet.", file=path)
+        raise InputError(
+            "a table's suffix says its format. End the name in .csv, .tsv or .parquet.", file=path
+        )
     if suffix == ".parquet":
         require("pyarrow", extra="formats", purpose="Parquet")
 
