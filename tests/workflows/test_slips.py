@@ -109,3 +109,11 @@ def test_grey_levels_in_a_binary_truth_are_remarked_on(tmp_path, cli):
             "score", tmp_path / "a.npy", "--truth", tmp_path / "truth.npy", "-o", tmp_path / "s.csv"
         )
         assert ("needs a threshold" in outcome.err) == remarked
+
+
+def test_truth_that_does_not_fit_a_finished_map_is_reported_and_costs_no_score(tmp_path):
+    np.save(tmp_path / "map.npy", np.full((6, 7), 0.25))
+    np.save(tmp_path / "truth.npy", np.ones((5, 9), np.uint8))
+    options = {"kind": "uncertainty", "truth": tmp_path / "truth.npy", "output": tmp_path / "out"}
+    with pytest.warns(DubioWarning, match=r"truth\.npy: its shape \(5, 9\) does not match"):
+        assert dubio.review(tmp_path / "map.npy", **options)["avg"].tolist() == [0.25]

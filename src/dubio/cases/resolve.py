@@ -1,7 +1,7 @@
 """Opens a case's files and settles its axes, kind, orientation, numbering, spacing, truth and image."""
 
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, nullcontext, suppress
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from functools import partial
 
@@ -55,11 +55,15 @@ def _resolve(files: CaseFiles, options: ReadOptions, stack: ExitStack) -> Resolv
     background = _background_class(background, source)
     has_labels = predictions.classes is not None or source.labels is not None
 
-    truth = None
+    truth, truth_refusal = None, None
     if files.truth and stored_truth:
-        with nullcontext() if has_labels else suppress(InputError):  # without labels it is only pictured
+        try:
             placed = grids.place_truth(files.truth, stored_truth, predictions, mask, files, options)
             truth = resolve_truth(placed, source, mask, convention, background=background, void=ignore)
+        except InputError as error:
+            if has_labels:
+                raise
+            truth_refusal = error.with_traceback(None)  # which would keep the arrays alive
     recorded = grids.recorded_spacing(files, predictions, mask)
     pictured = replace(predictions, shape=truth.shape) if truth else predictions
 
@@ -87,6 +91,7 @@ def _resolve(files: CaseFiles, options: ReadOptions, stack: ExitStack) -> Resolv
         early_agreement=reader.early_agreement,
         epistemic=_open_epistemic(files, options, predictions.shape, stack),
         truth=truth,
+        truth_refusal=truth_refusal,
         image=partial(_open_image, files, pictured, mask, stack),
         notes=tuple(notes),
         remarks=tuple(map(message, remarks)),

@@ -9,6 +9,7 @@ from dubio.cases.grids import Image
 from dubio.cases.map_reader import Totals
 from dubio.cases.oriented import Oriented
 from dubio.cases.truth import Truth
+from dubio.errors import InputError
 from dubio.maps.layout import Layout
 from dubio.messages import Message
 from dubio.sources.case_files import Convention
@@ -44,6 +45,8 @@ class ResolvedCase:
     early_agreement: Callable[[], Agreement]
     epistemic: Oriented | None
     truth: Truth | None
+    #: Why a given truth does not fit. A case with no labels has no Dice, and is scored all the same.
+    truth_refusal: InputError | None
     #: Opens the raw image, on the grid of the truth if that is finer. None if there is none that fits.
     image: Callable[[], Image | None]
 

@@ -33,6 +33,8 @@ class CaseView:
 
 def view_of(case: ResolvedCase) -> CaseView:
     """The case's arrays, on the grid of its truth if that is finer."""
+    if case.truth_refusal:
+        raise case.truth_refusal
     truth = case.truth
     shape = truth.shape if truth else case.shape
     bands = truth.finer_bands if truth and truth.finer_bands else case.bands
