@@ -5,6 +5,8 @@ from typing import Annotated
 
 import typer
 
+from dubio.cli.invalid import SOME_INVALID
+
 
 def predict(
     model: Annotated[Path, typer.Argument(help="A folder written by dubio train.")],
@@ -22,4 +24,4 @@ def predict(
     from dubio.nn.predicting import predict_files
 
     if predict_files(model, images, output):
-        raise typer.Exit(3)
+        raise typer.Exit(SOME_INVALID)

@@ -1,6 +1,7 @@
 """Decides which axis is which and what the values are, or says which option must."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 
@@ -30,7 +31,7 @@ class Layout:
     @property
     def read_as(self) -> Message | None:
         """The line that tells a user what was inferred, if anything was."""
-        return message("Read as: ", joined("; ", self.inferred), ".") if self.inferred else None
+        return _read_as(self.inferred) if self.inferred else None
 
     def length(self, letter: str, shape: tuple[int, ...]) -> int:
         """The length of the axis with this letter, or 1 if there is none."""
@@ -42,6 +43,11 @@ class Layout:
             with np.errstate(over="ignore"):  # the Reducer reports infinities
                 return np.ascontiguousarray(block, dtype=np.float32)
         return np.divide(block, np.float32(self.scale), dtype=np.float32, order="C")
+
+
+@lru_cache(maxsize=64)  # the cases of a folder mostly share one line
+def _read_as(inferred: tuple[str | Message, ...]) -> Message:
+    return message("Read as: ", joined("; ", inferred), ".")
 
 
 def decide_layout(

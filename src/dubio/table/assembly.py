@@ -37,9 +37,9 @@ def from_given(given: pd.DataFrame, scores: Selection) -> pd.DataFrame:
         raise InputError(f"has the status {min(odd)!r}, which is neither ok nor invalid. Rename that column.")
     note = table["note"] if "note" in table else pd.Series("", table.index)
     blank = (status == "ok") & table[present].isna().all(axis=1)
-    return table.assign(
-        status=status.mask(blank, "invalid"), note=note.mask(blank, "its row in the table holds no scores")
-    )
+    table["status"] = status.mask(blank, "invalid")
+    table["note"] = note.mask(blank, "its row in the table holds no scores")
+    return tidy(table)
 
 
 def from_rows(rows: Sequence[dict[str, Any]]) -> pd.DataFrame:
@@ -58,8 +58,9 @@ def concatenated(parts: Sequence[tuple[str, pd.DataFrame]]) -> pd.DataFrame:
                 "Use them separately, or rename one."
             )
         origins.update(dict.fromkeys(part["case"], name))
-    table = tidy(pd.concat([part for _, part in parts], ignore_index=True))
-    known = {column for _, part in parts for column in known_scores(part)}
+    tables = [part for _, part in parts]
+    table = tables[0] if len(tables) == 1 else tidy(pd.concat(tables, ignore_index=True))
+    known = {column for part in tables for column in known_scores(part)}
     scores = [column for column in table if column in known]
     for name, part in parts:
         lacking = [column for column in scores if column not in part]

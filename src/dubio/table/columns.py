@@ -35,6 +35,7 @@ CLASSIFIER_SCORES = ("predictive", "aleatoric", "epistemic")
 RANGE = {"min": 0.0, "low": 0.05, "median": 0.5, "high": 0.95, "max": 1.0}
 
 
+@lru_cache(maxsize=1024)
 def catalog_score(column: str) -> catalog.Score | None:
     """The catalog's score behind a column, on either map."""
     return catalog.find(column.removeprefix(EPISTEMIC_PREFIX))
