@@ -13,8 +13,9 @@ demo: .venv-demo/.installed
 test: .venv/.installed
 	$(DEV)/pytest -n 2 --dist loadfile
 
+# Two releases of Numba would overwrite each other's cache.
 test-oldest: .venv-oldest/.installed
-	$(OLDEST)/pytest -n 2 --dist loadfile
+	NUMBA_CACHE_DIR="$(CURDIR)/.venv-oldest/kernels" $(OLDEST)/pytest -n 2 --dist loadfile
 
 lint: .venv/.installed
 	$(DEV)/ruff check .
