@@ -13,9 +13,9 @@ demo: .venv-demo/.installed
 test: .venv/.installed
 	$(DEV)/pytest -n 2 --dist loadfile
 
-# Two releases of Numba would overwrite each other's cache.
+# Two releases of Numba would overwrite each other's cache. Old libraries use what newer ones have deprecated.
 test-oldest: .venv-oldest/.installed
-	NUMBA_CACHE_DIR="$(CURDIR)/.venv-oldest/kernels" $(OLDEST)/pytest -n 2 --dist loadfile
+	NUMBA_CACHE_DIR="$(CURDIR)/.venv-oldest/kernels" $(OLDEST)/pytest -n 2 --dist loadfile -W ignore::DeprecationWarning
 
 lint: .venv/.installed
 	$(DEV)/ruff check .

@@ -90,7 +90,7 @@ def _explain(faults: Sequence[Any], document: Any) -> Message:
     key, first = ".".join(place), here[0]
     section = f"in [{key}], " if key else ""
     if refused := next((fault for fault in here if fault["type"] == "value_error"), None):
-        return _placed(
+        return _with_tables(
             refused["ctx"]["error"], place if isinstance(refused["input"], Mapping) else place[:-1]
         )
     if first["type"] == "missing":
@@ -101,7 +101,7 @@ def _explain(faults: Sequence[Any], document: Any) -> Message:
     return message(f"{key} must be {' or '.join(wanted)}, not {first['input']!r:.60}.")
 
 
-def _placed(refusal: Exception, tables: list[str]) -> Message:
+def _with_tables(refusal: Exception, tables: list[str]) -> Message:
     """A validator's refusal, behind the names of the tables that hold the key at fault."""
     table = ".".join(tables)
     prefix = f"{table}." if isinstance(refusal, _UnknownKeyError) else f"in [{table}], "

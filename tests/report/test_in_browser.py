@@ -273,7 +273,7 @@ def test_20000_cases_stay_small_and_only_visible_rows_exist(visit, demo, tmp_pat
 
 
 def test_past_its_size_the_page_drops_the_last_cases_and_says_so(visit, demo, tmp_path, monkeypatch):
-    monkeypatch.setattr("dubio.report.review.TABLE_BYTES", 8000)
+    monkeypatch.setattr("dubio.report.review.LIST_BYTES", 8000)
     dubio.review(demo / "review.csv", output=tmp_path)
     page = visit(tmp_path)
     listed = int(page.inner_text("#shown").split()[1])

@@ -7,11 +7,14 @@ import pandas as pd
 import pytest
 
 import dubio
+from dubio.scores.catalog import PRESETS
 from dubio.table.files import read_table, tidy, write_table
 from dubio.table.score_columns import score_columns
+from tests.monitor.tables import table as made_table
 
 #: Written by dubio 1.0 with `scores=["avg", corner, "mor"]`.
 OWN_SCORES_V1 = Path(__file__).parents[1] / "data" / "own-scores-v1.csv"
+PAPER = list(PRESETS["paper"])
 
 
 def corner(values, labels):
@@ -53,3 +56,33 @@ def test_an_own_score_of_version_1_is_still_one():
 
 def test_a_setting_too_large_for_an_integer_stays_text():
     assert tidy(pd.DataFrame({"case": ["a"], "ignore": [str(10**30)]}))["ignore"][0] == str(10**30)
+
+
+@pytest.mark.parametrize("catalog", [["paper"], ["paper", "foreground"]])
+def test_an_own_score_that_is_not_listed_is_one_beside_a_chosen_set(maps, catalog):
+    table = dubio.score(maps, scores=[*catalog, corner]).drop(columns="own_scores")
+    assert "corner" in dubio.Monitor.fit(table).scores
+
+
+def test_naming_a_column_as_the_warning_advises_monitors_it(cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    write_table(made_table(40, scores=PAPER).assign(age=np.linspace(20, 30, 40)), "reference.csv")
+    write_table(made_table(5, 1, scores=PAPER).assign(age=[25, 25, 90, 25, 25]), "new.csv")
+    command = ["review", "new.csv", "--reference", "reference.csv", "-o", "out"]
+    assert "name them in --scores, as in: paper,age" in cli(*command).err
+    assert cli(*command, "--scores", "paper,age").code == 0
+    assert "age" in dubio.Monitor.load("out/monitor.json").scores
+    first = read_table("out/review.csv").iloc[0]
+    assert (first["case"], first["flagged"] in (True, "True")) == ("case_1_002", True)
+
+
+def test_an_empty_column_of_the_catalog_makes_no_row_invalid():
+    table = made_table(20, scores=["a", "b"]).assign(avg=np.nan)
+    assert set(dubio.score(table)["status"]) == {"ok"}
+    assert dubio.Monitor.fit(table).scores == ("a", "b")
+
+
+def test_scores_that_a_monitor_cannot_use_are_refused_before_any_case_is_read(tmp_path):
+    (tmp_path / "empty.npy").touch()
+    with pytest.raises(dubio.InputError, match="The monitor reads mor, eds"):
+        dubio.review(tmp_path, monitor=dubio.Monitor.fit(made_table(20)), scores="intensity,bca,qfr")

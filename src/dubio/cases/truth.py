@@ -45,13 +45,12 @@ def resolve_truth(
 ) -> Truth:
     """Number a truth that is already placed. `void` is the label to leave out, as the masks number it."""
     predictions = source.predictions
+    from_one = source.labels.numbering.counts_to is not None if source.labels else convention.counts_from_one
     numbering = truth_numbering(
         truth,
         max(source.paint) + 1 if source.paint else predictions.classes,
         labels=mask,
-        from_one=source.labels.numbering.counts_to is not None
-        if source.labels
-        else convention.counts_from_one,
+        from_one=from_one,
         background=background,
         void=void,
         ignore=source.ignore,

@@ -4,7 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
 
-from pydantic import Field, create_model, model_validator
+from pydantic import AfterValidator, Field, ValidationInfo, create_model, model_validator
 
 from dubio.errors import InputError, within
 from dubio.evaluation.entries import Entry, as_list, named_shifts
@@ -27,14 +27,21 @@ _Shared: Any = create_model(
     "_Shared", __base__=Schema, **_READING_KEYS, scores=(list | str, None), groups=(str, None)
 )
 
-_Path = Annotated[str, Field(min_length=1)]
-_Paths = _Path | Annotated[list[_Path], Field(min_length=1)]
+
+def _paths(value: Any, where: ValidationInfo) -> Any:
+    paths = value if isinstance(value, list) else [value]
+    if not paths or not all(path and isinstance(path, str) for path in paths):
+        raise InputError(f"{where.field_name} is {value!r}. Give a path in quotes, or a list of them.")
+    return value
+
+
+_Paths = Annotated[Any, AfterValidator(_paths)]
 
 
 class _DataSet(_Shared):
-    reference: _Paths | None = None
-    test: _Paths | None = None
-    ood: _Path | list[_Path] | dict[str, _Paths] = Field(default_factory=list)
+    reference: _Paths = None
+    test: _Paths = None
+    ood: dict[str, _Paths] | Annotated[list, Field(max_length=0)] | _Paths = Field(default_factory=list)
     gradual: list[_Paths] | dict[str, list[_Paths]] = Field(default_factory=dict)
     table: str | None = None
 
@@ -79,24 +86,23 @@ def _with_shared(entry: Entry, keys: Schema, home: Path) -> Entry:
     """The entry with the shared keys that this table sets."""
     values = {key: getattr(keys, key) for key in keys.model_fields_set if key in _Shared.model_fields}
     for key in values.keys() & {*PARTNER_OPTIONS, "groups"}:
-        values[key] = _placed(values[key], home)
+        values[key] = _from_home(values[key], home)
     reading = {key: values.pop(key) for key in _READING if key in values}
     return replace(entry, options=replace(entry.options, **reading), **values)
 
 
-def _placed(path: str, home: Path) -> str:
+def _from_home(path: str, home: Path) -> str:
     """A path from the suite's folder."""
     return path if path.startswith("{source}") else str(home / Path(path).expanduser())
 
 
 def _entry(shared: Entry, keys: _DataSet, home: Path) -> Entry:
     def sources(paths: Any) -> list[str]:
-        return [_placed(path, home) for path in as_list(paths)]
+        return [_from_home(path, home) for path in as_list(paths)]
 
     series = {}
-    for name, levels in (
-        keys.gradual if isinstance(keys.gradual, dict) else {"gradual": keys.gradual}
-    ).items():
+    gradual = keys.gradual if isinstance(keys.gradual, dict) else {"gradual": keys.gradual}
+    for name, levels in gradual.items():
         if len(levels) < 2:
             raise InputError(
                 f"the gradual shift {name} needs a list of two or more levels, the weakest first."
@@ -106,7 +112,7 @@ def _entry(shared: Entry, keys: _DataSet, home: Path) -> Entry:
     if keys.table is not None:
         if others := [key for key in ("reference", "test", "ood") if key in keys.model_fields_set]:
             raise InputError(f"has both table and {others[0]}. A table holds every split, so keep one.")
-        return replace(entry, table=_placed(keys.table, home))
+        return replace(entry, table=_from_home(keys.table, home))
     if lacking := [key for key in ("reference", "test") if key not in keys.model_fields_set]:
         raise InputError(f"has no {lacking[0]}. Give reference and test, or one table with a column split.")
     test = sources(keys.test)

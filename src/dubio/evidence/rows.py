@@ -15,14 +15,14 @@ from dubio.table.selection import Selection
 Row = dict[str, Any]
 
 #: Each kind of evidence: a function from a resolved case and the user's choice of scores to `Scored`.
-KINDS = (map_evidence.measure,)
+EVIDENCE = (map_evidence.measure,)
 
 
 def row_of(name: str, case: ResolvedCase, scores: Selection, dice_average: str) -> Row:
     """Measure every kind of evidence in a resolved case, and its Dice if it has truth."""
     counter = DiceCounter(case, case.truth) if case.truth and case.has_labels else None
     watched = replace(case, bands=counter.bands) if counter else case
-    evidence = [measure(watched, scores) for measure in KINDS]
+    evidence = [measure(watched, scores) for measure in EVIDENCE]
     totals = case.totals()
     row = scored_row(
         name,

@@ -13,7 +13,7 @@ MIB, GIB = 2**20, 2**30
 ARRAY_BYTES = 512 * GIB
 #: What a format can only decode in one go: a PNG or JPEG, a TIFF strip or tile, an HDF5 or Zarr chunk.
 UNCUT_BYTES = 4 * GIB
-AXES = 16
+MOST_AXES = 16
 HEADER_BYTES = 16 * MIB
 TABLE_BYTES = 1 * GIB
 
@@ -36,8 +36,8 @@ def check_values(shape: Sequence[int], dtype: np.dtype) -> None:
         )
     if dtype.kind not in "biuf":
         raise InputError(f"holds values of type {dtype}, not real numbers. Save one plain array of numbers.")
-    if len(shape) > AXES:
-        raise InputError(f"has {len(shape)} axes, and the limit is {AXES}. Save one case in each file.")
+    if len(shape) > MOST_AXES:
+        raise InputError(f"has {len(shape)} axes, and the limit is {MOST_AXES}. Save one case in each file.")
     if any(length <= 0 for length in shape):
         raise InputError(f"holds no values: its shape is {tuple(shape)}. Export it again.")
     if math.prod(shape) * dtype.itemsize > ARRAY_BYTES:

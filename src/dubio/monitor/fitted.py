@@ -14,7 +14,7 @@ from dubio.monitor.drift import Drift, batch_drift
 from dubio.monitor.priority import Priority
 from dubio.monitor.quality import Quality
 from dubio.progress import log
-from dubio.table.columns import EXPECTED_DICE, RANGE
+from dubio.table.columns import EXPECTED_DICE, RANGE, WITHOUT_EPISTEMIC
 from dubio.table.settings import Settings, read_settings, require_same_settings
 from dubio.table.values import case_names, numbers, read_scores, why_unusable
 
@@ -61,7 +61,7 @@ class FittedMonitor:
         """`ranges`, with the names of its rows and columns."""
         return pd.DataFrame(self.ranges.copy(), pd.Index(self.scores, name="score"), list(RANGE))
 
-    def for_table(self, table: pd.DataFrame) -> "FittedMonitor":
+    def _for_table(self, table: pd.DataFrame) -> "FittedMonitor":
         """Itself or, for a table with none of its epistemic scores, the monitor fitted without them."""
         plain = self.without_epistemic
         if plain is None or any(name in table for name in self.scores if name not in plain.scores):
@@ -71,41 +71,43 @@ class FittedMonitor:
 
     def check(self, table: pd.DataFrame, alpha: float) -> pd.DataFrame:
         """Each case's priority, novelty, p-value, flag, reason and expected Dice."""
+        if (monitor := self._for_table(table)) is not self:
+            return monitor.check(table, alpha).assign(**{WITHOUT_EPISTEMIC: True})
         self._warn_if_too_small(alpha)
         all_values, usable = self._read(table)
         values = all_values[usable]
         novelty = self.density.novelty(values)
         p_value = self._p_value(novelty)
         priority = self.priority(values, novelty) if self.priority else novelty
-        flagged = _placed(p_value, usable) <= alpha
+        flagged = _at_rows(p_value, usable) <= alpha
 
         why = np.empty(len(table), object)
         why[usable] = self._reasons(values, p_value <= max(alpha, _NOTABLE))
         why[~usable] = why_unusable(table, self.scores, all_values, np.flatnonzero(~usable))
         columns = {
             "case": case_names(table),
-            "priority": _placed(priority, usable),
-            "novelty": _placed(novelty, usable),
-            "p_value": _placed(p_value, usable),
+            "priority": _at_rows(priority, usable),
+            "novelty": _at_rows(novelty, usable),
+            "p_value": _at_rows(p_value, usable),
             "flagged": flagged,
             "reason": why,
         }
         if self.quality:
             trusted = usable & ~flagged
-            estimates = _placed(self.quality.estimate(all_values[trusted], alpha), trusted)
+            estimates = _at_rows(self.quality.estimate(all_values[trusted], alpha), trusted)
             columns |= dict(zip(EXPECTED_DICE, estimates.T, strict=True))
         return pd.DataFrame(columns, index=table.index)
 
     def explain(self, table: pd.DataFrame) -> pd.DataFrame:
         """Shapley values, which sum to each case's novelty less the baseline of `density`."""
-        judge = self.for_table(table)
-        values, usable = judge._read(table)
+        monitor = self._for_table(table)
+        values, usable = monitor._read(table)
         shapley = pd.DataFrame(
-            _placed(judge.density.shapley(values[usable]), usable), table.index, judge.scores
+            _at_rows(monitor.density.shapley(values[usable]), usable), table.index, monitor.scores
         )
         # Doing without the epistemic scores moves the baseline, and they share that move.
-        absent = [name for name in self.scores if name not in judge.scores]
-        moved = judge.density.baseline - self.density.baseline
+        absent = [name for name in self.scores if name not in monitor.scores]
+        moved = monitor.density.baseline - self.density.baseline
         for name in absent:
             shapley[name] = np.where(usable, moved / len(absent), np.nan)
         return shapley[self.scores]
@@ -115,14 +117,15 @@ class FittedMonitor:
         if "novelty" not in checked:
             raise InputError("The table has no column novelty. Call monitor.drift(monitor.check(table)).")
         judged = checked[~np.isnan(numbers(checked, "novelty"))]
-        judge = self.without_epistemic if self.without_epistemic and not self._gave(judged) else self
-        return batch_drift(numbers(judged, "novelty"), judge.held_out, judge.design_effect)
-
-    def _gave(self, judged: pd.DataFrame) -> bool:
-        """Whether these p-values are its own, and not those of `without_epistemic`."""
-        if "p_value" not in judged:
-            raise InputError("The table has no column p_value. Call monitor.drift(monitor.check(table)).")
-        return np.allclose(self._p_value(numbers(judged, "novelty")), numbers(judged, "p_value"))
+        # A table that has been through a CSV file holds this column as text.
+        marks = judged.get(WITHOUT_EPISTEMIC, pd.Series([False])).astype(str).str.lower() == "true"
+        if marks.any() and not marks.all():
+            raise InputError(
+                "The table mixes cases that were judged with and without an epistemic map, whose novelties "
+                f"do not compare. Call drift for each value of the column {WITHOUT_EPISTEMIC}."
+            )
+        monitor = self.without_epistemic if self.without_epistemic and marks.any() else self
+        return batch_drift(numbers(judged, "novelty"), monitor.held_out, monitor.design_effect)
 
     def _warn_if_too_small(self, alpha: float) -> None:
         if self.size < (needed := cases_needed(alpha)):
@@ -160,7 +163,7 @@ class FittedMonitor:
         return why
 
 
-def _placed(values: np.ndarray, rows: np.ndarray) -> np.ndarray:
+def _at_rows(values: np.ndarray, rows: np.ndarray) -> np.ndarray:
     """The values at the chosen rows, and NaN at the others."""
     whole = np.full((len(rows), *values.shape[1:]), np.nan)
     whole[rows] = values

@@ -17,7 +17,7 @@ from dubio.table.columns import RANGE, SETTINGS, title
 from dubio.table.score_columns import score_columns
 
 #: With the gallery's share this keeps the page under 25 MB. Past it the last cases are left out.
-TABLE_BYTES = 11_000_000
+LIST_BYTES = 11_000_000
 MOST_ROWS = 100_000
 LONGEST_TEXT = 1000
 
@@ -67,8 +67,8 @@ def review_page(
     scores = list(dict.fromkeys([*ranges.index, *scores]))
     figures = [name for name in FIGURES if name in table and table[name].notna().any()]
     listed = min(len(table), MOST_ROWS)
-    while (size := _size(cases := _cases(table.head(listed), [*figures, *scores]))) > TABLE_BYTES:
-        listed = int(listed * min(0.95, TABLE_BYTES / size))
+    while (size := _size(cases := _cases(table.head(listed), [*figures, *scores]))) > LIST_BYTES:
+        listed = int(listed * min(0.95, LIST_BYTES / size))
     data = {
         "cases": cases,
         "figures": {name: FIGURES[name] for name in figures},

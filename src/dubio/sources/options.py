@@ -21,7 +21,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 PARTNER_OPTIONS = ("labels", "truth", "images")
 
 
-def _option(default: object, metavar: str | None, text: str) -> Any:
+def _field(default: object, metavar: str | None, text: str) -> Any:
     return field(default=default, metadata={"metavar": metavar, "help": text})
 
 
@@ -29,22 +29,22 @@ def _option(default: object, metavar: str | None, text: str) -> Any:
 class ReadOptions:
     """How to read a source, checked. Each option may also be given as text."""
 
-    kind: str = _option("auto", "NAME", "What the values are: auto, probabilities, logits or uncertainty.")
-    axes: str | None = _option(None, "SCZYX", "Order of the axes: sample, class, depth, row, column.")
-    key: str | None = _option(None, "NAME", "The array inside an npz, HDF5, Zarr or safetensors file.")
-    labels: str | None = _option(None, "DIR", "Predicted masks, paired by case name.")
-    truth: str | None = _option(
+    kind: str = _field("auto", "NAME", "What the values are: auto, probabilities, logits or uncertainty.")
+    axes: str | None = _field(None, "SCZYX", "Order of the axes: sample, class, depth, row, column.")
+    key: str | None = _field(None, "NAME", "The array inside an npz, HDF5, Zarr or safetensors file.")
+    labels: str | None = _field(None, "DIR", "Predicted masks, paired by case name.")
+    truth: str | None = _field(
         None, "DIR", "True masks, for Dice. {source} is each SOURCE's folder: '{source}/../truth'."
     )
-    images: str | None = _option(None, "DIR", "Raw images, for the report.")
-    background: int | None = _option(0, "N|none", "The background class.")
-    ignore: int | None = _option(None, "N", "A label to leave out.")
-    spacing: tuple[float, ...] | None = _option(None, "Z,Y,X", "Voxel size, where the files have none.")
-    dice: str = _option("macro", "macro|micro", "How Dice is averaged over classes.")
-    measure: str = _option(
+    images: str | None = _field(None, "DIR", "Raw images, for the report.")
+    background: int | None = _field(0, "N|none", "The background class.")
+    ignore: int | None = _field(None, "N", "A label to leave out.")
+    spacing: tuple[float, ...] | None = _field(None, "Z,Y,X", "Voxel size, where the files have none.")
+    dice: str = _field("macro", "macro|micro", "How Dice is averaged over classes.")
+    measure: str = _field(
         "entropy", "NAME", "Per-pixel measure: entropy, expected_entropy, mutual_information, msp or margin."
     )
-    ensemble: bool = _option(False, None, "The SOURCEs are members of one ensemble, not more cases.")
+    ensemble: bool = _field(False, None, "The SOURCEs are members of one ensemble, not more cases.")
 
     def __post_init__(self) -> None:
         check_kind(self.kind)
@@ -96,6 +96,8 @@ def with_reading_keywords(function: Function) -> Function:
 
 def read_options(reading: Any) -> ReadOptions:
     """The options in a function's `**reading`, where they may still be text or paths."""
+    if unknown := [name for name in reading if name not in Reading.__annotations__]:
+        raise TypeError(f"got an unexpected keyword argument {unknown[0]!r}")
     return ReadOptions(**reading)
 
 

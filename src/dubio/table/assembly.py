@@ -8,7 +8,7 @@ import pandas as pd
 from dubio.errors import InputError, warn
 from dubio.table.columns import AFTER_SCORES, IDENTITY, OWN_SCORES, VERDICT
 from dubio.table.files import tidy
-from dubio.table.score_columns import known_scores, own_scores, own_scores_cell, score_columns, with_only
+from dubio.table.score_columns import known_scores, number_columns, own_scores, own_scores_cell, with_only
 from dubio.table.selection import Selection
 from dubio.table.values import is_ok
 
@@ -27,7 +27,7 @@ def from_given(given: pd.DataFrame, scores: Selection) -> pd.DataFrame:
         table = with_only(table, scores)
     if own:
         table[OWN_SCORES] = own_scores_cell([name for name in own if name in table])
-    if not (present := score_columns(table)):
+    if not (present := number_columns(table)):
         raise InputError(
             "has no column of scores, and no column `prediction` as a manifest has. "
             f"It has: {', '.join(table)}."

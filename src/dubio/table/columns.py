@@ -19,8 +19,11 @@ AFTER_SCORES = ("dice", *SETTINGS, "dice_average", OWN_SCORES, "group", "source"
 #: An estimate of Dice, and the ends of its interval.
 EXPECTED_DICE = ("expected_dice", "expected_dice_low", "expected_dice_high")
 
+#: True where a monitor had to judge a case without its epistemic scores. Absent where it had not.
+WITHOUT_EPISTEMIC = "without_epistemic"
+
 #: What a review adds in front of the score table's columns.
-VERDICT = ("rank", "priority", "novelty", "p_value", "flagged", "reason", *EXPECTED_DICE)
+VERDICT = ("rank", "priority", "novelty", "p_value", "flagged", "reason", *EXPECTED_DICE, WITHOUT_EPISTEMIC)
 
 #: No score has one of these names.
 RESERVED = frozenset(IDENTITY + AFTER_SCORES + VERDICT)

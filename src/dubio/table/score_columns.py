@@ -11,7 +11,7 @@ from dubio.messages import listed, option
 from dubio.progress import log
 from dubio.scores.catalog import PRESETS, Score
 from dubio.table.columns import CLASSIFIER_SCORES, EPISTEMIC_PREFIX, OWN_SCORES, RESERVED, catalog_score
-from dubio.table.selection import DEFAULT_SCORES, Selection, each_choice, select, select_all
+from dubio.table.selection import Selection, each_choice, select, select_all
 from dubio.table.values import is_ok
 
 _ROW_NUMBERS = re.compile(r"Unnamed: \d+|index|level_\d+|id|", re.IGNORECASE)
@@ -52,19 +52,24 @@ def own_scores_cell(columns: list[str]) -> str:
 def _unlisted_own_scores(table: pd.DataFrame) -> list[str]:
     """Own scores in a table from dubio 1.0, which did not list them, but wrote them among the catalog's.
 
-    They are floats, and a table that has just the default scores was made without any.
+    They are floats, and a table that has exactly the default scores counts as made without any.
     """
     names = list(table.columns)
     if "note" not in names or "measure" not in names or _has_just_the_default_scores(table):
         return []
     written = list(takewhile(lambda name: name not in RESERVED, names[names.index("note") + 1 :]))
     floats = [name for name in number_columns(table) if table[name].dtype.kind == "f"]
-    return [name for name in floats if name in written and not catalog_score(name)]
+    own = [name for name in floats if name in written and not catalog_score(name)]
+    if own:
+        log.info(f"Taken as your own scores, since they stand among dubio's: {listed(own)}.")
+    return own
 
 
 def _has_just_the_default_scores(table: pd.DataFrame) -> bool:
     found = {score.name for name in _free_columns(table) if (score := catalog_score(name))}
-    return "foreground" in found and set(PRESETS["paper"]) <= found <= set(DEFAULT_SCORES)
+    is_soft, is_pairwise = "classes" in table, "pairwise_dice_loss" in found
+    default = select(None, labels=True, soft=is_soft, pairwise=is_pairwise)
+    return found == {score.name for score in default}
 
 
 def is_classifier_table(table: pd.DataFrame) -> bool:

@@ -55,9 +55,8 @@ def aggregate(
         from dubio.scores.tensors.compute import labels_beside, score_maps
 
         mask = None if labels is None else labels_beside(values, labels)[None]
-        return score_maps(values[None], mask, chosen, background=background, ignore=ignore, spacing=spacing)[
-            0
-        ].values
+        batch = score_maps(values[None], mask, chosen, background=background, ignore=ignore, spacing=spacing)
+        return batch[0].values
     band = _as_array(values), None if labels is None else np.asarray(on_host(labels))
     scored = score_bands(
         lambda: [band], band[0].shape, chosen, background=background, ignore=ignore, spacing=spacing

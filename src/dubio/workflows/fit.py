@@ -6,9 +6,10 @@ from pathlib import Path
 import pandas as pd
 
 from dubio.monitor.density import DensityFitter
+from dubio.monitor.fitting import fit_monitor
 from dubio.run.batch import Running
 from dubio.sources.given import Sources
-from dubio.sources.groups import check_groups_file
+from dubio.sources.groups import check_groups_file, group_labels
 from dubio.sources.options import ReadOptions
 from dubio.table.selection import Selection
 from dubio.workflows.monitor import Monitor
@@ -30,13 +31,6 @@ def fit_to_file(
     check_groups_file(groups)
     with claim_file(output, [sources, groups]) as journal:
         table = score_sources(sources, options, scores, replace(running, journal=journal)).table
-        monitor = Monitor.fit(
-            table,
-            method=fitter.method,
-            scaling=fitter.scaling,
-            scores=scores,
-            groups=groups,
-            seed=fitter.seed,
-        )
+        monitor = Monitor(fit_monitor(table, fitter, scores, group_labels(table, groups)))
         monitor.save(output)
     return monitor, table

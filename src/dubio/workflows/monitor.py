@@ -112,8 +112,7 @@ class Monitor:
         `expected_dice_low` and `expected_dice_high` for a 1 − alpha interval; flagged cases get none.
         Invalid rows are NaN and not flagged, with the cause as their reason.
         """
-        frame = _as_frame(table)
-        return self._fitted.for_table(frame).check(frame, alpha)
+        return self._fitted.check(_as_frame(table), alpha)
 
     def explain(self, table: Source) -> pd.DataFrame:
         """Shapley values of novelty: a column for each score, and the table's own rows and index.

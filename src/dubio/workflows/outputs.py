@@ -93,17 +93,17 @@ def _refuse_inputs(targets: list[Path], inputs: Iterable[object]) -> None:
             raise InputError(f"{target}: is an image or an array, and would be replaced. ", _RENAME)
     if not existing:
         return
-    for path in _files_of(inputs):
+    for path in _input_files(inputs):
         for target in existing:
             if path.is_file() and path.samefile(target):  # sees through links and letter case
                 raise InputError(f"{target}: is also an input, and would be replaced. ", _RENAME)
 
 
-def _files_of(inputs: Iterable[object]) -> Iterator[Path]:
+def _input_files(inputs: Iterable[object]) -> Iterator[Path]:
     """The paths among the inputs, with globs spelled out, and the sidecars that would be read with them."""
     for given in inputs:
         if isinstance(given, list | tuple):
-            yield from _files_of(given)
+            yield from _input_files(given)
         elif isinstance(given, str | os.PathLike):
             path = Path(given).expanduser()
             matches = [path] if path.exists() else glob.iglob(str(path), recursive=True)  # noqa: PTH207

@@ -2,6 +2,8 @@
 
 import filecmp
 import itertools
+import os
+from collections.abc import Iterator
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -22,14 +24,20 @@ from dubio.sources.groups import check_groups_file
 from dubio.sources.options import Place, Reading, ReadOptions, read_options, with_reading_keywords
 from dubio.table.columns import EPISTEMIC_PREFIX, catalog_score
 from dubio.table.files import write_table
-from dubio.table.score_columns import score_columns
+from dubio.table.score_columns import number_columns
 from dubio.table.selection import DEFAULT_SCORES, Selection
 from dubio.workflows.gallery import picture_cases
 from dubio.workflows.monitor import Monitor
 from dubio.workflows.outputs import claim_folder
-from dubio.workflows.review_checks import check_paths, check_request, warn_of_invalid, warn_of_shared_files
+from dubio.workflows.review_checks import (
+    check_paths,
+    check_request,
+    check_scores_cover,
+    warn_of_invalid,
+    warn_of_shared_files,
+)
 from dubio.workflows.score import score_sources
-from dubio.workflows.verdict import judge
+from dubio.workflows.verdict import verdict_on
 
 TABLE, REPORT, MONITOR = "review.csv", "report.html", "monitor.json"
 
@@ -108,6 +116,7 @@ def run_review(
     scores: Selection = None,
 ) -> Review:
     """`review`, with the verdict and the files written as well as the table."""
+    scores = list(scores) if isinstance(scores, Iterator) else scores
     check_request(reference, monitor, groups, alpha, pictures)
     sources = list(each_source(source))
     references = [] if reference is None else list(each_source(reference))
@@ -115,9 +124,11 @@ def run_review(
     check_groups_file(groups)
     monitor_files = [] if isinstance(monitor, Monitor | None) else [Path(monitor)]
     fitted = monitor if isinstance(monitor, Monitor | None) else Monitor.load(monitor)
+    check_scores_cover(fitted, scores)
     folder = None if output is None else Path(output).expanduser()
     writes = [TABLE, REPORT] if reference is None else [TABLE, REPORT, MONITOR]
-    inputs = [sources, references, monitor_files, [] if isinstance(groups, list | tuple) else groups]
+    groups_files = [groups] if isinstance(groups, str | os.PathLike) else []
+    inputs = [sources, references, monitor_files, groups_files]
 
     with nullcontext() if folder is None else claim_folder(folder, inputs, writes) as journal:
         running = replace(running, journal=journal)
@@ -125,14 +136,15 @@ def run_review(
         if reference is not None:
             known = score_sources(references, replace(options, images=None), scores, running)
             lost = warn_of_invalid(known.table)
-            chosen = None if scores is None else score_columns(known.table)
+            # `scores` has left the table only the numbers that it names, with their epistemic twins.
+            chosen = None if scores is None else number_columns(known.table)
             fitted = Monitor.fit(known.table, scores=chosen, groups=groups, seed=seed)
         new = score_sources(sources, options, _scores_for(fitted) if scores is None else scores, running)
         if known is not None:
             warn_of_shared_files(new, known)
         checked = fitted.check(new.table, alpha=alpha) if fitted else rank_without_reference(new.table)
         table = _ranked(new.table, checked)
-        verdict = judge(table, fitted, alpha)
+        verdict = verdict_on(table, fitted, alpha)
         if folder is None:
             return Review(table, verdict, [], lost)
 

@@ -9,11 +9,14 @@ import numpy as np
 import pandas as pd
 
 from dubio.errors import InputError, warn
-from dubio.messages import counted, option
+from dubio.messages import counted, listed, option
 from dubio.monitor.fitted import cases_needed
+from dubio.scores.catalog import PRESETS
 from dubio.sources.given import Source, name_of
 from dubio.sources.search import files_of
+from dubio.table.columns import catalog_score
 from dubio.table.score_columns import score_columns
+from dubio.table.selection import Selection, each_choice
 from dubio.workflows.monitor import Monitor
 from dubio.workflows.score import ScoredCases
 
@@ -50,6 +53,20 @@ def check_paths(sources: list[Source], references: list[Source]) -> None:
                 _MONITOR,
                 ".",
             )
+
+
+def check_scores_cover(monitor: Monitor | None, scores: Selection) -> None:
+    """Refuse a choice that leaves out scores of the catalog which the monitor reads."""
+    if monitor is None or scores is None:
+        return
+    choices = [choice for choice in each_choice(scores) if isinstance(choice, str)]
+    names = [name for choice in choices for name in PRESETS.get(choice, [choice])]
+    chosen = {score.name for score in map(catalog_score, names) if score}
+    needed = [score.name for score in map(catalog_score, monitor.scores) if score]
+    if lacking := [name for name in dict.fromkeys(needed) if name not in chosen]:
+        raise InputError(
+            f"The monitor reads {listed(lacking)}. Add those to ", option("scores"), ", or leave that out."
+        )
 
 
 def warn_of_invalid(reference: pd.DataFrame) -> int:

@@ -4,10 +4,11 @@ import pandas as pd
 
 from dubio.messages import counted, option
 from dubio.report.review import Verdict
+from dubio.table.columns import WITHOUT_EPISTEMIC
 from dubio.workflows.monitor import Monitor
 
 
-def judge(table: pd.DataFrame, monitor: Monitor | None, alpha: float) -> Verdict:
+def verdict_on(table: pd.DataFrame, monitor: Monitor | None, alpha: float) -> Verdict:
     """Sum up a review table."""
     valid = table[table["status"] == "ok"]
     total, invalid = len(valid), len(table) - len(valid)
@@ -34,6 +35,8 @@ def judge(table: pd.DataFrame, monitor: Monitor | None, alpha: float) -> Verdict
         sentences = [f"Compared with {counted(monitor.size, 'reference case')} at {rate}."]
     if monitor is not None:
         sentences.append(monitor.drift(valid).sentence)
+    if WITHOUT_EPISTEMIC in table:
+        sentences.append("These cases have no epistemic map, so only their other scores count.")
     if invalid:
         comes = "it comes" if invalid == 1 else "they come"
         sentences.append(f"{counted(invalid, 'more case')} could not be scored; {comes} first in the list.")

@@ -204,7 +204,7 @@ def test_a_live_monitor_judges_samples_in_files_as_one_without_epistemic_scores(
     monitor, without = fit(reference), dubio.Monitor.fit(reference.drop(columns=absent))
     checked = monitor.check(from_files)
     assert "no epistemic map" in caplog.text
-    assert_frame_equal(checked, without.check(from_files))
+    assert_frame_equal(checked, without.check(from_files).assign(without_epistemic=True))
     assert monitor.drift(checked) == without.drift(checked)
     shapley = monitor.explain(from_files)
     assert tuple(shapley) == monitor.scores and set(monitor.scores) & set(absent)

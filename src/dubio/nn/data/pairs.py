@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from dubio.cases.masks import Mask
+from dubio.cases.numbering import VOID
 from dubio.cases.placement import long_sides, names_its_axes, placements
 from dubio.errors import InputError, warn
 from dubio.formats import open_array
@@ -16,9 +17,6 @@ from dubio.progress import log, progress
 from dubio.sources import names
 from dubio.sources.listing import expand, known_suffixes
 from dubio.sources.pairing import Partners, shortenings
-
-#: A label from here on marks void or numbers an object far more often than it is a class.
-VOID = 255
 
 
 def image_files(place: Path) -> dict[str, Path]:
@@ -90,6 +88,7 @@ def _classes(present: dict[Path, set[int]], settings: SegmentationSettings) -> t
     if len(labels) < 2:
         raise InputError(f"{folder}: the masks hold fewer than two classes. Check them.")
     merged = settings.binary or labels == {0, VOID}
+    # A label from VOID on marks void or numbers an object far more often than it is a class.
     for mask, own in present.items():
         if odd := [label for label in own if label < 0 or (label >= VOID and not merged)]:
             raise InputError(

@@ -23,8 +23,8 @@ from dubio.nn.studies.plan import Arm, Study, read_study
 from dubio.nn.studies.runs import Figures, Runs
 from dubio.nn.studies.toy import toy_data
 from dubio.nn.training.bench import Bench
-from dubio.nn.training.task import Place
 from dubio.progress import log
+from dubio.sources.options import Place
 from dubio.table.files import write_table
 from dubio.workflows.outputs import claim_folder
 

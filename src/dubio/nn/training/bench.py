@@ -16,7 +16,7 @@ from dubio.nn.data.shifts import SHIFTS, Shift
 from dubio.nn.heads.base import UNCERTAINTIES, Prediction, concatenated
 from dubio.nn.models.classifier import Classifier
 from dubio.nn.predicting.table import check_scale, classify
-from dubio.nn.training.task import Place
+from dubio.sources.options import Place
 
 CALIBRATION_BINS = 15
 #: Images of each set whose values are compared with the training set's.

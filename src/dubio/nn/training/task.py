@@ -1,6 +1,5 @@
 """What the trainer needs to know of classification or segmentation."""
 
-import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
@@ -9,8 +8,7 @@ import pandas as pd
 from dubio.nn.data.examples import Examples
 from dubio.nn.models.base import Model
 from dubio.nn.recipes.sections import Recipe
-
-Place = str | os.PathLike[str]
+from dubio.sources.options import Place
 
 
 @dataclass(frozen=True)

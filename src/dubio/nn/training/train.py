@@ -22,8 +22,9 @@ from dubio.nn.recipes.reading import RecipeSource, read_recipe
 from dubio.nn.training.classification import classification_task
 from dubio.nn.training.procedure import fit
 from dubio.nn.training.segmentation import segmentation_task
-from dubio.nn.training.task import Place, Request, Task
+from dubio.nn.training.task import Request, Task
 from dubio.progress import log
+from dubio.sources.options import Place
 from dubio.table.files import write_table
 from dubio.workflows.outputs import claim_folder
 
