@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy import stats
+from scipy import integrate, stats
 from sklearn import metrics
 
 import dubio
@@ -13,7 +13,7 @@ from dubio.evaluation.metrics import resampled_aurc, resampled_auroc, risk_cover
 def plain_aurc(score, risk):
     shared = [risk[score == value].mean() for value in np.sort(score)]
     selective = [np.mean(shared[: count + 1]) for count in range(len(shared))]
-    return np.trapezoid([selective[0], *selective], dx=1 / len(shared))
+    return integrate.trapezoid([selective[0], *selective], dx=1 / len(shared))
 
 
 def test_worked_values():
@@ -39,7 +39,7 @@ def test_every_resample_and_curve_equals_the_plain_definition(seed, decimals):
     np.testing.assert_allclose(
         roc_curve(score, shifted), metrics.roc_curve(shifted, score, drop_intermediate=False)[:2]
     )
-    assert np.trapezoid(*risk_coverage_curve(score, risk)[::-1]) == pytest.approx(aurcs[0])
+    assert integrate.trapezoid(*risk_coverage_curve(score, risk)[::-1]) == pytest.approx(aurcs[0])
 
 
 @pytest.mark.parametrize(
@@ -63,7 +63,10 @@ def test_refusals(metric, score, other, message):
 @pytest.mark.parametrize("size", [7, 300])
 def test_wilcoxon_equals_scipy_with_ties_and_zeros(size):
     differences = np.append(np.random.default_rng(0).normal(0.1, 1, size).round(1), 0)
-    theirs = [stats.wilcoxon(differences, alternative=side).pvalue for side in ("greater", "less")]
+    method = stats.PermutationMethod() if size == 7 else "approx"
+    theirs = [
+        stats.wilcoxon(differences, alternative=side, method=method).pvalue for side in ("greater", "less")
+    ]
     assert wilcoxon(differences) == pytest.approx(theirs)
     assert wilcoxon(np.zeros(size)) == (1, 1)
 

@@ -194,6 +194,9 @@ def test_marks_of_version_1_are_found_and_can_be_taken_back(visit, tmp_path, add
     page.evaluate("items => Object.assign(localStorage, items)", stored["localStorage"])
     page.reload()
     assert marked(page) == stored["marks"]
+    dubio.review(ROOT / "tests/data/marks-v1.csv", scores="avg,bca", output=tmp_path)
+    assert marked(visit(tmp_path)) == stored["marks"]
+    dubio.review(ROOT / "tests/data/marks-v1.csv", output=tmp_path)
     page.reload()
     page.keyboard.press("u")  # on the invalid case, which comes first
     page.reload()

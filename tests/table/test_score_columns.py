@@ -1,5 +1,6 @@
 """Which columns are scores depends on their names and on `own_scores`, never on where they stand."""
 
+import re
 from pathlib import Path
 
 import numpy as np
@@ -64,16 +65,17 @@ def test_an_own_score_that_is_not_listed_is_one_beside_a_chosen_set(maps, catalo
     assert "corner" in dubio.Monitor.fit(table).scores
 
 
-def test_naming_a_column_as_the_warning_advises_monitors_it(cli, tmp_path, monkeypatch):
+@pytest.mark.parametrize("scores", [PAPER, [*PAPER, "foreground", "epistemic_avg"], ["avg", "bca"]])
+def test_naming_a_column_as_the_warning_advises_adds_it(cli, tmp_path, monkeypatch, scores):
     monkeypatch.chdir(tmp_path)
-    write_table(made_table(40, scores=PAPER).assign(age=np.linspace(20, 30, 40)), "reference.csv")
-    write_table(made_table(5, 1, scores=PAPER).assign(age=[25, 25, 90, 25, 25]), "new.csv")
+    write_table(made_table(40, scores=scores).assign(age=np.linspace(20, 30, 40)), "reference.csv")
+    write_table(made_table(5, 1, scores=scores).assign(age=[25, 25, 90, 25, 25]), "new.csv")
     command = ["review", "new.csv", "--reference", "reference.csv", "-o", "out"]
-    assert "name them in --scores, as in: paper,age" in cli(*command).err
-    assert cli(*command, "--scores", "paper,age").code == 0
-    assert "age" in dubio.Monitor.load("out/monitor.json").scores
+    advice = re.search(r"as in: (.*)", cli(*command).err)[1]
+    assert cli(*command, *advice.split()).code == 0
+    assert dubio.Monitor.load("out/monitor.json").scores == (*scores, "age")
     first = read_table("out/review.csv").iloc[0]
-    assert (first["case"], first["flagged"] in (True, "True")) == ("case_1_002", True)
+    assert (first["case"], first["p_value"]) == ("case_1_002", 1 / 41)
 
 
 def test_an_empty_column_of_the_catalog_makes_no_row_invalid():

@@ -66,7 +66,7 @@ class FittedMonitor:
         plain = self.without_epistemic
         if plain is None or any(name in table for name in self.scores if name not in plain.scores):
             return self
-        log.warning("These cases have no epistemic map, so the monitor judges them by its other scores.")
+        log.info("These cases have no epistemic map, so the monitor judges them by its other scores.")
         return plain
 
     def check(self, table: pd.DataFrame, alpha: float) -> pd.DataFrame:

@@ -114,13 +114,19 @@ def _filled_scores(table: pd.DataFrame) -> list[str]:
     others = [name for name in _other_numbers(table, known) if filled[name]]
     if others and known:
         warn(
-            f"Left out, as not known to be scores: {listed(others)}. To use any, name them in ",
-            option("scores"),
-            f", as in: paper,{others[0]}",
+            f"Left out, as not known to be scores: {listed(others)}. To use any, name them, as in: ",
+            option("scores", _as_choice([*known, others[0]])),
         )
     elif others:
         log.info(f"No column is a score of dubio's, so these are taken as scores: {listed(others, 20)}.")
     return known or others
+
+
+def _as_choice(columns: list[str]) -> str:
+    """The text of a `scores` option that names these columns."""
+    if set(PRESETS["paper"]) <= set(columns):
+        columns = ["paper", *(name for name in columns if name not in PRESETS["paper"])]
+    return ",".join(columns)
 
 
 def _named_columns(table: pd.DataFrame, scores: Selection) -> list[str]:

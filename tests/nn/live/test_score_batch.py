@@ -199,6 +199,7 @@ def test_a_monitor_of_either_checks_the_other(tables, fit):
 
 @pytest.mark.parametrize("tables", [ensemble], indirect=True)
 def test_a_live_monitor_judges_samples_in_files_as_one_without_epistemic_scores(tables, fit, caplog):
+    caplog.set_level("INFO", logger="dubio")
     (reference, _), (_, from_files) = tables
     absent = epistemic_columns(reference)
     monitor, without = fit(reference), dubio.Monitor.fit(reference.drop(columns=absent))
@@ -214,6 +215,7 @@ def test_a_live_monitor_judges_samples_in_files_as_one_without_epistemic_scores(
 
 @pytest.mark.parametrize("tables", [ensemble], indirect=True)
 def test_a_live_monitor_judges_live_rows_by_their_epistemic_scores_too(tables, fit, caplog):
+    caplog.set_level("INFO", logger="dubio")
     (reference, _), _ = tables
     monitor, absent = fit(reference), epistemic_columns(reference)
     assert not monitor.drift(monitor.check(reference)).drifted

@@ -12,13 +12,18 @@ const marks = {
   load() {
     this.stored(() => {
       const items = new Map(Object.entries(localStorage));
-      this.known = everyCase.map((index) => this.find(index, items));
+      const entries = everyCase.map((index) => this.entryOf(index, items));
+      this.known = everyCase.map((index) => entries[index]?.mark ?? this.earlierMark(index, items));
+      // Stored anew, a mark of dubio 1.0 holds in later reviews as any other does.
+      for (const index of everyCase) if (!entries[index] && this.known[index]) this.set(index, this.known[index]);
     });
   },
 
-  find(index, items) {
-    const entry = entriesIn(items.get(this.prefix + cases.key[index])).findLast((each) => this.fits(each, index));
-    if (entry) return entry.mark;
+  entryOf(index, items) {
+    return entriesIn(items.get(this.prefix + cases.key[index])).findLast((each) => this.fits(each, index));
+  },
+
+  earlierMark(index, items) {
     return cases.earlierKeys.map((keys) => items.get(this.earlierPrefix + keys[index])).find(Boolean);
   },
 
