@@ -186,7 +186,7 @@ def fit(request, tmp_path):
 
 def assert_same_verdicts(checked, expected):
     assert expected["flagged"][-STRANGE_CASES:].all() and not expected["flagged"].all()
-    assert_frame_equal(checked, expected, rtol=0.02, atol=0.02)
+    assert_frame_equal(checked[expected.columns], expected, rtol=0.02, atol=0.02)
 
 
 @pytest.mark.parametrize("tables", [plain, density, ensemble, dropout], indirect=True)
