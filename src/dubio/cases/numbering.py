@@ -1,5 +1,6 @@
 """How the labels in a mask correspond to a model's classes, which count from 0."""
 
+from collections.abc import Set
 from dataclasses import dataclass
 
 import numpy as np
@@ -112,7 +113,7 @@ def truth_numbering(
     present = truth.present().difference(left_out)
     if classes is None and labels is not None:
         ours = labels.present().difference(left_out)
-        if VOID in ours | present and _is_binary(ours) and _is_binary(present):
+        if VOID in ours | present and is_binary(ours) and is_binary(present):
             return Numbering(foreground=1, void=left_out, ignore=ignore, for_both=True)
         if VOID not in ours and VOID - 1 not in present:
             classes = VOID
@@ -142,7 +143,8 @@ def truth_numbering(
     return Numbering(void=left_out, ignore=ignore, remark=remark)
 
 
-def _is_binary(labels: frozenset[int]) -> bool:
+def is_binary(labels: Set[int]) -> bool:
+    """Whether these are the labels of a mask of 0 and 1, or of 0 and 255."""
     return labels <= {0, 1} or labels <= {0, VOID}
 
 

@@ -8,7 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from dubio.cases.members import open_members
-from dubio.cases.numbering import VOID
+from dubio.cases.numbering import VOID, is_binary
 from dubio.cases.resolve import resolve
 from dubio.errors import AmbiguousInputError, InputError, within
 from dubio.formats import open_array
@@ -52,8 +52,8 @@ def _refuse_label_masks(source: str, cases: list[CaseFiles], options: ReadOption
     if labels == {0}:
         with within(source), tools.advising(Convention()):
             raise BlankError
-    is_binary = labels <= {0, 1} or labels <= {0, VOID}  # those are refused once they are scored
-    if not is_binary and min(labels) <= 1 and not _has_narrower_scale(cases[0], options):
+    # Binary masks are refused once they are scored.
+    if not is_binary(labels) and min(labels) <= 1 and not _has_narrower_scale(cases[0], options):
         shown = ", ".join(map(str, sorted(labels)[:5])) + (", ..." if len(labels) > 5 else "")
         raise AmbiguousInputError(
             f"{source}: holds only small whole numbers ({shown}), as label masks do, and a mask holds no "

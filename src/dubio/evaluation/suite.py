@@ -41,6 +41,7 @@ _Paths = Annotated[Any, AfterValidator(_paths)]
 class _DataSet(_Shared):
     reference: _Paths = None
     test: _Paths = None
+    #: Unlike the others, this may be an empty list.
     ood: dict[str, _Paths] | Annotated[list, Field(max_length=0)] | _Paths = Field(default_factory=list)
     gradual: list[_Paths] | dict[str, list[_Paths]] = Field(default_factory=dict)
     table: str | None = None

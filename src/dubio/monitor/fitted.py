@@ -14,7 +14,7 @@ from dubio.monitor.drift import Drift, batch_drift
 from dubio.monitor.priority import Priority
 from dubio.monitor.quality import Quality
 from dubio.progress import log
-from dubio.table.columns import EXPECTED_DICE, RANGE, WITHOUT_EPISTEMIC
+from dubio.table.columns import EXPECTED_DICE, WITHOUT_EPISTEMIC
 from dubio.table.settings import Settings, read_settings, require_same_settings
 from dubio.table.values import case_names, numbers, read_scores, why_unusable
 
@@ -55,11 +55,6 @@ class FittedMonitor:
     def size(self) -> int:
         """How many reference cases it was fitted on."""
         return len(self.held_out)
-
-    @property
-    def reference_range(self) -> pd.DataFrame:
-        """`ranges`, with the names of its rows and columns."""
-        return pd.DataFrame(self.ranges.copy(), pd.Index(self.scores, name="score"), list(RANGE))
 
     def _for_table(self, table: pd.DataFrame) -> "FittedMonitor":
         """Itself or, for a table with none of its epistemic scores, the monitor fitted without them."""

@@ -39,7 +39,7 @@ def from_given(given: pd.DataFrame, scores: Selection) -> pd.DataFrame:
     blank = (status == "ok") & table[present].isna().all(axis=1)
     table["status"] = status.mask(blank, "invalid")
     table["note"] = note.mask(blank, "its row in the table holds no scores")
-    return tidy(table)
+    return table
 
 
 def from_rows(rows: Sequence[dict[str, Any]]) -> pd.DataFrame:
@@ -49,7 +49,7 @@ def from_rows(rows: Sequence[dict[str, Any]]) -> pd.DataFrame:
 
 
 def concatenated(parts: Sequence[tuple[str, pd.DataFrame]]) -> pd.DataFrame:
-    """Score tables, each with its name, one below the other."""
+    """Score tables, each tidy and with its name, one below the other."""
     origins: dict[str, str] = {}
     for name, part in parts:
         if shared := next((case for case in part["case"] if case in origins), None):

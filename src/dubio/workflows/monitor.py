@@ -16,6 +16,7 @@ from dubio.monitor.fitting import fit_monitor
 from dubio.sources.given import Source
 from dubio.sources.groups import group_labels
 from dubio.sources.options import Place
+from dubio.table.columns import RANGE
 from dubio.table.files import read_table
 
 
@@ -97,7 +98,7 @@ class Monitor:
     @property
     def reference_range(self) -> pd.DataFrame:
         """For each score, the reference's `min`, `low` (5%), `median`, `high` (95%) and `max`."""
-        return self._fitted.reference_range
+        return pd.DataFrame(self._fitted.ranges.copy(), pd.Index(self.scores, name="score"), list(RANGE))
 
     @staticmethod
     def cases_needed(alpha: float) -> int:

@@ -12,11 +12,11 @@ from dubio.cases.placement import channel_axes
 from dubio.errors import InputError, naming
 from dubio.formats import open_array
 from dubio.formats.stored import StoredArray
+from dubio.maps.probe import full_scale
 from dubio.messages import counted
 
 Spacing = tuple[float, ...] | None
 
-BRIGHTEST = {"uint8": 255, "uint16": 65535}
 #: The shares of red, green and blue in grey.
 LUMINANCE = (0.299, 0.587, 0.114)
 #: Sums of larger values overflow in float32, so these count as infinite.
@@ -64,7 +64,7 @@ def read_image(path: Path, form: InputForm) -> tuple[Tensor, Spacing]:
 def conform(pixels: np.ndarray, form: InputForm, source: object) -> Tensor:
     """Scale images (N, channels, *spatial), give them the form's channels, and resize them."""
     if form.scaled:
-        images = torch.from_numpy(pixels.astype(np.float32)) / BRIGHTEST.get(pixels.dtype.name, 1)
+        images = torch.from_numpy(pixels.astype(np.float32)) / full_scale(pixels.dtype)
     else:
         images = as_tensor(pixels)
     found = images.shape[1]
