@@ -48,7 +48,7 @@ def warn(*parts: object) -> None:
     warnings.warn(DubioWarning(*parts), stacklevel=level)
 
 
-def add_advice(error: InputError, advice: str) -> None:
+def add_advice(error: InputError, advice: str | Message) -> None:
     """Put one more sentence at the end of a refusal."""
     error._reword(wording(error), " ", advice)
 

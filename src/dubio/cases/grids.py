@@ -1,5 +1,6 @@
 """Puts a case's mask, truth and image on the grid of its prediction, and finds that grid's spacing."""
 
+from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -8,6 +9,7 @@ from dubio.cases.oriented import Oriented
 from dubio.cases.placement import names_its_axes, placements
 from dubio.cases.predictions import Predictions
 from dubio.errors import AmbiguousInputError, InputError, naming
+from dubio.formats import open_array
 from dubio.formats.stored import StoredArray
 from dubio.maps.axes import AXES, SPARE, SPATIAL
 from dubio.messages import message, option
@@ -75,6 +77,15 @@ def place_image(
     return None
 
 
+def open_image(
+    files: CaseFiles, predictions: Predictions, mask: Mask | None, stack: ExitStack
+) -> Image | None:
+    if files.image is None:
+        return None
+    stored = stack.enter_context(open_array(files.image, role="image"))
+    return place_image(stored, predictions, mask, files)
+
+
 def _placements_like(
     mask: Mask | None, stored: StoredArray, predictions: Predictions, files: CaseFiles
 ) -> list[Oriented]:
@@ -92,6 +103,8 @@ def _fitting(ways: list[Oriented], predictions: Predictions, remedy: str | None 
     if larger := [way for way in ways if predictions.can_reach(way.shape[1:])]:
         return [way for way in larger if way.shape[1:] == larger[0].shape[1:]]
     first = predictions.first
+    if first.layout.kind == "masks":
+        remedy = "Check that they belong together, and save them on one grid."
     raise InputError(
         f"its shape {ways[0].stored.shape} does not match {first.path.name}, whose shape "
         f"{first.array.stored.shape} was read as {first.layout.axes.replace(SPARE, '')}. ",

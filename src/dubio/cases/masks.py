@@ -21,7 +21,7 @@ PIECE = 2**24
 def open_mask(path: Path, stack: ExitStack) -> StoredArray:
     """The file's array as integers, decoded once unless it is a giant."""
     file = stack.enter_context(open_array(path, role="mask"))
-    stored = replace(file, read=lambda region: _whole_numbers(file.read(region), path))
+    stored = replace(file, read=lambda region: whole_numbers(file.read(region), path))
     return stored if is_giant(stored.shape) else in_memory(stored)
 
 
@@ -33,7 +33,7 @@ def size_of(labels: StoredArray | None, truth: StoredArray | None) -> MaskSize |
     return MaskSize(tuple(sorted(long_sides(shape))), predicted=mask is labels)
 
 
-def _whole_numbers(labels: np.ndarray, path: Path) -> np.ndarray:
+def whole_numbers(labels: np.ndarray, path: Path) -> np.ndarray:
     """The labels as integers that are no wider than they need be."""
     if labels.dtype.kind in "iu" and labels.itemsize <= 2:
         return labels
@@ -66,17 +66,18 @@ class Mask:
     def read(self, region: Region) -> np.ndarray:
         channels = slice(0, self.array.shape[0])
         if channels.stop == 1:
-            return _whole_numbers(self.array.read((channels, *region))[0], self.path)
+            return whole_numbers(self.array.read((channels, *region))[0], self.path)
         labels = np.empty(extent(region), np.int32)
         for piece in blocks(region, max(1, PIECE // channels.stop)):
             labels[inside(piece, region)] = self._merged(self.array.read((channels, *piece)))
-        return _whole_numbers(labels, self.path)
+        return whole_numbers(labels, self.path)
 
     def _merged(self, planes: np.ndarray) -> np.ndarray:
         """One label a pixel, from equal colours or one-hot channels."""
         if len(planes) in (3, 4) and all(np.array_equal(planes[0], plane) for plane in planes[1:3]):
-            return _whole_numbers(planes[0], self.path)
-        if ((planes == 0) | (planes == 1)).all() and (planes.sum(axis=0, dtype=np.float32) == 1).all():
+            return whole_numbers(planes[0], self.path)
+        hot = 255 if planes.max() == 255 else 1
+        if ((planes == 0) | (planes == hot)).all() and (np.count_nonzero(planes, axis=0) == 1).all():
             return planes.argmax(axis=0)
         raise InputError(
             f"has {len(planes)} values a pixel (shape {self.array.stored.shape}), but a mask "

@@ -48,7 +48,9 @@ def memory_needed(files: CaseFiles, options: ReadOptions) -> int:
     if files.problem:
         return 0
     try:
-        with open_array(files.predictions[0], key=options.key) as stored:
+        with open_array(
+            files.organs[0][0][1] if files.organs else files.predictions[0], key=options.key
+        ) as stored:
             shape, itemsize, axes = stored.shape, stored.dtype.itemsize, options.axes or stored.axes
     except InputError:
         return 0  # scoring reports it
@@ -56,6 +58,8 @@ def memory_needed(files: CaseFiles, options: ReadOptions) -> int:
     sides = sorted(long_sides(shape), reverse=True)
     is_volume = len(sides) > 3 or "Z" in axes or options.kind == "uncertainty"
     voxels = prod(shape[1:] if files.convention.keys else sides[: 3 if is_volume else 2])
+    if files.masks:
+        voxels = prod(shape)
     if options.kind == "logits" and (files.labels or files.truth):
         values, voxels = _UPSAMPLING * values, _UPSAMPLING * voxels
     if voxels > GIANT_PIXELS:

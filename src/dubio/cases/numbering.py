@@ -9,6 +9,8 @@ from dubio.cases.masks import Mask
 from dubio.errors import AmbiguousInputError, naming
 from dubio.maps.blocks import Region
 from dubio.messages import Message, message, option
+from dubio.sources.case_files import Convention
+from dubio.sources.options import ReadOptions
 
 #: Marks unlabelled pixels in Cityscapes, VOC and most of what followed them.
 VOID = 255
@@ -66,6 +68,14 @@ class NumberedMask:
     def read(self, region: Region) -> np.ndarray:
         """The classes in a region."""
         return self.numbering.apply(self.stored.read(region))
+
+
+def special_labels(convention: Convention, options: ReadOptions) -> tuple[int | None, int | None]:
+    """Background and ignore, as the masks number them. An option at its default yields to the convention."""
+    return (
+        convention.background if options.background == 0 else options.background,
+        convention.ignore if options.ignore is None else options.ignore,
+    )
 
 
 def label_numberings(

@@ -37,8 +37,8 @@ class Predictions:
 
     @property
     def classes(self) -> int | None:
-        """Including the background that sigmoids leave out; None for a finished map."""
-        if self.layout.kind == "uncertainty":
+        """Including the background that sigmoids leave out; None for a finished map and for masks."""
+        if self.layout.kind in ("uncertainty", "masks"):
             return None
         return self.channels + 1 if self.layout.independent or self.channels == 1 else self.channels
 

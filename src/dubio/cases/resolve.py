@@ -10,9 +10,10 @@ from dubio.cases.bands import MapSource
 from dubio.cases.map_reader import MapReader
 from dubio.cases.masks import Mask, open_mask, size_of
 from dubio.cases.members import open_members
-from dubio.cases.numbering import NumberedMask, label_numberings
+from dubio.cases.numbering import NumberedMask, label_numberings, special_labels
 from dubio.cases.oriented import Oriented, letters_of, orient
 from dubio.cases.predictions import Predictions
+from dubio.cases.resolve_masks import resolve_masks
 from dubio.cases.resolved import ResolvedCase
 from dubio.cases.truth import resolve_truth
 from dubio.errors import AmbiguousInputError, InputError, naming, stopping_the_run
@@ -32,7 +33,8 @@ def resolve(files: CaseFiles, options: ReadOptions) -> Iterator[ResolvedCase]:
     if files.problem:
         raise InputError(files.problem)
     with ExitStack() as stack, naming(files.predictions[0]), tools.advising(files.convention):
-        yield _resolve(files, options, stack)
+        is_masks = files.masks is not None or options.kind == "masks"
+        yield (resolve_masks if is_masks else _resolve)(files, options, stack)
 
 
 def _resolve(files: CaseFiles, options: ReadOptions, stack: ExitStack) -> ResolvedCase:
@@ -49,7 +51,7 @@ def _resolve(files: CaseFiles, options: ReadOptions, stack: ExitStack) -> Resolv
     if mask_path and stored_mask:
         ways = grids.place_mask(mask_path, stored_mask, predictions, files, options)
         predictions = replace(predictions, shape=ways[0].shape)
-    background, ignore = _special_labels(convention, options)
+    background, ignore = special_labels(convention, options)
     reader, mask = _choose_mask(ways, predictions, files, options)
     source = reader.source
     background = _background_class(background, source)
@@ -92,17 +94,9 @@ def _resolve(files: CaseFiles, options: ReadOptions, stack: ExitStack) -> Resolv
         epistemic=_open_epistemic(files, options, predictions.shape, stack),
         truth=truth,
         truth_refusal=truth_refusal,
-        image=partial(_open_image, files, pictured, mask, stack),
+        image=partial(grids.open_image, files, pictured, mask, stack),
         notes=tuple(notes),
         remarks=tuple(map(message, remarks)),
-    )
-
-
-def _special_labels(convention: Convention, options: ReadOptions) -> tuple[int | None, int | None]:
-    """Background and ignore, as the masks number them. An option at its default yields to the convention."""
-    return (
-        convention.background if options.background == 0 else options.background,
-        convention.ignore if options.ignore is None else options.ignore,
     )
 
 
@@ -113,7 +107,7 @@ def _choose_mask(
 
     Comparing them makes the map. The likeliest is nearly always right, and then that work is kept.
     """
-    background, ignore = _special_labels(files.convention, options)
+    background, ignore = special_labels(files.convention, options)
     independent = predictions.layout.independent
     with stopping_the_run():
         check_measure(options.measure, predictions.samples)
@@ -183,12 +177,3 @@ def _open_epistemic(
     if second.shape != shape:
         raise InputError(f"its epistemic map has shape {stored.shape}, not {shape}. Predict it again.")
     return second
-
-
-def _open_image(
-    files: CaseFiles, predictions: Predictions, mask: Mask | None, stack: ExitStack
-) -> grids.Image | None:
-    if files.image is None:
-        return None
-    stored = stack.enter_context(open_array(files.image, role="image"))
-    return grids.place_image(stored, predictions, mask, files)

@@ -25,9 +25,10 @@ class ResolvedCase:
     shape: tuple[int, ...]
     spacing: tuple[float, ...] | None
 
-    #: The per-pixel measure, or "uncertainty" for a finished map.
-    measure: str
-    #: With background; None for a finished map.
+    #: The per-pixel measure, "uncertainty" for a finished map, or "disagreement" for several masks.
+    #: None for a single mask, which has no map: its bands' values are all 0.
+    measure: str | None
+    #: With background; None for a finished map and for masks.
     classes: int | None
     #: As many as the files hold. A sample may itself be a mean: see `convention`.
     channels: int

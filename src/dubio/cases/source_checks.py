@@ -1,22 +1,14 @@
-"""Refusals that take several cases of a source to see. Nothing here changes how a case is read."""
+"""What takes several cases of a source to see: that they are masks, or that they would be misread."""
 
 import math
 from collections import Counter, defaultdict
-from contextlib import ExitStack
 from dataclasses import replace
 
-import numpy as np
-
-from dubio.cases.members import open_members
-from dubio.cases.numbering import VOID, is_binary
+from dubio.cases.mask_sources import settle
 from dubio.cases.resolve import resolve
-from dubio.errors import AmbiguousInputError, InputError, within
-from dubio.formats import open_array
-from dubio.maps.blocks import blocks, everything
+from dubio.errors import AmbiguousInputError, InputError
 from dubio.maps.kinds import AS_FINISHED_MAP, AS_PROBABILITIES
-from dubio.maps.probe import BlankError, full_scale
-from dubio.sources import tools
-from dubio.sources.case_files import CaseFiles, Convention
+from dubio.sources.case_files import CaseFiles
 from dubio.sources.options import ReadOptions
 
 MOST_OPENED = 50
@@ -25,14 +17,16 @@ WITNESSES = 3
 LEAST_DICE = 0.7
 
 
-def check_sources(cases: list[CaseFiles], options: ReadOptions) -> None:
-    """Refuse a source whose lone channel is evidently not the foreground probability that `auto` assumes."""
-    if options.kind != "auto":
-        return
+def settle_sources(cases: list[CaseFiles], options: ReadOptions) -> list[CaseFiles]:
+    """The same cases, with those of a source of masks marked so. One that would be misread is refused."""
+    settled = {}
     for source, of_source in _by_source(cases).items():
-        _refuse_label_masks(source, of_source, options)
-        stride = math.ceil(len(of_source) / MOST_OPENED)
-        _refuse_contradicted(source, [case for case in of_source[::stride] if case.labels], options)
+        of_source = settle(source, of_source, options)
+        settled |= {case.name: case for case in of_source}
+        if options.kind == "auto" and not of_source[0].masks:
+            stride = math.ceil(len(of_source) / MOST_OPENED)
+            _refuse_contradicted(source, [case for case in of_source[::stride] if case.labels], options)
+    return [settled.get(case.name, case) for case in cases]
 
 
 def _by_source(cases: list[CaseFiles]) -> dict[str, list[CaseFiles]]:
@@ -41,56 +35,9 @@ def _by_source(cases: list[CaseFiles]) -> dict[str, list[CaseFiles]]:
     first_lone = next((source for source, size in sizes.items() if size == 1), "")
     by_source = defaultdict(list)
     for case in cases:
-        if not case.problem and not case.convention.tool:
+        if not case.problem and not case.convention.tool and not case.masks:
             by_source[case.source if sizes[case.source] > 1 else first_lone].append(case)
     return by_source
-
-
-def _refuse_label_masks(source: str, cases: list[CaseFiles], options: ReadOptions) -> None:
-    """Refuse label masks, which once scaled by 255 would pass for predictions that find nothing."""
-    labels = _small_numbers(cases, options)
-    if labels == {0}:
-        with within(source), tools.advising(Convention()):
-            raise BlankError
-    # Binary masks are refused once they are scored.
-    if not is_binary(labels) and min(labels) <= 1 and not _has_narrower_scale(cases[0], options):
-        shown = ", ".join(map(str, sorted(labels)[:5])) + (", ..." if len(labels) > 5 else "")
-        raise AmbiguousInputError(
-            f"{source}: holds only small whole numbers ({shown}), as label masks do, and a mask holds no "
-            f"uncertainty. Export the model's probabilities ({tools.EXPORT_ADVICE}). If these are "
-            "probabilities, all low on the scale of their type (to 255 for 8 bits, to 65535 for 16), pass ",
-            AS_PROBABILITIES,
-            ".",
-        )
-
-
-def _small_numbers(cases: list[CaseFiles], options: ReadOptions) -> set[int]:
-    """The values in these predictions if all are integers low on their scale, and otherwise none."""
-    found: set[int] = set()
-    for case in cases:
-        try:
-            with open_array(case.predictions[0], key=options.key) as stored:
-                scale = full_scale(stored.dtype)
-                if scale == 1 or "S" in (options.axes or stored.axes):
-                    return set()
-                for region in blocks(everything(stored.shape), 2**24, stored.chunks):
-                    values = stored.read(region)
-                    if ((values >= scale / 4) & (values != VOID)).any():
-                        return set()
-                    found.update(np.unique(values).tolist())
-        except InputError:
-            continue  # scoring reports it
-    return found
-
-
-def _has_narrower_scale(case: CaseFiles, options: ReadOptions) -> bool:
-    """Whether the classes sum to 255 in a 16-bit file, as after a conversion in ImageJ."""
-    try:
-        with ExitStack() as stack:
-            first = open_members(case, options, None, stack)[0]
-            return 1 < first.layout.scale < full_scale(first.array.stored.dtype)
-    except InputError:
-        return False
 
 
 def _refuse_contradicted(source: str, cases: list[CaseFiles], options: ReadOptions) -> None:

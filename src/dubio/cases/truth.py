@@ -21,6 +21,8 @@ class Truth:
     ignore: int | None
     #: For logits that are smaller than the truth: a pass over the case on the truth's grid.
     finer_bands: Callable[[], Iterator[Band]] | None
+    #: For truth that lacks some organs: a pass over the case with only the others.
+    judged_bands: Callable[[], Iterator[Band]] | None = None
     notes: tuple[str, ...]
     remarks: tuple[str | Message, ...]
 
@@ -42,13 +44,17 @@ def resolve_truth(
     *,
     background: int | None,
     void: int | None,
+    classes: int | None = None,
 ) -> Truth:
-    """Number a truth that is already placed. `void` is the label to leave out, as the masks number it."""
+    """Number a truth that is already placed. `void` is the label to leave out, as the masks number it.
+
+    `classes` is for masks alone, which do not say how many the model has.
+    """
     predictions = source.predictions
     from_one = source.labels.numbering.counts_to is not None if source.labels else convention.counts_from_one
     numbering = truth_numbering(
         truth,
-        max(source.paint) + 1 if source.paint else predictions.classes,
+        max(source.paint) + 1 if source.paint else predictions.classes or classes,
         labels=mask,
         from_one=from_one,
         background=background,

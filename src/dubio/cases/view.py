@@ -18,7 +18,8 @@ STRIDED_PIXELS = 2**24
 class CaseView:
     """Arrays on one grid, (Y, X) or (Z, Y, X). Labels and truth are numbered alike."""
 
-    uncertainty: np.ndarray
+    #: None for a single mask.
+    uncertainty: np.ndarray | None
     labels: np.ndarray | None
     truth: np.ndarray | None
     #: May end in an axis of three colours. None also if the image cannot be read or does not fit.
@@ -29,6 +30,8 @@ class CaseView:
     class_names: dict[int, str]
     #: Of a giant map, every so many pixels along each axis are kept.
     step: int
+    #: The labels that the truth is compared with, if it lacks some organs.
+    judged: np.ndarray | None = None
 
 
 def view_of(case: ResolvedCase) -> CaseView:
@@ -41,14 +44,17 @@ def view_of(case: ResolvedCase) -> CaseView:
     step = ceil((prod(shape) / STRIDED_PIXELS) ** (1 / len(shape))) if is_giant(shape) else 1
     maps, labels, truths = [], [], []
     for band in bands():
-        maps.append(_strided(band.values, band.region, step))
+        if case.measure is not None:
+            maps.append(_strided(band.values, band.region, step))
         if band.classes is not None:
             classes = truth.comparable(band.classes) if truth else band.classes
             labels.append(_strided(classes, band.region, step))
         if truth:
             truths.append(_strided(truth.mask.read(band.region), band.region, step))
+    judged_bands = truth.judged_bands() if truth and truth.judged_bands else ()
+    judged = [_strided(band.classes, band.region, step) for band in judged_bands if band.classes is not None]
     return CaseView(
-        uncertainty=_joined(maps),
+        uncertainty=_joined(maps) if maps else None,
         labels=_joined(labels) if labels else None,
         truth=_joined(truths) if truths else None,
         image=_picture(case, step),
@@ -57,6 +63,7 @@ def view_of(case: ResolvedCase) -> CaseView:
         ignore=(truth or case).ignore,
         class_names=dict(case.convention.class_names),
         step=step,
+        judged=_joined(judged) if judged else None,
     )
 
 

@@ -17,15 +17,17 @@ class DiceCounter:
         self._counts = DiceCounts(background=truth.background, ignore=truth.ignore)
         self._counted: list[Region] = []
         self._is_complete = False
+        #: What the truth is compared with, if that is not the case's own labels.
+        self._own_bands = truth.finer_bands or truth.judged_bands
 
     def bands(self) -> Iterator[Band]:
         """A pass over the case, as its own `bands` gives."""
-        return self._case.bands() if self._truth.finer_bands else self._counting(self._case.bands())
+        return self._case.bands() if self._own_bands else self._counting(self._case.bands())
 
     def dice(self, average: str) -> float:
         """Dice of the whole case. It makes a pass of its own if there was none on the truth's grid."""
         if not self._is_complete:
-            for _ in self._counting((self._truth.finer_bands or self._case.bands)()):
+            for _ in self._counting((self._own_bands or self._case.bands)()):
                 pass
         return self._counts.value(average)
 

@@ -7,6 +7,7 @@ from typing import Any
 from dubio.cases.resolved import ResolvedCase
 from dubio.evidence import map as map_evidence
 from dubio.evidence.dice import DiceCounter
+from dubio.maps.measures import DISAGREEMENT
 from dubio.scores.compute import Scored
 from dubio.table.columns import OWN_SCORES, catalog_score
 from dubio.table.score_columns import own_scores_cell
@@ -47,7 +48,7 @@ def scored_row(
     *,
     notes: Sequence[str] = (),
     hard: bool,
-    measure: str,
+    measure: str | None,
     classes: int | None,
     samples: int,
     shape: Sequence[int],
@@ -62,9 +63,13 @@ def scored_row(
     all_notes = [note for scored in evidence for note in scored.notes] + list(notes)
     if hard:
         all_notes.append("only 0 and 1, as in a mask")
-    row: Row = {"case": name, "status": "ok", "note": "; ".join(all_notes), **values, "measure": measure}
+    row: Row = {"case": name, "status": "ok", "note": "; ".join(all_notes), **values}
+    if measure is not None:
+        row["measure"] = measure
     if classes is not None:
         row |= {"classes": classes, "samples": samples}
+    elif measure == DISAGREEMENT:
+        row["samples"] = samples
     row["dimensions"] = max(2, sum(length > 1 for length in shape))
     row["background"] = "none" if background is None else background
     row["ignore"] = "none" if ignore is None else ignore

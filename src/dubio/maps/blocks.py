@@ -4,6 +4,8 @@ from collections.abc import Iterator
 from itertools import product
 from math import prod
 
+from dubio.maps.axes import runs_x_first
+
 Region = tuple[slice, ...]
 
 #: All samples and classes of one block, as float32.
@@ -46,3 +48,12 @@ def blocks(region: Region, pixels: int, chunks: tuple[int, ...] | None = None) -
             for piece, side in zip(region, sides, strict=True)
         )
     )
+
+
+def blocks_as_stored(
+    shape: tuple[int, ...], axes: str, chunks: tuple[int, ...] | None, pixels: int = 2**24
+) -> Iterator[Region]:
+    """Cover a file's array with blocks, in the order in which the file holds them."""
+    if runs_x_first(axes):
+        return (region[::-1] for region in blocks(everything(shape[::-1]), pixels, chunks and chunks[::-1]))
+    return blocks(everything(shape), pixels, chunks)

@@ -3,12 +3,13 @@
 from dubio.errors import InputError
 from dubio.messages import option
 
-KINDS = ("auto", "probabilities", "logits", "uncertainty")
+KINDS = ("auto", "probabilities", "logits", "uncertainty", "masks")
 
 # For advice.
 AS_PROBABILITIES = option("kind", "probabilities")
 AS_LOGITS = option("kind", "logits")
 AS_FINISHED_MAP = option("kind", "uncertainty")
+AS_MASKS = option("kind", "masks")
 
 
 def check_kind(kind: str) -> None:

@@ -8,7 +8,7 @@ import numpy as np
 from dubio.errors import AmbiguousInputError, InputError
 from dubio.maps.axes import AXES, SPARE, fit_axes
 from dubio.maps.axes_guess import AxesGuess, MaskSize
-from dubio.maps.kinds import AS_FINISHED_MAP, AS_LOGITS, AS_PROBABILITIES
+from dubio.maps.kinds import AS_FINISHED_MAP, AS_LOGITS, AS_MASKS, AS_PROBABILITIES
 from dubio.maps.probe import ValueProbe, full_scale
 from dubio.messages import Message, joined, message
 
@@ -19,7 +19,7 @@ class Layout:
 
     #: One of S, C, Z, Y, X or SPARE for each stored axis.
     axes: str
-    #: probabilities, logits or uncertainty.
+    #: probabilities, logits, uncertainty or masks.
     kind: str
     #: The stored value that stands for 1.
     scale: float = 1.0
@@ -140,7 +140,9 @@ def _check_foreground(probe: ValueProbe, scale: float) -> None:
             _not_probabilities(probe),
             " Divide percentages by 100, and 8-bit values by 255. Bring a finished map into [0, 1] and pass ",
             AS_FINISHED_MAP,
-            ". A label mask or a raw image holds no uncertainty: export the model's probabilities.",
+            ". For label masks pass ",
+            AS_MASKS,
+            ". A raw image is no prediction.",
         )
 
 

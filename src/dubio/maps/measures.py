@@ -5,6 +5,8 @@ from dubio.maps.axes import AXES
 from dubio.messages import option
 
 MEASURES = ("entropy", "expected_entropy", "mutual_information", "msp", "margin")
+#: What several masks give in place of those.
+DISAGREEMENT = "disagreement"
 
 
 def check_measure(measure: str, samples: int | None = None) -> None:

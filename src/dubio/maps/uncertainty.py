@@ -42,6 +42,10 @@ def uncertainty(
     [0.0, 1.0]
     """
     check_kind(kind)
+    if kind == "masks":
+        raise InputError(
+            "A mask holds no uncertainty. Give probabilities, or score masks' files with dubio.score."
+        )
     check_measure(measure)
     try:
         values = outputs if stays_on_device(outputs) else np.asarray(on_host(outputs))

@@ -17,22 +17,33 @@ PIECE = 1 << 22
 
 
 def class_figures(view: "CaseView") -> dict[str, Any]:
-    """Rows for the whole case, most uncertain first after any class that the prediction missed altogether."""
+    """Rows for the whole case, most uncertain first after any class that the prediction missed altogether.
+
+    With no map, those with the lowest Dice come first, or else the largest.
+    """
     if view.labels is None:
         return {"rows": [], "omitted": 0}
-    totals = _totals(view.uncertainty.ravel(), view.labels.ravel()).drop([view.ignore], errors="ignore")
+    has_map = view.uncertainty is not None
+    values = np.broadcast_to(0.0, view.labels.size) if view.uncertainty is None else view.uncertainty.ravel()
+    totals = _totals(values, view.labels.ravel()).drop([view.ignore], errors="ignore")
     figures = pd.DataFrame(
         {"share": totals["size"] / totals["size"].sum(), "mean": totals["sum"] / totals["size"]}
     )
     dice: dict[int, float] = {}
     if view.truth is not None:
         counts = DiceCounts(background=view.background, ignore=view.ignore)
-        counts.add(view.labels, view.truth)
+        counts.add(view.labels if view.judged is None else view.judged, view.truth)
         dice = counts.by_class()
-    predicted = figures.sort_values("mean", ascending=False, kind="stable").head(MOST_CLASSES)
+    if has_map:
+        ordered = figures.sort_values("mean", ascending=False, kind="stable")
+    else:
+        by_size = figures.sort_values("share", ascending=False, kind="stable")
+        ordered = by_size.loc[sorted(by_size.index, key=lambda label: dice.get(label, np.inf))]
+    predicted = ordered.head(MOST_CLASSES)
     missed = sorted(set(dice) - set(figures.index))
     rows = [_row(view, label, 0.0, None, dice) for label in missed[: MOST_CLASSES // 3]]
-    rows += [_row(view, int(label), share, mean, dice) for label, share, mean in predicted.itertuples()]
+    for label, share, mean in predicted.itertuples():
+        rows.append(_row(view, int(label), share, mean if has_map else None, dice))
     return {"rows": rows, "omitted": len(figures) + len(missed) - len(rows)}
 
 

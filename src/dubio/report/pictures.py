@@ -8,7 +8,7 @@ import numpy as np
 
 from dubio.report import layers
 from dubio.report.classes import class_figures
-from dubio.report.planes import Box, Plane, surroundings, telling_plane, uncertain_patch
+from dubio.report.planes import Box, Plane, foreground_box, surroundings, telling_plane, uncertain_patch
 
 if TYPE_CHECKING:
     from dubio.cases.view import CaseView
@@ -19,12 +19,16 @@ PROFILE_BARS = 120
 
 
 def picture_case(view: "CaseView", allowance: int) -> dict[str, Any]:
-    """The whole plane and a close-up of its most uncertain patch, in `allowance` bytes if possible."""
+    """The whole plane and a close-up of its most uncertain patch, in `allowance` bytes if possible.
+
+    With no map, the close-up is of the predicted foreground.
+    """
     plane = telling_plane(view)
     patch = uncertain_patch(plane)
-    shape = plane.uncertainty.shape
+    shape = plane.shape
     hidden = [label for label in (view.background, view.ignore) if label is not None]
-    boxes = (tuple(slice(0, length) for length in shape), surroundings(patch, shape))
+    close_up = surroundings(patch, shape) if patch else foreground_box(plane, view)
+    boxes = (tuple(slice(0, length) for length in shape), close_up)
     for side in SIDES:
         frames = [_frame(plane, box, patch, hidden, side) for box in boxes]
         if len(json.dumps(frames)) <= allowance:
@@ -37,39 +41,47 @@ def picture_case(view: "CaseView", allowance: int) -> dict[str, Any]:
     }
 
 
-def _frame(whole: Plane, box: Box, patch: Box, hidden: list[int], side: int) -> dict[str, Any]:
+def _frame(whole: Plane, box: Box, patch: Box | None, hidden: list[int], side: int) -> dict[str, Any]:
     """The layers of one picture: the part `box` of a plane, with the place of the patch in it."""
     plane = whole.crop(box)
-    height, width = plane.uncertainty.shape
-    rows, columns = patch
+    height, width = plane.shape
     shown = layers.Shown() if plane.image is None else layers.image_layer(plane.image, side)
     return {
         "aspect": width / (height * plane.stretch),
         "coarse": max(height, width) <= 256,
-        "patch": {
-            "top": (rows.start - box[0].start) / height,
-            "left": (columns.start - box[1].start) / width,
-            "height": (rows.stop - rows.start) / height,
-            "width": (columns.stop - columns.start) / width,
-        },
+        "patch": _patch_within(box, patch) if patch else None,
         **shown._asdict(),
         "outline": None if plane.labels is None else layers.outline_layer(plane.labels, hidden, side),
         "truth": None if plane.truth is None else layers.outline_layer(plane.truth, hidden, side),
-        "heat": layers.heat_layer(plane.uncertainty, side),
+        "heat": None if plane.uncertainty is None else layers.heat_layer(plane.uncertainty, side),
     }
 
 
-def _place(view: "CaseView", plane: Plane, patch: Box) -> str:
+def _patch_within(box: Box, patch: Box) -> dict[str, float]:
+    height, width = (part.stop - part.start for part in box)
+    rows, columns = patch
+    return {
+        "top": (rows.start - box[0].start) / height,
+        "left": (columns.start - box[1].start) / width,
+        "height": (rows.stop - rows.start) / height,
+        "width": (columns.stop - columns.start) / width,
+    }
+
+
+def _place(view: "CaseView", plane: Plane, patch: Box | None) -> str:
     """Where the patch lies, in the indices of the full map, so that it can be found in a viewer."""
     step = view.step
     across = "zyx"[plane.axis or 0]
-    spans = [
-        f"{name} {part.start * step}–{(part.stop - 1) * step}"
-        for name, part in zip("zyx".replace(across, ""), patch, strict=True)
-    ]
-    sentences = [f"The box marks the most uncertain patch: {', '.join(spans)}."]
+    sentences = []
     if plane.axis is not None:
-        sentences.insert(0, f"Slice {across} = {plane.index * step} holds the most uncertainty.")
+        most = "uncertainty" if patch else "predicted foreground"
+        sentences.append(f"Slice {across} = {plane.index * step} holds the most {most}.")
+    if patch:
+        spans = [
+            f"{name} {part.start * step}–{(part.stop - 1) * step}"
+            for name, part in zip("zyx".replace(across, ""), patch, strict=True)
+        ]
+        sentences.append(f"The box marks the most uncertain patch: {', '.join(spans)}.")
     if step > 1:
         sentences.append(
             f"This map is very large: pictures and class figures use one pixel in {step} an axis."

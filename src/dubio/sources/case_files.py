@@ -1,9 +1,26 @@
 """The files that make up one case, and what the tool that wrote them makes known."""
 
 from dataclasses import dataclass
+from enum import Enum, auto
 from pathlib import Path
 
 from dubio.messages import Message
+
+#: The name and the file of each organ of one case.
+Organs = tuple[tuple[str, Path], ...]
+
+
+class MaskReading(Enum):
+    """What the labels stand for, in a source of masks."""
+
+    #: Classes, of which none is numbered 255.
+    CLASSES = auto()
+    #: Classes, of which one may be.
+    MANY_CLASSES = auto()
+    #: 0 and one other value, which is class 1.
+    BINARY = auto()
+    #: Numbered objects, which are all class 1.
+    OBJECTS = auto()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -26,6 +43,8 @@ class Convention:
     #: Whether probabilities are in RAS while masks keep their own orientation; None if they may be.
     reoriented: bool | None = False
     class_names: tuple[tuple[int, str], ...] = ()
+    #: Whether only a class's name identifies it. Its number may be another in another run.
+    named_classes: bool = False
     background: int | None = 0
     ignore: int | None = None
     #: Tells the user of `background` and `ignore`, where no file records them.
@@ -45,13 +64,20 @@ class CaseFiles:
     name: str
     #: The SOURCE that it came from, as given.
     source: str
-    #: One file, or one for each member of an ensemble.
+    #: One file, or one for each member of an ensemble. A folder of organs counts as one file.
     predictions: tuple[Path, ...]
+    #: Set if those are masks, with no probabilities.
+    masks: MaskReading | None = None
+    #: What each of `predictions` holds, if they are folders.
+    organs: tuple[Organs, ...] = ()
     #: The predicted mask.
     labels: Path | None = None
     #: The mask that the tool wrote beside the first prediction. It gives spacing and orientation.
     own_mask: Path | None = None
     truth: Path | None = None
+    #: What `truth` holds if it is a folder, and the organs that any case's truth has a file for.
+    true_organs: Organs = ()
+    annotated: tuple[str, ...] = ()
     image: Path | None = None
     group: str | None = None
     convention: Convention = Convention()
@@ -65,5 +91,6 @@ class CaseFiles:
     def paths(self) -> tuple[Path, ...]:
         """Every file that it reads."""
         partners = (self.labels, self.own_mask, self.truth, self.image, self.spacing_file)
-        everything = (*self.predictions, *partners, *self.convention.sidecars)
+        organs = [file for held in (*self.organs, self.true_organs) for _, file in held]
+        everything = (*self.predictions, *organs, *partners, *self.convention.sidecars)
         return tuple(dict.fromkeys(path for path in everything if path))

@@ -7,7 +7,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from dubio.errors import InputError
-from dubio.messages import Message, option
+from dubio.maps.kinds import AS_MASKS
+from dubio.messages import Message, message, option
 from dubio.sources.case_files import CaseFiles
 from dubio.sources.tools import nnunet
 
@@ -79,5 +80,9 @@ def _joined(parts: list[CaseFiles], absent: list[str]) -> CaseFiles:
         )
     elif len({os.path.realpath(file) for file in files}) < len(files):
         raise InputError(ENSEMBLE, f": {files[0]} is given more than once. Name each member once.")
+    elif not problem and len({(bool(part.organs), bool(part.masks)) for part in parts}) > 1:
+        problem = f"{first.name}: its members are not all in one form. Export them alike, or pass "
+        problem = message(problem, AS_MASKS, " to use only their masks.")
+    organs = tuple(held for part in parts for held in part.organs)
     labels = None if first.labels == first.own_mask else first.labels  # one member's is not the ensemble's
-    return replace(first, predictions=files, labels=labels, problem=problem)
+    return replace(first, predictions=files, organs=organs, labels=labels, problem=problem)

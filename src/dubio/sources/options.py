@@ -29,7 +29,9 @@ def _field(default: object, metavar: str | None, text: str) -> Any:
 class ReadOptions:
     """How to read a source, checked. Each option may also be given as text."""
 
-    kind: str = _field("auto", "NAME", "What the values are: auto, probabilities, logits or uncertainty.")
+    kind: str = _field(
+        "auto", "NAME", "What the values are: auto, probabilities, logits, uncertainty or masks."
+    )
     axes: str | None = _field(None, "SCZYX", "Order of the axes: sample, class, depth, row, column.")
     key: str | None = _field(None, "NAME", "The array inside an npz, HDF5, Zarr or safetensors file.")
     labels: str | None = _field(None, "DIR", "Predicted masks, paired by case name.")

@@ -9,9 +9,10 @@ from pathlib import Path
 from typing import Any
 
 from dubio.errors import InputError, warn
+from dubio.maps.kinds import AS_MASKS
 from dubio.messages import Message, message, option
 from dubio.progress import log
-from dubio.sources import names, tools
+from dubio.sources import names, organs, tools
 from dubio.sources.case_files import CaseFiles
 from dubio.sources.ensembles import ENSEMBLE, join_members, members_of
 from dubio.sources.listing import entries, expand, is_folder, known_suffixes
@@ -31,7 +32,7 @@ def find_cases(sources: Iterable[Any], options: ReadOptions) -> list[CaseFiles]:
     if not sources:
         raise InputError("No SOURCE was given. Pass a folder, a file, a glob or a manifest.")
     search = _Search(options)
-    found = [search.cases_of(source) for source in sources]
+    found = search.cases_of_each(sources)
     if options.ensemble:
         members = members_of(found)
         for member in members:
@@ -40,6 +41,7 @@ def find_cases(sources: Iterable[Any], options: ReadOptions) -> list[CaseFiles]:
     else:
         cases = [case for of_source in found for case in of_source]
         _refuse_duplicates(cases)
+    cases = organs.with_listed_truth(organs.numbered(cases))
     for role in _FIELDS:
         cases = search.paired(cases, role)
     return cases
@@ -54,17 +56,34 @@ class _Search:
         #: For a SOURCE that is a folder or a manifest, what {source} stands for.
         self._homes: dict[str, Path] = {}
 
-    def cases_of(self, source: Any) -> list[CaseFiles]:
-        """The cases of one SOURCE."""
-        if not isinstance(source, str | os.PathLike):
-            return self._of_manifest(source, UNNAMED, Path())
-        source = os.fspath(source)
-        path = Path(source).expanduser()
-        if path.is_file() and is_table(path):
-            return self._of_manifest(read_table(path), source, path.parent)
-        if is_folder(path):
-            self._homes[source] = path
-        files = files_of(source)
+    def cases_of_each(self, sources: list[Any]) -> list[list[CaseFiles]]:
+        """The cases of each SOURCE. A shell may have spread one case's organs over many."""
+        listed = {os.fspath(each): files_of(os.fspath(each)) for each in sources if not _is_manifest(each)}
+        every = [file for files in listed.values() for file in files]
+        folders, taken = organs.organ_folders(every, self._options), set[Path]()
+        found = []
+        for source in sources:
+            if _is_manifest(source):
+                found.append(self._of_listed(source))
+                continue
+            source = os.fspath(source)
+            if is_folder(path := Path(source).expanduser()):
+                self._homes[source] = path
+            homes = {file: organs.case_folder(file) for file in listed[source]}
+            new = [home for home in dict.fromkeys(homes.values()) if home in folders and home not in taken]
+            taken.update(new)
+            cases = [organs.organ_case(home, folders[home], source) for home in new]
+            cases += self._of_files([file for file, home in homes.items() if home not in folders], source)
+            found.append(cases)
+        return [cases for cases in found if cases]
+
+    def _of_listed(self, manifest: Any) -> list[CaseFiles]:
+        if not isinstance(manifest, str | os.PathLike):
+            return self._of_manifest(manifest, UNNAMED, Path())
+        path = Path(manifest).expanduser()
+        return self._of_manifest(read_table(path), os.fspath(manifest), path.parent)
+
+    def _of_files(self, files: list[Path], source: str) -> list[CaseFiles]:
         wanted = self._predictions_among(files)
         if skipped := sorted(set(files).difference(wanted)):
             log.info(
@@ -74,11 +93,17 @@ class _Search:
         return list({case.predictions: case for case in cases}.values())  # a mask leads to its case too
 
     def _case(self, file: Path, source: str) -> CaseFiles:
-        return self._folder(file.parent).case(file, source)
+        if is_folder(file):  # as a manifest may name
+            return organs.organ_case(file, organs.in_folder(file), source)
+        folder = self._folder(file.parent)
+        if self._options.kind == "masks":
+            return folder.mask_case(file, source)
+        return folder.case(file, source)
 
     def _predictions_among(self, files: list[Path]) -> list[Path]:
         """Leave out images, masks and plots, where their names tell them apart."""
-        if exports := tools.exports_among(files, "prediction"):
+        role = "labels" if self._options.kind == "masks" else "prediction"
+        if exports := tools.exports_among(files, role):
             return exports
         of_cases = [file for file in files if not self._folder(file.parent).is_bystander(file)]
         return [file for file in of_cases if names.suffix(file) not in (".jpg", ".jpeg")] or files
@@ -113,8 +138,13 @@ class _Search:
         own = {file for case in cases for file in case.predictions}
         partners = Partners(place, role, exclude=own, cases={case.name for case in cases})
         files = [partners.find(case.name, case.predictions[0]) for case in cases]
+        if role == "truth" and not any(files) and all(case.organs for case in cases):
+            cases, files = organs.with_truth(cases, partners.files)
+        if role == "images":
+            scans = organs.scan_among(partners.files) if any(case.organs for case in cases) else {}
+            files = [file or scans.get(case.name) for case, file in zip(cases, files, strict=True)]
         if len(cases) == 1 and partners.files == [Path(place)]:  # one file for one file, whatever their names
-            files = [Path(place)]
+            files = [files[0] or Path(place)]
         if not any(files):
             _report_unpaired(cases[0], partners, getattr(self._options, role))
             return cases
@@ -126,6 +156,13 @@ class _Search:
                 change["problem"] = message(f"{place}: its mask is missing from ", option(role), remedy)
             paired.append(replace(case, **change))
         return paired
+
+
+def _is_manifest(source: Any) -> bool:
+    if not isinstance(source, str | os.PathLike):
+        return True
+    path = Path(source).expanduser()
+    return path.is_file() and is_table(path)
 
 
 def files_of(source: str) -> list[Path]:
@@ -184,6 +221,8 @@ def _remedy_for_duplicates(one: Path, other: Path, same_source: bool) -> str | M
             "Give the subfolder that holds the predictions, or other names in a manifest. If the "
             "folders are members of one ensemble, pass ",
             ENSEMBLE,
+            ". If each is one case, with a binary mask for each organ, pass ",
+            AS_MASKS,
             ".",
         )
     return "Keep one, choose with a glob such as '*.npy', or give other names in a manifest."

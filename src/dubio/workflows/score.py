@@ -7,8 +7,9 @@ from typing import Any, Unpack
 
 import pandas as pd
 
-from dubio.cases.source_checks import check_sources
+from dubio.cases.source_checks import settle_sources
 from dubio.errors import InputError, warn
+from dubio.maps.kinds import AS_MASKS
 from dubio.messages import Message, option
 from dubio.progress import log
 from dubio.run.batch import Running, score_cases
@@ -85,7 +86,7 @@ def score_sources(sources: Sources, options: ReadOptions, scores: Selection, run
             if table is not None:
                 _check_table(name_of(source), table, options, is_alone=len(given) == 1)
         cases = find_cases(files, options) if files or not given else []
-        check_sources(cases, options)
+        cases = settle_sources(cases, options)
     except OSError as error:
         raise InputError(
             f"cannot be read ({error.strerror}). Check the path.", file=error.filename
@@ -137,7 +138,7 @@ def _say(lines: list[Message]) -> None:
 
 
 def _refuse_useless(results: list[CaseResult], by_source: list[list[CaseResult]]) -> None:
-    """Refuse a run with no valid case, and a source that holds nothing but masks."""
+    """Refuse a run with no valid case, and masks that were read as probabilities."""
     if all(result.refusal for result in results):
         lead = f"None of the {len(results)} cases can be scored. " if len(results) > 1 else ""
         raise InputError(lead, results[0].refusal)
@@ -149,7 +150,9 @@ def _refuse_useless(results: list[CaseResult], by_source: list[list[CaseResult]]
             raise InputError(
                 f"{valid[0].row['source']}: every value is 0 or 1, so these are masks and hold no "
                 f"uncertainty. Export probabilities: {tools.EXPORT_ADVICE}, and from your own code before "
-                "the argmax or threshold."
+                "the argmax or threshold. To judge the masks alone, pass ",
+                AS_MASKS,
+                ".",
             )
 
 

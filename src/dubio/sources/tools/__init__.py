@@ -41,6 +41,13 @@ def folder_of(path: Path, files: list[Path]) -> Folder:
     return Folder()
 
 
+def as_mask(case: CaseFiles) -> CaseFiles:
+    """A case that has turned out to be a mask, with whatever the tools' files say of it."""
+    for tool in TOOLS:
+        case = tool.as_mask(case)
+    return case
+
+
 def convention_of(files: CaseFiles, key: str | None, classes: int | None) -> Convention:
     """The case's convention, given the name of its prediction's array and its number of classes."""
     for tool in TOOLS:

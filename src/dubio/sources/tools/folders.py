@@ -19,6 +19,10 @@ class Folder:
         """The case that `file` belongs to. All of a case's files give the same one."""
         return CaseFiles(name=names.stem(file), source=source, predictions=(file,))
 
+    def mask_case(self, file: Path, source: str) -> CaseFiles:
+        """The same, when only its mask is wanted."""
+        return self.case(file, source)
+
     def is_bystander(self, file: Path) -> bool:
         """Whether `file` is a plot or the like, and belongs to no case."""
         return False
@@ -39,6 +43,10 @@ class ArchiveFolder(Folder):
                 self.masks[names.stem(file)].append(file)
         #: The suffixes of the masks that have an npz.
         self.mask_suffixes = {names.suffix(mask) for case in self.archives for mask in self.masks[case]}
+
+    def mask_case(self, file: Path, source: str) -> CaseFiles:
+        masks = [file] if self.is_mask(file) else self.masks[names.stem(file)]
+        return super().case(masks[0] if masks else file, source)
 
     def is_mask(self, file: Path) -> bool:
         return file in self.masks[names.stem(file)]

@@ -6,8 +6,10 @@ from typing import Any, ClassVar
 
 from dubio.errors import InputError, wording
 from dubio.formats import list_keys
+from dubio.maps.kinds import AS_MASKS
 from dubio.maps.values import ClassSumError
-from dubio.sources.case_files import CaseFiles, Convention
+from dubio.messages import message
+from dubio.sources.case_files import CaseFiles, Convention, MaskReading
 from dubio.sources.options import parse_label, parse_spacing
 from dubio.sources.tools.folders import ArchiveFolder, Folder, has_archives
 from dubio.sources.tools.sidecars import sidecar
@@ -40,6 +42,10 @@ class NnUNet(Tool):
         folder = _Export(files, _recorded_convention(path), marked)
         return folder if folder.convention or folder.mask_suffixes else None
 
+    def as_mask(self, case: CaseFiles) -> CaseFiles:
+        convention = _recorded_convention(case.predictions[0].parent)
+        return _mask_alone(case, convention) if convention else case
+
     def advice(self, error: InputError, convention: Convention) -> str | None:
         if convention == BARE and isinstance(error, ClassSumError):
             return "A model of regions needs its dataset.json in this folder."
@@ -70,9 +76,13 @@ class _Export(ArchiveFolder):
                 replace(plain, predictions=(archive,), convention=self.convention or BARE)
             )
         if self.convention and self.is_mask(file) and (self.mask_suffixes or self._marked):
-            problem = (
-                f"{file}: this mask has no {plain.name}.npz beside it, and holds no uncertainty. Predict "
-                "again with --save_probabilities (version 1: --save_npz; validation: --npz)."
+            if not self.archives:
+                return _mask_alone(plain, self.convention)
+            problem = message(
+                f"{file}: this mask has no {plain.name}.npz beside it, as others have. Predict again with "
+                "--save_probabilities (version 1: --save_npz; validation: --npz), or judge masks alone with ",
+                AS_MASKS,
+                ".",
             )
             return replace(plain, problem=problem)
         return plain
@@ -87,6 +97,13 @@ class _Export(ArchiveFolder):
             missing = "its mask is missing, and with it the voxel size. Predict it again."
             return replace(case, problem=f"{case.predictions[0]}: {missing}")
         return case
+
+
+def _mask_alone(case: CaseFiles, convention: Convention) -> CaseFiles:
+    """A mask without its npz. Its labels are the classes that dataset.json names."""
+    highest = max((label for label, _ in convention.class_names), default=0)
+    reading = MaskReading.MANY_CLASSES if highest >= 255 else MaskReading.CLASSES
+    return _with_tiff_spacing(replace(case, convention=convention, masks=reading), case.predictions[0])
 
 
 def _with_tiff_spacing(case: CaseFiles, mask: Path) -> CaseFiles:

@@ -28,6 +28,10 @@ class Tool:
         """The folder with these array files, if the tool wrote it."""
         return None
 
+    def as_mask(self, case: CaseFiles) -> CaseFiles:
+        """A case that has turned out to be a mask, with whatever the tool's files say of it."""
+        return case
+
     def recognise(self, files: CaseFiles, key: str | None, classes: int | None) -> Convention:
         """The case's convention, with whatever shows only once its prediction is open."""
         return files.convention

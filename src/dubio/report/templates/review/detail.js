@@ -97,6 +97,7 @@ function showClasses(classes) {
   byId("classes").hidden = !classes?.rows.length;
   if (!classes) return;
   const withDice = classes.rows.some((row) => row.dice !== null);
+  const withMap = classes.rows.some((row) => row.mean !== null);
   const area = (share) => (share === 0 ? "missed" : share < 0.001 ? "<0.1%" : `${(100 * share).toFixed(1)}%`);
   const rows = classes.rows.map((row) =>
     element(
@@ -104,14 +105,14 @@ function showClasses(classes) {
       {},
       cell("label", element("span", { title: row.name }, element("i", { class: "swatch", style: `background: ${row.colour ?? "none"}` }), row.name)),
       cell("number", area(row.share)),
-      cell("number", figure(row.mean)),
+      withMap && cell("number", figure(row.mean)),
       withDice && cell("number", figure(row.dice)),
     ),
   );
   fill(
     byId("classes"),
     classes.omitted && element("caption", {}, `and ${count(classes.omitted)} more`),
-    headings(["", "Class"], ["number", "Share"], ["number", "Uncertainty"], withDice && ["number", "Dice"]),
+    headings(["", "Class"], ["number", "Share"], withMap && ["number", "Uncertainty"], withDice && ["number", "Dice"]),
     element("tbody", {}, ...rows),
   );
 }

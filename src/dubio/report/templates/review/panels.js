@@ -1,4 +1,4 @@
-// Image, outline and uncertainty, side by side.
+// Image, outline and uncertainty, side by side. A mask alone has no uncertainty, and its truth takes that place.
 
 const viewing = { zoom: false, truth: false, brighten: false, enlarge: false };
 
@@ -12,7 +12,7 @@ function showPictures(index) {
   if (!drawn) return;
 
   const frame = picture.frames[viewing.zoom ? 1 : 0];
-  const showsTruth = frame.truth && (viewing.truth || !frame.outline);
+  const showsTruth = frame.heat && frame.truth && (viewing.truth || !frame.outline);
   const outline = showsTruth ? frame.truth : frame.outline;
   const image = () => frame.image && layer(frame.image, "image", frame.coarse, viewing.brighten ? frame.gain : 1);
   const outlineName = showsTruth ? "True outline" : "Predicted outline";
@@ -21,10 +21,12 @@ function showPictures(index) {
     byId("panels"),
     frame.image && panel(frame, ["Image", frame.window && element("span", {}, frame.window)], image()),
     outline && panel(frame, [outlineName], image(), layer(outline, outlineName)),
-    panel(frame, ["Uncertainty", scale], layer(frame.heat, "uncertainty", frame.coarse)),
+    frame.heat && panel(frame, ["Uncertainty", scale], layer(frame.heat, "uncertainty", frame.coarse)),
+    !frame.heat && frame.truth && panel(frame, ["True outline"], image(), layer(frame.truth, "True outline")),
   );
   byId("place").textContent = `${picture.place} ${picture.noImage}`;
-  byId("truth").hidden = !(frame.truth && frame.outline);
+  byId("truth").hidden = !(frame.heat && frame.truth && frame.outline);
+  byId("zoom").title = `Look closer at the ${frame.patch ? "most uncertain patch" : "predicted foreground"}`;
   byId("brighten").hidden = frame.gain < 1.15;
   for (const [name, on] of Object.entries(viewing)) byId(name).setAttribute("aria-pressed", on);
   showProfile(picture.profile);
@@ -36,10 +38,14 @@ function layer(address, description, coarse = false, gain = 1) {
   return made;
 }
 
+function patchBox(place) {
+  const patch = element("div", { class: Math.max(place.width, place.height) < 0.06 ? "patch tiny" : "patch" });
+  for (const [side, share] of Object.entries(place)) patch.style[side] = percent(share);
+  return patch;
+}
+
 function panel(frame, caption, ...layers) {
-  const patch = element("div", { class: Math.max(frame.patch.width, frame.patch.height) < 0.06 ? "patch tiny" : "patch" });
-  for (const [side, share] of Object.entries(frame.patch)) patch.style[side] = percent(share);
-  const stack = element("div", { class: "stack" }, ...layers, patch);
+  const stack = element("div", { class: "stack" }, ...layers, frame.patch && patchBox(frame.patch));
   stack.onclick = () => toggle("zoom");
   // A strip one pixel wide still gets some room.
   const aspect = Math.min(Math.max(frame.aspect, 1 / 8), 8);

@@ -1,0 +1,117 @@
+"""Opens masks that stand in place of predictions, and puts them on one grid."""
+
+from contextlib import ExitStack
+from dataclasses import replace
+from math import prod
+from pathlib import Path
+
+import numpy as np
+
+from dubio.cases import grids
+from dubio.cases.masks import Mask, whole_numbers
+from dubio.cases.members import Decoded, Member
+from dubio.cases.memory import is_giant, may_hold
+from dubio.cases.oriented import in_memory, letters_of, orient
+from dubio.cases.placement import names_its_axes
+from dubio.cases.predictions import Predictions
+from dubio.errors import AmbiguousInputError, naming
+from dubio.formats import list_keys, open_array
+from dubio.formats.stored import StoredArray
+from dubio.maps.axes import AXES, SPATIAL, fit_axes
+from dubio.maps.blocks import Region, blocks, everything
+from dubio.maps.layout import Layout
+from dubio.sources.case_files import CaseFiles
+from dubio.sources.options import ReadOptions
+
+_PIECE = 2**24
+
+
+def open_stored_mask(path: Path, options: ReadOptions, stack: ExitStack) -> StoredArray:
+    """The file's mask. Of several arrays it is the predicted one, since one named `labels` may be truth."""
+    role = "prediction" if len(list_keys(path)) > 1 else "mask"
+    return stack.enter_context(open_array(path, key=options.key, role=role))  # type: ignore[arg-type]
+
+
+def held(path: Path, file: StoredArray, among: int) -> StoredArray:
+    """The array as integers, decoded once if so many of its size fit in memory."""
+    stored = replace(file, read=lambda region: whole_numbers(file.read(region), path))
+    size = among * prod(file.shape) * min(file.dtype.itemsize, 4)
+    return in_memory(stored) if not is_giant(file.shape) and may_hold(size, file.shape) else stored
+
+
+def on_one_grid(
+    arrays: list[tuple[Path, StoredArray]], files: CaseFiles, options: ReadOptions
+) -> tuple[Predictions, list[Mask]]:
+    """The grid of the first array, and every mask on it: one for each array, or for each of its samples."""
+    (path, stored), *others = [(path, each) for path, array in arrays for each in _samples(array, options)]
+    letters = (
+        fit_axes(options.axes, stored.shape) if options.axes else letters_of(stored, _class_axis(stored))
+    )
+    layout = Layout(axes=letters, kind="masks")
+    named = names_its_axes(stored) or options.axes is not None
+    first = Member(path, orient(stored, letters, lead="SC"), layout, named, Decoded(stored))
+    grid = Predictions((first,), first.array.shape[2:])
+    masks = [Mask(path, orient(stored, letters, lead="C"))]
+    # A member lies as truth does: by its header, and never by its agreement.
+    masks += [grids.place_truth(path, other, grid, masks[0], files, options) for path, other in others]
+    return grid, masks
+
+
+def _samples(stored: StoredArray, options: ReadOptions) -> list[StoredArray]:
+    """The array cut along its sample axis, which keeps a length of 1."""
+    letters = fit_axes(options.axes, stored.shape) if options.axes else stored.axes
+    if "S" not in letters:
+        return [stored]
+    axis = letters.index("S")
+
+    def sample(index: int) -> StoredArray:
+        def read(region: Region) -> np.ndarray:
+            return stored.read((*region[:axis], slice(index, index + 1), *region[axis + 1 :]))
+
+        return replace(stored, shape=(*stored.shape[:axis], 1, *stored.shape[axis + 1 :]), read=read)
+
+    return [sample(index) for index in range(stored.shape[axis])]
+
+
+def _class_axis(stored: StoredArray) -> int | None:
+    """The axis of a mask's one-hot classes or equal colours, if it has one."""
+    long = [axis for axis, length in enumerate(stored.shape) if length > 1]
+    if len(long) <= 2:
+        return None
+    unnamed = [axis for axis in long if stored.axes[axis] not in SPATIAL]
+    for axis in sorted({long[0], long[-1], *unnamed}, key=stored.shape.__getitem__):
+        if stored.axes[axis] not in "YX" and _is_one_hot(stored, axis):
+            return axis
+    named = [axis for axis in long if stored.axes[axis] == "C"]
+    # TIFF writers take three or four slices for colours, so only a last axis is believed to be that.
+    if named and (len(long) > 3 or named[0] == long[-1]):
+        return named[0]
+    if len(long) > 3 or any(stored.axes[axis] == "T" for axis in long):
+        raise AmbiguousInputError(
+            f"shape {stored.shape} is not that of one mask. Name the axes with ",
+            AXES,
+            ", with S for several masks of one case. Score a time series as one file a frame.",
+        )
+    return None
+
+
+def _is_one_hot(stored: StoredArray, axis: int) -> bool:
+    """Whether every line along `axis` has one value that is not 0, and that is always the same."""
+    lines = (*stored.shape[:axis], 1, *stored.shape[axis + 1 :])
+    corner = tuple(slice(0, 1) for _ in lines)
+    for region in (corner, *blocks(everything(lines), max(1, _PIECE // stored.shape[axis]))):
+        values = stored.read((*region[:axis], slice(0, stored.shape[axis]), *region[axis + 1 :]))
+        if (np.count_nonzero(values, axis=axis) != 1).any() or np.ptp(values.max(axis=axis)):
+            return False
+    return True
+
+
+def open_label_maps(
+    files: CaseFiles, options: ReadOptions, stack: ExitStack
+) -> list[tuple[Path, StoredArray]]:
+    """The array of each of the case's files."""
+    arrays = []
+    for path in files.predictions:
+        with naming(path):
+            arrays.append((path, held(path, open_stored_mask(path, options, stack), len(files.predictions))))
+    return arrays

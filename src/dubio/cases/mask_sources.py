@@ -1,0 +1,226 @@
+"""Decides, for a source as a whole, whether it holds masks and what their labels stand for."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, suppress
+from dataclasses import replace
+from pathlib import Path
+
+from dubio.cases.label_maps import open_stored_mask
+from dubio.cases.members import open_members
+from dubio.cases.numbering import VOID
+from dubio.cases.objects import may_number_objects, number_objects
+from dubio.cases.tally import Tally, are_graded, are_speckled, are_tiled, labels_of, tally_of
+from dubio.errors import AmbiguousInputError, InputError, add_advice, warn, within
+from dubio.formats import open_array
+from dubio.formats.stored import StoredArray
+from dubio.maps.kinds import AS_MASKS, AS_PROBABILITIES
+from dubio.maps.probe import BlankError
+from dubio.messages import listed, message, option
+from dubio.progress import log
+from dubio.sources import names, tools
+from dubio.sources.case_files import CaseFiles, Convention, MaskReading
+from dubio.sources.options import ReadOptions
+
+#: Once so many files that are not blank have been seen, a survey ends at so many pixels.
+_LEAST_FILES, _MOST_PIXELS = 8, 2**28
+#: So few values are labels however they lie.
+_FEW = 5
+
+
+def settle(source: str, cases: list[CaseFiles], options: ReadOptions) -> list[CaseFiles]:
+    """The source's cases, marked as masks if that is what they are."""
+    if options.kind not in ("auto", "probabilities", "masks"):
+        return cases
+    if options.kind != "masks" and any(map(_is_no_mask, cases)):
+        return cases
+    tallies = _survey([path for case in cases for path in case.predictions], options)
+    if options.kind != "masks" and not (tallies and _are_masks(source, tallies, cases, options)):
+        return cases
+    cases = [tools.as_mask(case) for case in cases]
+    unnamed = [case for case in cases if not case.masks]
+    reading = _reading(source, tallies, unnamed, options) if unnamed else None
+    return [case if case.masks else replace(case, masks=reading) for case in cases]
+
+
+def _is_no_mask(case: CaseFiles) -> bool:
+    return bool(tools.exports_among([case.predictions[0]], "prediction"))
+
+
+def _survey(paths: list[Path], options: ReadOptions) -> list[Tally]:
+    """The tallies of the files, or of many of them. Nothing as soon as one is evidently no mask."""
+    tallies: list[Tally] = []
+    pixels = filled = 0
+    for path in _telling_first(paths):
+        try:
+            with ExitStack() as stack:
+                stored = _opened(path, options, stack)
+                is_sampled = "S" in (options.axes or stored.axes)
+                tally = None if is_sampled and options.kind != "masks" else tally_of(stored)
+        except InputError:
+            continue  # scoring reports it
+        if tally is None or (_is_high([tally]) and are_speckled([tally])):
+            if options.kind != "masks":
+                return []
+            if tally is None:
+                continue
+        tallies.append(tally)
+        pixels, filled = pixels + tally.pixels, filled + (tally.labels != {0})
+        if filled >= _LEAST_FILES and pixels > _MOST_PIXELS:
+            break
+    return tallies
+
+
+def _telling_first(paths: list[Path]) -> Iterator[Path]:
+    """The largest file, since probabilities compress worse than masks, and then others from all over."""
+    largest = max(paths, key=lambda path: path.stat().st_size if path.exists() else 0)
+    stride = max(1, len(paths) // _LEAST_FILES)
+    yield largest
+    yield from (path for start in range(stride) for path in paths[start::stride] if path != largest)
+
+
+def _opened(path: Path, options: ReadOptions, stack: ExitStack) -> StoredArray:
+    """A picture with a palette of greys may be a prediction. One with a palette of colours is a mask."""
+    if options.kind != "masks":
+        with suppress(InputError):
+            stored = stack.enter_context(open_array(path, key=options.key))
+            if names.suffix(path) in (".png", ".bmp"):
+                stored.read(tuple(slice(0, 1) for _ in stored.shape))
+            return stored
+    return open_stored_mask(path, options, stack)
+
+
+def _is_binary(tally: Tally) -> bool:
+    return any(tally.labels <= {0, one} for one in (1, VOID, tally.scale))
+
+
+def _is_high(tallies: list[Tally]) -> bool:
+    """Whether some value, as a probability, would be a quarter or more without being certain."""
+    return any(
+        1 < tally.scale <= 4 * label and label not in (VOID, tally.scale)
+        for tally in tallies
+        for label in tally.places
+    )
+
+
+def _are_masks(source: str, tallies: list[Tally], cases: list[CaseFiles], options: ReadOptions) -> bool:
+    """Whether whole numbers are labels. Where they could be faint probabilities too, the user must say."""
+    labels = labels_of(tallies)
+    if all(map(_is_binary, tallies)):
+        return options.kind == "auto" and _are_binary_masks(source, tallies, options)
+    if not -1 <= min(labels) <= 1 or _has_class_axis(cases[0], options):
+        return False
+    in_regions = not are_speckled(tallies) and not are_graded(tallies)
+    is_evident = in_regions or max(labels) <= 2 or (len(labels) <= _FEW and not are_graded(tallies))
+    if _is_high(tallies):
+        if not (in_regions and _high_values_are_labels(tallies)):
+            return False
+    elif not is_evident and not (options.kind == "auto" and len(labels) <= _FEW):
+        return _undecided(source, tallies, options)
+    if options.kind == "probabilities":
+        raise AmbiguousInputError(
+            f"{source}: holds regions of whole numbers ({_shown(labels)}), so these are masks. Pass ",
+            AS_MASKS,
+            " in place of ",
+            AS_PROBABILITIES,
+            ". If they are probabilities all the same, save them as floats from 0 to 1.",
+        )
+    return True
+
+
+def _are_binary_masks(source: str, tallies: list[Tally], options: ReadOptions) -> bool:
+    if labels_of(tallies) == {0}:
+        if all(tally.scale == 1 for tally in tallies):
+            return False  # refused once they are scored
+        blank = BlankError()
+        add_advice(blank, message("If these are masks that are all empty, pass ", AS_MASKS, "."))
+        with within(source), tools.advising(Convention()):
+            raise blank
+    if options.ensemble and all(tally.labels <= {0, tally.scale} for tally in tallies):
+        # Such members are valid probabilities too, and tables that were scored so must stay comparable.
+        taken = f"{source}: the members' binary values are taken as probabilities of 0 and 1. "
+        log.info(message(taken, "To score their disagreement as masks, pass ", AS_MASKS, "."))
+        return False
+    return True
+
+
+def _high_values_are_labels(tallies: list[Tally]) -> bool:
+    """Whether flat regions of large 8-bit values are classes, and not coarse or enlarged probabilities."""
+    labels = labels_of(tallies) - {VOID}
+    if any(tally.scale > VOID for tally in tallies):
+        return False
+    if max(labels) <= VOID // 2 and VOID not in labels_of(tallies):
+        return True  # as probabilities they would find nothing in any case
+    neighbours = sum(label + 1 in labels for label in labels)
+    return neighbours >= _FEW and not are_tiled(tallies)
+
+
+def _undecided(source: str, tallies: list[Tally], options: ReadOptions) -> bool:
+    """Small whole numbers that do not lie as labels do."""
+    if all(tally.scale == 1 for tally in tallies):
+        return False  # nor are they probabilities, which scoring says
+    found = f"{source}: holds only small whole numbers ({_shown(labels_of(tallies))}). "
+    if options.kind == "probabilities":
+        warn(found, "As probabilities they are all low. If they are labels, pass ", AS_MASKS, ".")
+        return False
+    raise AmbiguousInputError(
+        found,
+        "If they are labels, pass ",
+        AS_MASKS,
+        ". If they are probabilities, all low on the scale of their type (to 255 for 8 bits, to 65535 for "
+        "16), pass ",
+        AS_PROBABILITIES,
+        ".",
+    )
+
+
+def _has_class_axis(case: CaseFiles, options: ReadOptions) -> bool:
+    """Whether the values are several classes' probabilities, such as percentages that sum to 100."""
+    try:
+        with ExitStack() as stack:
+            return open_members(case, options, None, stack)[0].array.shape[1] > 1
+    except InputError:
+        return False
+
+
+def _reading(source: str, tallies: list[Tally], cases: list[CaseFiles], options: ReadOptions) -> MaskReading:
+    """What the labels of masks stand for, when no file names them."""
+    labels = labels_of(tallies) - {options.ignore}
+    if all(map(_is_binary, tallies)):
+        if not labels <= {0, 1} or _truth_numbers_objects(source, cases):
+            return MaskReading.BINARY
+        return MaskReading.CLASSES
+    if _is_high(tallies) and are_speckled(tallies):
+        lead = (
+            f"{source}: these values change from pixel to pixel, as probabilities do. If they are, leave out "
+        )
+        warn(lead, AS_MASKS, ".")
+    elif options.background == 0 and 0 in labels:
+        if number_objects(tallies) or all(case.name.endswith("_cp_masks") for case in cases):
+            return MaskReading.OBJECTS
+        if may_number_objects(tallies):
+            warn(
+                f"{source}: labels 1 to {max(labels)} are taken as classes. If they number objects, score "
+                "more cases together, which shows that, or save the masks as 0 and 1."
+            )
+    elif options.background == 0:
+        lead = f"{source}: no mask holds label 0, the background. If another label is that, pass "
+        log.info(message(lead, option("background"), "."))
+    return MaskReading.MANY_CLASSES if max(labels - {VOID}, default=0) > 200 else MaskReading.CLASSES
+
+
+def _truth_numbers_objects(source: str, cases: list[CaseFiles]) -> bool:
+    """For masks of 0 and 1: whether the truth's further labels are objects, and not missed classes."""
+    paths = [case.truth for case in cases if case.truth]
+    tallies = _survey(paths, ReadOptions(kind="masks")) if paths else []
+    if number_objects(tallies):
+        return True
+    if more := labels_of(tallies) - {0, 1, VOID}:
+        warn(
+            f"{source}: the masks hold only 0 and 1, so the truth's other labels ({_shown(more)}) count as "
+            "missed classes. If they number objects, save the truth as 0 and 1."
+        )
+    return False
+
+
+def _shown(labels: set[int]) -> str:
+    return listed(sorted(labels), 5)

@@ -1,0 +1,220 @@
+"""Settles a case that has masks alone: a label map, a folder of organs, or several of either."""
+
+from contextlib import ExitStack
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from dubio.cases import grids
+from dubio.cases.agreement import Agreement
+from dubio.cases.bands import MapSource
+from dubio.cases.label_maps import held, on_one_grid, open_label_maps
+from dubio.cases.mask_reader import MaskReader
+from dubio.cases.masks import Mask, open_mask
+from dubio.cases.numbering import IGNORE_VOID, VOID, NumberedMask, Numbering, special_labels
+from dubio.cases.organ_masks import OrganMasks
+from dubio.cases.placement import headers_disagree, names_its_axes
+from dubio.cases.predictions import Predictions
+from dubio.cases.resolved import ResolvedCase
+from dubio.cases.tally import are_speckled, tally_of
+from dubio.cases.truth import Truth, resolve_truth
+from dubio.errors import AmbiguousInputError, InputError
+from dubio.maps.axes import SPARE
+from dubio.maps.kinds import AS_MASKS
+from dubio.maps.measures import DISAGREEMENT
+from dubio.messages import Message, listed, message, option
+from dubio.sources import tools
+from dubio.sources.case_files import CaseFiles, MaskReading
+from dubio.sources.options import ReadOptions
+
+_LOSS = (
+    "masks with no probabilities, so nothing shows where the model was unsure (export them "
+    f"{tools.EXPORT_ADVICE}, or from your own code before the argmax)"
+)
+_READ_AS = {
+    MaskReading.BINARY: "every value but 0 is class 1",
+    MaskReading.OBJECTS: "their labels number objects, which are all class 1",
+}
+_OVERLAP = "organs overlap, and the smaller one has those pixels"
+#: More labels than a speckled mask has.
+_SHADES = 64
+
+
+def resolve_masks(files: CaseFiles, options: ReadOptions, stack: ExitStack) -> ResolvedCase:
+    _refuse_needless(files, options)
+    # Cityscapes is known by the names of its masks.
+    convention = tools.convention_of(replace(files, labels=files.predictions[0]), None, None)
+    files = replace(files, convention=convention, masks=files.masks or MaskReading.CLASSES)
+    background, ignore = special_labels(convention, options)
+
+    organs = [OrganMasks(each) for each in files.organs]
+    if organs:
+        grid, masks = _merged(organs, _numbers(files), files, options)
+    else:
+        grid, masks = on_one_grid(open_label_maps(files, options, stack), files, options)
+    is_two_classes = files.masks in _READ_AS
+    numbering = Numbering(
+        foreground=1 if is_two_classes else None, void=() if ignore is None else (ignore,), ignore=ignore
+    )
+    if is_two_classes and background:
+        background = 1
+    numbered = [NumberedMask(mask, numbering) for mask in masks]
+    labels = np.array(sorted({label for mask in masks for label in _labels(mask, files, options, ignore)}))
+    classes = set(numbering.apply(labels).tolist())
+    reader = MaskReader(numbered, classes, objects=files.masks is MaskReading.OBJECTS)
+
+    source = MapSource(grid, numbered[0], DISAGREEMENT, None, ignore)
+    truth = _truth(source, organs, background, files, options, stack)
+    notes = [_OVERLAP] if any(each.overlap() for each in organs) else []
+    if any(headers_disagree(mask.array, masks[0].array) for mask in masks):
+        notes.append("the members' headers differ in orientation; compared voxel by voxel")
+    remarks = [convention.labels_remark] if convention.labels_remark else []
+    return ResolvedCase(
+        layout=replace(grid.layout, inferred=_inferred(files, masks, options)),
+        convention=convention,
+        shape=grid.shape,
+        spacing=grids.spacing_on_grid(grids.recorded_spacing(files, grid, None) or options.spacing, grid),
+        measure=DISAGREEMENT if len(masks) > 1 else None,
+        classes=None,
+        channels=1,
+        samples=len(masks),
+        has_labels=True,
+        background=background,
+        ignore=ignore,
+        bands=reader.bands,
+        totals=reader.totals,
+        early_agreement=partial(Agreement, numbered[0]),
+        epistemic=None,
+        truth=truth,
+        truth_refusal=None,
+        image=partial(grids.open_image, files, grid, masks[0], stack),
+        notes=(*notes, *(truth.notes if truth else ())),
+        remarks=tuple(map(message, (*remarks, *(truth.remarks if truth else ())))),
+    )
+
+
+def _refuse_needless(files: CaseFiles, options: ReadOptions) -> None:
+    """Refuse the options that only probabilities can use."""
+    needless: Message | None = None
+    if options.kind not in ("auto", "masks"):
+        needless = option("kind", options.kind)
+    elif options.measure != ReadOptions.measure:
+        needless = option("measure", options.measure)
+    elif files.labels:
+        needless = option("labels") if options.labels else message("the manifest's labels")
+    elif files.organs and (options.background != 0 or options.ignore is not None):
+        needless = message(option("background"), " and ", option("ignore"), ", since organs have no numbers")
+    if needless:
+        raise AmbiguousInputError("these are masks, with no probabilities. Leave out ", needless, ".")
+
+
+def _numbers(files: CaseFiles) -> dict[str, int]:
+    return {name: label for label, name in files.convention.class_names if label}
+
+
+def _merged(
+    organs: list[OrganMasks], numbers: dict[str, int], files: CaseFiles, options: ReadOptions
+) -> tuple[Predictions, list[Mask]]:
+    """Each member's label map of the organs that have a number."""
+    members = zip(files.predictions, organs, strict=True)
+    arrays = [(folder, held(folder, each.merged(numbers), len(organs))) for folder, each in members]
+    return on_one_grid(arrays, files, options)
+
+
+def _labels(mask: Mask, files: CaseFiles, options: ReadOptions, ignore: int | None) -> frozenset[int]:
+    """The labels in a mask, which must fit what was decided for its source."""
+    present = mask.present()
+    labels = present - {ignore}
+    if (lowest := min(labels, default=0)) < 0:
+        advice = option("ignore", lowest)
+        raise AmbiguousInputError(
+            f"holds label {lowest}. To leave it out, pass ", advice, ".", file=mask.path
+        )
+    if files.masks is MaskReading.BINARY:
+        if len(labels - {0}) > 1:
+            raise InputError(
+                f"holds the values {listed(sorted(labels))}, but the other masks of its source are binary. "
+                "Export them all alike.",
+                file=mask.path,
+            )
+    elif options.kind == "auto" and len(labels) > _SHADES and _is_speckled(mask):
+        raise InputError(
+            "its values change from pixel to pixel as probabilities do, but the others of its source are "
+            "masks. Export them all alike. If it is a mask, pass ",
+            AS_MASKS,
+            ".",
+            file=mask.path,
+        )
+    elif files.masks is MaskReading.CLASSES and VOID in labels and max(labels - {VOID}, default=0) < 200:
+        raise AmbiguousInputError(
+            f"holds label {VOID}, far from the other classes of its source. To leave those pixels out, pass ",
+            IGNORE_VOID,
+            ". If it is a class, give it the next free number.",
+            file=mask.path,
+        )
+    return present
+
+
+def _is_speckled(mask: Mask) -> bool:
+    tally = tally_of(mask.array.stored)
+    return tally is not None and are_speckled([tally])
+
+
+def _inferred(files: CaseFiles, masks: list[Mask], options: ReadOptions) -> tuple[str, ...]:
+    """What was decided without being told."""
+    inferred = []
+    if options.kind == "auto":
+        inferred.append(_LOSS if len(masks) == 1 else f"{len(masks)} masks, whose disagreement is the map")
+    if files.organs:
+        inferred.append("a folder for each case, with a file for each organ")
+    if files.masks in _READ_AS:
+        inferred.append(_READ_AS[files.masks])
+    first = masks[0].array
+    letters = first.letters.replace(SPARE, "")
+    if options.axes is None and len(letters) > 2 and ("C" in letters or not names_its_axes(first.stored)):
+        inferred.append(f"axes {letters}")
+    return tuple(inferred)
+
+
+def _truth(
+    source: MapSource,
+    organs: list[OrganMasks],
+    background: int | None,
+    files: CaseFiles,
+    options: ReadOptions,
+    stack: ExitStack,
+) -> Truth | None:
+    """The truth, numbered as the masks are."""
+    if files.truth is None or source.labels is None:
+        return None
+    numbers = _numbers(files)
+    shared = {name: label for name, label in numbers.items() if name in files.annotated}
+    if files.true_organs and shared:
+        stored = held(files.truth, OrganMasks(files.true_organs).merged(shared), 1)
+    elif organs and (files.annotated or len(numbers) > 1):
+        raise (InputError if files.annotated and shared else AmbiguousInputError)(
+            f"has no file that is named after a predicted organ ({listed(numbers, 3)}). Give truth as a "
+            "folder for each case, with a file of the same name for each organ.",
+            file=files.truth,
+        )
+    else:
+        stored = open_mask(files.truth, stack)
+    mask = source.labels.stored
+    placed = grids.place_truth(files.truth, stored, source.predictions, mask, files, options)
+    classes = None
+    if files.masks in _READ_AS or (len(numbers) == 1 and not files.true_organs):
+        classes = 2
+    elif files.masks is MaskReading.MANY_CLASSES:
+        classes = 2**31
+    truth = resolve_truth(
+        placed, source, mask, files.convention, background=background, void=source.ignore, classes=classes
+    )
+    if not files.true_organs or set(numbers) == set(files.annotated):
+        return truth
+    one_sided = sorted(set(numbers) ^ set(files.annotated))
+    remark = f"Dice leaves out the organs that only truth or only the predictions have: {listed(one_sided)}."
+    # Merged again, since an organ that is left out may have taken pixels from one that is not.
+    masks = [NumberedMask(each, Numbering()) for each in _merged(organs, shared, files, options)[1]]
+    judged = MaskReader(masks, {0, *shared.values()})
+    return replace(truth, judged_bands=judged.bands, remarks=(*truth.remarks, remark))

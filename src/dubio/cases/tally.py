@@ -1,0 +1,87 @@
+"""What the whole numbers in a file look like: which occur, and whether they form regions or gradients."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from dubio.formats.stored import StoredArray
+from dubio.maps.axes import runs_x_first
+from dubio.maps.blocks import Region, blocks_as_stored
+from dubio.maps.probe import full_scale
+
+_PIECE = 2**22
+
+
+@dataclass
+class Tally:
+    """Counts over the runs of equal values along an array's rows."""
+
+    #: The stored value that would stand for a probability of 1.
+    scale: float
+    pixels: int
+    #: Each value, and where it first occurs as a share of each side.
+    places: dict[int, tuple[float, ...]] = field(default_factory=dict)
+    runs: int = 0
+    #: Runs of one pixel, and runs of about the usual length.
+    specks: int = 0
+    usual: int = 0
+    #: Steps from one run to the next: all, and those by exactly 1.
+    steps: int = 0
+    gentle: int = 0
+
+    @property
+    def labels(self) -> set[int]:
+        return set(self.places)
+
+    def add(self, values: np.ndarray, region: Region, shape: tuple[int, ...]) -> bool:
+        """Count one more block, unless it holds something other than whole numbers."""
+        flat = values.ravel()
+        starts = np.append(0, np.flatnonzero(flat[1:] != flat[:-1]) + 1)
+        held = flat[starts].astype(np.float64)
+        whole = np.rint(held)  # NIfTI's scale factors leave 0.99999994
+        if not (np.abs(held) < 2**31).all() or (np.abs(whole - held) > 1e-6 * np.abs(whole)).any():
+            return False
+        lengths = np.diff(starts, append=flat.size)
+        self.runs += len(starts)
+        self.specks += int(np.count_nonzero(lengths == 1))
+        self.usual += int(np.count_nonzero(np.abs(lengths - np.median(lengths)) <= 1))
+        self.steps += len(starts) - 1
+        self.gentle += int(np.count_nonzero(np.abs(np.diff(whole)) == 1))
+        labels, first = np.unique(whole, return_index=True)
+        indices = np.transpose(np.unravel_index(starts[first], values.shape))
+        places = (indices + [piece.start for piece in region]) / shape
+        for label, place in zip(labels.tolist(), places.tolist(), strict=True):
+            self.places.setdefault(int(label), tuple(place))
+        return True
+
+
+def tally_of(stored: StoredArray) -> Tally | None:
+    """None if the array holds anything but whole numbers."""
+    if stored.dtype.kind not in "fiub" or not stored.shape or 0 in stored.shape:
+        return None
+    tally = Tally(full_scale(stored.dtype), int(np.prod(stored.shape)))
+    order = slice(None, None, -1 if runs_x_first(stored.axes) else 1)
+    for region in blocks_as_stored(stored.shape, stored.axes, stored.chunks, _PIECE):
+        values = stored.read(region).transpose(range(len(region))[order])
+        if not tally.add(values, region[order], stored.shape[order]):
+            return None
+    return tally
+
+
+def labels_of(tallies: list[Tally]) -> set[int]:
+    return {label for tally in tallies for label in tally.places}
+
+
+def are_speckled(tallies: list[Tally]) -> bool:
+    """Whether most values differ from both neighbours, as probabilities do across a boundary."""
+    return 2 * sum(tally.specks for tally in tallies) > sum(tally.runs for tally in tallies)
+
+
+def are_graded(tallies: list[Tally]) -> bool:
+    """Whether the values rise and fall one step at a time, as faint probabilities do."""
+    return sum(tally.gentle for tally in tallies) >= 0.9 * sum(tally.steps for tally in tallies)
+
+
+def are_tiled(tallies: list[Tally]) -> bool:
+    """Whether most runs are equally long, as in a map that was enlarged by repeating its pixels."""
+    return 2 * sum(tally.usual for tally in tallies) > sum(tally.runs for tally in tallies)
