@@ -1,11 +1,12 @@
 """Puts a case's mask, truth and image on the grid of its prediction, and finds that grid's spacing."""
 
 from contextlib import ExitStack
-from dataclasses import dataclass
+from math import inf, prod
 from pathlib import Path
 
 from dubio.cases.masks import Mask
-from dubio.cases.oriented import Oriented
+from dubio.cases.memory import may_hold
+from dubio.cases.oriented import Oriented, in_memory
 from dubio.cases.placement import names_its_axes, placements
 from dubio.cases.predictions import Predictions
 from dubio.errors import AmbiguousInputError, InputError, naming
@@ -21,14 +22,6 @@ _SHAPES_DIFFER = message(
     AXES,
     ". Only logits are resized, and only by a whole factor.",
 )
-
-
-@dataclass(frozen=True)
-class Image:
-    """A raw image, shaped (C, *grid), with `zoom` pixels along each axis for one of the map's."""
-
-    array: Oriented
-    zoom: int
 
 
 def place_mask(
@@ -62,28 +55,26 @@ def place_truth(
         return Mask(path, _only_way(ways, predictions, options))
 
 
-def place_image(
-    stored: StoredArray, predictions: Predictions, mask: Mask | None, files: CaseFiles
-) -> Image | None:
-    """The image, if it is as large as the grid or a whole multiple of it."""
+def open_image(
+    files: CaseFiles, predictions: Predictions, mask: Mask | None, stack: ExitStack
+) -> Oriented | None:
+    """The image as (C, *grid), in the way that fits best. None if it has not as many axes as the grid."""
+    if files.image is None:
+        return None
+    stored = stack.enter_context(open_array(files.image, role="image"))
+    if may_hold(prod(stored.shape) * stored.dtype.itemsize):
+        stored = in_memory(stored)
     shape = predictions.shape
     ways = [
         way for way in _placements_like(mask, stored, predictions, files) if len(way.shape[1:]) == len(shape)
     ]
-    for way in sorted(ways, key=lambda way: way.shape[1:] != shape):
-        zoom, *others = {full / side for full, side in zip(way.shape[1:], shape, strict=True)}
-        if not others and zoom.is_integer():
-            return Image(way, int(zoom))
-    return None
+    return min(ways, key=lambda way: zoom_of(way, shape) or inf, default=None)
 
 
-def open_image(
-    files: CaseFiles, predictions: Predictions, mask: Mask | None, stack: ExitStack
-) -> Image | None:
-    if files.image is None:
-        return None
-    stored = stack.enter_context(open_array(files.image, role="image"))
-    return place_image(stored, predictions, mask, files)
+def zoom_of(image: Oriented, shape: tuple[int, ...]) -> int | None:
+    """How many pixels the image has along each axis for one of the grid's, if that is one whole number."""
+    zoom, *others = {full / side for full, side in zip(image.shape[1:], shape, strict=True)}
+    return int(zoom) if not others and zoom.is_integer() else None
 
 
 def _placements_like(

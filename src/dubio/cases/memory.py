@@ -18,6 +18,8 @@ GIANT_PIXELS = 2**27
 BAND_PIXELS = 2**25
 #: The map, the masks and the kernels' working arrays.
 _SCORING_PER_VOXEL = 16
+#: A raw image and the sample that is taken of it.
+_IMAGE_PER_VOXEL = 16
 #: Logits are usually a quarter of their mask's size along two axes.
 _UPSAMPLING = 16
 
@@ -66,4 +68,5 @@ def memory_needed(files: CaseFiles, options: ReadOptions) -> int:
         voxels = 2 * BAND_PIXELS
     held = min(values * itemsize, HELD_BYTES + HELD_PER_VOXEL * voxels)
     in_blocks = min(4 * values, 2 * blocks.BLOCK_BYTES)
-    return held + in_blocks + _SCORING_PER_VOXEL * voxels
+    image = min(_IMAGE_PER_VOXEL * voxels, 2 * HELD_BYTES) if files.image else 0
+    return held + in_blocks + image + _SCORING_PER_VOXEL * voxels

@@ -67,7 +67,6 @@ def _resolve(files: CaseFiles, options: ReadOptions, stack: ExitStack) -> Resolv
                 raise
             truth_refusal = error.with_traceback(None)  # which would keep the arrays alive
     recorded = grids.recorded_spacing(files, predictions, mask)
-    pictured = replace(predictions, shape=truth.shape) if truth else predictions
 
     notes = ["channels do not sum to 1"] if predictions.layout.independent and not source.paint else []
     remarks = list(_remarks(source, convention, options, spacing_is_recorded=recorded is not None))
@@ -85,6 +84,7 @@ def _resolve(files: CaseFiles, options: ReadOptions, stack: ExitStack) -> Resolv
         classes=predictions.classes,
         channels=predictions.channels,
         samples=predictions.samples,
+        stored_as=predictions.first.array.stored.dtype.name,
         has_labels=has_labels,
         background=background,
         ignore=source.ignore,
@@ -94,7 +94,7 @@ def _resolve(files: CaseFiles, options: ReadOptions, stack: ExitStack) -> Resolv
         epistemic=_open_epistemic(files, options, predictions.shape, stack),
         truth=truth,
         truth_refusal=truth_refusal,
-        image=partial(grids.open_image, files, pictured, mask, stack),
+        image=partial(grids.open_image, files, predictions, mask, stack),
         notes=tuple(notes),
         remarks=tuple(map(message, remarks)),
     )

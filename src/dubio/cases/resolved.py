@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 from dubio.cases.agreement import Agreement
 from dubio.cases.bands import Band
-from dubio.cases.grids import Image
 from dubio.cases.map_reader import Totals
 from dubio.cases.oriented import Oriented
 from dubio.cases.truth import Truth
@@ -33,6 +32,8 @@ class ResolvedCase:
     #: As many as the files hold. A sample may itself be a mean: see `convention`.
     channels: int
     samples: int
+    #: The type of the predictions' values. None for masks.
+    stored_as: str | None = None
     has_labels: bool
     #: In the numbering of the bands' classes.
     background: int | None
@@ -48,8 +49,8 @@ class ResolvedCase:
     truth: Truth | None
     #: Why a given truth does not fit. A case with no labels has no Dice, and is scored all the same.
     truth_refusal: InputError | None
-    #: Opens the raw image, on the grid of the truth if that is finer. None if there is none that fits.
-    image: Callable[[], Image | None]
+    #: Opens the raw image, as (C, *grid). Its grid may be another: see `grids.zoom_of`.
+    image: Callable[[], Oriented | None]
 
     #: For the case's own row.
     notes: tuple[str, ...]

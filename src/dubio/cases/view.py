@@ -5,6 +5,7 @@ from math import ceil, prod
 
 import numpy as np
 
+from dubio.cases.grids import zoom_of
 from dubio.cases.memory import bands_of, is_giant
 from dubio.cases.resolved import ResolvedCase
 from dubio.errors import InputError
@@ -57,7 +58,7 @@ def view_of(case: ResolvedCase) -> CaseView:
         uncertainty=_joined(maps) if maps else None,
         labels=_joined(labels) if labels else None,
         truth=_joined(truths) if truths else None,
-        image=_picture(case, step),
+        image=_picture(case, shape, step),
         spacing=case.spacing,
         background=(truth or case).background,
         ignore=(truth or case).ignore,
@@ -67,16 +68,16 @@ def view_of(case: ResolvedCase) -> CaseView:
     )
 
 
-def _picture(case: ResolvedCase, step: int) -> np.ndarray | None:
+def _picture(case: ResolvedCase, shape: tuple[int, ...], step: int) -> np.ndarray | None:
     """The image in colour if it has three or four channels of 8 or 16 bits; otherwise its first channel."""
     try:
-        if (image := case.image()) is None:
+        if (array := case.image()) is None or (zoom := zoom_of(array, shape)) is None:
             return None
-        array, chunks = image.array, image.array.chunks
+        chunks = array.chunks
         coloured = array.shape[0] in (3, 4) and array.stored.dtype.kind == "u"
         channels = slice(0, 3 if coloured else 1)
         parts = [
-            _strided(np.moveaxis(array.read((channels, *region)), 0, -1), region, step * image.zoom)
+            _strided(np.moveaxis(array.read((channels, *region)), 0, -1), region, step * zoom)
             for region in bands_of(array.shape[1:], chunks and chunks[1:])
         ]
     except InputError:

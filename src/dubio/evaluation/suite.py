@@ -19,6 +19,7 @@ _TYPES: dict[str, Any] = {
     "ignore": int | str,
     "spacing": list | str,
     "ensemble": bool,
+    "evidence": list | str,
 }
 _READING_KEYS: dict[str, Any] = {name: (_TYPES.get(name, str), None) for name in _READING}
 
@@ -88,6 +89,8 @@ def _with_shared(entry: Entry, keys: Schema, home: Path) -> Entry:
     values = {key: getattr(keys, key) for key in keys.model_fields_set if key in _Shared.model_fields}
     for key in values.keys() & {*PARTNER_OPTIONS, "groups"}:
         values[key] = _from_home(values[key], home)
+    if "encoder" in values and (home / Path(values["encoder"]).expanduser()).is_dir():
+        values["encoder"] = _from_home(values["encoder"], home)
     reading = {key: values.pop(key) for key in _READING if key in values}
     return replace(entry, options=replace(entry.options, **reading), **values)
 

@@ -7,28 +7,31 @@ from typing import Any
 from dubio.cases.resolved import ResolvedCase
 from dubio.evidence import map as map_evidence
 from dubio.evidence.dice import DiceCounter
+from dubio.evidence.features import features_of
 from dubio.maps.measures import DISAGREEMENT
 from dubio.scores.compute import Scored
+from dubio.sources.case_files import CaseFiles
+from dubio.sources.options import ReadOptions
 from dubio.table.columns import OWN_SCORES, catalog_score
+from dubio.table.evidence import KINDS
 from dubio.table.score_columns import own_scores_cell
 from dubio.table.selection import Selection
 
 Row = dict[str, Any]
 
-#: Each kind of evidence: a function from a resolved case and the user's choice of scores to `Scored`.
-EVIDENCE = (map_evidence.measure,)
 
-
-def row_of(name: str, case: ResolvedCase, scores: Selection, dice_average: str) -> Row:
-    """Measure every kind of evidence in a resolved case, and its Dice if it has truth."""
+def row_of(files: CaseFiles, case: ResolvedCase, scores: Selection, options: ReadOptions) -> Row:
+    """Measure the chosen kinds of evidence in a resolved case, and its Dice if it has truth."""
     counter = DiceCounter(case, case.truth) if case.truth and case.has_labels else None
     watched = replace(case, bands=counter.bands) if counter else case
-    evidence = [measure(watched, scores) for measure in EVIDENCE]
+    kinds = kinds_to_measure(options, scores)
+    evidence = [map_evidence.measure(watched, scores)] if "map" in kinds else []
+    features, notes = features_of(watched, files, kinds, options.encoder)
     totals = case.totals()
     row = scored_row(
-        name,
+        files.name,
         evidence,
-        notes=(*case.notes, *totals.notes),
+        notes=(*case.notes, *totals.notes, *notes),
         hard=totals.hard,
         measure=case.measure,
         classes=case.classes,
@@ -38,7 +41,25 @@ def row_of(name: str, case: ResolvedCase, scores: Selection, dice_average: str) 
         ignore=case.ignore,
     )
     if counter:
-        row |= {"dice": counter.dice(dice_average), "dice_average": dice_average}
+        row |= {"dice": counter.dice(options.dice), "dice_average": options.dice}
+    return row | _circumstances(files, case) | features
+
+
+def kinds_to_measure(options: ReadOptions, scores: Selection) -> tuple[str, ...]:
+    """Whoever chooses scores and no kinds gets just those scores, and the embedding if they name an encoder."""
+    if options.evidence or scores is None:
+        return options.evidence or KINDS
+    return ("map", "embedding") if options.encoder else ("map",)
+
+
+def _circumstances(files: CaseFiles, case: ResolvedCase) -> Row:
+    row = {"grid_size": "x".join(map(str, case.shape))}
+    if case.spacing:
+        row["voxel_size"] = "x".join(f"{step:.4g}" for step in case.spacing)
+    if case.stored_as:
+        row["stored_as"] = case.stored_as
+    if case.classes is not None:
+        row["labels_from"] = "masks" if files.labels else "argmax"
     return row
 
 

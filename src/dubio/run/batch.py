@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from dubio.errors import InputError
+from dubio.evidence.embedding import check_encoder
 from dubio.messages import option
 from dubio.progress import log, progress
 from dubio.run.cluster import run_on_cluster
@@ -39,11 +40,12 @@ def score_cases(
     """A result for each case, in their order."""
     # Nothing tells whether a user's function has changed since the last run.
     is_resumable = not any(score.function for score in select_all(scores))
+    weights = check_encoder(options.encoder) if options.encoder else ""
     with ExitStack() as stack:
         journal = None
         results: list[Any] = [None] * len(cases)
         if running.journal is not None and is_resumable:
-            journal = stack.enter_context(closing(Journal(running.journal, options, scores)))
+            journal = stack.enter_context(closing(Journal(running.journal, options, scores, weights)))
             stamps = [journal.stamp(case) for case in cases]
             results = [journal.recall(stamp) for stamp in stamps]
         left = [index for index, result in enumerate(results) if result is None]

@@ -6,7 +6,6 @@ import threading
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import replace
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
@@ -31,9 +30,10 @@ class Stamp(NamedTuple):
 class Journal:
     """Lines of JSON, each behind its checksum, so that a kill or a full disk costs at most the last one."""
 
-    def __init__(self, path: Path, options: ReadOptions, scores: Selection) -> None:
+    def __init__(self, path: Path, options: ReadOptions, scores: Selection, weights: str = "") -> None:
+        """`weights` is the fingerprint of the encoder, if there is one."""
         self._path = path
-        self._settings = repr((dubio.__version__, replace(options, images=None), scores))
+        self._settings = repr((dubio.__version__, options, scores, weights))
         self._lines: dict[str, bytes] = {}
         self._file: IO[bytes] | None = None
         self._lock = threading.Lock()
@@ -42,7 +42,6 @@ class Journal:
 
     def stamp(self, case: CaseFiles) -> Stamp | None:
         """The state of the case's files. Take it before they are read, so that a change meanwhile shows."""
-        case = replace(case, image=None)  # no score depends on it
         try:
             times = [_size_and_times(part) for path in case.paths for part in _parts(path)]
         except (OSError, InputError):

@@ -31,7 +31,7 @@ def score_case(files: CaseFiles, options: ReadOptions, scores: Selection = None)
     """The case's row, which is `invalid` on bad input. What would go wrong for every case is raised."""
     try:
         with resolve(files, options) as case:
-            row = row_of(files.name, case, scores, options.dice) | _origin(files)
+            row = row_of(files, case, scores, options) | _origin(files)
             remarks = (*case.remarks, *tools.remarks_on(row, case.convention))
             return CaseResult(row, None, case.layout.read_as, remarks, case.totals().hard)
     except (AmbiguousInputError, MissingExtraError):

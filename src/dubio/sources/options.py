@@ -13,6 +13,7 @@ from dubio.maps.axes import parse_axes
 from dubio.maps.kinds import AS_FINISHED_MAP, check_kind
 from dubio.maps.measures import MEASURES
 from dubio.messages import option
+from dubio.table.evidence import parse_kinds
 
 Place: TypeAlias = str | os.PathLike[str]
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -38,7 +39,7 @@ class ReadOptions:
     truth: str | None = _field(
         None, "DIR", "True masks, for Dice. {source} is each SOURCE's folder: '{source}/../truth'."
     )
-    images: str | None = _field(None, "DIR", "Raw images, for the report.")
+    images: str | None = _field(None, "DIR", "Raw images, as evidence and for the report.")
     background: int | None = _field(0, "N|none", "The background class.")
     ignore: int | None = _field(None, "N", "A label to leave out.")
     spacing: tuple[float, ...] | None = _field(None, "Z,Y,X", "Voxel size, where the files have none.")
@@ -47,6 +48,12 @@ class ReadOptions:
         "entropy", "NAME", "Per-pixel measure: entropy, expected_entropy, mutual_information, msp or margin."
     )
     ensemble: bool = _field(False, None, "The SOURCEs are members of one ensemble, not more cases.")
+    evidence: tuple[str, ...] | None = _field(
+        None, "LIST", "Kinds to use: map, shape, image, embedding. By default, all that the inputs allow."
+    )
+    encoder: str | None = _field(
+        None, "NAME", "A timm or Hugging Face model, or its folder, to embed the images with."
+    )
 
     def __post_init__(self) -> None:
         check_kind(self.kind)
@@ -56,6 +63,10 @@ class ReadOptions:
         for name, value in list(vars(self).items()):
             if value is not None:
                 object.__setattr__(self, name, _parsed(name, value))
+        if self.encoder and self.evidence and "embedding" not in self.evidence:
+            raise InputError(
+                option("encoder"), " gives the kind embedding. Add that to ", option("evidence"), "."
+            )
         if self.kind == "uncertainty" and (self.ensemble or self.measure != "entropy"):
             needy = option("ensemble", True) if self.ensemble else option("measure")
             raise InputError(
@@ -78,6 +89,8 @@ class Reading(TypedDict, total=False):
     dice: str
     measure: str
     ensemble: bool
+    evidence: str | Sequence[str] | None
+    encoder: Place | None
 
 
 def with_reading_keywords(function: Function) -> Function:
@@ -132,6 +145,12 @@ def _parsed(name: str, value: Any) -> Any:
         return parse_spacing(value, option(name, value))
     if name in ("background", "ignore"):
         return parse_label(value, option(name, value))
+    if name == "evidence":
+        return parse_kinds(value)
+    if name == "encoder":
+        if not isinstance(value, str | os.PathLike) or not os.fspath(value):
+            raise InputError(option(name), " takes a model's name, or the path of its folder.")
+        return os.fspath(value)
     if name not in PARTNER_OPTIONS:
         return value
     if not isinstance(value, str | os.PathLike) or not os.fspath(value):

@@ -7,13 +7,14 @@ import pandas as pd
 
 from dubio.errors import InputError, warn
 from dubio.table.columns import AFTER_SCORES, IDENTITY, OWN_SCORES, VERDICT
+from dubio.table.evidence import in_usual_order
 from dubio.table.files import tidy
-from dubio.table.score_columns import known_scores, number_columns, own_scores, own_scores_cell, with_only
+from dubio.table.score_columns import feature_columns, known_scores, number_columns, own_scores, own_scores_cell, with_only
 from dubio.table.selection import Selection
 from dubio.table.values import is_ok
 
 
-def from_given(given: pd.DataFrame, scores: Selection) -> pd.DataFrame:
+def from_given(given: pd.DataFrame, scores: Selection, kinds: Sequence[str] | None = None) -> pd.DataFrame:
     """A user's table as a score table with the chosen scores. A review's table will do too."""
     table = tidy(given).drop(columns=list(VERDICT), errors="ignore")
     if table.empty:
@@ -24,7 +25,7 @@ def from_given(given: pd.DataFrame, scores: Selection) -> pd.DataFrame:
         raise InputError(f"has two rows for the case {twice.iloc[0]}. Keep one, or rename one.")
     own = own_scores(table)
     if scores is not None:
-        table = with_only(table, scores)
+        table = with_only(table, scores, kinds)
     if own:
         table[OWN_SCORES] = own_scores_cell([name for name in own if name in table])
     if not (present := number_columns(table)):
@@ -70,6 +71,8 @@ def concatenated(parts: Sequence[tuple[str, pd.DataFrame]]) -> pd.DataFrame:
 
 
 def _in_order(table: pd.DataFrame, scores: list[str]) -> pd.DataFrame:
-    """dubio's columns in their usual order, and then any others."""
+    """dubio's columns in their usual order, then any others, and last the many features."""
     ours = [column for column in (*IDENTITY, *scores, *AFTER_SCORES) if column in table]
-    return table[ours + [column for column in table if column not in ours]]
+    features = in_usual_order(feature_columns(table))
+    placed = {*ours, *features}
+    return table[ours + [column for column in table if column not in placed] + features]

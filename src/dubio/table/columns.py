@@ -3,18 +3,22 @@
 from functools import lru_cache
 
 from dubio.scores import catalog
+from dubio.table.evidence import KINDS
 
 #: Come first. `status` is "ok" or "invalid"; `note` holds the cause, or remarks joined by "; ".
 IDENTITY = ("case", "status", "note")
 
 #: Give the scores their meaning. A monitor refuses a table in which these differ from its reference's.
-SETTINGS = ("measure", "classes", "samples", "dimensions", "background", "ignore")
+SETTINGS = ("measure", "classes", "samples", "dimensions", "background", "ignore", "encoder_weights")
+
+#: How a case was stored and read. They change scores a little, so a monitor says when they differ.
+CIRCUMSTANCES = ("stored_as", "labels_from", "grid_size", "voxel_size", "image_stored_as", "encoder")
 
 #: Lists, as JSON, the columns that a user's own score functions gave.
 OWN_SCORES = "own_scores"
 
 #: Follow the scores, in this order. Each is present only where it applies.
-AFTER_SCORES = ("dice", *SETTINGS, "dice_average", OWN_SCORES, "group", "source")
+AFTER_SCORES = ("dice", *SETTINGS, "dice_average", OWN_SCORES, "group", "source", *CIRCUMSTANCES)
 
 #: An estimate of Dice, and the ends of its interval.
 EXPECTED_DICE = ("expected_dice", "expected_dice_low", "expected_dice_high")
@@ -22,8 +26,17 @@ EXPECTED_DICE = ("expected_dice", "expected_dice_low", "expected_dice_high")
 #: True where a monitor had to judge a case without its epistemic scores. Absent where it had not.
 WITHOUT_EPISTEMIC = "without_epistemic"
 
+#: Lists the aspects of the evidence that a monitor judged a case on.
+JUDGED_ON = "judged_on"
+
+#: The p-value of each kind of evidence by itself.
+KIND_P_VALUES = {kind: f"p_value_{kind}" for kind in KINDS}
+
 #: What a review adds in front of the score table's columns.
-VERDICT = ("rank", "priority", "novelty", "p_value", "flagged", "reason", *EXPECTED_DICE, WITHOUT_EPISTEMIC)
+VERDICT = (
+    *("rank", "priority", "novelty", "p_value", "flagged", "reason", *EXPECTED_DICE),
+    *(*KIND_P_VALUES.values(), JUDGED_ON, WITHOUT_EPISTEMIC),
+)
 
 #: No score has one of these names.
 RESERVED = frozenset(IDENTITY + AFTER_SCORES + VERDICT)

@@ -12,14 +12,15 @@ from dubio.extras import require
 from dubio.formats.limits import TABLE_BYTES, in_words
 from dubio.messages import as_unicode
 from dubio.table import delimited
-from dubio.table.columns import OWN_SCORES, RESERVED, SETTINGS, catalog_score
+from dubio.table.columns import CIRCUMSTANCES, JUDGED_ON, OWN_SCORES, RESERVED, SETTINGS, catalog_score
+from dubio.table.evidence import feature_of
 
 _WRITTEN = (".csv", ".tsv", ".parquet")
 _WORKBOOKS = (".xlsx", ".xls", ".ods")
 _MANIFEST = ("prediction", "labels", "truth", "image")
 _SUMMARIES = ("total", "totals", "grand total", "sum", "mean", "average", "median", "std")
 #: Stay text even where they look like numbers, and are "" where nothing is said.
-_TEXT = frozenset({"case", "status", "note", "group", "source", "reason", OWN_SCORES, *_MANIFEST})
+_TEXT = frozenset({"case", "status", "note", "group", "source", "reason", JUDGED_ON, OWN_SCORES, *CIRCUMSTANCES, *_MANIFEST})
 
 
 def is_table(path: str | os.PathLike[str]) -> bool:
@@ -119,7 +120,7 @@ def _read_parquet(path: Path) -> pd.DataFrame:
 
 
 def _is_number_column(name: str) -> bool:
-    return name == "dice" or catalog_score(name) is not None
+    return name == "dice" or catalog_score(name) is not None or feature_of(name) is not None
 
 
 def _usual_name(name: object) -> str:

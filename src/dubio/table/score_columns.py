@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Sequence
 from itertools import takewhile
 
 import pandas as pd
@@ -11,6 +12,7 @@ from dubio.messages import listed, option
 from dubio.progress import log
 from dubio.scores.catalog import PRESETS, Score
 from dubio.table.columns import CLASSIFIER_SCORES, EPISTEMIC_PREFIX, OWN_SCORES, RESERVED, catalog_score
+from dubio.table.evidence import KINDS, NEEDS, feature_of, kind_of
 from dubio.table.selection import Selection, each_choice, select, select_all
 from dubio.table.values import is_ok
 
@@ -19,11 +21,16 @@ _ROW_NUMBERS = re.compile(r"Unnamed: \d+|index|level_\d+|id|", re.IGNORECASE)
 
 def score_columns(table: pd.DataFrame) -> list[str]:
     """The columns that are known to be scores or, in a table that has none, all that hold measurements."""
-    return known_scores(table) or _other_numbers(table, [])
+    return known_scores(table) or ([] if feature_columns(table) else _other_numbers(table, []))
+
+
+def feature_columns(table: pd.DataFrame) -> list[str]:
+    """The columns of shape, image and embedding evidence."""
+    return [name for name in table.columns if feature_of(name)]
 
 
 def known_scores(table: pd.DataFrame) -> list[str]:
-    """The catalog's scores and those that the table lists as a user's own, on either map."""
+    """The catalog's scores and those that the table lists as a user's own, on either map. No features."""
     if is_classifier_table(table):
         return [name for name in CLASSIFIER_SCORES if name in number_columns(table)]
     own = own_scores(table)
@@ -91,12 +98,30 @@ def _other_numbers(table: pd.DataFrame, known: list[str]) -> list[str]:
     """The columns of numbers that are neither `known` nor row numbers."""
     if is_classifier_table(table):
         return []
-    return [name for name in number_columns(table) if name not in known and not _ROW_NUMBERS.fullmatch(name)]
+    others = [name for name in number_columns(table) if name not in known and not feature_of(name)]
+    return [name for name in others if not _ROW_NUMBERS.fullmatch(name)]
 
 
-def columns_to_monitor(table: pd.DataFrame, scores: Selection) -> list[str]:
-    """The columns that `scores` names or, with None, the table's scores that hold any value."""
-    chosen = _filled_scores(table) if scores is None else _named_columns(table, scores)
+def columns_to_monitor(table: pd.DataFrame, scores: Selection, kinds: Sequence[str] | None = None) -> list[str]:
+    """The columns of these kinds that hold any value, or of all kinds. `scores` chooses among the map's.
+
+    Given alone, `scores` names every column.
+    """
+    chosen = []
+    if kinds is None or "map" in kinds:
+        chosen = _filled_scores(table) if scores is None else _named_columns(table, scores)
+    if kinds is not None or scores is None:
+        filled = table.loc[is_ok(table), feature_columns(table)].notna().any()
+        chosen += [name for name in filled.index[filled] if kind_of(name) in (kinds or KINDS)]
+        chosen = list(dict.fromkeys(chosen))
+    if lacking := [kind for kind in kinds or () if kind not in map(kind_of, chosen)]:
+        raise InputError(
+            f"There is no {lacking[0]} evidence for these cases. It takes ",
+            NEEDS[lacking[0]],
+            ". Give that, or leave the kind out of ",
+            option("evidence"),
+            ".",
+        )
     if not chosen:
         raise InputError(
             f"The table has no score columns, only {listed(table.columns) or 'nothing'}. "
@@ -112,6 +137,9 @@ def _filled_scores(table: pd.DataFrame) -> list[str]:
     filled = table[is_ok(table)].notna().any()
     known = [name for name in known_scores(table) if filled[name]]
     others = [name for name in _other_numbers(table, known) if filled[name]]
+    if others and not known and feature_columns(table):
+        warn(f"Left out, as not known to be scores: {listed(others)}. To use any, name them in ", option("scores"))
+        return []
     if others and known:
         warn(
             f"Left out, as not known to be scores: {listed(others)}. To use any, name them, as in: ",
@@ -148,10 +176,10 @@ def _named_columns(table: pd.DataFrame, scores: Selection) -> list[str]:
     return list(dict.fromkeys(chosen))
 
 
-def with_only(table: pd.DataFrame, scores: Selection) -> pd.DataFrame:
-    """The table without the numbers that `scores` does not choose. Any such column may be chosen by name."""
+def with_only(table: pd.DataFrame, scores: Selection, kinds: Sequence[str] | None = None) -> pd.DataFrame:
+    """The table without the numbers that neither `scores` nor `kinds` chooses. Any may be chosen by name."""
     present = number_columns(table)
-    wanted: set[str] = set()
+    wanted = {name for name in feature_columns(table) if kind_of(name) in (kinds or ())}
     for choice in each_choice(scores, present):
         names = {choice} if choice in present else {score.name for score in select_all([choice])}
         missing = names.difference(present)

@@ -9,6 +9,7 @@ from dubio.messages import message, option
 from dubio.scores import catalog
 from dubio.scores.catalog import PRESETS, Function, Score
 from dubio.table.columns import RESERVED
+from dubio.table.evidence import feature_of
 
 Selection = str | Function | Mapping[str, Function] | Iterable[Any] | None
 
@@ -83,6 +84,6 @@ def _own_score(name: object, function: object) -> Score:
         raise InputError(f"{function!r} is no score. Give a name, or a function of (values, labels).")
     if not isinstance(name, str) or name in ("", "<lambda>"):
         raise InputError('Your score needs a name for its column. Pass it as {"my_score": function}.')
-    if catalog.find(name) or name in PRESETS or name in RESERVED:
+    if catalog.find(name) or name in PRESETS or name in RESERVED or feature_of(name):
         raise InputError(f"Your score is named {name!r}, which dubio uses itself. Give it another name.")
     return Score(name, name, function=function)

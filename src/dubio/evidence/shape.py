@@ -1,0 +1,42 @@
+"""The evidence in a predicted mask: each class's size, form and place."""
+
+from math import log, prod
+
+import numpy as np
+
+from dubio.cases.resolved import ResolvedCase
+from dubio.evidence.runs import class_sums
+from dubio.evidence.slabs import face_areas, slabs_of, structure_names
+
+#: A mask with more classes than this numbers its objects, and a column for each would mean nothing.
+MOST_CLASSES = 500
+
+
+def measure(case: ResolvedCase) -> dict[str, float] | None:
+    """The features of each class that is present, or None if there are too many. docs/evidence.md has each."""
+    sums = class_sums(slabs_of(case), case.shape[0], face_areas(case))
+    names = structure_names(case, list(sums))
+    if len(names) > MOST_CLASSES:
+        return None
+    values = {"shape.classes": float(len(names))}
+    foreground = sum(sums[label].size for label in names)
+    dimensions = len(case.shape)
+    axes = {"z": 0, "y": 1, "x": 2} if dimensions == 3 else {"y": 0, "x": 2}
+    lengths = np.array(case.shape if dimensions == 3 else (case.shape[0], 1, case.shape[1]))
+    middle = sum(sums[label].position for label in names) / max(foreground, 1) / lengths
+    for label, name in names.items():
+        own = sums[label]
+        place = own.position / own.size / lengths
+        features = {
+            "present": 1.0,
+            "size": log(own.size / prod(case.shape)),
+            "thickness": log(own.size / own.surface),
+            "compactness": log(own.size ** (1 - 1 / dimensions) / own.surface),
+            "pieces": max(0.0, round(log(own.size) - own.concentration / own.size, 9)),
+        }
+        features |= {f"place_{letter}": place[axis] for letter, axis in axes.items()}
+        if len(names) > 1:
+            features["share"] = log(own.size / foreground)
+            features |= {f"offset_{letter}": place[axis] - middle[axis] for letter, axis in axes.items()}
+        values |= {f"shape.{feature}.{name}": value for feature, value in features.items()}
+    return values

@@ -1,0 +1,45 @@
+"""A case's predicted classes in slabs, for evidence that must not hold a whole giant."""
+
+from collections.abc import Iterator
+from math import prod
+from typing import NamedTuple
+
+import numpy as np
+
+from dubio.cases.resolved import ResolvedCase
+
+_PIXELS = 2**20
+#: Fewer planes than this would leave too few neighbours across them.
+_FEWEST_PLANES = 2
+
+
+class Slab(NamedTuple):
+    """Whole slices of a volume. An image counts as a volume whose slices are its rows, each one row high."""
+
+    first: int
+    classes: np.ndarray
+
+
+def slabs_of(case: ResolvedCase) -> Iterator[Slab]:
+    planes = max(_FEWEST_PLANES, _PIXELS // prod(case.shape[1:]))
+    for band in case.bands():
+        assert band.classes is not None
+        for start in range(0, len(band.classes), planes):
+            yield Slab(band.region[0].start + start, as_volume(band.classes[start : start + planes]))
+
+
+def as_volume(array: np.ndarray) -> np.ndarray:
+    return array if array.ndim == 3 else array[:, None]
+
+
+def face_areas(case: ResolvedCase) -> np.ndarray:
+    """The area of a voxel's face across each axis of a slab, where the largest is 1."""
+    steps = np.array(case.spacing or [1.0] * len(case.shape))
+    areas = steps.min() / steps
+    return areas if len(areas) == 3 else np.insert(areas, 1, 0.0)
+
+
+def structure_names(case: ResolvedCase, labels: list[int]) -> dict[int, str]:
+    """How columns name each of these classes. Background and the ignored label have no name."""
+    names = dict(case.convention.class_names) if case.convention.named_classes else {}
+    return {label: names.get(label, str(label)) for label in labels if label not in (case.background, case.ignore)}
