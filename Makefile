@@ -38,11 +38,10 @@ bench: .venv/.installed
 	$(DEV)/python -m pip install --quiet --no-deps aggrigator==0.1.0rc1
 	touch $@
 
-# Every `name>=version` of pyproject.toml is pinned to that version. zarr and timm get the helpers of their day.
+# Every `name>=version` of pyproject.toml is pinned to that version. zarr gets the helper of its day.
 .venv-oldest/.installed: pyproject.toml
 	$(PYTHON) -m venv --clear .venv-oldest
 	grep -oE '[a-z0-9-]+>=[0-9.]+' pyproject.toml | sed 's/>=/==/' > .venv-oldest/pins.txt
-	$(OLDEST)/python -m pip install --quiet --constraint .venv-oldest/pins.txt -e ".[test]" \
-		numcodecs==0.14.0 huggingface-hub==0.26.2
+	$(OLDEST)/python -m pip install --quiet --constraint .venv-oldest/pins.txt -e ".[test]" numcodecs==0.14.0
 	$(OLDEST)/python -m pip install --quiet --no-deps aggrigator==0.1.0rc1
 	touch $@

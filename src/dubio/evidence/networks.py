@@ -1,0 +1,181 @@
+"""A timm or transformers model, with all its weights, as one function from pictures to feature maps."""
+
+import logging
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from math import ceil
+from types import ModuleType
+from typing import TYPE_CHECKING, Any
+
+from dubio.errors import InputError
+from dubio.evidence.encoder_files import CONFIG, WEIGHTS, EncoderFiles
+from dubio.extras import require
+from dubio.messages import listed
+
+if TYPE_CHECKING:
+    from torch import Tensor, nn
+
+_PREPROCESSOR = "preprocessor_config.json"
+_IMAGENET_MEAN = (0.485, 0.456, 0.406)
+_IMAGENET_STD = (0.229, 0.224, 0.225)
+_USUAL_SIDE = 224
+#: What timm must know of saved weights in order to load them. Where they came from is left out.
+_TIMM_KEYS = ("input_size", "fixed_input_size", "num_classes", "label_offset", "first_conv", "classifier")
+_REMEDY = "Choose an encoder of images, such as timm/resnet18.a1_in1k or facebook/dinov2-small."
+
+
+@dataclass(frozen=True, kw_only=True)
+class Network:
+    module: "nn.Module"
+    #: From normalised pictures (N, C, H, W) to the chosen stages, each (N, features, ...).
+    stages: Callable[["Tensor"], list["Tensor"]]
+    channels: int
+    #: Of values in [0, 1], for each channel or for all.
+    mean: Sequence[float]
+    std: Sequence[float]
+    #: The height and width that it was trained on, and whether it is built for those alone.
+    size: tuple[int, int]
+    fixed_size: bool
+
+
+def load_network(files: EncoderFiles) -> Network:
+    config = files.json(CONFIG)
+    if "architecture" in config:
+        return _from_timm(files, config)
+    if "model_type" in config:
+        return _from_transformers(files, config["model_type"])
+    raise InputError(f"its {CONFIG} is neither timm's nor transformers'. {_REMEDY}")
+
+
+@contextmanager
+def quietly() -> Iterator[None]:
+    """Without the libraries' warnings and log lines."""
+    previous = logging.root.manager.disable
+    logging.disable(logging.ERROR)
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            yield
+    finally:
+        logging.disable(previous)
+
+
+def _chosen(count: int) -> list[int]:
+    """The stages at a quarter, half and three quarters of the depth. The last ones serve the model's task."""
+    return sorted({ceil(count * quarter / 4) - 1 for quarter in (1, 2, 3)})
+
+
+def _from_timm(files: EncoderFiles, config: dict[str, Any]) -> Network:
+    timm = require("timm", extra="torch", purpose="an encoder")
+    architecture = config["architecture"]
+    if not timm.is_model(architecture):
+        raise InputError(f"timm {timm.__version__} has no architecture {architecture}. Upgrade timm.")
+    files.weights()
+    saved = config.get("pretrained_cfg", config)
+    source = {key: saved[key] for key in _TIMM_KEYS if key in saved} | {"file": str(files.path(WEIGHTS))}
+    arguments = dict(config.get("model_args") or {})
+    source["num_classes"] = arguments.pop("num_classes", config.get("num_classes", source.get("num_classes")))
+    if "global_pool" in config:
+        arguments.setdefault("global_pool", config["global_pool"])
+
+    def create(**options: object) -> Any:
+        # The last two are named so that the saved arguments cannot bring in weights from elsewhere.
+        return timm.create_model(
+            architecture,
+            pretrained=True,
+            pretrained_cfg=source,
+            **arguments,
+            **options,
+            pretrained_cfg_overlay=None,
+            checkpoint_path="",
+        )
+
+    # timm checks that no weight is missing only when it makes the whole model.
+    depth = len(create().feature_info)
+    module = create(features_only=True, out_indices=_chosen(depth))
+    channel_axis = -1 if getattr(module, "output_fmt", None) == "NHWC" else 1
+    channels, height, width = saved.get("input_size", (3, _USUAL_SIDE, _USUAL_SIDE))
+    return Network(
+        module=module,
+        stages=lambda pictures: [stage.movedim(channel_axis, 1) for stage in module(pictures)],
+        channels=arguments.get("in_chans", channels),
+        mean=saved.get("mean", _IMAGENET_MEAN),
+        std=saved.get("std", _IMAGENET_STD),
+        size=_pair(arguments.get("img_size", (height, width))),
+        fixed_size=saved.get("fixed_input_size", False),
+    )
+
+
+def _from_transformers(files: EncoderFiles, model_type: str) -> Network:
+    transformers = require("transformers", extra="torch", purpose="an encoder")
+    if model_type not in transformers.CONFIG_MAPPING:
+        raise InputError(
+            f"transformers {transformers.__version__} has no model of type {model_type}, and code that "
+            "comes with a model is never run. Upgrade transformers, or choose another encoder."
+        )
+    config = transformers.AutoConfig.from_pretrained(files.folder, trust_remote_code=False)
+    if config.is_encoder_decoder or not _takes_images(transformers, config):
+        raise InputError(f"it is a {model_type} model, which is no encoder of images. {_REMEDY}")
+    has_preprocessor = files.repository or (files.folder / _PREPROCESSOR).exists()
+    preprocessor = files.json(_PREPROCESSOR) if has_preprocessor else {}
+    files.weights()
+    module = _with_all_weights(transformers, files)
+    module = getattr(module, "vision_model", module)  # of a model of images and text
+    config = getattr(config, "vision_config", config)
+    built_for = getattr(config, "image_size", None)
+    channels = getattr(config, "num_channels", 3)
+    normalised = preprocessor.get("do_normalize", True)
+
+    def stages(pictures: "Tensor") -> list["Tensor"]:
+        states = module(pixel_values=pictures, output_hidden_states=True).hidden_states
+        return [
+            _features_first(states[index], square=built_for is not None) for index in _chosen(len(states))
+        ]
+
+    return Network(
+        module=module,
+        stages=stages,
+        channels=channels,
+        mean=preprocessor.get("image_mean", _IMAGENET_MEAN[:channels]) if normalised else [0],
+        std=preprocessor.get("image_std", _IMAGENET_STD[:channels]) if normalised else [1],
+        size=_pair(_cropped_size(preprocessor) or built_for or _USUAL_SIDE),
+        fixed_size=built_for is not None,
+    )
+
+
+def _takes_images(transformers: ModuleType, config: Any) -> bool:
+    model = transformers.MODEL_MAPPING.get(type(config), None)
+    return hasattr(config, "vision_config") or getattr(model, "main_input_name", None) == "pixel_values"
+
+
+def _with_all_weights(transformers: ModuleType, files: EncoderFiles) -> Any:
+    """transformers itself would leave missing weights random. A pooler comes after all the stages."""
+    with ExitStack() as stack:
+        if transformers.logging.is_progress_bar_enabled():
+            transformers.logging.disable_progress_bar()
+            stack.callback(transformers.logging.enable_progress_bar)
+        module, outcome = transformers.AutoModel.from_pretrained(
+            str(files.folder), use_safetensors=True, trust_remote_code=False, output_loading_info=True
+        )
+    unused = ("pooler.", "mask_token", "num_batches_tracked")
+    if missing := sorted(key for key in outcome["missing_keys"] if not any(part in key for part in unused)):
+        raise InputError(f"its weights lack {listed(missing, 3)}. Save or download the whole model again.")
+    return module
+
+
+def _features_first(state: "Tensor", *, square: bool) -> "Tensor":
+    """Tokens come with their features last, and so do some models' square maps."""
+    is_last = state.ndim == 3 or (square and state.shape[1] == state.shape[2] != state.shape[3])
+    return state.movedim(-1, 1) if is_last else state
+
+
+def _cropped_size(preprocessor: dict[str, Any]) -> Any:
+    return preprocessor.get("crop_size") if preprocessor.get("do_center_crop") else None
+
+
+def _pair(size: Any) -> tuple[int, int]:
+    """A height and a width, from any of the ways in which a config gives them."""
+    if isinstance(size, dict):
+        return size["height"], size["width"]
+    return (size, size) if isinstance(size, int) else (size[0], size[1])
