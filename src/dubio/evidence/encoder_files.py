@@ -96,9 +96,9 @@ def _repository(name: str) -> str:
     if "/" in short or (short != name and "." in short):
         return name
     timm = require("timm", extra="torch", purpose="an encoder")
-    known = timm.list_pretrained()
-    if short not in known and short not in timm.list_models():
-        near = difflib.get_close_matches(short, known, n=1, cutoff=0.5)
+    known = [*timm.list_models(), *timm.list_pretrained()]
+    if short not in known:
+        near = difflib.get_close_matches(short, known, n=1)
         guess = f"Did you mean {near[0]}? " if near else ""
         raise InputError(
             f"it is neither a folder nor a timm model. {guess}"
