@@ -13,6 +13,7 @@ from scipy.special import entr, softmax
 
 import dubio
 from dubio.cases.resolve import resolve
+from dubio.cases.source_checks import settle_sources
 from dubio.cases.view import view_of
 from dubio.sources.options import ReadOptions
 from dubio.sources.search import find_cases
@@ -92,8 +93,12 @@ def one(source, **options):
     return row
 
 
+def settled(source, reading):
+    return settle_sources(find_cases(source if isinstance(source, list) else [source], reading), reading)
+
+
 def view(source, **options):
     reading = ReadOptions(**options)
-    (case,) = find_cases(source if isinstance(source, list) else [source], reading)
+    (case,) = settled(source, reading)
     with resolve(case, reading) as resolved:
         return view_of(resolved)

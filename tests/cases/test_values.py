@@ -6,7 +6,6 @@ import numpy as np
 import pytest
 
 import dubio
-from dubio import InputError
 from dubio.errors import AmbiguousInputError
 from dubio.scores.catalog import PRESETS
 from tests.cases.made import (
@@ -134,24 +133,16 @@ def test_uniform_maps_score_alike_at_any_size(tmp_path):
     assert_scores(rows.loc["8"], rows.loc["64", list(PRESETS["paper"])].to_dict(), 1e-6)
 
 
-def test_masks_passed_as_predictions(tmp_path):
+def test_masks_among_probabilities_are_scored_with_a_note(tmp_path):
     mask = (P[0] > 0.5).astype(np.uint8)
     forms = {"a.png": mask, "b.png": mask * 255, "c.npy": mask > 0, "d.npy": mask.astype(np.int64)}
     forms |= {"e.npy": both(mask), "f.npy": both(mask).astype(np.float32)}
     for name, array in forms.items():
-        with pytest.raises(InputError, match=r"no uncertainty.*[Ee]xport"):
-            table(save(tmp_path / name, array))
+        assert "measure" not in one(save(tmp_path / name, array))
     save(tmp_path / "soft.npy", P[0])
     rows = table(tmp_path)
     assert (rows["status"] == "ok").all()
     assert list(rows.index[~rows["note"].str.contains("only 0 and 1")]) == ["soft"]
-
-
-@pytest.mark.parametrize("kind", [np.uint8, np.int16, np.float32])
-def test_masks_of_several_classes_passed_as_predictions(tmp_path, kind):
-    save(tmp_path / "a.npy", argmax(probabilities(4, 8, 8)).astype(kind))
-    with pytest.raises(InputError, match=r"[Ee]xport the model's probabilities"):
-        table(tmp_path)
 
 
 def test_low_probabilities_are_scored_when_said_to_be_so(tmp_path):

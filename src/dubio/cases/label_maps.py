@@ -1,6 +1,6 @@
 """Opens masks that stand in place of predictions, and puts them on one grid."""
 
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import replace
 from math import prod
 from pathlib import Path
@@ -14,7 +14,7 @@ from dubio.cases.memory import is_giant, may_hold
 from dubio.cases.oriented import in_memory, letters_of, orient
 from dubio.cases.placement import names_its_axes
 from dubio.cases.predictions import Predictions
-from dubio.errors import AmbiguousInputError, naming
+from dubio.errors import AmbiguousInputError, InputError, naming
 from dubio.formats import list_keys, open_array
 from dubio.formats.stored import StoredArray
 from dubio.maps.axes import AXES, SPATIAL, fit_axes
@@ -101,9 +101,18 @@ def _is_one_hot(stored: StoredArray, axis: int) -> bool:
     corner = tuple(slice(0, 1) for _ in lines)
     for region in (corner, *blocks(everything(lines), max(1, _PIECE // stored.shape[axis]))):
         values = stored.read((*region[:axis], slice(0, stored.shape[axis]), *region[axis + 1 :]))
-        if (np.count_nonzero(values, axis=axis) != 1).any() or np.ptp(values.max(axis=axis)):
+        if (np.count_nonzero(values, axis=axis) != 1).any() or values.max(axis=axis).min() != values.max():
             return False
     return True
+
+
+def has_one_hot_classes(path: Path, options: ReadOptions) -> bool:
+    """Whether the file's 0 and 1 are the channels of three classes or more."""
+    with suppress(InputError), ExitStack() as stack:
+        stored = _samples(open_stored_mask(path, options, stack), options)[0]
+        axis = fit_axes(options.axes, stored.shape).find("C") if options.axes else _class_axis(stored)
+        return axis is not None and axis >= 0 and stored.shape[axis] > 2 and _is_one_hot(stored, axis)
+    return False  # scoring reports it
 
 
 def open_label_maps(

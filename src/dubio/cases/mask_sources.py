@@ -5,7 +5,7 @@ from contextlib import ExitStack, suppress
 from dataclasses import replace
 from pathlib import Path
 
-from dubio.cases.label_maps import open_stored_mask
+from dubio.cases.label_maps import has_one_hot_classes, open_stored_mask
 from dubio.cases.members import open_members
 from dubio.cases.numbering import VOID
 from dubio.cases.objects import may_number_objects, number_objects
@@ -25,6 +25,7 @@ from dubio.sources.options import ReadOptions
 _LEAST_FILES, _MOST_PIXELS = 8, 2**28
 #: So few values are labels however they lie.
 _FEW = 5
+_TELLING_RUNS = 10_000
 
 
 def settle(source: str, cases: list[CaseFiles], options: ReadOptions) -> list[CaseFiles]:
@@ -55,7 +56,7 @@ def _survey(paths: list[Path], options: ReadOptions) -> list[Tally]:
             with ExitStack() as stack:
                 stored = _opened(path, options, stack)
                 is_sampled = "S" in (options.axes or stored.axes)
-                tally = None if is_sampled and options.kind != "masks" else tally_of(stored)
+                tally = None if is_sampled and options.kind != "masks" else tally_of(stored, _has_many_shades)
         except InputError:
             continue  # scoring reports it
         if tally is None or (_is_high([tally]) and are_speckled([tally])):
@@ -102,6 +103,11 @@ def _is_high(tallies: list[Tally]) -> bool:
     )
 
 
+def _has_many_shades(tally: Tally) -> bool:
+    """Whether the start of a file already shows probabilities, so that the rest need not be read."""
+    return tally.runs > _TELLING_RUNS and _is_high([tally]) and are_speckled([tally])
+
+
 def _are_masks(source: str, tallies: list[Tally], cases: list[CaseFiles], options: ReadOptions) -> bool:
     """Whether whole numbers are labels. Where they could be faint probabilities too, the user must say."""
     labels = labels_of(tallies)
@@ -112,7 +118,7 @@ def _are_masks(source: str, tallies: list[Tally], cases: list[CaseFiles], option
     in_regions = not are_speckled(tallies) and not are_graded(tallies)
     is_evident = in_regions or max(labels) <= 2 or (len(labels) <= _FEW and not are_graded(tallies))
     if _is_high(tallies):
-        if not (in_regions and _high_values_are_labels(tallies)):
+        if not (in_regions and _high_values_are_labels(tallies, options)):
             return False
     elif not is_evident and not (options.kind == "auto" and len(labels) <= _FEW):
         return _undecided(source, tallies, options)
@@ -143,12 +149,12 @@ def _are_binary_masks(source: str, tallies: list[Tally], options: ReadOptions) -
     return True
 
 
-def _high_values_are_labels(tallies: list[Tally]) -> bool:
+def _high_values_are_labels(tallies: list[Tally], options: ReadOptions) -> bool:
     """Whether flat regions of large 8-bit values are classes, and not coarse or enlarged probabilities."""
     labels = labels_of(tallies) - {VOID}
     if any(tally.scale > VOID for tally in tallies):
         return False
-    if max(labels) <= VOID // 2 and VOID not in labels_of(tallies):
+    if options.kind == "auto" and max(labels) <= VOID // 2 and VOID not in labels_of(tallies):
         return True  # as probabilities they would find nothing in any case
     neighbours = sum(label + 1 in labels for label in labels)
     return neighbours >= _FEW and not are_tiled(tallies)
@@ -160,7 +166,7 @@ def _undecided(source: str, tallies: list[Tally], options: ReadOptions) -> bool:
         return False  # nor are they probabilities, which scoring says
     found = f"{source}: holds only small whole numbers ({_shown(labels_of(tallies))}). "
     if options.kind == "probabilities":
-        warn(found, "As probabilities they are all low. If they are labels, pass ", AS_MASKS, ".")
+        log.info(message(found, "As probabilities they are all low. For labels pass ", AS_MASKS, "."))
         return False
     raise AmbiguousInputError(
         found,
@@ -186,6 +192,8 @@ def _reading(source: str, tallies: list[Tally], cases: list[CaseFiles], options:
     """What the labels of masks stand for, when no file names them."""
     labels = labels_of(tallies) - {options.ignore}
     if all(map(_is_binary, tallies)):
+        if has_one_hot_classes(cases[0].predictions[0], options):
+            return MaskReading.CLASSES
         if not labels <= {0, 1} or _truth_numbers_objects(source, cases):
             return MaskReading.BINARY
         return MaskReading.CLASSES

@@ -65,7 +65,8 @@ class OrganMasks:
         """Whether any pixel belongs to two organs."""
         union = self.merged(dict.fromkeys(self._pieces, 1))
         regions = blocks_as_stored(union.shape, union.axes, None)
-        return sum(np.count_nonzero(union.read(region)) for region in regions) < sum(self._sizes.values())
+        covered = sum(int(np.count_nonzero(union.read(region))) for region in regions)
+        return covered < sum(self._sizes.values())
 
     def _read(self, path: Path) -> list[_Piece]:
         pieces, values = [], set()

@@ -1,5 +1,6 @@
 """What the whole numbers in a file look like: which occur, and whether they form regions or gradients."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -55,8 +56,8 @@ class Tally:
         return True
 
 
-def tally_of(stored: StoredArray) -> Tally | None:
-    """None if the array holds anything but whole numbers."""
+def tally_of(stored: StoredArray, is_enough: Callable[[Tally], bool] | None = None) -> Tally | None:
+    """None if the array holds anything but whole numbers. `is_enough` may end the count early."""
     if stored.dtype.kind not in "fiub" or not stored.shape or 0 in stored.shape:
         return None
     tally = Tally(full_scale(stored.dtype), int(np.prod(stored.shape)))
@@ -65,6 +66,8 @@ def tally_of(stored: StoredArray) -> Tally | None:
         values = stored.read(region).transpose(range(len(region))[order])
         if not tally.add(values, region[order], stored.shape[order]):
             return None
+        if is_enough and is_enough(tally):
+            break
     return tally
 
 

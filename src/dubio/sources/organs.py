@@ -80,7 +80,7 @@ def organ_folders(files: list[Path], options: ReadOptions) -> dict[Path, Organs]
         families[folder.absolute().parent][folder] = organs
     # With one level of folders, those of an ensemble are its members, and their files are cases.
     may_be_cases = not options.ensemble or len(families) > 1
-    found = {}
+    found: dict[Path, Organs] = {}
     for family in families.values():
         held = [file for organs in family.values() for _, file in organs]
         stems = Counter(map(names.stem, held))
@@ -98,7 +98,7 @@ def _repeat_as_organs(stems: Counter[str], folders: list[Path], options: ReadOpt
     if max(stems.values()) < 2 or any(_NO_CASE.fullmatch(folder.name) for folder in folders):
         return False
     like_cases = [stem for stem in stems if re.search(r"\d", stem) and not _NUMBERED_CLASS.fullmatch(stem)]
-    return options.kind == "masks" or 2 * len(like_cases) <= len(stems)
+    return options.kind == "masks" or (len(stems) > 1 and 2 * len(like_cases) <= len(stems))
 
 
 def _are_binary(files: list[Path]) -> bool:
