@@ -102,6 +102,7 @@ def garbled_case(folder, seed):
     return save(folder / ("a" + pick.choice([".npy", ".npz", ".nii.gz"])), values), options
 
 
+@pytest.mark.filterwarnings("ignore::dubio.DubioWarning")
 def test_a_garbled_case_gives_finite_scores_or_a_refusal(tmp_path):
     scored = 0
     for seed in range(300):
@@ -114,8 +115,8 @@ def test_a_garbled_case_gives_finite_scores_or_a_refusal(tmp_path):
         assert np.isfinite([value for value in row.values() if isinstance(value, float)]).all(), seed
         if "dice" in row or "truth" not in options:
             seen = view(source, **options)
-            for mask in (seen.labels, seen.truth):
-                assert mask is None or mask.shape == seen.uncertainty.shape, seed
+            layers = (seen.labels, seen.truth, seen.uncertainty)
+            assert len({layer.shape for layer in layers if layer is not None}) == 1, seed
     assert scored > 50
 
 

@@ -42,7 +42,7 @@ def scattered(count, seed):
         ("a.npy", MASK.astype(np.float32)),
         ("a.npz", MASK.astype(np.int64)),
         ("a.nii.gz", MASK.T.astype(np.int16)),
-        ("a.npy", 255 * np.eye(4, dtype=np.uint8)[MASK]),
+        ("a.npy", np.eye(4, dtype=np.uint8)[MASK]),
         ("a.h5", np.stack([label == MASK for label in range(4)])),
     ],
 )
@@ -203,6 +203,13 @@ def test_a_giant_goes_by_bands(tmp_path, monkeypatch):
     assert one(tmp_path / "out", truth=tmp_path / "truth")["dice"] == pytest.approx(DICE)
     with resolve(*settled(tmp_path / "out", ReadOptions()), ReadOptions()) as case:
         assert [band.classes.shape for band in case.bands()] == [(3, 16)] * 4
+
+
+def test_a_lone_map_with_a_long_faint_tail_is_no_mask(tmp_path):
+    row = np.concatenate(
+        [np.tile(np.repeat([0, 1, 2, 1], [9, 3, 6, 4]), 20), np.arange(3, 255, 3), np.arange(9)]
+    )
+    assert one(save(tmp_path / "a.png", np.tile(row.astype(np.uint8), (4, 1))))["measure"] == "entropy"
 
 
 @pytest.mark.parametrize("folder", ["teeth/test/truth", "camvid/test/labels", "nuclei/test/objects"])

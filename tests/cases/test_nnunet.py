@@ -196,13 +196,13 @@ def test_fold_folders_as_an_ensemble(tmp_path):
 
 
 @pytest.mark.parametrize("marked", [True, False])
-def test_a_folder_without_probabilities_says_how_to_get_them(tmp_path, marked):
+def test_a_folder_without_probabilities_says_how_to_get_them(tmp_path, marked, said):
     nnunet(tmp_path, probabilities(3, 4, 5, 6))
     (tmp_path / "case.npz").unlink()
     if marked:
         (tmp_path / "plans.json").write_text("{}")
-    with pytest.raises(InputError, match="--save_probabilities"):
-        table(tmp_path)
+    assert one(tmp_path)["status"] == "ok"
+    assert "--save_probabilities" in said()
 
 
 @pytest.mark.parametrize(

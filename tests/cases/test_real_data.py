@@ -53,7 +53,7 @@ def test_what_ilastik_wrote(data):
     assert_scores(one(path.parent), {"avg": entropy(np.moveaxis(tifffile.imread(path), -1, 0)).mean()})
 
 
-@pytest.mark.parametrize("pattern", ["ilastik/*.h5", "nrrd/Ball*.n*", "nrrd/*ascii.nrrd", "ome/*.tiff"])
+@pytest.mark.parametrize("pattern", ["ilastik/*.h5", "nrrd/*ascii.nrrd", "ome/*.tiff"])
 def test_files_that_are_no_predictions_get_a_message(data, pattern):
     paths = list((data / "formats").glob(pattern))
     assert paths
@@ -62,13 +62,19 @@ def test_files_that_are_no_predictions_get_a_message(data, pattern):
             one(path)
 
 
+def test_a_binary_nrrd_is_a_mask(data):
+    paths = list((data / "formats").glob("nrrd/Ball*.n*"))
+    assert paths and all("measure" not in one(path) for path in paths)
+
+
+@pytest.mark.filterwarnings("ignore::dubio.DubioWarning")
 def test_every_kind_of_png_is_scored_or_explained(data, tmp_path):
     with zipfile.ZipFile(data / "formats/pngsuite.zip") as archive:
         archive.extractall(tmp_path)
     scored, refused = [], []
     for path in sorted(tmp_path.rglob("*.png")):
         try:
-            scored.append(one(path)["avg"])
+            scored.append(one(path).get("avg", 0))
         except InputError as error:
             refused.append(path.name in str(error))
     assert len(scored) + len(refused) == 161

@@ -17,6 +17,7 @@ import dubio
 from dubio.run import cluster as running
 from dubio.sources.case_files import CaseFiles
 from dubio.table.files import read_table
+from tests.cases.test_organs import case as organs
 
 LOOPBACK = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
 
@@ -45,6 +46,14 @@ def cluster(tmp_path_factory):
         client = distributed.Client(scheduler_file=meeting_place[1], timeout=120, set_as_default=False)
         stack.enter_context(client)
         yield two_workers
+
+
+def test_masks_alone_give_the_local_table(cluster, tmp_path):
+    for fold, end in enumerate((4, 3)):
+        organs(tmp_path / f"fold_{fold}/s1", liver=(0, end), spleen=(6, 8))
+    for source, options in (("fold_0", {}), ("fold_*", {"ensemble": True})):
+        arguments = {"source": tmp_path / source, "truth": tmp_path / "fold_1", **options}
+        pd.testing.assert_frame_equal(dubio.score(scheduler=cluster(), **arguments), dubio.score(**arguments))
 
 
 def test_the_table_equals_the_local_one(cluster, predict, cli, scored, monkeypatch):

@@ -56,16 +56,15 @@ def test_equal_values_give_equal_scores_in_every_format(tmp_path):
     np.testing.assert_allclose(rows, [rows[0]] * len(rows), atol=1e-6)
 
 
-def test_a_source_of_masks_is_refused_but_one_such_case_is_not(predict, cli):
+def test_a_source_of_masks_is_read_so_but_one_such_case_is_not(predict, cli):
     Path("masks").mkdir()
     for name in "ab":
         np.save(f"masks/{name}.npy", np.eye(8, dtype=np.float32))
     predict("p", 2)
-    for sources in (["masks"], ["p", "masks"], ["masks/a.npy", "masks/b.npy"]):
+    for sources in (["masks"], ["masks/a.npy", "masks/b.npy"]):
         outcome = cli("score", *sources, "-o", "t.csv")
-        assert outcome.code == 2
-        assert "no uncertainty" in outcome.err and "--save_probabilities" in outcome.err
-    assert not Path("t.csv").exists()
+        assert outcome.code == 0
+        assert "no probabilities" in outcome.err and "--save_probabilities" in outcome.err
     shutil.copy("masks/a.npy", "p")
     for sources in ("p", sorted(Path("p").iterdir())):
         table = dubio.score(sources)

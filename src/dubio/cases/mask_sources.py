@@ -9,7 +9,7 @@ from dubio.cases.label_maps import has_one_hot_classes, open_stored_mask
 from dubio.cases.members import open_members
 from dubio.cases.numbering import VOID
 from dubio.cases.objects import may_number_objects, number_objects
-from dubio.cases.tally import Tally, are_graded, are_speckled, are_tiled, labels_of, tally_of
+from dubio.cases.tally import FEW, Tally, are_graded, are_speckled, are_tiled, labels_of, tally_of
 from dubio.errors import AmbiguousInputError, InputError, add_advice, warn, within
 from dubio.formats import open_array
 from dubio.formats.stored import StoredArray
@@ -23,16 +23,12 @@ from dubio.sources.options import ReadOptions
 
 #: Once so many files that are not blank have been seen, a survey ends at so many pixels.
 _LEAST_FILES, _MOST_PIXELS = 8, 2**28
-#: So few values are labels however they lie.
-_FEW = 5
 _TELLING_RUNS = 10_000
 
 
 def settle(source: str, cases: list[CaseFiles], options: ReadOptions) -> list[CaseFiles]:
     """The source's cases, marked as masks if that is what they are."""
     if options.kind not in ("auto", "probabilities", "masks"):
-        return cases
-    if options.kind != "masks" and any(map(_is_no_mask, cases)):
         return cases
     tallies = _survey([path for case in cases for path in case.predictions], options)
     if options.kind != "masks" and not (tallies and _are_masks(source, tallies, cases, options)):
@@ -41,10 +37,6 @@ def settle(source: str, cases: list[CaseFiles], options: ReadOptions) -> list[Ca
     unnamed = [case for case in cases if not case.masks]
     reading = _reading(source, tallies, unnamed, options) if unnamed else None
     return [case if case.masks else replace(case, masks=reading) for case in cases]
-
-
-def _is_no_mask(case: CaseFiles) -> bool:
-    return bool(tools.exports_among([case.predictions[0]], "prediction"))
 
 
 def _survey(paths: list[Path], options: ReadOptions) -> list[Tally]:
@@ -111,16 +103,18 @@ def _has_many_shades(tally: Tally) -> bool:
 def _are_masks(source: str, tallies: list[Tally], cases: list[CaseFiles], options: ReadOptions) -> bool:
     """Whether whole numbers are labels. Where they could be faint probabilities too, the user must say."""
     labels = labels_of(tallies)
+    if labels != {0} and tools.exports_among([case.predictions[0] for case in cases], "prediction"):
+        return False
     if all(map(_is_binary, tallies)):
         return options.kind == "auto" and _are_binary_masks(source, tallies, options)
     if not -1 <= min(labels) <= 1 or _has_class_axis(cases[0], options):
         return False
     in_regions = not are_speckled(tallies) and not are_graded(tallies)
-    is_evident = in_regions or max(labels) <= 2 or (len(labels) <= _FEW and not are_graded(tallies))
+    is_evident = in_regions or max(labels) <= 2 or (len(labels) <= FEW and not are_graded(tallies))
     if _is_high(tallies):
         if not (in_regions and _high_values_are_labels(tallies, options)):
             return False
-    elif not is_evident and not (options.kind == "auto" and len(labels) <= _FEW):
+    elif not is_evident and not (options.kind == "auto" and len(labels) <= FEW):
         return _undecided(source, tallies, options)
     if options.kind == "probabilities":
         raise AmbiguousInputError(
@@ -157,7 +151,7 @@ def _high_values_are_labels(tallies: list[Tally], options: ReadOptions) -> bool:
     if options.kind == "auto" and max(labels) <= VOID // 2 and VOID not in labels_of(tallies):
         return True  # as probabilities they would find nothing in any case
     neighbours = sum(label + 1 in labels for label in labels)
-    return neighbours >= _FEW and not are_tiled(tallies)
+    return neighbours >= FEW and not are_tiled(tallies)
 
 
 def _undecided(source: str, tallies: list[Tally], options: ReadOptions) -> bool:

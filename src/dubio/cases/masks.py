@@ -76,8 +76,7 @@ class Mask:
         """One label a pixel, from equal colours or one-hot channels."""
         if len(planes) in (3, 4) and all(np.array_equal(planes[0], plane) for plane in planes[1:3]):
             return whole_numbers(planes[0], self.path)
-        hot = 255 if planes.max() == 255 else 1
-        if ((planes == 0) | (planes == hot)).all() and (np.count_nonzero(planes, axis=0) == 1).all():
+        if ((planes == 0) | (planes == 1)).all() and (planes.sum(axis=0, dtype=np.float32) == 1).all():
             return planes.argmax(axis=0)
         raise InputError(
             f"has {len(planes)} values a pixel (shape {self.array.stored.shape}), but a mask "

@@ -12,7 +12,7 @@ from dubio.cases.bands import MapSource
 from dubio.cases.label_maps import held, on_one_grid, open_label_maps
 from dubio.cases.mask_reader import MaskReader
 from dubio.cases.masks import Mask, open_mask
-from dubio.cases.numbering import IGNORE_VOID, VOID, NumberedMask, Numbering, special_labels
+from dubio.cases.numbering import IGNORE_VOID, SEVERAL_LABELS, VOID, NumberedMask, Numbering, special_labels
 from dubio.cases.organ_masks import OrganMasks
 from dubio.cases.placement import headers_disagree, names_its_axes
 from dubio.cases.predictions import Predictions
@@ -37,7 +37,8 @@ _READ_AS = {
     MaskReading.OBJECTS: "their labels number objects, which are all class 1",
 }
 _OVERLAP = "organs overlap, and the smaller one has those pixels"
-#: More labels than a speckled mask has.
+_OBJECTS_IN_TRUTH = "The truth has several labels, taken as numbered objects: every label but 0 is class 1."
+#: A speckled file with more values than this is no mask.
 _SHADES = 64
 
 
@@ -210,6 +211,8 @@ def _truth(
     truth = resolve_truth(
         placed, source, mask, files.convention, background=background, void=source.ignore, classes=classes
     )
+    if truth.mask.numbering.remark == SEVERAL_LABELS:  # whose advice is for probabilities
+        return replace(truth, remarks=(_OBJECTS_IN_TRUTH,))
     if not files.true_organs or set(numbers) == set(files.annotated):
         return truth
     one_sided = sorted(set(numbers) ^ set(files.annotated))

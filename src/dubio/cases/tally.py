@@ -1,5 +1,6 @@
 """What the whole numbers in a file look like: which occur, and whether they form regions or gradients."""
 
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
@@ -11,6 +12,8 @@ from dubio.maps.blocks import Region, blocks_as_stored
 from dubio.maps.probe import full_scale
 
 _PIECE = 2**22
+#: So few values are labels however they lie.
+FEW = 5
 
 
 @dataclass
@@ -22,6 +25,9 @@ class Tally:
     pixels: int
     #: Each value, and where it first occurs as a share of each side.
     places: dict[int, tuple[float, ...]] = field(default_factory=dict)
+    #: For each value, how many runs it has and how many pixels.
+    runs_of: Counter[int] = field(default_factory=Counter)
+    pixels_of: Counter[int] = field(default_factory=Counter)
     runs: int = 0
     #: Runs of one pixel, and runs of about the usual length.
     specks: int = 0
@@ -48,11 +54,14 @@ class Tally:
         self.usual += int(np.count_nonzero(np.abs(lengths - np.median(lengths)) <= 1))
         self.steps += len(starts) - 1
         self.gentle += int(np.count_nonzero(np.abs(np.diff(whole)) == 1))
-        labels, first = np.unique(whole, return_index=True)
+        found, first, which = np.unique(whole.astype(np.int64), return_index=True, return_inverse=True)
+        labels = found.tolist()
+        self.runs_of.update(dict(zip(labels, np.bincount(which).tolist(), strict=True)))
+        self.pixels_of.update(dict(zip(labels, np.bincount(which, lengths).tolist(), strict=True)))
         indices = np.transpose(np.unravel_index(starts[first], values.shape))
         places = (indices + [piece.start for piece in region]) / shape
-        for label, place in zip(labels.tolist(), places.tolist(), strict=True):
-            self.places.setdefault(int(label), tuple(place))
+        for label, place in zip(labels, places.tolist(), strict=True):
+            self.places.setdefault(label, tuple(place))
         return True
 
 
@@ -76,13 +85,18 @@ def labels_of(tallies: list[Tally]) -> set[int]:
 
 
 def are_speckled(tallies: list[Tally]) -> bool:
-    """Whether most values differ from both neighbours, as probabilities do across a boundary."""
+    """Whether most runs, or the runs of most values, are of one pixel, as where probabilities rise."""
+    thin = [tally.pixels_of[label] < 2 * runs for tally in tallies for label, runs in tally.runs_of.items()]
+    if 2 * sum(thin) > len(thin):
+        return True
     return 2 * sum(tally.specks for tally in tallies) > sum(tally.runs for tally in tallies)
 
 
 def are_graded(tallies: list[Tally]) -> bool:
     """Whether the values rise and fall one step at a time, as faint probabilities do."""
-    return sum(tally.gentle for tally in tallies) >= 0.9 * sum(tally.steps for tally in tallies)
+    # A few classes often lie one inside the other. Many do not.
+    share = 0.9 if len(labels_of(tallies)) <= FEW else 0.7
+    return sum(tally.gentle for tally in tallies) >= share * sum(tally.steps for tally in tallies)
 
 
 def are_tiled(tallies: list[Tally]) -> bool:
