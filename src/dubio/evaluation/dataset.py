@@ -8,7 +8,7 @@ import pandas as pd
 
 from dubio.errors import InputError, warn, within
 from dubio.messages import option
-from dubio.monitor.fitted import FittedMonitor
+from dubio.monitor.fitting import FittedMonitor
 from dubio.table.settings import read_settings, require_same_settings
 from dubio.table.values import case_names, is_ok, read_dice, read_scores, why_unusable
 

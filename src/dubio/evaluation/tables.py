@@ -15,7 +15,7 @@ from dubio.evaluation.gradual import rising_shares
 from dubio.evaluation.histograms import histograms
 from dubio.evaluation.methods import Fitted, fit_mixtures, judge
 from dubio.evaluation.metrics import risk_coverage_curve, roc_curve
-from dubio.monitor.fitted import cases_needed
+from dubio.monitor.flags import cases_needed
 from dubio.progress import progress
 
 #: Every table that an evaluation can give. Those that the data do not allow are left out.

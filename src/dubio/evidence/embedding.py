@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from dubio.cases.grids import Image
+from dubio.cases.oriented import Oriented
 from dubio.errors import within
 from dubio.evidence.encoder_files import Stamp, stamp_of
 from dubio.evidence.thumbnails import thumbnails
@@ -20,9 +20,9 @@ if TYPE_CHECKING:
 _TURN = threading.Lock()
 
 
-def embed(image: Image, spacing: tuple[float, ...] | None, encoder: str) -> np.ndarray:
+def embed(image: Oriented, spacing: tuple[float, ...] | None, encoder: str) -> np.ndarray:
     """One finite float32 vector, whose length depends on the encoder only."""
-    pictures = thumbnails(image.array, spacing)
+    pictures = thumbnails(image, spacing)
     with _TURN, within(option("encoder", encoder)):
         return _loaded(encoder, stamp_of(encoder)).embed(pictures)
 

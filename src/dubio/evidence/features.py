@@ -6,7 +6,7 @@ from typing import Any
 from dubio.cases.grids import zoom_of
 from dubio.cases.oriented import Oriented
 from dubio.cases.resolved import ResolvedCase
-from dubio.errors import InputError, wording
+from dubio.errors import InputError, stopping_the_run, wording
 from dubio.evidence import fit, image, shape
 from dubio.evidence.embedding import check_encoder, embed
 from dubio.evidence.windows import windows_of
@@ -29,10 +29,14 @@ def features_of(
             notes.append(f"no shape evidence: the mask has more than {shape.MOST_CLASSES} classes")
         cells |= values or {}
     if files.image and ("image" in kinds or encoder):
+        with stopping_the_run():
+            weights = encoder and check_encoder(encoder)
         try:
             cells |= _from_image(case, "image" in kinds, encoder, notes)
         except InputError as error:
             notes.append(f"no evidence from the image: {wording(error).command_line}")
+        if "embedding.0" in cells:
+            cells |= {"encoder": encoder, "encoder_weights": f"#{weights}"}
     return {name: _short(value) for name, value in cells.items()}, notes
 
 
@@ -43,7 +47,6 @@ def _from_image(case: ResolvedCase, is_measured: bool, encoder: str | None, note
     if is_measured:
         cells |= _image_features(case, array, notes)
     if encoder:
-        cells |= {"encoder": encoder, "encoder_weights": f"#{check_encoder(encoder)}"}
         vector = embed(array, case.spacing, encoder)
         cells |= {f"embedding.{place}": value for place, value in enumerate(vector.tolist())}
     return cells

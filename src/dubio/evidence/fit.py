@@ -1,4 +1,4 @@
-"""The evidence in how a mask fits its image: what lies inside each class, and whether its outline is an edge."""
+"""How a mask fits its image: what lies inside each class, and whether its outline follows an edge."""
 
 from collections import defaultdict
 from math import asinh, log, sqrt
@@ -103,7 +103,9 @@ def _grey_of(slab: Slab, image: Oriented, zoom: int, scale: Scale) -> np.ndarray
     else:
         kept = (..., *[slice(zoom // 2, None, zoom)] * len(rest))
         planes = range(slab.first * zoom + zoom // 2, stop * zoom, zoom)
-        values = np.concatenate([image.read((channels, slice(at, at + 1), *rest))[kept].copy() for at in planes], 1)
+        values = np.concatenate(
+            [image.read((channels, slice(at, at + 1), *rest))[kept].copy() for at in planes], 1
+        )
     grey = np.ascontiguousarray(as_volume(scale.grey(values)))
     grey[~(np.abs(grey) < _LARGEST)] = 0
     return grey

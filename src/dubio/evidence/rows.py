@@ -24,7 +24,7 @@ def row_of(files: CaseFiles, case: ResolvedCase, scores: Selection, options: Rea
     """Measure the chosen kinds of evidence in a resolved case, and its Dice if it has truth."""
     counter = DiceCounter(case, case.truth) if case.truth and case.has_labels else None
     watched = replace(case, bands=counter.bands) if counter else case
-    kinds = kinds_to_measure(options, scores)
+    kinds = kinds_to_monitor(options, scores) or (KINDS if scores is None else ("map",))
     evidence = [map_evidence.measure(watched, scores)] if "map" in kinds else []
     features, notes = features_of(watched, files, kinds, options.encoder)
     totals = case.totals()
@@ -45,11 +45,11 @@ def row_of(files: CaseFiles, case: ResolvedCase, scores: Selection, options: Rea
     return row | _circumstances(files, case) | features
 
 
-def kinds_to_measure(options: ReadOptions, scores: Selection) -> tuple[str, ...]:
-    """Whoever chooses scores and no kinds gets just those scores, and the embedding if they name an encoder."""
-    if options.evidence or scores is None:
-        return options.evidence or KINDS
-    return ("map", "embedding") if options.encoder else ("map",)
+def kinds_to_monitor(options: ReadOptions, scores: Selection) -> tuple[str, ...] | None:
+    """The kinds that the user has asked for. None means all there are or, with `scores`, just those."""
+    if options.evidence is None and options.encoder and scores is not None:
+        return ("map", "embedding")
+    return options.evidence
 
 
 def _circumstances(files: CaseFiles, case: ResolvedCase) -> Row:

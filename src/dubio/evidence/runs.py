@@ -119,7 +119,9 @@ def _add_slab(
     sizes = lengths.copy()
     if seam is not None:
         parents[:counted], sizes[:counted] = seam.parents, seam.sizes
-    at_border = areas[0] * (1.0 * (z == 0) + (z == depth - 1)) + areas[1] * (1.0 * (y == 0) + (y == height - 1))
+    at_border = areas[0] * (1.0 * (z == 0) + (z == depth - 1)) + areas[1] * (
+        1.0 * (y == 0) + (y == height - 1)
+    )
     surfaces = lengths * at_border + 2 * areas[2] * (lengths > 0)
     rows = np.arange(0 if seam is None else height, planes * height)
     _link(firsts, ends, labels, rows[rows % height > 0], 1, areas[1], parents, surfaces)

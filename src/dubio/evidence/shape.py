@@ -1,4 +1,4 @@
-"""The evidence in a predicted mask: each class's size, form and place."""
+"""The evidence in a predicted mask: each class's size, form and place. See docs/evidence.md."""
 
 from math import log, prod
 
@@ -13,7 +13,7 @@ MOST_CLASSES = 500
 
 
 def measure(case: ResolvedCase) -> dict[str, float] | None:
-    """The features of each class that is present, or None if there are too many. docs/evidence.md has each."""
+    """The features of each class that is present, or None if there are too many."""
     sums = class_sums(slabs_of(case), case.shape[0], face_areas(case))
     names = structure_names(case, list(sums))
     if len(names) > MOST_CLASSES:

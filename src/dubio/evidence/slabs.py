@@ -42,4 +42,6 @@ def face_areas(case: ResolvedCase) -> np.ndarray:
 def structure_names(case: ResolvedCase, labels: list[int]) -> dict[int, str]:
     """How columns name each of these classes. Background and the ignored label have no name."""
     names = dict(case.convention.class_names) if case.convention.named_classes else {}
-    return {label: names.get(label, str(label)) for label in labels if label not in (case.background, case.ignore)}
+    return {
+        label: names.get(label, str(label)) for label in labels if label not in (case.background, case.ignore)
+    }

@@ -56,7 +56,7 @@ def windows_of(image: Oriented, spacing: tuple[float, ...] | None) -> Windows | 
 
 
 def _spread(length: int, side: int, most: int) -> list[slice]:
-    """Up to `most` stretches of this side that do not overlap, each in the middle of its share of the length."""
+    """Up to `most` stretches of this side that do not overlap, each in the middle of its share."""
     count = min(most, length // side)
     starts = [int((index + 0.5) * length / count - side / 2) for index in range(count)]
     return [slice(start, start + side) for start in starts]

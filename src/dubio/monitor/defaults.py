@@ -15,21 +15,48 @@ SHRINKAGE = 0.1
 #: Mild shifts mostly raise uncertainty, so a rise in these scores counts extra towards novelty.
 RISING, RISE_WEIGHT = ("bca", "aqa_0.9"), 8.0
 
-#: Scores that rise as the model grows less sure of its own mask.
-DOUBT = ("bca", "qfr", "soft_dice_loss", "pairwise_dice_loss")
-#: What stands in for them in a table made without labels, or a classifier's.
-DOUBT_WITHOUT_LABELS = ("aqa_0.9", "plm_10", "avg", "predictive")
+#: Features of shape and image are logarithms or shares. A difference below this is none.
+LEAST_SPREAD = 0.01
 
-#: Novelty adds to priority above this quantile of the reference's, at this rate for each factor of e.
-GATE, RATE = 0.5, 4.0
+#: Scores that rise as the model grows less sure of its mask: the first of these sets that a table has any of.
+#: The last is for a table made without labels, or a classifier's.
+DOUBT = (
+    ("soft_dice_loss",),
+    ("bca", "qfr", "pairwise_dice_loss"),
+    ("aqa_0.9", "plm_10", "avg", "predictive"),
+)
+#: Thick patches of doubt are errors more often than thin rims are. Together these count half.
+PATCHES, PATCH_WEIGHT = ("plm_10", "mor", "bca"), 0.5
+#: With nothing predicted, the expected Dice is 0 however sure the model is. These still tell.
+DOUBT_OF_EMPTY = ("plm_10", "bca", "qfr", "avg")
+#: So many empty predictions in a reference make them usual.
+USUAL_EMPTY = 3
+
+#: The map's z adds to priority above the gate, at the rate. The shape's surprise adds a little throughout.
+GATE, RATE, SHAPE_RATE = 2.0, 4.0, 0.2
+
+#: The share of a reference that each step of the search for strays holds back. No more can be strays.
+SUSPECTED_SHARES = (0.25, 0.15, 0.075)
+STRAY_Z = 5.0
 
 
-def doubt_scores(scores: Sequence[str]) -> list[int]:
-    """The places of the scores that say how unsure the model is, if there are any."""
-    for names in (DOUBT, DOUBT_WITHOUT_LABELS):
-        if places := [place for place, score in enumerate(scores) if score in names]:
-            return places
-    return []
+def doubt_scores(scores: Sequence[str], *, from_votes: bool = False) -> list[str]:
+    """The scores that say how unsure the model is, if any. A few masks' votes are no probabilities."""
+    choices = (("pairwise_dice_loss",), *DOUBT) if from_votes else DOUBT
+    return next(filter(None, ([name for name in names if name in scores] for names in choices)), [])
+
+
+def doubt_weights(scores: Sequence[str], *, from_votes: bool = False) -> dict[str, float]:
+    main = doubt_scores(scores, from_votes=from_votes)
+    weights = dict.fromkeys(main, 1 / max(len(main), 1))
+    for name in PATCHES if main else ():
+        weights[name] = weights.get(name, 0) + PATCH_WEIGHT / len(PATCHES)
+    return weights
+
+
+def doubt_weights_of_empty(scores: Sequence[str]) -> dict[str, float]:
+    names = [name for name in DOUBT_OF_EMPTY if name in scores]
+    return dict.fromkeys(names, 1 / max(len(names), 1))
 
 
 def rise(scores: Sequence[str]) -> np.ndarray:

@@ -1,6 +1,7 @@
 """Whether a batch as a whole has moved away from the reference."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -21,15 +22,18 @@ class Drift:
     sentence: str
 
 
-def batch_drift(novelty: np.ndarray, held_out: np.ndarray, design_effect: float) -> Drift:
+def batch_drift(samples: Sequence[tuple[np.ndarray, np.ndarray]], design_effect: float) -> Drift:
     """Two one-sided tests, joined by Bonferroni's rule: all cases a little more novel, or some much more.
 
     Both compare two samples, because the cases' own p-values share one reference and are not independent.
+    `samples` pairs the novelty of each part of the batch with the reference's that it compares with.
     """
-    if not len(novelty):
+    if not (total := sum(len(novelty) for novelty, _ in samples)):
         return Drift(1.0, False, "There are no valid cases to compare with the reference.")
-    tests = _rank_sum(novelty, held_out, design_effect), _tail_count(novelty, held_out, design_effect)
-    p_value = min(1.0, 2 * min(tests))
+    p_value = 1.0
+    for novelty, held_out in samples:
+        tests = _rank_sum(novelty, held_out, design_effect), _tail_count(novelty, held_out, design_effect)
+        p_value = min(p_value, 2 * min(tests) * (total / len(novelty)))
     figure = "p < 0.001" if p_value < 0.001 else f"p = {p_value:.2g}"
     if p_value <= LEVEL:
         return Drift(p_value, True, f"The batch as a whole has drifted from the reference ({figure}).")

@@ -1,122 +1,180 @@
 """Fits a monitor on a reference's score table."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
 from dubio.errors import InputError, warn
-from dubio.messages import listed, message, option
-from dubio.monitor.defaults import GATE, RATE, doubt_scores
-from dubio.monitor.density import DensityFitter, canonical_order
-from dubio.monitor.fitted import FittedMonitor
-from dubio.monitor.groups import design_effect, group_numbers
+from dubio.maps.measures import DISAGREEMENT
+from dubio.messages import counted, option
+from dubio.monitor.aspects import fit_aspect, joined
+from dubio.monitor.density import DensityFitter
+from dubio.monitor.differences import circumstances_of
+from dubio.monitor.groups import design_effect
+from dubio.monitor.joint import JointMonitor, quality_inputs
+from dubio.monitor.parts import empty_predictions, rows_of
 from dubio.monitor.priority import fit_priority
 from dubio.monitor.quality import Quality, fit_quality
+from dubio.monitor.reference import FEWEST_CASES, Reference, read_reference, require_enough
+from dubio.monitor.single import SingleMonitor
+from dubio.monitor.strays import find_strays
 from dubio.table.columns import EPISTEMIC_PREFIX, RANGE
+from dubio.table.evidence import feature_of
 from dubio.table.score_columns import columns_to_monitor
 from dubio.table.selection import Selection
-from dubio.table.settings import Settings, read_settings
-from dubio.table.values import case_names, is_ok, read_dice, read_scores, why_unusable
+from dubio.table.values import case_names, is_ok, read_dice
 
-FEWEST_CASES = 10
-
-
-@dataclass(frozen=True)
-class _Reference:
-    """The usable cases, in an order that does not depend on that of the table's rows."""
-
-    scores: list[str]
-    values: np.ndarray
-    settings: Settings
-    groups: np.ndarray
-    #: NaN for cases without truth.
-    dice: np.ndarray
+FittedMonitor = JointMonitor | SingleMonitor
+_MOST_NAMED = 10
 
 
 def fit_monitor(
-    table: pd.DataFrame, fitter: DensityFitter, scores: Selection, groups: pd.Series | None
+    table: pd.DataFrame,
+    fitter: DensityFitter,
+    scores: Selection,
+    groups: pd.Series | None,
+    kinds: Sequence[str] | None = None,
 ) -> FittedMonitor:
     """Fit on the table's usable rows. `groups` has a label for each row; by default its column `group`."""
-    reference = _read_reference(table, scores, groups)
-    monitor = _fit(reference, fitter)
-    known = np.count_nonzero(~np.isnan(reference.dice))
+    require_enough(int(is_ok(table).sum()), len(table), "Add more cases that are known to be ordinary.")
+    names = columns_to_monitor(table, scores, kinds)
+    if fitter.method == "gmm":
+        names = _of_the_map(names, kinds)
+    reference = read_reference(table, names, groups)
+    _refuse_one_group(reference)
+    monitor: FittedMonitor
+    if fitter.method == "gmm":
+        monitor = _fit_single(reference, fitter)
+    else:
+        strays = find_strays(
+            reference.parts, reference.groups, empty_predictions(reference.table), fitter.seed
+        )
+        monitor = fit_joint(reference, strays, fitter)
+        monitor = replace(monitor, suspects=_suspects(monitor, reference, strays))
+        _warn_of(monitor.suspects)
+    known = np.count_nonzero(~np.isnan(read_dice(reference.table)))
     if known and monitor.quality is None:
         warn(
             f"Only {known} reference cases have truth, so Dice will not be estimated. "
             f"That takes {FEWEST_CASES} cases, from more than one group."
         )
-    plain = [place for place, name in enumerate(reference.scores) if not name.startswith(EPISTEMIC_PREFIX)]
-    is_sampled = reference.settings.get("samples", ["1"]) != ["1"]
-    if is_sampled and 0 < len(plain) < len(reference.scores):
-        fewer = replace(
-            reference, scores=[reference.scores[place] for place in plain], values=reference.values[:, plain]
-        )
-        return replace(monitor, without_epistemic=_fit(fewer, fitter))
-    return monitor
+
+    of_map = reference.parts["map"].scores if "map" in reference.parts else []
+    epistemic = [name for name in of_map if name.startswith(EPISTEMIC_PREFIX)]
+    if reference.settings.get("samples", ["1"]) == ["1"] or len(epistemic) in (0, len(of_map)):
+        return monitor
+    fewer = reference.without(epistemic)
+    if isinstance(monitor, SingleMonitor):
+        return replace(monitor, without_epistemic=_fit_single(fewer, fitter))
+    return replace(monitor, without_epistemic=fit_joint(fewer, strays, fitter))
 
 
-def _read_reference(table: pd.DataFrame, scores: Selection, groups: pd.Series | None) -> _Reference:
-    _require_enough(int(is_ok(table).sum()), len(table), "Add more cases that are known to be ordinary.")
-    names = columns_to_monitor(table, scores)
-    values, usable = read_scores(table, names)
-    if len(gaps := np.flatnonzero(is_ok(table) & ~usable)):
-        explanation = message(
-            f"{case_names(table)[gaps[0]]} has {why_unusable(table, names, values, gaps[:1])[0]}. ",
-            "To keep such cases, name only complete columns in ",
-            option("scores"),
-            ".",
-        )
-        _require_enough(int(usable.sum()), len(table), explanation)
-        warn(f"{len(gaps)} of the reference's cases are left out: ", explanation)
-    rows = np.flatnonzero(usable)
-    rows = rows[np.argsort(case_names(table)[rows], kind="stable")]
-    rows = rows[canonical_order(values[rows])]
-    settings = read_settings(table, rows)
-    if mixed := [f"{name} {listed(found)}" for name, found in settings.items() if len(found) > 1]:
+def _of_the_map(names: list[str], kinds: Sequence[str] | None) -> list[str]:
+    of_map = [name for name in names if not feature_of(name)]
+    if not of_map or set(kinds or ()) - {"map"}:
         raise InputError(
-            f"The reference mixes scores that were made in different ways: {'; '.join(mixed)}. "
-            "Fit one monitor for each kind."
+            option("method", "gmm"),
+            " is the paper's monitor, which reads an uncertainty map's scores and no other evidence. "
+            "Leave that option out.",
         )
-    return _Reference(
-        names, values[rows], settings, group_numbers(table, groups, rows), read_dice(table)[rows]
-    )
+    return of_map
 
 
-def _require_enough(valid: int, total: int, remedy: object) -> None:
-    if valid < FEWEST_CASES:
-        count = f"{valid} cases" if valid == total else f"{valid} valid cases out of {total}"
-        raise InputError(
-            f"The reference has {count}, and a monitor needs at least {FEWEST_CASES} "
-            "(19 to flag at alpha 0.05). ",
-            remedy,
-        )
+def _refuse_one_group(reference: Reference) -> None:
+    for name, part in reference.parts.items():
+        if len(set(reference.groups[part.has])) < 2:
+            raise InputError(
+                f"The reference cases with {name} evidence are all of one group, so none can be held out. "
+                "Give it for the others too, or leave it out of ",
+                option("evidence"),
+                ".",
+            )
 
 
-def _fit(reference: _Reference, fitter: DensityFitter) -> FittedMonitor:
-    values, scores, groups = reference.values, reference.scores, reference.groups
-    density = fitter.fit(values, scores)
-    held_out = fitter.held_out(density, values, scores, groups)
-    doubt = doubt_scores(scores) if fitter.method == "default" else []
-    return FittedMonitor(
+def _fit_single(reference: Reference, fitter: DensityFitter) -> SingleMonitor:
+    part, groups = reference.parts["map"], reference.groups
+    density = fitter.fit(part.values, part.scores)
+    held_out = fitter.held_out(density, part.values, part.scores, groups)
+    return SingleMonitor(
         method=fitter.method,
         scaling=fitter.scaling,
-        scores=scores,
+        scores=part.scores,
         settings=reference.settings,
-        ranges=np.quantile(values, list(RANGE.values()), axis=0).T,
+        ranges=_ranges(part.values),
         density=density,
         held_out=np.sort(held_out),
         groups=int(groups.max()) + 1,
         design_effect=design_effect(held_out, groups),
-        priority=fit_priority(values, doubt, held_out, GATE, RATE) if doubt else None,
-        quality=_fit_quality(reference, fitter.seed),
+        priority=None,
+        quality=_fit_quality(reference, part.values, part.has, fitter.seed),
     )
 
 
-def _fit_quality(reference: _Reference, seed: int) -> Quality | None:
-    """The estimate of Dice, if enough cases from more than one group have truth."""
-    known = ~np.isnan(reference.dice)
+def fit_joint(reference: Reference, strays: np.ndarray, fitter: DensityFitter) -> JointMonitor:
+    """The default monitor. It learns nothing from the strays, and keeps only how far they are."""
+    groups, ordinary = reference.groups, ~strays
+    aspects = {
+        name: fit_aspect(name, part, ordinary, groups, fitter) for name, part in reference.parts.items()
+    }
+    distances = {name: aspect.reference_distance for name, aspect in aspects.items()}
+    z = {name: aspect.z(distances[name][ordinary]) for name, aspect in aspects.items()}
+    parts, table = rows_of(reference.parts, ordinary), reference.table[ordinary]
+    from_votes = reference.settings.get("measure") == [DISAGREEMENT]
+    values, has = quality_inputs(reference.parts, distances)
+    return JointMonitor(
+        scaling=fitter.scaling,
+        aspects=aspects,
+        settings=reference.settings,
+        circumstances=circumstances_of(table),
+        ranges=np.vstack([_ranges(part.values[part.has]) for part in parts.values()]),
+        strays=np.flatnonzero(strays).tolist(),
+        groups=int(groups.max()) + 1,
+        design_effect=design_effect(joined(z), pd.factorize(groups[ordinary])[0]),
+        priority=fit_priority(parts.get("map"), z, empty_predictions(table), from_votes=from_votes),
+        quality=_fit_quality(reference, values, has & ordinary, fitter.seed),
+    )
+
+
+def _ranges(values: np.ndarray) -> np.ndarray:
+    """A row for each column. One that only strays have a value in is all 0."""
+    filled = np.where(np.isnan(values).all(axis=0), 0, values)
+    return np.nanquantile(filled, list(RANGE.values()), axis=0).T
+
+
+def _fit_quality(reference: Reference, values: np.ndarray, rows: np.ndarray, seed: int) -> Quality | None:
+    """The estimate of Dice, if enough of these rows, from more than one group, have truth."""
+    dice = read_dice(reference.table)
+    known = rows & ~np.isnan(dice)
     groups = pd.factorize(reference.groups[known])[0]
     if known.sum() < FEWEST_CASES or groups.max() == 0:
         return None
-    return fit_quality(reference.values[known], reference.dice[known], groups, np.random.default_rng(seed))
+    return fit_quality(values[known], dice[known], groups, np.random.default_rng(seed))
+
+
+def _suspects(monitor: JointMonitor, reference: Reference, strays: np.ndarray) -> dict[str, str]:
+    """Each stray's name and reason, the farthest first."""
+    distances = {name: aspect.reference_distance[strays] for name, aspect in monitor.aspects.items()}
+    table, novel = reference.table[strays], np.ones(strays.sum(), bool)
+    _, why = monitor.ranked(
+        table, rows_of(reference.parts, strays), distances, novel, "the rest of the reference"
+    )
+    novelty = joined({name: aspect.z(distances[name]) for name, aspect in monitor.aspects.items()})
+    return {case_names(table)[row]: why[row] for row in np.argsort(-novelty, kind="stable")}
+
+
+def _warn_of(suspects: dict[str, str]) -> None:
+    if not suspects:
+        return
+    named = [f"\n  {name}: {why}" for name, why in suspects.items()][:_MOST_NAMED]
+    more = f"\n  and {len(suspects) - len(named):,} more" if len(suspects) > len(named) else ""
+    warn(suspects_sentence(len(suspects)), *named, more)
+
+
+def suspects_sentence(count: int) -> str:
+    it, does = ("it", "does") if count == 1 else ("them", "do")
+    return (
+        f"{counted(count, 'reference case')} {does} not seem to belong with the rest. The monitor learns "
+        f"nothing from {it}, and flags new cases like {it}. If such cases are ordinary, add more of them."
+    )

@@ -1,38 +1,109 @@
-"""The order of review when there is no reference."""
+"""The order of review when there is no reference: against the bulk of the batch itself, or by doubt alone."""
+
+from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
 
+from dubio.maps.measures import DISAGREEMENT
+from dubio.monitor.aspects import joined
 from dubio.monitor.defaults import doubt_scores
+from dubio.monitor.density import DensityFitter
+from dubio.monitor.fitting import fit_joint
+from dubio.monitor.parts import Part, Parts, by_aspect, empty_predictions, read_parts, rows_of
+from dubio.monitor.reference import Reference, common_aspects, in_canonical_order
+from dubio.monitor.strays import find_outside_bulk
 from dubio.table.columns import subject
+from dubio.table.evidence import feature_of
 from dubio.table.score_columns import columns_to_monitor
-from dubio.table.values import case_names, numbers, read_scores, why_unusable
+from dubio.table.settings import read_settings
+from dubio.table.values import case_names
+
+#: A smaller batch has no bulk to speak of.
+FEWEST_FOR_BULK = 20
+#: The bulk is learnt from at most about so many cases.
+_MOST_FITTED = 5000
+#: A case is worded as unusual from this z on, in any aspect.
+_UNUSUAL = 3.0
 
 
-def rank_without_reference(table: pd.DataFrame) -> pd.DataFrame:
-    """A table like `Monitor.check`'s that flags nothing. Priority is the mean of the scores of doubt.
+def rank_without_reference(
+    table: pd.DataFrame, kinds: Sequence[str] | None = None, seed: int = 0
+) -> pd.DataFrame:
+    """A table like `Monitor.check`'s that has no p-values and flags nothing.
 
-    They are taken as they are, so a case's priority does not depend on the others.
+    It has a novelty if the cases were held against each other, and none if they were too few for that.
     """
-    scores = columns_to_monitor(table, None)
-    scores = [scores[place] for place in doubt_scores(scores)] or scores
-    values, usable = read_scores(table, scores)
-    reasons = np.empty(len(table), object)
-    reasons[~usable] = why_unusable(table, scores, values, np.flatnonzero(~usable))
-    reasons[usable] = [_reason(dict(zip(scores, row, strict=True))) for row in values[usable].tolist()]
-    if "foreground" in table:
-        reasons[usable & (numbers(table, "foreground") == 0)] = "no foreground was predicted"
-    priority = np.full(len(table), np.nan)
-    priority[usable] = values[usable].mean(axis=1)
-    columns = {"case": case_names(table), "priority": priority, "novelty": np.nan, "p_value": np.nan}
-    return pd.DataFrame(columns | {"flagged": False, "reason": reasons}, index=table.index)
+    parts, causes = read_parts(table, by_aspect(columns_to_monitor(table, None, kinds)))
+    rows = in_canonical_order(table, parts, causes == "")
+    usable, parts = table.iloc[rows], rows_of(parts, rows)
+    common = {name: parts[name] for name in common_aspects(parts)}
+    settings = read_settings(table, rows)
+    from_votes = settings.get("measure") == [DISAGREEMENT]
+
+    priority, novelty = np.full((2, len(table)), np.nan)
+    is_uniform = all(len(found) == 1 for found in settings.values())
+    if is_uniform and all(part.has.sum() >= FEWEST_FOR_BULK for part in common.values()):
+        batch = Reference(
+            usable.drop(columns="dice", errors="ignore"), rows, common, settings, np.arange(len(rows))
+        )
+        priority[rows], novelty[rows], causes[rows] = _against_the_bulk(batch, seed)
+    else:
+        priority[rows], causes[rows] = _by_doubt(parts, empty_predictions(usable), from_votes)
+    columns = {"case": case_names(table), "priority": priority, "novelty": novelty, "p_value": np.nan}
+    return pd.DataFrame(columns | {"flagged": False, "reason": causes}, index=table.index)
 
 
-def _reason(scores: dict[str, float]) -> str:
-    if "soft_dice_loss" not in scores:
-        name = "bca" if "bca" in scores else max(scores, key=scores.__getitem__)
+def _against_the_bulk(batch: Reference, seed: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each case's priority, novelty and reason, by a monitor that it had no part in."""
+    outside = find_outside_bulk(batch.parts, batch.groups, seed)
+    outside |= np.random.default_rng(seed).permutation(len(outside)) >= _MOST_FITTED
+    monitor = fit_joint(batch, outside, DensityFitter(seed=seed))
+    distances = {name: aspect.reference_distance for name, aspect in monitor.aspects.items()}
+    z = {name: aspect.z(distances[name]) for name, aspect in monitor.aspects.items()}
+    novel = np.nan_to_num(list(z.values())).max(axis=0) >= _UNUSUAL
+    priority, why = monitor.ranked(batch.table, batch.parts, distances, novel, "the rest of the batch")
+    return priority, joined(z), why
+
+
+def _by_doubt(parts: Parts, empty: np.ndarray, from_votes: bool) -> tuple[np.ndarray, np.ndarray]:
+    """Scores are taken as they are, so a case's priority does not depend on the others."""
+    priority, why = (
+        np.zeros(len(empty)),
+        np.full(len(empty), "nothing to rank it by without a reference", object),
+    )
+    if shape := parts.get("shape"):
+        priority[shape.has], why[shape.has] = _by_pieces(shape.of(shape.has))
+    if part := parts.get("map"):
+        names = doubt_scores(part.scores, from_votes=from_votes) or part.scores
+        values = part.values[part.has]
+        priority[part.has] = values[:, [part.scores.index(name) for name in names]].mean(axis=1)
+        why[part.has] = [
+            _on_doubt(dict(zip(part.scores, row, strict=True)), names) for row in values.tolist()
+        ]
+    why[empty] = "no foreground was predicted"
+    return priority, why
+
+
+def _by_pieces(shape: Part) -> tuple[np.ndarray, list[str]]:
+    """A mask's only sign of doubt is that a class falls apart. From 0 for whole classes to 1 for none."""
+    places = [
+        at for at, feature in enumerate(map(feature_of, shape.scores)) if feature and feature.name == "pieces"
+    ]
+    pieces = np.exp(np.ma.masked_invalid(shape.values[:, places]).mean(axis=1).filled(np.inf))
+    why = [f"a class is in about {count:.1f} pieces, counted by their size" for count in pieces]
+    return 1 - 1 / pieces, [
+        text if count >= 1.05 else "each class is in one piece, or nearly"
+        for text, count in zip(why, pieces, strict=True)
+    ]
+
+
+def _on_doubt(scores: dict[str, float], names: list[str]) -> str:
+    agreement = f"agree with a Dice of {1 - scores.get('pairwise_dice_loss', 0):.2f}"
+    if names == ["pairwise_dice_loss"]:
+        return f"the members {agreement}"
+    if "soft_dice_loss" not in names:
+        name = "bca" if "bca" in names else max(names, key=scores.__getitem__)
         return f"{subject(name)} is {scores[name]:.2g}"
     reason = f"the model expects a Dice of about {1 - scores['soft_dice_loss']:.2f}"
-    if "pairwise_dice_loss" in scores:
-        reason += f", and its samples agree with a Dice of {1 - scores['pairwise_dice_loss']:.2f}"
-    return reason
+    return f"{reason}, and its samples {agreement}" if "pairwise_dice_loss" in scores else reason

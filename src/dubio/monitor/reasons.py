@@ -1,4 +1,4 @@
-"""Plain sentences that say why a case stands out."""
+"""Words for the scores of the map in which a case stands out most."""
 
 from collections.abc import Sequence
 from functools import lru_cache
@@ -35,6 +35,9 @@ UNUSUAL, _FAR = 0.8, 2.0
 #: A second cause is named if it weighs this share of the first.
 _SECOND = 0.3
 
+#: Up to this p-value, or alpha if that is larger, a case's reason explains its novelty.
+NOTABLE = 0.1
+
 TYPICAL = "like the reference cases"
 
 
@@ -59,15 +62,22 @@ def deviations(values: np.ndarray, ranges: np.ndarray) -> np.ndarray:
     return (values - median) / np.maximum(reach, np.maximum((most - least) / 10, 1e-100))
 
 
-def sentences(scores: Sequence[str], weights: np.ndarray, away: np.ndarray) -> list[str]:
+def sentences(
+    scores: Sequence[str], weights: np.ndarray, away: np.ndarray, against: str = "the reference"
+) -> list[str]:
     """For each case, a sentence from the scores of greatest weight. `away` comes from `deviations`."""
     phrases = [_phrases(score) for score in scores]
     orders = np.argsort(-weights, axis=1, kind="stable")[:, :6].tolist()
-    return [_sentence(phrases, *case) for case in zip(orders, weights.tolist(), away.tolist(), strict=True)]
+    cases = zip(orders, weights.tolist(), away.tolist(), strict=True)
+    return [_sentence(phrases, *case, against) for case in cases]
 
 
 def _sentence(
-    phrases: list[tuple[str, str, str]], order: list[int], weights: list[float], away: list[float]
+    phrases: list[tuple[str, str, str]],
+    order: list[int],
+    weights: list[float],
+    away: list[float],
+    against: str,
 ) -> str:
     """Up to two clauses on different topics, for the weightiest scores that are unusual by themselves."""
     clauses: dict[str, str] = {}
@@ -79,6 +89,6 @@ def _sentence(
             clauses.setdefault(topic, phrase.format("far " if abs(away[place]) > _FAR else ""))
     if clauses:
         comma = "," if len(clauses) > 1 else ""
-        return f"{', and '.join(clauses.values())}{comma} than in the reference"
+        return f"{', and '.join(clauses.values())}{comma} than in {against}"
     _, rise, fall = phrases[order[0]]
     return (rise if away[order[0]] > 0 else fall).format("") + " than the case's other scores would suggest"

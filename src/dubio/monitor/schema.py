@@ -11,17 +11,24 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, FiniteFloat, PlainValidator
 
 from dubio.errors import InputError, wording
+from dubio.monitor.aspects import Aspect
 from dubio.monitor.density import Density
-from dubio.monitor.fitted import FittedMonitor
+from dubio.monitor.differences import Circumstances
+from dubio.monitor.fitting import FittedMonitor
 from dubio.monitor.gaussian import Gaussian
+from dubio.monitor.integrity import try_out
+from dubio.monitor.joint import JointMonitor
 from dubio.monitor.mixture import Mixture
-from dubio.monitor.priority import Priority
+from dubio.monitor.priority import Doubt, Priority
 from dubio.monitor.quality import Quality
 from dubio.monitor.scaling import Beta, Linear, Quantile
-from dubio.table.columns import RANGE
+from dubio.monitor.single import SingleMonitor
+from dubio.monitor.version_1 import FirstPriority
+from dubio.monitor.wide import WideGaussian
 from dubio.validation import validated
 
-FORMAT = 1
+#: Version 1 has only the layout `_Single`. Version 2 adds `_Joint`, and `aspects` tells the two apart.
+FORMAT = 2
 MAKE_ONE = "Make one with: dubio fit REFERENCE -o monitor.json"
 
 
@@ -46,9 +53,15 @@ class _Part(BaseModel):
 
     def build(self) -> Any:
         """The object that was stored."""
-        fields = {name: value.build() if isinstance(value, _Part) else value for name, value in self}
+        fields = {name: _built(value) for name, value in self}
         del fields["kind"]
         return self.stores(**fields)
+
+
+def _built(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {name: _built(each) for name, each in value.items()}
+    return value.build() if isinstance(value, _Part) else value
 
 
 class _Linear(_Part):
@@ -98,8 +111,8 @@ class _Density(_Part):
     model: _Gaussian | _Mixture = Field(discriminator="kind")
 
 
-class _Priority(_Part):
-    stores = Priority
+class _FirstPriority(_Part):
+    stores = FirstPriority
     kind: Literal["priority"] = "priority"
     places: list[int]
     mean: Array
@@ -116,8 +129,8 @@ class _Quality(_Part):
     folds: list[int]
 
 
-class _Monitor(_Part):
-    stores = FittedMonitor
+class _Single(_Part):
+    stores = SingleMonitor
     kind: Literal["dubio monitor"] = "dubio monitor"
     method: str
     scaling: str
@@ -128,9 +141,71 @@ class _Monitor(_Part):
     held_out: Array
     groups: int
     design_effect: FiniteFloat = Field(ge=1)
-    priority: _Priority | None
+    priority: _FirstPriority | None
     quality: _Quality | None
-    without_epistemic: "_Monitor | None" = None
+    without_epistemic: "_Single | None" = None
+
+
+class _Wide(_Part):
+    stores = WideGaussian
+    kind: Literal["wide gaussian"] = "wide gaussian"
+    mean: Array
+    weight: Array
+    directions: Array
+    rest: FiniteFloat = Field(gt=0)
+    typical: Array
+
+
+class _Aspect(_Part):
+    stores = Aspect
+    kind: Literal["aspect"] = "aspect"
+    scores: list[str]
+    model: _Density | _Wide = Field(discriminator="kind")
+    centre: FiniteFloat
+    scale: FiniteFloat = Field(gt=0)
+    held_out: Array
+
+
+class _Doubt(_Part):
+    stores = Doubt
+    kind: Literal["doubt"] = "doubt"
+    weights: Array
+    offset: FiniteFloat
+    percentiles: Array
+
+
+class _Priority(_Part):
+    stores = Priority
+    kind: Literal["joint priority"] = "joint priority"
+    doubt: _Doubt | None
+    doubt_of_empty: _Doubt | None
+    z_of_empty: dict[str, FiniteFloat]
+    gate: FiniteFloat
+    rate: FiniteFloat
+    shape_rate: FiniteFloat
+
+
+class _Circumstances(_Part):
+    stores = Circumstances
+    kind: Literal["circumstances"] = "circumstances"
+    texts: dict[str, list[str]]
+    sizes: dict[str, list[str]]
+
+
+class _Joint(_Part):
+    stores = JointMonitor
+    kind: Literal["dubio monitor"] = "dubio monitor"
+    scaling: str
+    settings: dict[str, list[str]]
+    circumstances: _Circumstances
+    strays: list[int]
+    groups: int
+    design_effect: FiniteFloat = Field(ge=1)
+    priority: _Priority
+    quality: _Quality | None
+    ranges: Array
+    aspects: dict[str, _Aspect] = Field(min_length=1)
+    without_epistemic: "_Joint | None" = None
 
 
 _PARTS = {part.stores: part for part in _Part.__subclasses__()}
@@ -147,6 +222,8 @@ def _stored(value: Any) -> Any:
     """A value as JSON holds it. An optional field that is None is left out."""
     if isinstance(value, np.ndarray):
         return value.tolist()
+    if isinstance(value, dict):
+        return {name: _stored(each) for name, each in value.items()}
     if type(value) not in _PARTS:
         return value
     stored = {}
@@ -164,41 +241,17 @@ def from_text(text: str | bytes) -> FittedMonitor:
         document = json.loads(text)
     except (ValueError, RecursionError) as error:
         raise InputError(f"is not a monitor, or is cut short (it is not JSON). {MAKE_ONE}") from error
-    if not isinstance(document, dict) or document.get("kind") != _Monitor.model_fields["kind"].default:
+    if not isinstance(document, dict) or document.get("kind") != _Single.model_fields["kind"].default:
         raise InputError(f"is not a monitor. {MAKE_ONE}")
-    if document.get("format") != FORMAT:
+    if document.get("format") not in (1, FORMAT):
         raise InputError(
-            f"has format version {document.get('format')}, and this dubio reads version {FORMAT}. "
+            f"has format version {document.get('format')}, and this dubio reads versions 1 and {FORMAT}. "
             "Upgrade dubio, or fit the monitor again."
         )
     try:
-        monitor = validated(_Monitor, document).build()
-        _try_out(monitor)
+        monitor = validated(_Joint if "aspects" in document else _Single, document).build()
+        try_out(monitor)
     except (TypeError, ValueError, IndexError, ArithmeticError) as error:
         cause = wording(error).python.rstrip(".")
         raise InputError(f"is damaged ({cause}). Restore it, or fit the monitor again.") from error
     return monitor
-
-
-def _try_out(monitor: FittedMonitor) -> None:
-    """Run every part once, so that parts which do not fit together fail now and not in a later check."""
-    width = len(monitor.scores)
-    if monitor.ranges.shape != (width, len(RANGE)):
-        raise ValueError("ranges does not match scores")
-    if monitor.held_out.ndim != 1 or (np.diff(monitor.held_out) < 0).any():
-        raise ValueError("held_out is not a sorted list")
-    for part in (monitor.density.scaling, monitor.density.model):
-        for name, array in vars(part).items():
-            # An array of length 1 would broadcast, and so pass the trial below.
-            along = 0 if name == "quantiles" else -1
-            if isinstance(array, np.ndarray) and name != "constants" and array.shape[along] != width:
-                raise ValueError(f"{name} does not match scores")
-    values = monitor.ranges.T
-    with np.errstate(divide="raise", invalid="raise"):
-        novelty = monitor.density.novelty(values)
-        if monitor.priority:
-            monitor.priority(values, novelty)
-        if monitor.quality:
-            monitor.quality.estimate(values, 0.5)
-    if monitor.without_epistemic:
-        _try_out(monitor.without_epistemic)

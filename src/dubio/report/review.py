@@ -1,7 +1,7 @@
 """The review report: gathers what its script needs, within a fixed size."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import takewhile
 from pathlib import PurePath
@@ -40,6 +40,8 @@ class Verdict:
     sentences: list[str]
     #: False with no reference, or with one too small for the false-alarm rate.
     can_flag: bool
+    #: Differences from the reference that are no shift of the data. The run has warned of them already.
+    notices: Sequence[str] = ()
 
 
 @dataclass(frozen=True)

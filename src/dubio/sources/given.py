@@ -43,7 +43,9 @@ def name_of(source: Source) -> str:
     return "the table" if isinstance(source, pd.DataFrame) else as_unicode(os.fspath(source))
 
 
-def as_score_table(source: Source, scores: Selection) -> pd.DataFrame | None:
+def as_score_table(
+    source: Source, scores: Selection, kinds: tuple[str, ...] | None = None
+) -> pd.DataFrame | None:
     """The score table that a source is; None if it is files, or a manifest of them."""
     if isinstance(source, pd.DataFrame):
         table = source
@@ -54,4 +56,4 @@ def as_score_table(source: Source, scores: Selection) -> pd.DataFrame | None:
     if is_manifest(table) and not is_classifier_table(table):
         return None
     with within(name_of(source)):
-        return from_given(table, scores)
+        return from_given(table, scores, kinds)

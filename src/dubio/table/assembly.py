@@ -9,7 +9,14 @@ from dubio.errors import InputError, warn
 from dubio.table.columns import AFTER_SCORES, IDENTITY, OWN_SCORES, VERDICT
 from dubio.table.evidence import in_usual_order
 from dubio.table.files import tidy
-from dubio.table.score_columns import feature_columns, known_scores, number_columns, own_scores, own_scores_cell, with_only
+from dubio.table.score_columns import (
+    feature_columns,
+    known_scores,
+    number_columns,
+    own_scores,
+    own_scores_cell,
+    with_only,
+)
 from dubio.table.selection import Selection
 from dubio.table.values import is_ok
 

@@ -75,7 +75,9 @@ def in_usual_order(features: Iterable[str]) -> list[str]:
     def place(column: str) -> tuple[int, str, str]:
         feature = feature_of(column)
         assert feature is not None
-        structure, name = (text.zfill(10) if text.isdigit() else text for text in (feature.structure, feature.name))
+        structure, name = (
+            text.zfill(10) if text.isdigit() else text for text in (feature.structure, feature.name)
+        )
         return list(KIND_OF).index(feature.aspect), structure, name
 
     return sorted(features, key=place)

@@ -20,7 +20,9 @@ _WORKBOOKS = (".xlsx", ".xls", ".ods")
 _MANIFEST = ("prediction", "labels", "truth", "image")
 _SUMMARIES = ("total", "totals", "grand total", "sum", "mean", "average", "median", "std")
 #: Stay text even where they look like numbers, and are "" where nothing is said.
-_TEXT = frozenset({"case", "status", "note", "group", "source", "reason", JUDGED_ON, OWN_SCORES, *CIRCUMSTANCES, *_MANIFEST})
+_TEXT = frozenset(
+    {"case", "status", "note", "group", "source", "reason", JUDGED_ON, OWN_SCORES, *CIRCUMSTANCES, *_MANIFEST}
+)
 
 
 def is_table(path: str | os.PathLike[str]) -> bool:

@@ -29,6 +29,12 @@ def feature_columns(table: pd.DataFrame) -> list[str]:
     return [name for name in table.columns if feature_of(name)]
 
 
+def of_kinds(table: pd.DataFrame, kinds: Sequence[str] | None) -> pd.DataFrame:
+    """The table without the evidence of other kinds. None keeps them all."""
+    evidence = [*known_scores(table), *feature_columns(table)] if kinds else []
+    return table.drop(columns=[name for name in evidence if kind_of(name) not in (kinds or KINDS)])
+
+
 def known_scores(table: pd.DataFrame) -> list[str]:
     """The catalog's scores and those that the table lists as a user's own, on either map. No features."""
     if is_classifier_table(table):
@@ -102,7 +108,9 @@ def _other_numbers(table: pd.DataFrame, known: list[str]) -> list[str]:
     return [name for name in others if not _ROW_NUMBERS.fullmatch(name)]
 
 
-def columns_to_monitor(table: pd.DataFrame, scores: Selection, kinds: Sequence[str] | None = None) -> list[str]:
+def columns_to_monitor(
+    table: pd.DataFrame, scores: Selection, kinds: Sequence[str] | None = None
+) -> list[str]:
     """The columns of these kinds that hold any value, or of all kinds. `scores` chooses among the map's.
 
     Given alone, `scores` names every column.
@@ -138,7 +146,10 @@ def _filled_scores(table: pd.DataFrame) -> list[str]:
     known = [name for name in known_scores(table) if filled[name]]
     others = [name for name in _other_numbers(table, known) if filled[name]]
     if others and not known and feature_columns(table):
-        warn(f"Left out, as not known to be scores: {listed(others)}. To use any, name them in ", option("scores"))
+        warn(
+            f"Left out, as not known to be scores: {listed(others)}. To use any, name them in ",
+            option("scores"),
+        )
         return []
     if others and known:
         warn(

@@ -9,7 +9,7 @@ from dubio.errors import InputError
 from dubio.messages import listed, option
 
 #: Beyond this, squares overflow.
-_LARGEST = 1e40
+LARGEST = 1e40
 
 
 def case_names(table: pd.DataFrame) -> np.ndarray:
@@ -39,7 +39,7 @@ def read_scores(table: pd.DataFrame, scores: Sequence[str]) -> tuple[np.ndarray,
     values = np.empty((len(table), len(scores)))
     for index, name in enumerate(scores):
         values[:, index] = numbers(table, name)
-    return values, usable & (np.abs(values) < _LARGEST).all(axis=1)
+    return values, usable & (np.abs(values) < LARGEST).all(axis=1)
 
 
 def numbers(table: pd.DataFrame, column: str) -> np.ndarray:
@@ -71,6 +71,6 @@ def why_unusable(
     notes = table["note"].to_numpy(dtype=object, na_value="") if "note" in table else [""] * len(table)
     causes = []
     for row in rows:
-        lacking = [name for name, value in zip(scores, values[row], strict=True) if not abs(value) < _LARGEST]
+        lacking = [name for name, value in zip(scores, values[row], strict=True) if not abs(value) < LARGEST]
         causes.append(f"no usable value for {listed(lacking)}" if ok[row] else str(notes[row] or "invalid"))
     return causes

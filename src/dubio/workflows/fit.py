@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from dubio.evidence.rows import kinds_to_monitor
 from dubio.monitor.density import DensityFitter
 from dubio.monitor.fitting import fit_monitor
 from dubio.run.batch import Running
@@ -31,6 +32,7 @@ def fit_to_file(
     check_groups_file(groups)
     with claim_file(output, [sources, groups]) as journal:
         table = score_sources(sources, options, scores, replace(running, journal=journal)).table
-        monitor = Monitor(fit_monitor(table, fitter, scores, group_labels(table, groups)))
+        kinds = kinds_to_monitor(options, scores)
+        monitor = Monitor(fit_monitor(table, fitter, scores, group_labels(table, groups), kinds))
         monitor.save(output)
     return monitor, table

@@ -1,6 +1,7 @@
 """The monitor that users hold. It adds files to `dubio.monitor`, which knows only tables."""
 
 import os
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -11,12 +12,14 @@ from dubio.errors import InputError, within
 from dubio.messages import listed
 from dubio.monitor.density import DensityFitter
 from dubio.monitor.drift import Drift
-from dubio.monitor.fitted import FittedMonitor, cases_needed
-from dubio.monitor.fitting import fit_monitor
+from dubio.monitor.fitting import FittedMonitor, fit_monitor
+from dubio.monitor.flags import cases_needed
+from dubio.monitor.joint import JointMonitor
 from dubio.sources.given import Source
 from dubio.sources.groups import group_labels
 from dubio.sources.options import Place
 from dubio.table.columns import RANGE
+from dubio.table.evidence import parse_kinds
 from dubio.table.files import read_table
 
 
@@ -41,6 +44,7 @@ class Monitor:
         scores: Any = None,
         groups: Any = None,
         seed: int = 0,
+        evidence: str | Sequence[str] | None = None,
     ) -> "Monitor":
         """Learn from a score table of at least 10 ordinary cases that the model was not trained on.
 
@@ -54,11 +58,12 @@ class Monitor:
                 row, a dict from case to group, or a table with the columns `case` and `group`, or its path.
                 By default the table's own `group` column, if it has one.
             seed: For the mixture's starts and for dealing cases into folds.
+            evidence: The kinds to use, of "map", "shape", "image" and "embedding". By default all that the
+                table has or, with `scores`, just those scores.
         """
-        frame = _as_frame(table)
-        return cls(
-            fit_monitor(frame, DensityFitter(method, scaling, seed), scores, group_labels(frame, groups))
-        )
+        frame, fitter = _as_frame(table), DensityFitter(method, scaling, seed)
+        kinds = None if evidence is None else parse_kinds(evidence)
+        return cls(fit_monitor(frame, fitter, scores, group_labels(frame, groups), kinds))
 
     @classmethod
     def load(cls, path: Place) -> "Monitor":
@@ -92,8 +97,8 @@ class Monitor:
 
     @property
     def baseline(self) -> float:
-        """The reference's mean novelty, from which `explain` measures."""
-        return self._fitted.density.baseline
+        """The novelty of a typical reference case, from which `explain` measures."""
+        return self._fitted.baseline
 
     @property
     def reference_range(self) -> pd.DataFrame:
@@ -111,6 +116,8 @@ class Monitor:
         Returns the rows in input order, with `case`, `priority`, `novelty`, `p_value`, `flagged`
         (`p_value` ≤ alpha) and `reason`. When the reference had truth, `expected_dice` follows, with
         `expected_dice_low` and `expected_dice_high` for a 1 − alpha interval; flagged cases get none.
+        The default monitor adds a p-value for each kind of evidence, such as `p_value_shape`, and
+        `judged_on`, which lists the aspects that both the case and the reference have.
         Invalid rows are NaN and not flagged, with the cause as their reason.
         """
         return self._fitted.check(_as_frame(table), alpha)
@@ -133,7 +140,16 @@ class Monitor:
         fitted = self._fitted
         groups = f" in {fitted.groups} groups" if fitted.groups < self.size else ""
         dice = ", which also estimates Dice" if fitted.quality else ""
-        return f"{fitted.method} monitor of {len(fitted.scores)} scores on {self.size} cases{groups}{dice}"
+        what = f"{len(fitted.scores)} scores"
+        if isinstance(fitted, JointMonitor) and fitted.kinds != ["map"]:
+            *others, last = fitted.kinds
+            what = f"{', '.join(others)} and {last} evidence" if others else f"{last} evidence"
+        return f"{fitted.method} monitor of {what} on {self.size} cases{groups}{dice}"
+
+
+def fitted_of(monitor: Monitor) -> FittedMonitor:
+    """What the other workflows need of a monitor beyond its public face."""
+    return monitor._fitted
 
 
 def _as_frame(table: Source) -> pd.DataFrame:

@@ -1,18 +1,18 @@
 """The main job: from predictions to a ranked list, a monitor and a report."""
 
-import filecmp
 import itertools
 import os
 from collections.abc import Iterator
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any, Unpack
 
 import pandas as pd
 
 from dubio.atomic import write_text
+from dubio.errors import InputError
+from dubio.evidence.rows import kinds_to_monitor
 from dubio.messages import listed
 from dubio.monitor.ranking import rank_without_reference
 from dubio.progress import log
@@ -23,11 +23,12 @@ from dubio.sources.given import Sources, each_source, name_of
 from dubio.sources.groups import check_groups_file
 from dubio.sources.options import Place, Reading, ReadOptions, read_options, with_reading_keywords
 from dubio.table.columns import EPISTEMIC_PREFIX, catalog_score
+from dubio.table.evidence import KINDS, kind_of
 from dubio.table.files import write_table
-from dubio.table.score_columns import number_columns
+from dubio.table.score_columns import number_columns, of_kinds
 from dubio.table.selection import DEFAULT_SCORES, Selection
 from dubio.workflows.gallery import picture_cases
-from dubio.workflows.monitor import Monitor
+from dubio.workflows.monitor import Monitor, fitted_of
 from dubio.workflows.outputs import claim_folder
 from dubio.workflows.review_checks import (
     check_paths,
@@ -35,8 +36,9 @@ from dubio.workflows.review_checks import (
     check_scores_cover,
     warn_of_invalid,
     warn_of_shared_files,
+    without_shared_images,
 )
-from dubio.workflows.score import score_sources
+from dubio.workflows.score import ScoredCases, score_sources
 from dubio.workflows.verdict import verdict_on
 
 TABLE, REPORT, MONITOR = "review.csv", "report.html", "monitor.json"
@@ -72,7 +74,8 @@ def review(
     """Rank cases by how soon a person should look at them, and flag those unlike the reference.
 
     Returns the review table: `rank`, what `Monitor.check` gives, then the score table's columns. Invalid
-    cases come first. With neither `reference` nor `monitor` it ranks, and flags nothing.
+    cases come first. With neither `reference` nor `monitor` it holds each case against the bulk of its
+    own batch, and flags nothing.
 
     Args:
         source: A folder, a file, a glob, a manifest or a score table, or a list of them.
@@ -125,6 +128,7 @@ def run_review(
     monitor_files = [] if isinstance(monitor, Monitor | None) else [Path(monitor)]
     fitted = monitor if isinstance(monitor, Monitor | None) else Monitor.load(monitor)
     check_scores_cover(fitted, scores)
+    kinds = kinds_to_monitor(options, scores)
     folder = None if output is None else Path(output).expanduser()
     writes = [TABLE, REPORT] if reference is None else [TABLE, REPORT, MONITOR]
     groups_files = [groups] if isinstance(groups, str | os.PathLike) else []
@@ -134,17 +138,19 @@ def run_review(
         running = replace(running, journal=journal)
         known, lost = None, 0
         if reference is not None:
-            known = score_sources(references, replace(options, images=None), scores, running)
+            known = score_sources(references, options, scores, running)
             lost = warn_of_invalid(known.table)
+            known = without_shared_images(known, sources, options)
             # `scores` has left the table only the numbers that it names, with their epistemic twins.
             chosen = None if scores is None else number_columns(known.table)
-            fitted = Monitor.fit(known.table, scores=chosen, groups=groups, seed=seed)
-        new = score_sources(sources, options, _scores_for(fitted) if scores is None else scores, running)
+            fitted = Monitor.fit(known.table, scores=chosen, groups=groups, seed=seed, evidence=kinds)
+        new = _score_for(fitted, sources, options, scores, running)
         if known is not None:
             warn_of_shared_files(new, known)
-        checked = fitted.check(new.table, alpha=alpha) if fitted else rank_without_reference(new.table)
+        judged = of_kinds(new.table, kinds)
+        checked = fitted.check(judged, alpha=alpha) if fitted else rank_without_reference(judged, kinds, seed)
         table = _ranked(new.table, checked)
-        verdict = verdict_on(table, fitted, alpha)
+        verdict = verdict_on(table, judged, fitted, alpha)
         if folder is None:
             return Review(table, verdict, [], lost)
 
@@ -162,17 +168,20 @@ def run_review(
         write_text(folder / REPORT, page)
         if fitted is not None and reference is not None:
             fitted.save(folder / MONITOR)
-        elif (earlier := folder / MONITOR).is_file() and not _holds(earlier, monitor):
+        elif (earlier := folder / MONITOR).is_file() and not _holds(earlier, fitted):
             _set_aside(earlier)
     return Review(table, verdict, [folder / name for name in writes], lost)
 
 
-def _scores_for(monitor: Monitor | None) -> list[str] | None:
-    """The scores that the monitor reads, if the catalog has some that are not scored by default."""
-    if monitor is None:
-        return None
-    names = list(dict.fromkeys(name.removeprefix(EPISTEMIC_PREFIX) for name in monitor.scores))
-    return names if any(catalog_score(name) and name not in DEFAULT_SCORES for name in names) else None
+def _score_for(
+    monitor: Monitor | None, sources: Sources, options: ReadOptions, scores: Selection, running: Running
+) -> ScoredCases:
+    """Unless scores are chosen, take those that the monitor reads, if some are not scored by default."""
+    of_map = [name for name in monitor.scores if kind_of(name) == "map"] if monitor else []
+    names = list(dict.fromkeys(name.removeprefix(EPISTEMIC_PREFIX) for name in of_map))
+    if scores is None and any(catalog_score(name) and name not in DEFAULT_SCORES for name in names):
+        scores, options = names, replace(options, evidence=options.evidence or KINDS)
+    return score_sources(sources, options, scores, running)
 
 
 def _ranked(scores: pd.DataFrame, checked: pd.DataFrame) -> pd.DataFrame:
@@ -196,10 +205,11 @@ def _set_aside(earlier: Path) -> None:
     log.info(f"{earlier} is not this review's monitor, so it is now {kept.name}.")
 
 
-def _holds(file: Path, monitor: Monitor | Place | None) -> bool:
-    """Whether the file holds this monitor."""
-    if not isinstance(monitor, Monitor):
-        return monitor is not None and filecmp.cmp(file, Path(monitor).expanduser(), shallow=False)
-    with TemporaryDirectory() as scratch:
-        monitor.save(Path(scratch, MONITOR))
-        return filecmp.cmp(file, Path(scratch, MONITOR), shallow=False)
+def _holds(file: Path, monitor: Monitor | None) -> bool:
+    """Whether the file holds this monitor, in any version of the format."""
+    from dubio.monitor.schema import to_text
+
+    try:
+        return monitor is not None and to_text(fitted_of(Monitor.load(file))) == to_text(fitted_of(monitor))
+    except InputError:
+        return False

@@ -1,7 +1,9 @@
 """What a review refuses before it starts, and warns of on the way."""
 
 import os
+import warnings
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -10,13 +12,16 @@ import pandas as pd
 
 from dubio.errors import InputError, warn
 from dubio.messages import counted, listed, option
-from dubio.monitor.fitted import cases_needed
+from dubio.monitor.flags import cases_needed
 from dubio.scores.catalog import PRESETS
 from dubio.sources.given import Source, name_of
-from dubio.sources.search import files_of
+from dubio.sources.options import ReadOptions
+from dubio.sources.search import files_of, find_cases
 from dubio.table.columns import catalog_score
-from dubio.table.score_columns import score_columns
+from dubio.table.files import is_table
+from dubio.table.score_columns import feature_columns, of_kinds, score_columns
 from dubio.table.selection import Selection, each_choice
+from dubio.table.values import is_ok
 from dubio.workflows.monitor import Monitor
 from dubio.workflows.score import ScoredCases
 
@@ -80,6 +85,28 @@ def warn_of_invalid(reference: pd.DataFrame) -> int:
     return len(invalid)
 
 
+def without_shared_images(known: ScoredCases, sources: list[Source], options: ReadOptions) -> ScoredCases:
+    """The reference without its images, if by its cases' names it has taken those of the new cases."""
+    files = [source for source in sources if not isinstance(source, pd.DataFrame) and not is_table(source)]
+    if not options.images or "{source}" in options.images or not files:
+        return known
+    with warnings.catch_warnings(action="ignore"):  # scoring the new cases gives those
+        new = {case.image: case for case in find_cases(files, replace(options, truth=None)) if case.image}
+    for theirs in known.cases.values():
+        ours = new.get(theirs.image) if theirs.image else None
+        if ours and _real(ours.predictions) != _real(theirs.predictions):
+            warn(
+                f"{theirs.image} is paired with both a reference case and a new case of that name, so the "
+                "reference goes without images. Give each source its own folder, as in ",
+                option("images", "{source}/../images"),
+                ".",
+            )
+            table = of_kinds(known.table, ("map", "shape"))
+            table = table.drop(columns=["image_stored_as", "encoder", "encoder_weights"], errors="ignore")
+            return ScoredCases(table, {name: replace(case, image=None) for name, case in known.cases.items()})
+    return known
+
+
 def warn_of_shared_files(new: ScoredCases, known: ScoredCases) -> None:
     """Warn of new cases that are in the reference, or that took a reference case's mask by its name."""
     namesakes = [(case, known.cases[name]) for name, case in new.cases.items() if name in known.cases]
@@ -108,9 +135,14 @@ def warn_of_shared_files(new: ScoredCases, known: ScoredCases) -> None:
 def _repeated_rows(new: pd.DataFrame, known: pd.DataFrame) -> set[str]:
     """The cases with the same name and scores in both tables, for tables that name no files."""
     scores = [name for name in score_columns(new) if name in score_columns(known)]
-    ours, theirs = (table.set_index("case")[scores].astype(float) for table in (new, known))
+    scores = scores or [name for name in feature_columns(new) if name in known]
+    ours, theirs = (table[is_ok(table)].set_index("case")[scores].astype(float) for table in (new, known))
     ours, theirs = ours.align(theirs, join="inner", axis="index")
-    return set(ours.index[np.isclose(ours, theirs, rtol=1e-6, atol=0).all(axis=1)]) if scores else set()
+    return (
+        set(ours.index[np.isclose(ours, theirs, rtol=1e-6, atol=0, equal_nan=True).all(axis=1)])
+        if scores
+        else set()
+    )
 
 
 def _real(paths: Sequence[Path]) -> list[Path]:

@@ -9,6 +9,7 @@ import pandas as pd
 
 from dubio.cases.source_checks import settle_sources
 from dubio.errors import InputError, warn
+from dubio.evidence.rows import kinds_to_monitor
 from dubio.maps.kinds import AS_MASKS
 from dubio.messages import Message, option
 from dubio.progress import log
@@ -79,8 +80,9 @@ def score_to_file(
 def score_sources(sources: Sources, options: ReadOptions, scores: Selection, running: Running) -> ScoredCases:
     """Score what is files, take score tables as they are, and join them all in the order of the sources."""
     scores = list(scores) if isinstance(scores, Iterator) else scores
+    kinds = kinds_to_monitor(options, scores)
     try:
-        given = [(source, as_score_table(source, scores)) for source in each_source(sources)]
+        given = [(source, as_score_table(source, scores, kinds)) for source in each_source(sources)]
         files = [source for source, table in given if table is None]
         for source, table in given:
             if table is not None:
@@ -117,6 +119,8 @@ def _score_files(
     cases: list[CaseFiles], options: ReadOptions, scores: Selection, running: Running
 ) -> dict[str, list[CaseResult]]:
     """Each source's results."""
+    if options.encoder and not any(case.image for case in cases):
+        warn(option("encoder"), f" has nothing to embed for {cases[0].source}. Give ", option("images"), ".")
     results = score_cases(cases, options, scores, running)
     # Many layouts in one folder must not crowd out a remark on the masks.
     _say([result.read_as for result in results if result.read_as])

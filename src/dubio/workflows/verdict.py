@@ -3,13 +3,16 @@
 import pandas as pd
 
 from dubio.messages import counted, option
+from dubio.monitor.joint import JointMonitor
+from dubio.monitor.ranking import FEWEST_FOR_BULK
 from dubio.report.review import Verdict
 from dubio.table.columns import WITHOUT_EPISTEMIC
-from dubio.workflows.monitor import Monitor
+from dubio.table.score_columns import score_columns
+from dubio.workflows.monitor import Monitor, fitted_of
 
 
-def verdict_on(table: pd.DataFrame, monitor: Monitor | None, alpha: float) -> Verdict:
-    """Sum up a review table."""
+def verdict_on(table: pd.DataFrame, scored: pd.DataFrame, monitor: Monitor | None, alpha: float) -> Verdict:
+    """Sum up a review table. `scored` is the score table that was judged."""
     valid = table[table["status"] == "ok"]
     total, invalid = len(valid), len(table) - len(valid)
     if not total:
@@ -19,10 +22,7 @@ def verdict_on(table: pd.DataFrame, monitor: Monitor | None, alpha: float) -> Ve
     rate = f"a false-alarm rate of {100 * alpha:g}%"
     if monitor is None:
         headline = f"{counted(total)} ranked. With no reference, dubio cannot flag any."
-        sentences = [
-            "The order rests on the model's own confidence, so a confidently wrong case can come last.",
-            f"To find those, give {option('reference').command_line}.",
-        ]
+        sentences = _without_reference(valid)
     elif not can_flag:
         headline = f"{counted(total)} ranked. The reference is too small to flag any."
         sentences = [f"It has {monitor.size:,}, and {rate} needs {monitor.cases_needed(alpha):,}."]
@@ -40,7 +40,27 @@ def verdict_on(table: pd.DataFrame, monitor: Monitor | None, alpha: float) -> Ve
     if invalid:
         comes = "it comes" if invalid == 1 else "they come"
         sentences.append(f"{counted(invalid, 'more case')} could not be scored; {comes} first in the list.")
-    return Verdict(headline, sentences, can_flag)
+    fitted = monitor and fitted_of(monitor)
+    if not isinstance(fitted, JointMonitor):
+        return Verdict(headline, sentences, can_flag)
+    sentences += [remark.command_line for remark in fitted.lacking(scored)]
+    return Verdict(headline, sentences, can_flag, [each.command_line for each in fitted.differences(scored)])
+
+
+def _without_reference(valid: pd.DataFrame) -> list[str]:
+    reference = option("reference").command_line
+    if valid["novelty"].notna().any():
+        return [
+            "Each case was held against the bulk of its own batch, which promises no false-alarm rate and "
+            "misses a fault that many cases share.",
+            f"For both, give {reference}.",
+        ]
+    sign = "the model's own confidence" if score_columns(valid) else "how far the masks fall into pieces"
+    return [
+        f"It takes {FEWEST_FOR_BULK} cases that were scored alike to hold each against the rest. So the "
+        f"order rests on {sign}, and a confidently wrong case can come last.",
+        f"To find those, give {reference}.",
+    ]
 
 
 def _by_chance(expected: float) -> str:

@@ -1,0 +1,128 @@
+"""One aspect of the evidence, held against the reference, and how several join into one novelty."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from dubio.monitor import defaults
+from dubio.monitor.density import Density, DensityFitter
+from dubio.monitor.gaussian import Gaussian
+from dubio.monitor.groups import deal_folds
+from dubio.monitor.parts import Part
+from dubio.monitor.wide import WideGaussian, fit_wide
+
+#: Up to this many groups, each is held out by itself.
+_FOLDS = 32
+#: Distances that hardly vary in the reference count as varying by this much, in their logarithm.
+_LEAST_SCALE = 0.1
+#: Where a case is as far as the reference's median, or lacks the aspect.
+USUAL = float(np.log(2))
+
+Model = Density | WideGaussian
+#: For each aspect, a value for each case. NaN where the case lacks it.
+ByAspect = Mapping[str, np.ndarray]
+
+
+@dataclass(frozen=True)
+class Aspect:
+    scores: list[str]
+    model: Model
+    #: The middle and the spread of the logarithms of `held_out`, strays aside.
+    centre: float
+    scale: float
+    #: Each reference case's distance from the cases outside its group. 0 where it lacks the aspect.
+    held_out: np.ndarray
+
+    def distance(self, part: Part) -> np.ndarray:
+        """NaN for the cases that lack the aspect."""
+        distance = np.full(len(part.has), np.nan)
+        distance[part.has] = self.model.novelty(part.values[part.has])
+        return distance
+
+    @property
+    def reference_distance(self) -> np.ndarray:
+        return np.where(self.held_out > 0, self.held_out, np.nan)
+
+    def z(self, distance: np.ndarray) -> np.ndarray:
+        """How far a distance is above the reference's, on a scale that all aspects share."""
+        return (np.log(distance) - self.centre) / self.scale
+
+    def shares(self, values: np.ndarray) -> np.ndarray:
+        """Splits each case's `surprise`, less `USUAL`, as the Shapley values of its distance are split."""
+        gaussian = self.model if isinstance(self.model, WideGaussian) else self.model.model
+        assert isinstance(gaussian, Gaussian | WideGaussian)
+        # Shapley values measure from the cases that were fitted on, which are nearer than held-out ones.
+        typical = np.maximum(gaussian.typical, 1e-9)
+        shapley = self.model.shapley(values)
+        shapley -= (np.exp(self.centre) - self.model.baseline) * typical / typical.sum()
+        excess = shapley.sum(axis=1)
+        gain = surprise(self.z(self.model.novelty(values))) - USUAL
+        slope = np.divide(gain, excess, out=np.zeros_like(gain), where=np.abs(excess) > 1e-9)
+        return shapley * slope[:, None]
+
+
+def surprise(z: np.ndarray) -> np.ndarray:
+    """Grows like z where that is high, and levels off below: one ordinary aspect cannot excuse another."""
+    return np.logaddexp(0, np.nan_to_num(z))
+
+
+def joined(z: ByAspect) -> np.ndarray:
+    """Novelty, from the z of each aspect."""
+    return np.sum([surprise(values) for values in z.values()], axis=0)
+
+
+def middle_and_spread(values: np.ndarray, least: float) -> tuple[float, float]:
+    """The median, and the mean distance from it, scaled to be the standard deviation of normal values."""
+    middle = float(np.median(values))
+    return middle, max(float(np.abs(values - middle).mean() * np.sqrt(np.pi / 2)), least)
+
+
+def standing(distance: np.ndarray, among: np.ndarray) -> np.ndarray:
+    """z of distances, by the rows `among` that have one."""
+    known = distance[among & ~np.isnan(distance)]
+    if not len(known):
+        return np.full(len(distance), np.nan)
+    centre, scale = middle_and_spread(np.log(known), _LEAST_SCALE)
+    return (np.log(distance) - centre) / scale
+
+
+def fit_model(name: str, part: Part, rows: np.ndarray, fitter: DensityFitter) -> Model:
+    if name == "map":
+        return fitter.fit(part.values[rows], part.scores)
+    return fit_wide(
+        part.values[rows], defaults.SHRINKAGE, None if name == "embedding" else defaults.LEAST_SPREAD
+    )
+
+
+def cross_fitted(name: str, part: Part, fitted_on: np.ndarray, folds: np.ndarray) -> np.ndarray:
+    """Each case's distance from those of `fitted_on` that are outside its fold."""
+    distance = np.full(len(folds), np.nan)
+    for fold in np.unique(folds[part.has]):
+        own, others = part.has & (folds == fold), part.has & fitted_on & (folds != fold)
+        if others.any():
+            distance[own] = fit_model(name, part, others, DensityFitter()).novelty(part.values[own])
+    return distance
+
+
+def fit_aspect(
+    name: str, part: Part, ordinary: np.ndarray, groups: np.ndarray, fitter: DensityFitter
+) -> Aspect:
+    """Fit on the `ordinary` cases that have the aspect. They must be of more than one group."""
+    rows = part.has & ordinary
+    model = fit_model(name, part, rows, fitter)
+    own_groups = _renumbered(groups[rows].tolist())
+    held_out = np.zeros(len(rows))
+    held_out[part.has & ~rows] = model.novelty(part.values[part.has & ~rows])
+    if isinstance(model, Density):
+        held_out[rows] = fitter.held_out(model, part.values[rows], part.scores, own_groups)
+    else:
+        folds = deal_folds(own_groups, _FOLDS, np.random.default_rng(fitter.seed))
+        held_out[rows] = cross_fitted(name, part.of(rows), np.ones(len(folds), bool), folds)
+    return Aspect(part.scores, model, *middle_and_spread(np.log(held_out[rows]), _LEAST_SCALE), held_out)
+
+
+def _renumbered(groups: Iterable[int]) -> np.ndarray:
+    """From 0 up, in order of first appearance."""
+    numbers: dict[int, int] = {}
+    return np.array([numbers.setdefault(group, len(numbers)) for group in groups])

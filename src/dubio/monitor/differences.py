@@ -1,0 +1,167 @@
+"""Ways in which a batch can differ from its reference that are no shift of the data, and yet raise flags."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from dubio.messages import Message, counted, listed, message, option
+from dubio.monitor.aspects import Aspect
+from dubio.monitor.wide import WideGaussian
+from dubio.table.evidence import feature_of
+
+_TEXTS = ("stored_as", "labels_from", "image_stored_as")
+#: A resolution is another when it lies beyond all of the reference's by this factor along a side.
+_FACTORS = {"voxel_size": 1.25, "grid_size": 1.4}
+#: What tells classes apart.
+_TRAITS = ("size", "thickness", "place_z", "place_y", "place_x")
+#: In mean squared spreads: a class is out of place beyond the first, and at home below the second.
+_OUT_OF_PLACE, _AT_HOME = 4.0, 1.5
+_FEWEST_CASES = 3
+_CONSEQUENCE = "That alone can raise flags and look like drift."
+
+
+@dataclass(frozen=True)
+class Circumstances:
+    """How the reference was stored and read, as far as its table said."""
+
+    #: The values of each of `_TEXTS`.
+    texts: dict[str, list[str]]
+    #: For each of `_FACTORS`, its smallest, middle and largest value, as the table spells them.
+    sizes: dict[str, list[str]]
+
+
+def circumstances_of(table: pd.DataFrame) -> Circumstances:
+    texts = {name: sorted(set(cells)) for name in _TEXTS if len(cells := _cells(table, name))}
+    sizes = {name: _ends_and_middle(cells) for name in _FACTORS if len(cells := _size_cells(table, name))}
+    return Circumstances(texts, sizes)
+
+
+def differences(known: Circumstances, aspects: Mapping[str, Aspect], table: pd.DataFrame) -> list[Message]:
+    """A sentence for each difference that these valid cases show, with its remedy."""
+    found = []
+    # Each matters only to some aspects.
+    for name, aspect in zip(_TEXTS, ("map", None, "tone"), strict=True):
+        cells = _cells(table, name)
+        other = cells[~cells.isin(known.texts.get(name, cells))]
+        if len(other) and (aspect is None or aspect in aspects):
+            found.append(_on_text(name, other, known.texts[name]))
+    found += _on_resolution(known, table)
+    if "shape" in aspects:
+        found += _on_class_order(aspects["shape"], table)
+    return found
+
+
+def _cells(table: pd.DataFrame, name: str) -> pd.Series:
+    """The cells that are filled. Floats of any width are alike."""
+    cells = table[name].dropna().astype(str) if name in table else pd.Series([], dtype=str)
+    return cells[cells != ""].replace(r"^b?float\d+$", "float", regex=True)
+
+
+def _size_cells(table: pd.DataFrame, name: str) -> pd.Series:
+    cells = _cells(table, name)
+    return cells[cells.str.fullmatch(r"\d+(\.\d+)?(e[-+]\d+)?(x\d+(\.\d+)?(e[-+]\d+)?)+").astype(bool)]
+
+
+def _side(cell: str) -> float:
+    """The geometric mean of sizes such as 10x96x96."""
+    sides = [float(side) for side in cell.split("x")]
+    return float(np.prod(sides) ** (1 / len(sides)))
+
+
+def _ends_and_middle(cells: pd.Series) -> list[str]:
+    ordered = sorted(cells, key=lambda cell: (_side(cell), cell))
+    return [ordered[0], ordered[len(ordered) // 2], ordered[-1]]
+
+
+def _on_text(name: str, other: pd.Series, known: list[str]) -> Message:
+    cases, ours, theirs = counted(len(other)), listed(sorted(set(other))), listed(known)
+    if name == "labels_from":
+        sides = (
+            ("these cases", "the reference") if "masks" in set(other) else ("the reference", "these cases")
+        )
+        return message(
+            f"Labels come from mask files for {sides[0]}, and from the most probable class for {sides[1]}. "
+            f"{_CONSEQUENCE} Give ",
+            option("labels"),
+            " for both or for neither.",
+        )
+    what = "predictions" if name == "stored_as" else "images"
+    return message(
+        f"The {what} of {cases} are stored as {ours}, and the reference's as {theirs}. {_CONSEQUENCE} "
+        "Export both alike."
+    )
+
+
+def _on_resolution(known: Circumstances, table: pd.DataFrame) -> list[Message]:
+    """By voxel size where both have one. A grid's size may only show another field of view."""
+    for name, factor in _FACTORS.items():
+        if name in known.sizes and len(cells := _size_cells(table, name)):
+            least, middle, most = known.sizes[name]
+            sides = cells.map(_side)
+            other = cells[(sides < _side(least) / factor) | (sides > _side(most) * factor)]
+            if 2 * len(other) < len(cells):
+                return []
+            what = "voxels" if name == "voxel_size" else "a grid"
+            return [
+                message(
+                    f"The resolution differs: {counted(len(other))} with {what} of about "
+                    f"{_ends_and_middle(other)[1]}, against {middle} in the reference. {_CONSEQUENCE} "
+                    "If they were only resized, export both at one resolution."
+                )
+            ]
+    return []
+
+
+def _on_class_order(shape: Aspect, table: pd.DataFrame) -> list[Message]:
+    """Notice classes that, in most cases, have the size and place of another class of the reference."""
+    model, columns = shape.model, {name: place for place, name in enumerate(shape.scores)}
+    assert isinstance(model, WideGaussian)
+    features = [feature for feature in map(feature_of, shape.scores) if feature]
+    classes = [
+        each.structure for each in features if each.name == "size" and _is_common(table, each.structure)
+    ]
+    traits = [name for name in _TRAITS if all(f"shape.{name}.{each}" in columns for each in classes)]
+    if not classes or not traits:
+        return []
+    names = np.array([[f"shape.{trait}.{each}" for trait in traits] for each in classes])
+    places = np.vectorize(columns.get)(names)
+    medians = table.reindex(columns=names.ravel()).astype(float).median().to_numpy().reshape(names.shape)
+    mean, weight = model.mean[places], model.weight[places]
+    if len(classes) == 1:
+        return _on_inversion(medians[0, 0], mean[0, 0], weight[0, 0])
+    # costs[i, j]: how far class i of the batch is from class j of the reference.
+    costs = np.nan_to_num(((medians[:, None] - mean) * weight) ** 2).mean(axis=2)
+    costs[:, ~weight.any(axis=1)] = np.inf
+    nearest = costs.argmin(axis=1)
+    moved = np.flatnonzero((costs.diagonal() > _OUT_OF_PLACE) & (costs.min(axis=1) < _AT_HOME))
+    if len(moved) < 2:
+        return []
+    pairs = listed(f"{classes[ours]} looks like its {classes[nearest[ours]]}" for ours in moved)
+    return [
+        message(
+            f"The classes seem to be in another order than in the reference: class {pairs}. {_CONSEQUENCE} "
+            "Check that both come from one model, and number their classes alike."
+        )
+    ]
+
+
+def _is_common(table: pd.DataFrame, structure: str) -> bool:
+    column = f"shape.size.{structure}"
+    return column in table and table[column].count() >= max(_FEWEST_CASES, len(table) / 2)
+
+
+def _on_inversion(size: float, mean: float, weight: float) -> list[Message]:
+    """Notice a lone class whose size is the one that the background has in the reference."""
+    of_background = np.log(max(1 - np.exp(size), 1e-12))
+    if size < np.log(0.5) and mean < np.log(0.5):
+        return []
+    if ((size - mean) * weight) ** 2 <= _OUT_OF_PLACE or ((of_background - mean) * weight) ** 2 >= _AT_HOME:
+        return []
+    return [
+        message(
+            "The classes seem to be in another order than in the reference: foreground and background look "
+            f"swapped. {_CONSEQUENCE} Check that both hold the same class's probability."
+        )
+    ]

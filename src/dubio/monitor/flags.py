@@ -1,0 +1,59 @@
+"""From novelty to p-values and flags, for any monitor."""
+
+import math
+from numbers import Real
+
+import numpy as np
+import pandas as pd
+
+from dubio.errors import InputError, warn
+from dubio.table.columns import WITHOUT_EPISTEMIC
+from dubio.table.values import numbers
+
+
+def cases_needed(alpha: float) -> int:
+    """The smallest reference that can flag a case at this false-alarm rate."""
+    if not isinstance(alpha, Real) or not 1e-12 <= alpha < 1:
+        raise InputError(f"alpha is {alpha!r}. Give a false-alarm rate between 0 and 1, such as 0.05.")
+    needed = math.ceil(1 / alpha) - 1
+    # Rounding can put that one off, either way.
+    return next(size for size in (needed - 1, needed, needed + 1) if 1 / (size + 1) <= alpha)
+
+
+def warn_if_too_small(size: int, alpha: float) -> None:
+    if size < (needed := cases_needed(alpha)):
+        lowest_alpha = math.ceil(1e4 / (size + 1)) / 1e4
+        warn(
+            f"Flagging at alpha {alpha:g} needs {needed} reference cases, and there are {size}, so "
+            f"nothing is flagged. Add {needed - size} more, or use alpha {lowest_alpha:g} or above. "
+            "The ranking stands."
+        )
+
+
+def p_values(novelty: np.ndarray, held_out: np.ndarray) -> np.ndarray:
+    """The share of the sorted reference, with the case itself, that is at least as novel."""
+    # The slack keeps rounding from splitting a tie.
+    below = np.searchsorted(held_out, novelty - 1e-9 * np.abs(novelty))
+    return (len(held_out) + 1 - below) / (len(held_out) + 1)
+
+
+def judged_rows(checked: pd.DataFrame) -> tuple[pd.DataFrame, bool]:
+    """The rows that `check` gave a novelty, and whether it judged them without epistemic scores."""
+    if "novelty" not in checked:
+        raise InputError("The table has no column novelty. Call monitor.drift(monitor.check(table)).")
+    judged = checked[~np.isnan(numbers(checked, "novelty"))]
+    # A table that has been through a CSV file holds this column as text.
+    marks = judged.get(WITHOUT_EPISTEMIC, pd.Series([False])).astype(str).str.lower() == "true"
+    if marks.any() and not marks.all():
+        raise InputError(
+            "The table mixes cases that were judged with and without an epistemic map, whose novelties "
+            f"do not compare. Call drift for each value of the column {WITHOUT_EPISTEMIC}."
+        )
+    return judged, bool(marks.any())
+
+
+def at_rows(values: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """The values at the chosen rows, and NaN at the others."""
+    whole = np.full((len(rows), *values.shape[1:]), np.nan)
+    whole[rows] = values
+    return whole

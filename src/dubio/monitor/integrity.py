@@ -1,0 +1,79 @@
+"""Checks that the parts of a loaded monitor fit together, so that it fails now and not in a later check."""
+
+import numpy as np
+import pandas as pd
+
+from dubio.monitor.aspects import Aspect
+from dubio.monitor.density import Density
+from dubio.monitor.fitting import FittedMonitor
+from dubio.monitor.gaussian import Gaussian
+from dubio.monitor.joint import JointMonitor
+from dubio.monitor.single import SingleMonitor
+from dubio.monitor.wide import WideGaussian
+from dubio.table.columns import RANGE
+from dubio.table.evidence import aspect_of
+
+
+def try_out(monitor: FittedMonitor) -> None:
+    """Raise a ValueError, or whatever running each part once raises."""
+    if monitor.ranges.shape != (len(monitor.scores), len(RANGE)):
+        raise ValueError("ranges does not match scores")
+    with np.errstate(divide="raise", invalid="raise"):
+        if isinstance(monitor, SingleMonitor):
+            _try_single(monitor)
+        else:
+            _try_joint(monitor)
+    if monitor.without_epistemic:
+        try_out(monitor.without_epistemic)
+
+
+def _try_single(monitor: SingleMonitor) -> None:
+    if monitor.held_out.ndim != 1 or (np.diff(monitor.held_out) < 0).any():
+        raise ValueError("held_out is not a sorted list")
+    _check_widths(monitor.density, len(monitor.scores))
+    values = monitor.ranges.T
+    novelty = monitor.density.novelty(values)
+    if monitor.priority:
+        monitor.priority(values, novelty)
+    if monitor.quality:
+        monitor.quality.estimate(values, 0.5)
+
+
+def _try_joint(monitor: JointMonitor) -> None:
+    for name, aspect in monitor.aspects.items():
+        _check_aspect(name, aspect, monitor.size)
+    if not set(monitor.strays) < set(range(monitor.size)):
+        raise ValueError("strays does not match held_out")
+    if any(len(sizes) != 3 for sizes in monitor.circumstances.sizes.values()):
+        raise ValueError("sizes are not in threes")
+    for doubt in filter(None, (monitor.priority.doubt, monitor.priority.doubt_of_empty)):
+        if "map" not in monitor.aspects or doubt.percentiles.shape != (101,):
+            raise ValueError("doubt does not match the map")
+        _check_widths(doubt, len(monitor.aspects["map"].scores))
+    monitor.check(pd.DataFrame(monitor.ranges.T[:2], columns=monitor.scores), 0.5)
+
+
+def _check_aspect(name: str, aspect: Aspect, size: int) -> None:
+    if {aspect_of(score) for score in aspect.scores} != {name}:
+        raise ValueError(f"{name} does not match scores")
+    model = aspect.model
+    if not (
+        isinstance(model, Density) and isinstance(model.model, Gaussian)
+        if name == "map"
+        else isinstance(model, WideGaussian)
+    ):
+        raise ValueError(f"{name} has another aspect's model")
+    if aspect.held_out.shape != (size,) or aspect.held_out.min() < 0:
+        raise ValueError("held_out is not a distance for each case")
+    _check_widths(model, len(aspect.scores))
+
+
+def _check_widths(part: object, width: int) -> None:
+    """An array of length 1 would broadcast, and so pass a trial."""
+    if isinstance(part, Density):
+        _check_widths(part.scaling, width)
+        _check_widths(part.model, width)
+    for name, array in vars(part).items():
+        is_by_score = isinstance(array, np.ndarray) and name not in ("constants", "percentiles")
+        if is_by_score and array.shape[0 if name == "quantiles" else -1] != width:
+            raise ValueError(f"{name} does not match scores")

@@ -1,0 +1,106 @@
+"""A case's `reason`: which kind of evidence stands out, how, and which kinds do not."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from dubio.monitor import phrases, reasons
+from dubio.monitor.aspects import Aspect, ByAspect
+from dubio.monitor.parts import Part, Parts
+from dubio.monitor.wide import WideGaussian
+from dubio.table.evidence import KIND_OF
+
+#: An aspect stands out from this z on, and looks ordinary below the second.
+_STANDS_OUT, _ORDINARY = 2.0, 1.3
+_MOST_CLAUSES = 2
+_NOUNS = {"shape": "mask", "image": "image", "embedding": "image", "map": "confidence"}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Standing:
+    """How some cases stand against the reference."""
+
+    parts: Parts
+    z: ByAspect
+    #: Whether each is unusual as a whole.
+    novel: np.ndarray
+    #: Whether its priority is above that of a typical case.
+    raised: np.ndarray
+    #: The share of the reference on which the model was surer. NaN without a map.
+    surer: np.ndarray
+    empty: np.ndarray
+    empty_is_usual: bool
+
+
+def sentences(aspects: Mapping[str, Aspect], ranges: np.ndarray, cases: Standing, against: str) -> np.ndarray:
+    """A sentence for each case. `ranges` starts with the rows of the map's scores, if there are any."""
+    names = list(aspects)
+    z = np.column_stack([cases.z[name] for name in names])
+    named = _named_aspects(names, z, cases)
+    clauses = np.full(z.shape, "", object)
+    for place, name in enumerate(names):
+        rows = named[:, place]
+        clauses[rows, place] = _clauses(name, aspects[name], cases.parts[name].of(rows), ranges, against)
+
+    typical = reasons.TYPICAL if against == "the reference" else f"like {against}"
+    why = np.full(len(z), typical, object)
+    for row in np.flatnonzero(cases.novel | cases.raised):
+        said = [clauses[row, place] for place in np.argsort(-z[row]) if named[row, place]]
+        if cases.empty[row] and not cases.empty_is_usual:
+            said = ["nothing was predicted"] + [
+                clauses[row, at]
+                for at, name in enumerate(names)
+                if name in ("tone", "texture") and named[row, at]
+            ]
+        elif _is_unsure(cases, row) and not ("map" in names and named[row, names.index("map")]):
+            said.insert(len(said) if cases.novel[row] else 0, _doubt_clause(cases.surer[row], against))
+        if not cases.novel[row]:
+            why[row] = "not unusual as a whole, but " + "; ".join(said)
+        else:
+            why[row] = "; ".join(
+                [*dict.fromkeys(said), *_ordinary(names, z[row], named[row], cases.surer[row])]
+            )
+    return why
+
+
+def _is_unsure(cases: Standing, row: int) -> bool:
+    return bool(cases.surer[row] >= (0.9 if cases.novel[row] else 0.5))
+
+
+def _named_aspects(names: list[str], z: np.ndarray, cases: Standing) -> np.ndarray:
+    """Which aspects each sentence words: those that stand out most, and one if there is no other cause."""
+    z = np.where(np.isnan(z), -np.inf, z)
+    # Only the map and the shape raise the priority of a case that has either.
+    raising = np.isin(names, ("map", "shape"))
+    is_beside = ~cases.novel & np.isfinite(z[:, raising]).any(axis=1)
+    z[np.ix_(is_beside, ~raising)] = -np.inf
+    rank = np.argsort(np.argsort(-z, axis=1, kind="stable"), axis=1)
+    needs_one = cases.novel | ~(cases.surer >= 0.5)
+    named = ((z >= _STANDS_OUT) & (rank < _MOST_CLAUSES)) | ((rank == 0) & needs_one[:, None])
+    return named & np.isfinite(z) & (cases.novel | cases.raised)[:, None]
+
+
+def _clauses(name: str, aspect: Aspect, part: Part, ranges: np.ndarray, against: str) -> list[str]:
+    if isinstance(aspect.model, WideGaussian):
+        return [phrases.clause(name, part.scores, z, against) for z in aspect.model.standardised(part.values)]
+    away = reasons.deviations(part.values, ranges[: len(part.scores)])
+    return reasons.sentences(part.scores, aspect.model.leading(part.values), away, against)
+
+
+def _doubt_clause(surer: float, against: str) -> str:
+    if surer == 1:
+        return f"the model is less sure than on any case of {against}"
+    return f"the model is less sure than on {surer:.0%} of {against}"
+
+
+def _ordinary(names: list[str], z: np.ndarray, named: np.ndarray, surer: float) -> list[str]:
+    """A clause on the kinds that the case has and that do not stand out, if there are any."""
+    looks: dict[str, bool] = {}
+    for name, value, is_named in zip(names, z, named, strict=True):
+        if not np.isnan(value):
+            noun = _NOUNS[KIND_OF[name]]
+            is_calm = value < _ORDINARY and not is_named and not (name == "map" and surer >= 0.9)
+            looks[noun] = looks.get(noun, True) and is_calm
+    nouns = [noun for noun in dict.fromkeys(_NOUNS.values()) if looks.get(noun)]
+    return [f"the {' and '.join(nouns)} look{'s' if len(nouns) == 1 else ''} ordinary"] if nouns else []
