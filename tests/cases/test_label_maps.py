@@ -153,6 +153,16 @@ def test_void_is_left_out_of_truth_and_must_be_named_in_a_mask(tmp_path):
     assert one(void, ignore=255, truth=tmp_path / "out")["dice"] == 1
 
 
+def test_void_in_the_truth_of_masks_of_0_and_255(tmp_path):
+    save(tmp_path / "out/a.png", np.uint8(255) * (MASK == 1))
+    truth = (TRUTH == 1).astype(np.uint8)
+    truth[2:6, 2] = 255  # 12 predicted pixels are left, and 8 true ones
+    save(tmp_path / "truth/a.png", truth)
+    with refused("--ignore 255", AmbiguousInputError):
+        one(tmp_path / "out", truth=tmp_path / "truth")
+    assert one(tmp_path / "out", truth=tmp_path / "truth", ignore=255)["dice"] == pytest.approx(16 / 20)
+
+
 def test_numbered_objects_are_one_class(tmp_path, said):
     for seed, count in enumerate((4, 12, 30, 9)):
         objects = scattered(count, seed)

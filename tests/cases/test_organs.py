@@ -97,6 +97,8 @@ def test_folds_and_probabilities_are_no_organs(tmp_path):
     with refused("--ensemble"):
         table(tmp_path / "folds")
     assert list(table(tmp_path / "folds", ensemble=True).index) == ["anna", "bert"]
+    flat = case(tmp_path / "flat", brain=(0, 4), scan_a=(0, 4), scan_b=(0, 4), scan_c=(0, 4))
+    assert len(table(flat)) == 4
     for name in ("liver", "spleen"):
         save(tmp_path / f"soft/{name}.nii.gz", 0.9 * slab(0, 4).astype(np.float32))
     assert list(table(tmp_path / "soft").index) == ["liver", "spleen"]

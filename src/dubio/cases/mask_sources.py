@@ -188,7 +188,10 @@ def _reading(source: str, tallies: list[Tally], cases: list[CaseFiles], options:
     if all(map(_is_binary, tallies)):
         if has_one_hot_classes(cases[0].predictions[0], options):
             return MaskReading.CLASSES
-        if not labels <= {0, 1} or _truth_numbers_objects(source, cases):
+        is_void_alone = labels_of(tallies) - {0} == {VOID}  # then `ignore` can only mean the truth's
+        if is_void_alone or not labels <= {0, 1}:
+            return MaskReading.BINARY
+        if _truth_numbers_objects(source, cases, options.ignore):
             return MaskReading.BINARY
         return MaskReading.CLASSES
     if _is_high(tallies) and are_speckled(tallies):
@@ -210,13 +213,13 @@ def _reading(source: str, tallies: list[Tally], cases: list[CaseFiles], options:
     return MaskReading.MANY_CLASSES if max(labels - {VOID}, default=0) > 200 else MaskReading.CLASSES
 
 
-def _truth_numbers_objects(source: str, cases: list[CaseFiles]) -> bool:
+def _truth_numbers_objects(source: str, cases: list[CaseFiles], ignore: int | None) -> bool:
     """For masks of 0 and 1: whether the truth's further labels are objects, and not missed classes."""
     paths = [case.truth for case in cases if case.truth]
     tallies = _survey(paths, ReadOptions(kind="masks")) if paths else []
     if number_objects(tallies):
         return True
-    if more := labels_of(tallies) - {0, 1, VOID}:
+    if more := labels_of(tallies) - {0, 1, VOID, ignore}:
         warn(
             f"{source}: the masks hold only 0 and 1, so the truth's other labels ({_shown(more)}) count as "
             "missed classes. If they number objects, save the truth as 0 and 1."

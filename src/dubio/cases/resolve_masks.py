@@ -55,9 +55,9 @@ def resolve_masks(files: CaseFiles, options: ReadOptions, stack: ExitStack) -> R
     else:
         grid, masks = on_one_grid(open_label_maps(files, options, stack), files, options)
     is_two_classes = files.masks in _READ_AS
-    numbering = Numbering(
-        foreground=1 if is_two_classes else None, void=() if ignore is None else (ignore,), ignore=ignore
-    )
+    is_foreground = files.masks is MaskReading.BINARY and ignore == VOID
+    void = () if ignore is None or is_foreground else (ignore,)
+    numbering = Numbering(foreground=1 if is_two_classes else None, void=void, ignore=ignore)
     if is_two_classes and background:
         background = 1
     numbered = [NumberedMask(mask, numbering) for mask in masks]
@@ -127,6 +127,7 @@ def _labels(mask: Mask, files: CaseFiles, options: ReadOptions, ignore: int | No
     """The labels in a mask, which must fit what was decided for its source."""
     present = mask.present()
     labels = present - {ignore}
+    is_guessed = options.kind == "auto" and not files.convention.class_names
     if (lowest := min(labels, default=0)) < 0:
         advice = option("ignore", lowest)
         raise AmbiguousInputError(
@@ -139,7 +140,7 @@ def _labels(mask: Mask, files: CaseFiles, options: ReadOptions, ignore: int | No
                 "Export them all alike.",
                 file=mask.path,
             )
-    elif options.kind == "auto" and len(labels) > _SHADES and _is_speckled(mask):
+    elif is_guessed and len(labels) > _SHADES and _is_speckled(mask):
         raise InputError(
             "its values change from pixel to pixel as probabilities do, but the others of its source are "
             "masks. Export them all alike. If it is a mask, pass ",
@@ -193,8 +194,10 @@ def _truth(
     shared = {name: label for name, label in numbers.items() if name in files.annotated}
     if files.true_organs and shared:
         stored = held(files.truth, OrganMasks(files.true_organs).merged(shared), 1)
+    elif shared:
+        raise InputError("holds no masks of organs. Add them, or leave this case out.", file=files.truth)
     elif organs and (files.annotated or len(numbers) > 1):
-        raise (InputError if files.annotated and shared else AmbiguousInputError)(
+        raise AmbiguousInputError(
             f"has no file that is named after a predicted organ ({listed(numbers, 3)}). Give truth as a "
             "folder for each case, with a file of the same name for each organ.",
             file=files.truth,

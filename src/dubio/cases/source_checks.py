@@ -19,7 +19,7 @@ LEAST_DICE = 0.7
 
 def settle_sources(cases: list[CaseFiles], options: ReadOptions) -> list[CaseFiles]:
     """The same cases, with those of a source of masks marked so. One that would be misread is refused."""
-    settled = {}
+    settled: dict[str, CaseFiles] = {}
     for source, of_source in _by_source(cases).items():
         of_source = settle(source, of_source, options)
         settled |= {case.name: case for case in of_source}

@@ -85,7 +85,8 @@ def _through_palette(indices: np.ndarray, picture: Image.Image, role: Role) -> n
         return palette[indices]
     is_coloured = (palette != palette[:, :1]).any(axis=1)
     if is_coloured[indices].any():
-        advice = ("Export probabilities, or for masks alone pass ", option("kind", "masks"), ".")
+        beside = ("Export probabilities, and give masks with ", option("labels"))
+        advice = (*beside, ". For masks alone pass ", option("kind", "masks"), ".")
         raise InputError(
             "is a colour palette image: a mask or a picture of a map, not a prediction. ", *advice
         )

@@ -86,7 +86,7 @@ def organ_folders(files: list[Path], options: ReadOptions) -> dict[Path, Organs]
         stems = Counter(map(names.stem, held))
         if len(held) < 2 or any(re.fullmatch(_ROLE, stem, re.IGNORECASE) for stem in stems):
             continue
-        is_anatomy = any(map(_ANATOMY.fullmatch, stems))
+        is_anatomy = 3 * sum(bool(_ANATOMY.fullmatch(stem)) for stem in stems) >= len(stems)
         is_repeated = may_be_cases and _repeat_as_organs(stems, list(family), options)
         if (is_anatomy or is_repeated) and _are_binary(held):
             found |= family
