@@ -73,9 +73,9 @@ def joined(z: ByAspect) -> np.ndarray:
 
 
 def middle_and_spread(values: np.ndarray, least: float) -> tuple[float, float]:
-    """The median, and the mean distance from it, scaled to be the standard deviation of normal values."""
+    """The median, and the root mean square distance from it. An aspect with wild cases so counts for less."""
     middle = float(np.median(values))
-    return middle, max(float(np.abs(values - middle).mean() * np.sqrt(np.pi / 2)), least)
+    return middle, max(float(np.sqrt(np.mean((values - middle) ** 2))), least)
 
 
 def standing(distance: np.ndarray, among: np.ndarray) -> np.ndarray:
@@ -106,10 +106,10 @@ def cross_fitted(name: str, part: Part, fitted_on: np.ndarray, folds: np.ndarray
 
 
 def fit_aspect(
-    name: str, part: Part, ordinary: np.ndarray, groups: np.ndarray, fitter: DensityFitter
+    name: str, part: Part, suspect: np.ndarray, stray: np.ndarray, groups: np.ndarray, fitter: DensityFitter
 ) -> Aspect:
-    """Fit on the `ordinary` cases that have the aspect. They must be of more than one group."""
-    rows = part.has & ordinary
+    """Fit on the cases that have the aspect and are not suspect. They must be of more than one group."""
+    rows = part.has & ~suspect
     model = fit_model(name, part, rows, fitter)
     own_groups = _renumbered(groups[rows].tolist())
     held_out = np.zeros(len(rows))
@@ -119,7 +119,7 @@ def fit_aspect(
     else:
         folds = deal_folds(own_groups, _FOLDS, np.random.default_rng(fitter.seed))
         held_out[rows] = cross_fitted(name, part.of(rows), np.ones(len(folds), bool), folds)
-    return Aspect(part.scores, model, *middle_and_spread(np.log(held_out[rows]), _LEAST_SCALE), held_out)
+    return Aspect(part.scores, model, *middle_and_spread(np.log(held_out[part.has & ~stray]), _LEAST_SCALE), held_out)
 
 
 def _renumbered(groups: Iterable[int]) -> np.ndarray:

@@ -16,7 +16,7 @@ SHRINKAGE = 0.1
 RISING, RISE_WEIGHT = ("bca", "aqa_0.9"), 8.0
 
 #: Features of shape and image are logarithms or shares. A difference below this is none.
-LEAST_SPREAD = 0.01
+LEAST_SPREAD = 0.03
 
 #: Scores that rise as the model grows less sure of its mask: the first of these sets that a table has any of.
 #: The last is for a table made without labels, or a classifier's.
@@ -32,12 +32,20 @@ DOUBT_OF_EMPTY = ("plm_10", "bca", "qfr", "avg")
 #: So many empty predictions in a reference make them usual.
 USUAL_EMPTY = 3
 
-#: The map's z adds to priority above the gate, at the rate. The shape's surprise adds a little throughout.
-GATE, RATE, SHAPE_RATE = 2.0, 4.0, 0.2
+#: The map's distance adds to priority above this quantile of the reference's, at this rate for each factor of e.
+GATE, RATE = 0.9, 6.0
+#: The shape's surprise adds a little throughout.
+SHAPE_RATE = 0.2
 
-#: The share of a reference that each step of the search for strays holds back. No more can be strays.
+#: The test of drift counts cases beyond at least so many of the reference, so that one wild case cannot blind it.
+LEAST_TAIL = 3
+
+#: The share of a reference that each step of the search for strays holds back. No more can be suspect.
 SUSPECTED_SHARES = (0.25, 0.15, 0.075)
-STRAY_Z = 5.0
+#: A case that is held back is suspect from this z in any aspect, and a stray from this novelty.
+SUSPECT_Z, STRAY_NOVELTY = 4.0, 18.0
+#: Where the model is unsure, a map or a mask must be so many times as far to be suspect.
+UNSURE_ALLOWANCE = 3.0
 
 
 def doubt_scores(scores: Sequence[str], *, from_votes: bool = False) -> list[str]:

@@ -22,7 +22,7 @@ class Drift:
     sentence: str
 
 
-def batch_drift(samples: Sequence[tuple[np.ndarray, np.ndarray]], design_effect: float) -> Drift:
+def batch_drift(samples: Sequence[tuple[np.ndarray, np.ndarray]], design_effect: float, least_tail: int = 1) -> Drift:
     """Two one-sided tests, joined by Bonferroni's rule: all cases a little more novel, or some much more.
 
     Both compare two samples, because the cases' own p-values share one reference and are not independent.
@@ -32,7 +32,8 @@ def batch_drift(samples: Sequence[tuple[np.ndarray, np.ndarray]], design_effect:
         return Drift(1.0, False, "There are no valid cases to compare with the reference.")
     p_value = 1.0
     for novelty, held_out in samples:
-        tests = _rank_sum(novelty, held_out, design_effect), _tail_count(novelty, held_out, design_effect)
+        rank = min(len(held_out), max(least_tail, int(_TAIL * (len(held_out) + 1))))
+        tests = _rank_sum(novelty, held_out, design_effect), _tail_count(novelty, held_out, design_effect, rank)
         p_value = min(p_value, 2 * min(tests) * (total / len(novelty)))
     figure = "p < 0.001" if p_value < 0.001 else f"p = {p_value:.2g}"
     if p_value <= LEVEL:
@@ -47,9 +48,8 @@ def _rank_sum(novelty: np.ndarray, held_out: np.ndarray, design_effect: float) -
     return math.erfc(excess / math.sqrt(2 * variance)) / 2 if variance > 0 else 1.0
 
 
-def _tail_count(novelty: np.ndarray, held_out: np.ndarray, design_effect: float) -> float:
-    """How many new cases pass the reference's k-th largest value is beta-binomial."""
-    rank = max(1, int(_TAIL * (len(held_out) + 1)))
+def _tail_count(novelty: np.ndarray, held_out: np.ndarray, design_effect: float, rank: int) -> float:
+    """How many new cases pass the reference's value of this rank from the top is beta-binomial."""
     beyond = int((novelty > held_out[-rank]).sum() / design_effect)
     size = max(beyond, math.ceil(len(novelty) / design_effect))
     a, b = rank / design_effect, (len(held_out) + 1 - rank) / design_effect

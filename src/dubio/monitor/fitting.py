@@ -19,7 +19,7 @@ from dubio.monitor.priority import fit_priority
 from dubio.monitor.quality import Quality, fit_quality
 from dubio.monitor.reference import FEWEST_CASES, Reference, read_reference, require_enough
 from dubio.monitor.single import SingleMonitor
-from dubio.monitor.strays import find_strays
+from dubio.monitor.strays import Apart, find_apart
 from dubio.table.columns import EPISTEMIC_PREFIX, RANGE
 from dubio.table.evidence import feature_of
 from dubio.table.score_columns import columns_to_monitor
@@ -48,11 +48,11 @@ def fit_monitor(
     if fitter.method == "gmm":
         monitor = _fit_single(reference, fitter)
     else:
-        strays = find_strays(
+        apart = find_apart(
             reference.parts, reference.groups, empty_predictions(reference.table), fitter.seed
         )
-        monitor = fit_joint(reference, strays, fitter)
-        monitor = replace(monitor, suspects=_suspects(monitor, reference, strays))
+        monitor = fit_joint(reference, apart, fitter)
+        monitor = replace(monitor, suspects=_suspects(monitor, reference, apart.suspect))
         _warn_of(monitor.suspects)
     known = np.count_nonzero(~np.isnan(read_dice(reference.table)))
     if known and monitor.quality is None:
@@ -68,7 +68,7 @@ def fit_monitor(
     fewer = reference.without(epistemic)
     if isinstance(monitor, SingleMonitor):
         return replace(monitor, without_epistemic=_fit_single(fewer, fitter))
-    return replace(monitor, without_epistemic=fit_joint(fewer, strays, fitter))
+    return replace(monitor, without_epistemic=fit_joint(fewer, apart, fitter))
 
 
 def _of_the_map(names: list[str], kinds: Sequence[str] | None) -> list[str]:
@@ -112,16 +112,18 @@ def _fit_single(reference: Reference, fitter: DensityFitter) -> SingleMonitor:
     )
 
 
-def fit_joint(reference: Reference, strays: np.ndarray, fitter: DensityFitter) -> JointMonitor:
+def fit_joint(reference: Reference, apart: Apart, fitter: DensityFitter) -> JointMonitor:
     """The default monitor. It learns nothing from the strays, and keeps only how far they are."""
-    groups, ordinary = reference.groups, ~strays
+    groups, ordinary = reference.groups, ~apart.stray
     aspects = {
-        name: fit_aspect(name, part, ordinary, groups, fitter) for name, part in reference.parts.items()
+        name: fit_aspect(name, part, *apart, groups, fitter) for name, part in reference.parts.items()
     }
     distances = {name: aspect.reference_distance for name, aspect in aspects.items()}
     z = {name: aspect.z(distances[name][ordinary]) for name, aspect in aspects.items()}
     parts, table = rows_of(reference.parts, ordinary), reference.table[ordinary]
     from_votes = reference.settings.get("measure") == [DISAGREEMENT]
+    scale = aspects["map"].scale if "map" in aspects else 0.0
+    priority = fit_priority(parts.get("map"), z, empty_predictions(table), map_scale=scale, from_votes=from_votes)
     values, has = quality_inputs(reference.parts, distances)
     return JointMonitor(
         scaling=fitter.scaling,
@@ -129,10 +131,10 @@ def fit_joint(reference: Reference, strays: np.ndarray, fitter: DensityFitter) -
         settings=reference.settings,
         circumstances=circumstances_of(table),
         ranges=np.vstack([_ranges(part.values[part.has]) for part in parts.values()]),
-        strays=np.flatnonzero(strays).tolist(),
+        strays=np.flatnonzero(apart.stray).tolist(),
         groups=int(groups.max()) + 1,
         design_effect=design_effect(joined(z), pd.factorize(groups[ordinary])[0]),
-        priority=fit_priority(parts.get("map"), z, empty_predictions(table), from_votes=from_votes),
+        priority=priority,
         quality=_fit_quality(reference, values, has & ordinary, fitter.seed),
     )
 

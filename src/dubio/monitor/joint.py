@@ -9,7 +9,7 @@ import pandas as pd
 
 from dubio.errors import warn
 from dubio.messages import Message, counted, message
-from dubio.monitor import reasons
+from dubio.monitor import defaults, reasons
 from dubio.monitor.aspects import USUAL, Aspect, ByAspect, joined
 from dubio.monitor.differences import Circumstances, differences
 from dubio.monitor.drift import Drift, batch_drift
@@ -163,7 +163,7 @@ class JointMonitor:
         every = pd.Series(" ".join(monitor.aspects), judged.index)
         batches = judged["novelty"].astype(float).groupby(judged.get(JUDGED_ON, every).to_numpy())
         samples = [(each.to_numpy(), monitor._calibration(str(names).split())) for names, each in batches]
-        return batch_drift(samples, monitor.design_effect)
+        return batch_drift(samples, monitor.design_effect, defaults.LEAST_TAIL)
 
     def lacking(self, table: pd.DataFrame) -> list[Message]:
         """A sentence for each kind of evidence that only the monitor has, or only the cases."""

@@ -15,7 +15,6 @@ from dubio.monitor.parts import Part
 
 #: asinh(score / this) is as good as a logarithm, and takes any number.
 _SMALL = 0.02
-_LEAST_SPREAD = 0.02
 #: A reference's few empty predictions say little about how much their doubt varies.
 _LEAST_SPREAD_OF_EMPTY = 0.5
 _LEVELS = np.linspace(0, 1, 101)
@@ -38,7 +37,7 @@ class Doubt:
         return _LEVELS[np.maximum(np.searchsorted(self.percentiles, doubt - 1e-9) - 1, 0)]
 
 
-def fit_doubt(part: Part, weights: Mapping[str, float], least_spread: float) -> Doubt:
+def fit_doubt(part: Part, weights: Mapping[str, float], least_spread: float = 0.02) -> Doubt:
     logs = np.arcsinh(part.values / _SMALL)
     spreads = np.array([middle_and_spread(column, least_spread)[1] for column in logs.T])
     scaled = np.array([weights.get(score, 0) for score in part.scores]) / spreads
@@ -87,15 +86,16 @@ class Priority:
         return priority
 
 
-def fit_priority(part: Part | None, z: ByAspect, empty: np.ndarray, *, from_votes: bool) -> Priority:
+def fit_priority(part: Part | None, z: ByAspect, empty: np.ndarray, *, map_scale: float, from_votes: bool) -> Priority:
     """From the ordinary reference cases: their map's scores, their held-out z, and which are empty."""
     is_usual = empty.sum() >= max(2, min(defaults.USUAL_EMPTY, 0.05 * len(empty)))
     doubt = doubt_of_empty = None
     if part is not None and (weights := defaults.doubt_weights(part.scores, from_votes=from_votes)):
         filled = part.has & ~empty
-        doubt = fit_doubt(part.of(filled if filled.sum() > 2 else part.has), weights, _LEAST_SPREAD)
+        doubt = fit_doubt(part.of(filled if filled.sum() > 2 else part.has), weights)
         if is_usual and (part.has & empty).any():
             weights = defaults.doubt_weights_of_empty(part.scores)
             doubt_of_empty = fit_doubt(part.of(part.has & empty), weights, _LEAST_SPREAD_OF_EMPTY)
     usual = {name: max(0.0, float(np.median(np.nan_to_num(z[name][empty])))) for name in z if is_usual}
-    return Priority(doubt, doubt_of_empty, usual, defaults.GATE, defaults.RATE, defaults.SHAPE_RATE)
+    gate = float(np.nanquantile(z["map"], defaults.GATE)) if "map" in z else 0.0
+    return Priority(doubt, doubt_of_empty, usual, gate, defaults.RATE * map_scale, defaults.SHAPE_RATE)

@@ -12,7 +12,7 @@ from dubio.monitor.density import DensityFitter
 from dubio.monitor.fitting import fit_joint
 from dubio.monitor.parts import Part, Parts, by_aspect, empty_predictions, read_parts, rows_of
 from dubio.monitor.reference import Reference, common_aspects, in_canonical_order
-from dubio.monitor.strays import find_outside_bulk
+from dubio.monitor.strays import Apart, find_outside_bulk
 from dubio.table.columns import subject
 from dubio.table.evidence import feature_of
 from dubio.table.score_columns import columns_to_monitor
@@ -58,7 +58,7 @@ def _against_the_bulk(batch: Reference, seed: int) -> tuple[np.ndarray, np.ndarr
     """Each case's priority, novelty and reason, by a monitor that it had no part in."""
     outside = find_outside_bulk(batch.parts, batch.groups, seed)
     outside |= np.random.default_rng(seed).permutation(len(outside)) >= _MOST_FITTED
-    monitor = fit_joint(batch, outside, DensityFitter(seed=seed))
+    monitor = fit_joint(batch, Apart(outside, outside), DensityFitter(seed=seed))
     distances = {name: aspect.reference_distance for name, aspect in monitor.aspects.items()}
     z = {name: aspect.z(distances[name]) for name, aspect in monitor.aspects.items()}
     novel = np.nan_to_num(list(z.values())).max(axis=0) >= _UNUSUAL

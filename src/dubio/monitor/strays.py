@@ -5,6 +5,7 @@ from the cases nearest the median, and lets the others back in by steps.
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,22 +13,44 @@ from dubio.monitor import defaults
 from dubio.monitor.aspects import ByAspect, cross_fitted, joined, standing
 from dubio.monitor.groups import deal_folds
 from dubio.monitor.parts import Part, Parts
+from dubio.monitor.priority import fit_doubt
 
 _FOLDS = 5
 #: The search fits on at most about so many cases.
 _MOST_FITTED = 1000
 
 
-def find_strays(parts: Parts, groups: np.ndarray, exempt: np.ndarray, seed: int) -> np.ndarray:
-    """Which reference cases are set far apart from all the others. The `exempt` never are."""
-    suspected, z = _search(parts, groups, exempt, defaults.SUSPECTED_SHARES, seed)
-    return suspected & (_farness(z) > defaults.STRAY_Z)
+class Apart(NamedTuple):
+    """Which cases lie apart from the rest."""
+
+    #: Nothing is fitted on these, since they would make cases like them look ordinary.
+    suspect: np.ndarray
+    #: Those of them that are so far apart that a p-value does not count them in full.
+    stray: np.ndarray
+
+
+def find_apart(parts: Parts, groups: np.ndarray, exempt: np.ndarray, seed: int) -> Apart:
+    """Search a reference. The `exempt` are never suspect."""
+    held_back, z = _search(parts, groups, exempt, defaults.SUSPECTED_SHARES, seed)
+    stray = held_back & (joined(z) > defaults.STRAY_NOVELTY)
+    # Every reference has some hard cases, with an odd map and mask, on which the model is unsure.
+    allowance = np.where(_is_unsure(parts, len(groups)), defaults.UNSURE_ALLOWANCE, 1)
+    z = {name: values / allowance if name in ("map", "shape") else values for name, values in z.items()}
+    return Apart(stray | (held_back & (_farness(z) > defaults.SUSPECT_Z)), stray)
+
+
+def _is_unsure(parts: Parts, count: int) -> np.ndarray:
+    """Which cases have more doubt than most. Without a score of doubt, any may."""
+    part = parts.get("map")
+    if part is None or not (weights := defaults.doubt_weights(part.scores)):
+        return np.ones(count, bool)
+    return ~(fit_doubt(part.of(part.has), weights)(part.values) < 0)
 
 
 def find_outside_bulk(parts: Parts, groups: np.ndarray, seed: int) -> np.ndarray:
     """Which cases of a batch, a quarter at most, are too far from the rest to be part of its yardstick."""
     suspected, z = _search(parts, groups, np.zeros(len(groups), bool), (0.25, 0.25), seed)
-    return suspected & (_farness(z) > defaults.STRAY_Z)
+    return suspected & (_farness(z) > defaults.SUSPECT_Z)
 
 
 def _farness(z: ByAspect) -> np.ndarray:
@@ -67,8 +90,9 @@ def discounted(novelty: np.ndarray, strays: np.ndarray) -> np.ndarray:
 
     Counted in full, strays would use up the false-alarm rate, and nothing would be flagged. Left out, any
     that are rare but ordinary would add to it. So each takes the value of one of the most novel ordinary
-    cases: the first, the third, the fifth and so on.
+    cases. A p-value is then at most twice what it is without strays, and flags keep their rate as long as
+    such cases are no more than half of it.
     """
     ordinary, own = np.sort(novelty[~strays])[::-1], np.sort(novelty[strays])[::-1]
-    stand_ins = ordinary[::2][: len(own)]
+    stand_ins = ordinary[: len(own)]
     return np.sort(np.concatenate([ordinary, np.minimum(own[: len(stand_ins)], stand_ins)]))

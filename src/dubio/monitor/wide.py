@@ -10,14 +10,12 @@ from dataclasses import dataclass
 import numpy as np
 
 MOST_DIRECTIONS = 100
-#: A feature that fewer cases have is not used: its spread would be a guess.
-_FEWEST = 3
 
 
 @dataclass(frozen=True)
 class WideGaussian:
     mean: np.ndarray
-    #: One over each feature's spread, or 0 where it is not used.
+    #: One over each feature's spread, or 0 if no case has it.
     weight: np.ndarray
     #: The precision is (I − directionsᵀ · directions) / rest.
     directions: np.ndarray
@@ -58,7 +56,9 @@ def fit_wide(values: np.ndarray, shrinkage: float, least_spread: float | None) -
     variance = (np.where(known, values - mean, 0) ** 2).sum(axis=0) / np.maximum(counts, 1)
     if least_spread is None:
         least_spread = max(float(np.sqrt(np.median(variance))) / 20, 1e-6)
-    weight = (counts >= _FEWEST) / np.sqrt(variance + least_spread**2)
+    # The few cases of a rare class can agree by chance, so its features get more room.
+    room = 1 / np.maximum(counts, 1) - 1 / len(values)
+    weight = (counts > 0) / np.sqrt(variance + least_spread**2 + room**2)
     z = _standardised(values, mean, weight)
 
     variances, axes = _principal_axes(z)
