@@ -3,7 +3,7 @@
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from itertools import takewhile
+from itertools import accumulate, takewhile
 from pathlib import PurePath
 from typing import Any
 
@@ -11,15 +11,26 @@ import numpy as np
 import pandas as pd
 
 from dubio.report.layers import heat_colours
-from dubio.report.marks import mark_keys, version_1_keys
+from dubio.report.marks import mark_keys, mask_digests, version_1_keys
 from dubio.report.page import render
-from dubio.table.columns import RANGE, SETTINGS, title
+from dubio.table.columns import KIND_P_VALUES, RANGE, SETTINGS, title
+from dubio.table.evidence import kind_of
 from dubio.table.score_columns import score_columns
 
 #: With the gallery's share this keeps the page under 25 MB. Past it the last cases are left out.
 LIST_BYTES = 11_000_000
 MOST_ROWS = 100_000
 LONGEST_TEXT = 1000
+#: For the names and reasons of suspect reference cases.
+SUSPECT_BYTES = 300_000
+
+#: What the page calls each kind of evidence, by the column of its p-value.
+KIND_TITLES = {
+    KIND_P_VALUES["map"]: "Confidence",
+    KIND_P_VALUES["shape"]: "Mask",
+    KIND_P_VALUES["image"]: "Image",
+    KIND_P_VALUES["embedding"]: "Encoder",
+}
 
 FIGURES = {
     "priority": "Priority",
@@ -29,6 +40,7 @@ FIGURES = {
     "expected_dice_low": "Lowest expected Dice",
     "expected_dice_high": "Highest expected Dice",
     "dice": "Dice",
+    **{column: f"{kind} p-value" for column, kind in KIND_TITLES.items()},
 }
 
 
@@ -46,12 +58,23 @@ class Verdict:
 
 @dataclass(frozen=True)
 class Gallery:
-    """The pictures of the top cases."""
+    """The pictures of some cases."""
 
     #: By case name: what `picture_case` gave, or an `error`.
     pictures: dict[str, dict[str, Any]]
     #: What the page says for any other case.
     why_absent: str
+
+
+@dataclass(frozen=True)
+class Suspects:
+    """Reference cases that do not belong with the rest. One may share its name with a case of the batch."""
+
+    #: What was done with them.
+    sentence: str
+    #: By name, the farthest first.
+    reasons: Mapping[str, str]
+    gallery: Gallery
 
 
 def review_page(
@@ -61,11 +84,12 @@ def review_page(
     reference_range: pd.DataFrame | None,
     gallery: Gallery,
     origins: Mapping[str, str],
+    suspects: Suspects | None = None,
 ) -> str:
     """Render a ranked review table. `origins` names what it was made from."""
     scores = score_columns(table)
     ranges = _ranges_in(table[scores]) if reference_range is None else reference_range
-    ranges = ranges[ranges.index.isin(table.columns)]
+    ranges = ranges.loc[[name for name in ranges.index if name in table and kind_of(name) == "map"]]
     scores = list(dict.fromkeys([*ranges.index, *scores]))
     figures = [name for name in FIGURES if name in table and table[name].notna().any()]
     listed = min(len(table), MOST_ROWS)
@@ -74,6 +98,7 @@ def review_page(
     data = {
         "cases": cases,
         "figures": {name: FIGURES[name] for name in figures},
+        "kinds": list(KIND_TITLES.items()),
         "scores": [
             {"name": name, "title": title(str(name)), **dict(zip(row.index, _rounded(row), strict=True))}
             for name, row in ranges.iterrows()
@@ -82,15 +107,27 @@ def review_page(
         "canFlag": verdict.can_flag,
         "pictures": list(gallery.pictures.items()),
         "whyNoPicture": gallery.why_absent,
+        "suspects": _suspects(suspects) if suspects else [],
     }
     return render(
         "review.html",
         verdict=verdict,
+        suspects=suspects,
         data=data,
         unlisted=len(table) - listed,
         facts={**origins, **_settings(table)},
         heat=",".join("#{:02x}{:02x}{:02x}".format(*colour) for colour in heat_colours()[::15]),
     )
+
+
+def _suspects(suspects: Suspects) -> list[dict[str, Any]]:
+    """Each one's name, reason and pictures, for as many as fit."""
+    named = [(name, reason[:LONGEST_TEXT]) for name, reason in suspects.reasons.items()]
+    fitting = sum(size <= SUSPECT_BYTES for size in accumulate(map(_size, named)))
+    pictures = suspects.gallery.pictures
+    return [
+        {"name": name, "reason": reason, "picture": pictures.get(name)} for name, reason in named[:fitting]
+    ]
 
 
 def _ranges_in(scores: pd.DataFrame) -> pd.DataFrame:
@@ -108,6 +145,7 @@ def _cases(table: pd.DataFrame, numbers: list[str]) -> dict[str, Any]:
     return {
         "name": table["case"].tolist(),
         "key": mark_keys(table),
+        "mask": mask_digests(table),
         "earlierKeys": version_1_keys(table),
         "invalid": (table["status"] != "ok").astype(int).tolist(),
         "flagged": table["flagged"].astype(int).tolist(),

@@ -27,7 +27,7 @@ from dubio.table.evidence import KINDS, kind_of
 from dubio.table.files import write_table
 from dubio.table.score_columns import number_columns, of_kinds
 from dubio.table.selection import DEFAULT_SCORES, Selection
-from dubio.workflows.gallery import picture_cases
+from dubio.workflows.gallery import picture_cases, picture_suspects
 from dubio.workflows.monitor import Monitor, fitted_of
 from dubio.workflows.outputs import claim_folder
 from dubio.workflows.review_checks import (
@@ -157,12 +157,21 @@ def run_review(
         # All is made before anything is written, so that an interruption leaves the earlier review whole.
         top = [new.cases[name] for name in table["case"][table["status"] == "ok"] if name in new.cases]
         origins: dict[str, Any] = {"Cases": sources, "Reference": references, "Monitor": monitor_files}
+        threads = running.workers or usable_cores()
+        suspects = picture_suspects(
+            fitted_of(fitted) if fitted else None,
+            known.cases if known else {},
+            options,
+            most=pictures,
+            threads=threads,
+        )
         page = review_page(
             table,
             verdict,
             reference_range=fitted.reference_range if fitted else None,
-            gallery=picture_cases(top, options, most=pictures, threads=running.workers or usable_cores()),
+            gallery=picture_cases(top, options, most=pictures, threads=threads, beside=suspects),
             origins={title: listed(map(name_of, given), 5) for title, given in origins.items() if given},
+            suspects=suspects,
         )
         write_table(table, folder / TABLE)
         write_text(folder / REPORT, page)

@@ -4,6 +4,8 @@ const data = JSON.parse(byId("data").textContent);
 const cases = data.cases;
 const everyCase = cases.name.map((_, index) => index);
 const pictures = new Map(data.pictures);
+// What each kind of evidence is called, by the column of its p-value.
+const kinds = new Map(data.kinds);
 
 const numberOf = (column, index) => cases.numbers[column]?.[index] ?? null;
 

@@ -40,7 +40,7 @@ const COMMANDS = {
 };
 
 function onKey(event) {
-  if (event.ctrlKey || event.metaKey || event.altKey || byId("guide").open || event.target.matches("select")) return;
+  if (event.ctrlKey || event.metaKey || event.altKey || document.querySelector("dialog[open]") || event.target.matches("select")) return;
   const key = event.key.toLowerCase();
   if (event.target === byId("search")) {
     if (key === "enter") byId("scroller").focus();
@@ -56,8 +56,9 @@ function onKey(event) {
 function fillMenus() {
   const absent = { Flagged: !data.canFlag, "Not flagged": !data.canFlag, Invalid: !cases.invalid.includes(1) };
   fill(byId("filter"), ...Object.keys(FILTERS).map((name) => !absent[name] && element("option", {}, name)));
+  const figures = ["dice", "expected_dice", "novelty", ...kinds.keys()];
   const extras = [
-    ...["dice", "expected_dice", "novelty"].filter((name) => data.figures[name]).map((name) => [name, data.figures[name]]),
+    ...figures.filter((name) => data.figures[name]).map((name) => [name, data.figures[name]]),
     ...data.scores.map((score) => [score.name, score.name]),
   ];
   fill(byId("extra"), ...extras.map(([value, label]) => element("option", { value }, label)));
@@ -83,7 +84,10 @@ byId("download").onclick = () => marks.download();
 byId("help").onclick = COMMANDS["?"];
 byId("search").oninput = () => list.narrow();
 byId("scroller").onscroll = () => list.draw();
-addEventListener("resize", () => list.draw());
+addEventListener("resize", () => {
+  list.layOut();
+  list.draw();
+});
 addEventListener("keydown", onKey);
 addEventListener("storage", () => {
   marks.load();
@@ -91,6 +95,7 @@ addEventListener("storage", () => {
   list.narrow();
 });
 
+suspects.connect();
 marks.load();
 fillMenus();
 showTally();

@@ -1,4 +1,4 @@
-// The selected case: its reason, figures, scores and classes.
+// The selected case: its reason, kinds of evidence, figures, scores and classes.
 
 function showCase(index) {
   byId("case").hidden = index === null;
@@ -6,12 +6,36 @@ function showCase(index) {
   if (index === null) return byId("panes").classList.remove("enlarged");
   byId("name").textContent = cases.name[index];
   fill(byId("state"), badgeOf(index));
-  byId("reason").textContent = reasonOf(index);
+  showReason(index);
+  showKinds(index);
   for (const mark of ["accepted", "rejected"]) byId(mark).setAttribute("aria-pressed", marks.of(index) === mark);
   showFigures(index);
   showPictures(index);
   showScores(index);
   showClasses(pictures.get(cases.name[index])?.classes);
+}
+
+// A line for each clause. An invalid case's reason is not made of clauses.
+function showReason(index) {
+  const clauses = cases.invalid[index] ? [reasonOf(index)] : reasonOf(index).split(/(?<=; )/);
+  fill(byId("reason"), ...clauses.map((clause) => element("span", {}, clause)));
+}
+
+function kindStanding(pValue) {
+  if (pValue === null) return ["lacking", "not judged"];
+  if (pValue <= 0.05) return ["beyond", "stands out"];
+  return pValue <= 0.1 ? ["outer", "borderline"] : ["usual", "ordinary"];
+}
+
+function showKinds(index) {
+  const found = [...kinds].map(([column, title]) => [title, numberOf(column, index)]);
+  byId("kinds").hidden = found.every(([, pValue]) => pValue === null);
+  const items = found.map(([title, pValue]) => {
+    const [standing, words] = kindStanding(pValue);
+    const value = pValue !== null && element("span", {}, `p ${figure(pValue)}`);
+    return element("li", { class: standing }, element("strong", {}, title), ` ${words} `, value);
+  });
+  fill(byId("kinds"), ...items);
 }
 
 function showFigures(index) {

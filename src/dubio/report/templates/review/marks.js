@@ -1,6 +1,7 @@
 // A case has one storage item, under a digest of its name, so that two tabs never overwrite each other's work.
 // The item lists a mark for each prediction of that name, with its scores. A mark holds wherever the scores that
 // it shares with the page agree: it outlives a review with more or fewer scores, but passes to no other prediction.
+// A mask alone has no scores, so a digest of its shape stands in for them.
 
 const marks = {
   prefix: "dubio-marks:",
@@ -29,6 +30,7 @@ const marks = {
 
   scoresOf(index) {
     const pairs = this.scores.map((name) => [name, numberOf(name, index)]);
+    if (cases.mask[index]) pairs.push(["shape.digest", cases.mask[index]]);
     return Object.fromEntries(pairs.filter(([, value]) => value !== null));
   },
 
@@ -38,7 +40,8 @@ const marks = {
     // An invalid case has no scores, and is known by its name alone.
     if (!shared.length) return !Object.keys({ ...ours, ...entry.scores }).length;
     // Scores have four digits, and the last can differ between machines.
-    return shared.every((name) => Math.abs(ours[name] - entry.scores[name]) <= 1.001e-3 * Math.abs(ours[name]));
+    const agree = (now, then) => (typeof now === "string" ? now === then : Math.abs(now - then) <= 1.001e-3 * Math.abs(now));
+    return shared.every((name) => agree(ours[name], entry.scores[name]));
   },
 
   of(index) {
