@@ -14,6 +14,7 @@ FLAGS = [
     "--no-first-run",
 ]
 LAPTOP = {"width": 1366, "height": 720}
+PHONE = {"width": 390, "height": 844}
 
 
 @contextmanager

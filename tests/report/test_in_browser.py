@@ -8,14 +8,16 @@ import pytest
 from playwright.sync_api import expect
 
 import dubio
+from dubio.table.evidence import kind_of
 from dubio.table.files import read_table
 from dubio.workflows.gallery import PICTURE_BYTES
 from tests.conftest import ROOT
-from tests.report.chromium import LAPTOP, PROGRAM, chromium
+from tests.report.chromium import LAPTOP, PROGRAM
+from tests.report.pages import marked, names
 
 pytestmark = pytest.mark.skipif(PROGRAM is None, reason="no Chromium on PATH")
-expect.set_options(timeout=30_000)
 
+FEATURES = {"shape.classes": 1.0, "shape.size.1": -2.5, "image.noise_0": 0.3, "embedding.17": 4.0}
 AWKWARD = [
     "<b>x",
     "</script><!--",
@@ -31,36 +33,8 @@ AWKWARD = [
 
 
 @pytest.fixture(scope="module")
-def browser():
-    with chromium() as started:
-        yield started
-
-
-@pytest.fixture
-def visit(browser):
-    """Opens a review folder's report. Any script error, or request for anything else, fails the test."""
-    context = browser.new_context(viewport=LAPTOP, offline=True)
-    page, faults = context.new_page(), []
-    page.on("pageerror", lambda error: faults.append(error.message))
-    page.on("console", lambda message: faults.append(message.text))
-    page.on("request", lambda request: request.url.endswith("/report.html") or faults.append(request.url))
-
-    def go(folder):
-        page.goto((folder / "report.html").as_uri())
-        return page
-
-    yield go
-    context.close()
-    assert not faults
-
-
-@pytest.fixture(scope="module")
 def ranked(demo):
     return pd.read_csv(demo / "review.csv")
-
-
-def names(page):
-    return page.locator("#rows .name").all_text_contents()
 
 
 def captions(page):
@@ -94,6 +68,8 @@ def test_figures_and_score_ranges_are_the_cases_own(visit, demo, ranked):
     page = visit(demo)
     expect(page.locator("#figures")).to_contain_text("withheld")
     ranges = dubio.Monitor.load(demo / "monitor.json").reference_range
+    ranges = ranges[ranges.index.map(kind_of) == "map"]
+    assert page.locator("#scores tbody tr").count() == len(ranges)
     for name, span in ranges.iterrows():
         row = page.locator("#scores tr", has=page.get_by_text(name, exact=True))
         _, value, median, _, word = row.locator("td").all_text_contents()
@@ -151,16 +127,6 @@ def test_a_mark_outlives_a_new_run_but_not_a_changed_prediction(visit, demo, ran
     assert names(page) == [ranked["case"][1]]
 
 
-def marked(page):
-    """The mark of each case that has one."""
-    found = {}
-    for mark in ("Accepted", "Rejected"):
-        page.select_option("#filter", mark)
-        found |= dict.fromkeys(names(page), mark.lower())
-    page.select_option("#filter", index=0)
-    return found
-
-
 def test_a_mark_outlives_scores_that_are_added_or_removed(visit, demo, ranked, tmp_path):
     visit(demo).keyboard.type("ra")
     scores = read_table(demo / "review.csv")
@@ -185,7 +151,7 @@ def test_two_models_predictions_of_one_name_keep_their_own_marks(visit, tmp_path
     assert marked(visit(tmp_path / "second")) == {"a": "accepted"}
 
 
-@pytest.mark.parametrize("added", [{}, {"max": 0.25}])
+@pytest.mark.parametrize("added", [{}, {"max": 0.25}, FEATURES, FEATURES | {"max": 0.25}])
 def test_marks_of_version_1_are_found_and_can_be_taken_back(visit, tmp_path, added):
     """marks-v1.json holds the browser's storage after marks in the report of 1.0 on marks-v1.csv."""
     stored = json.loads((ROOT / "tests/data/marks-v1.json").read_text(encoding="utf-8"))

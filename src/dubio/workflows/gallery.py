@@ -73,8 +73,10 @@ def picture_suspects(
     pictures = _within_room(chosen, options, threads, room, "the suspect reference cases") if chosen else {}
     if cases and not most:
         why = _NO_PICTURES
+    elif len(pictures) == most < min(len(cases), MOST_SUSPECTS):
+        why = f"Raise {option('pictures').command_line} to see more of them."
     elif len(pictures) < len(cases):
-        why = f"Only the first {len(pictures):,} of these can be pictured."
+        why = f"The report has room for pictures of {len(pictures):,} of them."
     else:
         why = "A score table or a monitor holds no pictures. Give the reference's predictions to see them."
     return Suspects(suspects_sentence(len(monitor.suspects)), monitor.suspects, Gallery(pictures, why))

@@ -32,7 +32,7 @@ function showKinds(index) {
   byId("kinds").hidden = found.every(([, pValue]) => pValue === null);
   const items = found.map(([title, pValue]) => {
     const [standing, words] = kindStanding(pValue);
-    const value = pValue !== null && element("span", {}, `p ${figure(pValue)}`);
+    const value = pValue !== null && element("span", {}, `p = ${figure(pValue)}`);
     return element("li", { class: standing }, element("strong", {}, title), ` ${words} `, value);
   });
   fill(byId("kinds"), ...items);

@@ -39,12 +39,13 @@ const suspects = {
 
   panels(frame) {
     const image = () => frame.image && layer(frame.image, "image", frame.coarse, this.viewing.brighten ? frame.gain : 1);
+    const scale = element("span", { class: "scale" }, "0", element("i", {}), "1");
     const row = element(
       "div",
       { class: "panels" },
       frame.image && panel(frame, ["Image"], image()),
       frame.outline && panel(frame, ["Predicted outline"], image(), layer(frame.outline, "Predicted outline")),
-      frame.heat && panel(frame, ["Uncertainty"], layer(frame.heat, "uncertainty", frame.coarse)),
+      frame.heat && panel(frame, ["Uncertainty", scale], layer(frame.heat, "uncertainty", frame.coarse)),
     );
     for (const stack of row.querySelectorAll(".stack")) stack.onclick = () => this.toggle("zoom");
     return row;

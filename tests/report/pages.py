@@ -1,0 +1,21 @@
+"""Reads what an open review report shows."""
+
+import json
+
+
+def data_of(page):
+    return json.loads(page.locator("#data").text_content())
+
+
+def names(page):
+    return page.locator("#rows .name").all_text_contents()
+
+
+def marked(page):
+    """The mark of each case that has one."""
+    found = {}
+    for mark in ("Accepted", "Rejected"):
+        page.select_option("#filter", mark)
+        found |= dict.fromkeys(names(page), mark.lower())
+    page.select_option("#filter", index=0)
+    return found
