@@ -35,7 +35,9 @@ def simulated_alarms() -> pd.DataFrame:
                 row = {"size": size, "kinds": " ".join(kinds), "flagged": checked["flagged"].mean()}
                 rows.append(row | {"drifted": monitor.drift(checked).drifted})
     by_subset = pd.DataFrame(rows).groupby(["kinds", "size"], sort=False)
-    return by_subset.agg(flagged=("flagged", "mean"), error=("flagged", "sem"), drifted=("drifted", "mean")).unstack()
+    return by_subset.agg(
+        flagged=("flagged", "mean"), error=("flagged", "sem"), drifted=("drifted", "mean")
+    ).unstack()
 
 
 def resplit() -> pd.DataFrame:
@@ -51,7 +53,9 @@ def resplit() -> pd.DataFrame:
             row = {"task": task, "kinds": name, "flagged": checked["flagged"].mean()}
             rows.append(row | {"drifted": monitor.drift(checked).drifted})
     by_task = pd.DataFrame(rows).groupby(["task", "kinds"], sort=False)
-    return by_task.agg(flagged=("flagged", "mean"), error=("flagged", "sem"), drifted=("drifted", "mean")).unstack()
+    return by_task.agg(
+        flagged=("flagged", "mean"), error=("flagged", "sem"), drifted=("drifted", "mean")
+    ).unstack()
 
 
 def strays() -> pd.DataFrame:
@@ -60,14 +64,28 @@ def strays() -> pd.DataFrame:
     for task, (name, kinds) in itertools.product(READING, REAL_SUBSETS.items()):
         reference, rest = reference_and_rest(of_kinds(segmentation_table(task), kinds).drop(columns="dice"))
         clean, most = dubio.Monitor.fit(reference), len(reference) // 19
-        for (split, shifted), seed in itertools.product(rest[rest["split"] != "test"].groupby("split"), range(5)):
+        for (split, shifted), seed in itertools.product(
+            rest[rest["split"] != "test"].groupby("split"), range(5)
+        ):
             dealt = shifted.sample(frac=1, random_state=seed)
-            row = {"task": task, "split": split, "kinds": name, "clean": clean.check(dealt[most:])["flagged"].mean()}
+            row = {
+                "task": task,
+                "split": split,
+                "kinds": name,
+                "clean": clean.check(dealt[most:])["flagged"].mean(),
+            }
             for title, count in (("two", min(2, most)), ("5%", most)):
                 monitor = dubio.Monitor.fit(pd.concat([reference, dealt[:count]]))
                 row[title] = monitor.check(dealt[most:])["flagged"].mean()
             rows.append(row)
-    return pd.DataFrame(rows).groupby(["task", "split", "kinds"], sort=False).mean().unstack().swaplevel(axis=1).sort_index(axis=1)
+    return (
+        pd.DataFrame(rows)
+        .groupby(["task", "split", "kinds"], sort=False)
+        .mean()
+        .unstack()
+        .swaplevel(axis=1)
+        .sort_index(axis=1)
+    )
 
 
 def bulk() -> pd.DataFrame:
@@ -76,12 +94,16 @@ def bulk() -> pd.DataFrame:
     for task in READING:
         _, rest = reference_and_rest(segmentation_table(task))
         test = rest[rest["split"] == "test"]
-        for (split, shifted), seed in itertools.product(rest[rest["split"] != "test"].groupby("split"), range(5)):
+        for (split, shifted), seed in itertools.product(
+            rest[rest["split"] != "test"].groupby("split"), range(5)
+        ):
             batch = pd.concat([test, shifted.sample(len(test) // 10, random_state=seed)])
             is_shifted = batch["split"] != "test"
             row = {"task": task, "split": split}
             for name, kinds in REAL_SUBSETS.items():
-                row[name] = dubio.auroc(rank_without_reference(of_kinds(batch, kinds))["priority"], is_shifted)
+                row[name] = dubio.auroc(
+                    rank_without_reference(of_kinds(batch, kinds))["priority"], is_shifted
+                )
             rows.append(row | {"doubt": dubio.auroc(batch.get("soft_dice_loss", batch["bca"]), is_shifted)})
     return pd.DataFrame(rows).groupby(["task", "split"]).mean()
 
@@ -103,6 +125,12 @@ def truth() -> pd.DataFrame:
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore", dubio.DubioWarning)
-    parts = {"simulated": simulated_alarms, "resplit": resplit, "strays": strays, "bulk": bulk, "truth": truth}
+    parts = {
+        "simulated": simulated_alarms,
+        "resplit": resplit,
+        "strays": strays,
+        "bulk": bulk,
+        "truth": truth,
+    }
     for part in sys.argv[1:] or parts:
         print(parts[part]().round(4).to_string(), end="\n\n", flush=True)

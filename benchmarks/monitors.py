@@ -24,7 +24,9 @@ from dubio.table.score_columns import of_kinds
 #: Every setting that was open to choice, and the values that were tried.
 NOVELTY = {"SHRINKAGE": (0.03, 0.1, 0.3)}
 PRIORITY = {"GATE": (1.5, 2.0, 3.0), "RATE": (0.0, 4.0), "SHAPE_RATE": (0.0, 0.2), "PATCH_WEIGHT": (0.0, 0.5)}
-FAMILIES = {task: name for name, tasks in (("later", LATER), ("first", FIRST), ("paper", PAPER)) for task in tasks}
+FAMILIES = {
+    task: name for name, tasks in (("later", LATER), ("first", FIRST), ("paper", PAPER)) for task in tasks
+}
 LEFT_OUT = "chosen with the task left out"
 
 Tables = dict[str, pd.DataFrame]
@@ -98,13 +100,17 @@ def main() -> None:
     results[LEFT_OUT] = left_out(tables, NOVELTY, "AUROC").assign(
         **{"E-AURC": left_out(tables, PRIORITY, "E-AURC")["E-AURC"]}
     )
-    results |= {f"{kind} alone": run(tables, evidence=[kind]) for kind in KINDS if encoder or kind != "embedding"}
+    results |= {
+        f"{kind} alone": run(tables, evidence=[kind]) for kind in KINDS if encoder or kind != "embedding"
+    }
     results["masks and images"] = run(tables, evidence=["shape", "image"])
     results["no images"] = run(tables, evidence=["map", "shape"])
     results["GMM-All"] = run(tables, method="gmm", scores="paper")
     results["soft_dice_loss"] = run(tables, "soft_dice_loss")
     everything = pd.concat(results, names=["method"])
-    print(everything.groupby(["method", "family"], sort=False).mean().unstack().round(4).to_string(), end="\n\n")
+    print(
+        everything.groupby(["method", "family"], sort=False).mean().unstack().round(4).to_string(), end="\n\n"
+    )
     shown = everything.loc[["default", "GMM-All", "soft_dice_loss"]].unstack("method")
     print(shown.dropna(axis="columns", how="all").round(4).to_string())
 

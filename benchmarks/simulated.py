@@ -7,8 +7,15 @@ from dubio.scores.catalog import PRESETS
 
 MAP = [*PRESETS["paper"], "soft_dice_loss"]
 #: Class 3 is in one case of ten.
-OF_CLASSES = [f"{name}.{label}" for label in (1, 2, 3) for name in ("shape.size", "shape.pieces", "shape.place_x", "image.edge", "image.inside")]
-OF_IMAGE = [f"image.{name}" for name in ("brightness", "contrast", "level", "rim", "detail_0", "detail_1", "noise_0", "peaks_0")]
+OF_CLASSES = [
+    f"{name}.{label}"
+    for label in (1, 2, 3)
+    for name in ("shape.size", "shape.pieces", "shape.place_x", "image.edge", "image.inside")
+]
+OF_IMAGE = [
+    f"image.{name}"
+    for name in ("brightness", "contrast", "level", "rim", "detail_0", "detail_1", "noise_0", "peaks_0")
+]
 EMBEDDING = [f"embedding.{place}" for place in range(64)]
 
 

@@ -119,7 +119,9 @@ def fit_aspect(
     else:
         folds = deal_folds(own_groups, _FOLDS, np.random.default_rng(fitter.seed))
         held_out[rows] = cross_fitted(name, part.of(rows), np.ones(len(folds), bool), folds)
-    return Aspect(part.scores, model, *middle_and_spread(np.log(held_out[part.has & ~stray]), _LEAST_SCALE), held_out)
+    return Aspect(
+        part.scores, model, *middle_and_spread(np.log(held_out[part.has & ~stray]), _LEAST_SCALE), held_out
+    )
 
 
 def _renumbered(groups: Iterable[int]) -> np.ndarray:

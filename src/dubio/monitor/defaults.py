@@ -27,13 +27,15 @@ DOUBT = (
 )
 #: Thick patches of doubt are errors more often than thin rims are. Together these count half.
 PATCHES, PATCH_WEIGHT = ("plm_10", "mor", "bca"), 0.5
+#: With so many true masks, a regression on them joins the doubt, at this weight.
+FEWEST_WITH_TRUTH, TRUTH_WEIGHT = 20, 2.0
 #: With nothing predicted, the expected Dice is 0 however sure the model is. These still tell.
 DOUBT_OF_EMPTY = ("plm_10", "bca", "qfr", "avg")
 #: So many empty predictions in a reference make them usual.
 USUAL_EMPTY = 3
 
 #: The map's distance adds to priority above this quantile of the reference's, at this rate for each factor of e.
-GATE, RATE = 0.9, 6.0
+GATE, RATE = 0.9, 4.0
 #: The shape's surprise adds a little throughout.
 SHAPE_RATE = 0.2
 

@@ -22,7 +22,9 @@ class Drift:
     sentence: str
 
 
-def batch_drift(samples: Sequence[tuple[np.ndarray, np.ndarray]], design_effect: float, least_tail: int = 1) -> Drift:
+def batch_drift(
+    samples: Sequence[tuple[np.ndarray, np.ndarray]], design_effect: float, least_tail: int = 1
+) -> Drift:
     """Two one-sided tests, joined by Bonferroni's rule: all cases a little more novel, or some much more.
 
     Both compare two samples, because the cases' own p-values share one reference and are not independent.
@@ -33,7 +35,10 @@ def batch_drift(samples: Sequence[tuple[np.ndarray, np.ndarray]], design_effect:
     p_value = 1.0
     for novelty, held_out in samples:
         rank = min(len(held_out), max(least_tail, int(_TAIL * (len(held_out) + 1))))
-        tests = _rank_sum(novelty, held_out, design_effect), _tail_count(novelty, held_out, design_effect, rank)
+        tests = (
+            _rank_sum(novelty, held_out, design_effect),
+            _tail_count(novelty, held_out, design_effect, rank),
+        )
         p_value = min(p_value, 2 * min(tests) * (total / len(novelty)))
     figure = "p < 0.001" if p_value < 0.001 else f"p = {p_value:.2g}"
     if p_value <= LEVEL:

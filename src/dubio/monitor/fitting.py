@@ -48,9 +48,7 @@ def fit_monitor(
     if fitter.method == "gmm":
         monitor = _fit_single(reference, fitter)
     else:
-        apart = find_apart(
-            reference.parts, reference.groups, empty_predictions(reference.table), fitter.seed
-        )
+        apart = find_apart(reference.parts, reference.groups, empty_predictions(reference.table), fitter.seed)
         monitor = fit_joint(reference, apart, fitter)
         monitor = replace(monitor, suspects=_suspects(monitor, reference, apart.suspect))
         _warn_of(monitor.suspects)
@@ -115,15 +113,20 @@ def _fit_single(reference: Reference, fitter: DensityFitter) -> SingleMonitor:
 def fit_joint(reference: Reference, apart: Apart, fitter: DensityFitter) -> JointMonitor:
     """The default monitor. It learns nothing from the strays, and keeps only how far they are."""
     groups, ordinary = reference.groups, ~apart.stray
-    aspects = {
-        name: fit_aspect(name, part, *apart, groups, fitter) for name, part in reference.parts.items()
-    }
+    aspects = {name: fit_aspect(name, part, *apart, groups, fitter) for name, part in reference.parts.items()}
     distances = {name: aspect.reference_distance for name, aspect in aspects.items()}
     z = {name: aspect.z(distances[name][ordinary]) for name, aspect in aspects.items()}
     parts, table = rows_of(reference.parts, ordinary), reference.table[ordinary]
     from_votes = reference.settings.get("measure") == [DISAGREEMENT]
     scale = aspects["map"].scale if "map" in aspects else 0.0
-    priority = fit_priority(parts.get("map"), z, empty_predictions(table), map_scale=scale, from_votes=from_votes)
+    priority = fit_priority(
+        parts.get("map"),
+        z,
+        empty_predictions(table),
+        read_dice(table),
+        map_scale=scale,
+        from_votes=from_votes,
+    )
     values, has = quality_inputs(reference.parts, distances)
     return JointMonitor(
         scaling=fitter.scaling,

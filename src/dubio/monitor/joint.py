@@ -121,6 +121,7 @@ class JointMonitor:
             doubt, surer = self.priority.doubts(parts["map"], empty)
         priority = self.priority(doubt, z, empty)
         standing = Standing(
+            far=self.priority.far(z, empty) > 1,
             parts=parts,
             z=self.priority.excused(z, empty & ~novel),
             novel=novel,

@@ -12,6 +12,7 @@ import numpy as np
 from dubio.monitor import defaults
 from dubio.monitor.aspects import ByAspect, joined, middle_and_spread, surprise
 from dubio.monitor.parts import Part
+from dubio.monitor.quality import dice_loss, ridge
 
 #: asinh(score / this) is as good as a logarithm, and takes any number.
 _SMALL = 0.02
@@ -38,12 +39,29 @@ class Doubt:
 
 
 def fit_doubt(part: Part, weights: Mapping[str, float], least_spread: float = 0.02) -> Doubt:
+    """`weights` are for the standardised logarithms."""
     logs = np.arcsinh(part.values / _SMALL)
     spreads = np.array([middle_and_spread(column, least_spread)[1] for column in logs.T])
-    scaled = np.array([weights.get(score, 0) for score in part.scores]) / spreads
-    total = (logs * scaled).sum(axis=1)
+    return _standardised(logs, np.array([weights.get(score, 0) for score in part.scores]) / spreads)
+
+
+def with_truth(doubt: Doubt, part: Part, dice: np.ndarray) -> Doubt:
+    """The mean of the doubt and a regression of the errors on all scores, if enough cases have a Dice.
+
+    A regression that explains little varies little, and so changes little.
+    """
+    logs, known = np.arcsinh(part.values / _SMALL), ~np.isnan(dice)
+    if known.sum() < defaults.FEWEST_WITH_TRUTH:
+        return doubt
+    loss = dice_loss(dice[known])
+    learnt = ridge(logs[known], loss)[1:] / max(float(loss.std()), 0.05)
+    return _standardised(logs, doubt.weights + defaults.TRUTH_WEIGHT * learnt)
+
+
+def _standardised(logs: np.ndarray, weights: np.ndarray) -> Doubt:
+    total = (logs * weights).sum(axis=1)
     middle, spread = middle_and_spread(total, 0.5)
-    return Doubt(scaled / spread, -middle / spread, np.quantile((total - middle) / spread, _LEVELS))
+    return Doubt(weights / spread, -middle / spread, np.quantile((total - middle) / spread, _LEVELS))
 
 
 @dataclass(frozen=True)
@@ -72,27 +90,34 @@ class Priority:
         """z, less what is usual for an empty prediction."""
         return {name: values - empty * self.z_of_empty.get(name, 0) for name, values in z.items()}
 
+    def far(self, z: ByAspect, empty: np.ndarray) -> np.ndarray:
+        """What the map's distance adds. NaN without a map."""
+        of_map = self.excused(z, empty).get("map", np.full(len(empty), np.nan))
+        return self.rate * np.maximum(of_map - self.gate, 0)
+
     def __call__(self, doubt: np.ndarray, z: ByAspect, empty: np.ndarray) -> np.ndarray:
-        z = self.excused(z, empty)
+        far, z = self.far(z, empty), self.excused(z, empty)
         absent = np.full(len(empty), np.nan)
         of_map, of_shape = z.get("map", absent), z.get("shape", absent)
-        with_doubt = (
-            doubt + self.rate * np.maximum(of_map - self.gate, 0) + self.shape_rate * surprise(of_shape)
-        )
+        # The farther a case is, the less its confidence is worth.
+        credited = np.where(doubt < 0, doubt * np.exp(-far), doubt)
+        priority = credited + far + self.shape_rate * surprise(of_shape)
         # Without doubt, the aspect that says most about errors stands in for it.
-        priority = with_doubt
         for stand_in in (np.fmax(of_map, of_shape), joined(z) / len(z)):
             priority = np.where(np.isnan(priority), stand_in, priority)
         return priority
 
 
-def fit_priority(part: Part | None, z: ByAspect, empty: np.ndarray, *, map_scale: float, from_votes: bool) -> Priority:
-    """From the ordinary reference cases: their map's scores, their held-out z, and which are empty."""
+def fit_priority(
+    part: Part | None, z: ByAspect, empty: np.ndarray, dice: np.ndarray, *, map_scale: float, from_votes: bool
+) -> Priority:
+    """From the ordinary reference cases: their map's scores, their held-out z, which are empty, and their Dice."""
     is_usual = empty.sum() >= max(2, min(defaults.USUAL_EMPTY, 0.05 * len(empty)))
     doubt = doubt_of_empty = None
     if part is not None and (weights := defaults.doubt_weights(part.scores, from_votes=from_votes)):
         filled = part.has & ~empty
-        doubt = fit_doubt(part.of(filled if filled.sum() > 2 else part.has), weights)
+        rows = filled if filled.sum() > 2 else part.has
+        doubt = with_truth(fit_doubt(part.of(rows), weights), part.of(rows), dice[rows])
         if is_usual and (part.has & empty).any():
             weights = defaults.doubt_weights_of_empty(part.scores)
             doubt_of_empty = fit_doubt(part.of(part.has & empty), weights, _LEAST_SPREAD_OF_EMPTY)

@@ -47,19 +47,24 @@ class Quality:
 def fit_quality(
     values: np.ndarray, dice: np.ndarray, groups: np.ndarray, rng: np.random.Generator
 ) -> Quality:
-    features, loss = _features(values), np.log(1 + _MARGIN - dice)
+    features, loss = _features(values), dice_loss(dice)
     folds = deal_folds(groups, _FOLDS, rng)
-    coefficients = np.array([_ridge(features[folds != k], loss[folds != k]) for k in range(folds.max() + 1)])
+    coefficients = np.array([ridge(features[folds != k], loss[folds != k]) for k in range(folds.max() + 1)])
     errors = np.abs(loss - coefficients[folds, 0] - (features * coefficients[folds, 1:]).sum(axis=1))
     kept = np.sort(rng.permutation(len(loss))[:_RESIDUALS])
     return Quality(coefficients, errors[kept], folds[kept].tolist())
+
+
+def dice_loss(dice: np.ndarray) -> np.ndarray:
+    return np.log(1 + _MARGIN - dice)
 
 
 def _features(values: np.ndarray) -> np.ndarray:
     return np.arcsinh(values / _MARGIN)
 
 
-def _ridge(features: np.ndarray, target: np.ndarray) -> np.ndarray:
+def ridge(features: np.ndarray, target: np.ndarray) -> np.ndarray:
+    """The intercept, then a slope for each feature."""
     mean, spread = features.mean(axis=0), features.std(axis=0)
     spread = np.where(spread > 1e-9 * np.abs(mean), spread, np.inf)
     z = (features - mean) / spread

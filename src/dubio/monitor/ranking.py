@@ -23,8 +23,8 @@ from dubio.table.values import case_names
 FEWEST_FOR_BULK = 20
 #: The bulk is learnt from at most about so many cases.
 _MOST_FITTED = 5000
-#: A case is worded as unusual from this z on, in any aspect.
-_UNUSUAL = 3.0
+#: Novelty adds to priority above this quantile of the bulk's.
+_BULK = 0.95
 
 
 def rank_without_reference(
@@ -61,9 +61,11 @@ def _against_the_bulk(batch: Reference, seed: int) -> tuple[np.ndarray, np.ndarr
     monitor = fit_joint(batch, Apart(outside, outside), DensityFitter(seed=seed))
     distances = {name: aspect.reference_distance for name, aspect in monitor.aspects.items()}
     z = {name: aspect.z(distances[name]) for name, aspect in monitor.aspects.items()}
-    novel = np.nan_to_num(list(z.values())).max(axis=0) >= _UNUSUAL
-    priority, why = monitor.ranked(batch.table, batch.parts, distances, novel, "the rest of the batch")
-    return priority, joined(z), why
+    novelty = joined(z)
+    # With no flags, only the order can show that a case is unusual.
+    beyond = np.maximum(novelty - np.quantile(novelty[~outside], _BULK), 0)
+    priority, why = monitor.ranked(batch.table, batch.parts, distances, beyond > 0, "the rest of the batch")
+    return priority + beyond, novelty, why
 
 
 def _by_doubt(parts: Parts, empty: np.ndarray, from_votes: bool) -> tuple[np.ndarray, np.ndarray]:

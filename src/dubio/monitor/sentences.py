@@ -27,6 +27,8 @@ class Standing:
     novel: np.ndarray
     #: Whether its priority is above that of a typical case.
     raised: np.ndarray
+    #: Whether its map is far enough to add to that.
+    far: np.ndarray
     #: The share of the reference on which the model was surer. NaN without a map.
     surer: np.ndarray
     empty: np.ndarray
@@ -55,13 +57,19 @@ def sentences(aspects: Mapping[str, Aspect], ranges: np.ndarray, cases: Standing
             ]
         elif _is_unsure(cases, row) and not ("map" in names and named[row, names.index("map")]):
             said.insert(len(said) if cases.novel[row] else 0, _doubt_clause(cases.surer[row], against))
-        if not cases.novel[row]:
-            why[row] = "not unusual as a whole, but " + "; ".join(said)
+        said = _compared_once(list(dict.fromkeys(said)), against)
+        if cases.novel[row]:
+            why[row] = "; ".join([*said, *_ordinary(names, z[row], named[row], cases.surer[row])])
         else:
-            why[row] = "; ".join(
-                [*dict.fromkeys(said), *_ordinary(names, z[row], named[row], cases.surer[row])]
-            )
+            why[row] = "not unusual as a whole, but " + "; ".join(said)
     return why
+
+
+def _compared_once(clauses: list[str], against: str) -> list[str]:
+    """Once a clause has said what the case is held against, the next need not."""
+    shorter = [clause.removesuffix(f" than in {against}").removesuffix(",") for clause in clauses]
+    first = next((place for place, clause in enumerate(clauses) if against in clause), len(clauses))
+    return clauses[: first + 1] + shorter[first + 1 :]
 
 
 def _is_unsure(cases: Standing, row: int) -> bool:
@@ -77,7 +85,8 @@ def _named_aspects(names: list[str], z: np.ndarray, cases: Standing) -> np.ndarr
     z[np.ix_(is_beside, ~raising)] = -np.inf
     rank = np.argsort(np.argsort(-z, axis=1, kind="stable"), axis=1)
     needs_one = cases.novel | ~(cases.surer >= 0.5)
-    named = ((z >= _STANDS_OUT) & (rank < _MOST_CLAUSES)) | ((rank == 0) & needs_one[:, None])
+    stands_out = (z >= _STANDS_OUT) | (np.isin(names, ["map"]) & cases.far[:, None])
+    named = (stands_out & (rank < _MOST_CLAUSES)) | ((rank == 0) & needs_one[:, None])
     return named & np.isfinite(z) & (cases.novel | cases.raised)[:, None]
 
 
