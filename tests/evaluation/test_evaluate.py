@@ -13,6 +13,9 @@ from dubio.table.files import write_table
 from tests.monitor.tables import table
 from tests.refusals import refused
 
+# A small random reference can hold a case that passes for a stray.
+pytestmark = pytest.mark.filterwarnings("ignore:.*not seem to belong")
+
 SCORES = ["bca", "mor", "eds"]
 HOSTILE = "</script><b>x"
 

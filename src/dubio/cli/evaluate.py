@@ -35,11 +35,11 @@ def evaluate(
 ) -> None:
     """Find out which score works for your data.
 
-    With --ood, it measures how well each score and monitor tells shifted cases from ordinary ones.
+    With --ood, it measures how well each score, monitor and kind of evidence tells shifted cases apart.
 
     With --truth, it measures how well each puts the worst predictions first.
     """
-    from dubio.evaluation.findings import findings
+    from dubio.evaluation.findings import findings, kind_findings, left_out_findings
     from dubio.workflows.evaluate import PAGE
     from dubio.workflows.evaluate import evaluate as run
 
@@ -56,7 +56,7 @@ def evaluate(
         scheduler=scheduler,
         **reading,
     )
-    for finding in findings(tables):
+    for finding in (*findings(tables), *kind_findings(tables), *left_out_findings(tables)):
         print(finding)
     print(f"Wrote {output / PAGE} and {len(tables)} tables beside it.")
     if "invalid" in tables:

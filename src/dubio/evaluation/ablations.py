@@ -1,16 +1,18 @@
-"""What the monitors owe to each score and to the scaling."""
+"""What the monitors owe to each of the map's scores, to the scaling, and to the other kinds of evidence."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from dubio.evaluation.bootstrap import Setting, summary
-from dubio.evaluation.dataset import DataSet
+from dubio.evaluation.dataset import DataSet, Split, shared_aspects
 from dubio.evaluation.methods import Fitted, fit_on
+from dubio.evaluation.remarks import unheard
 from dubio.monitor.density import DensityFitter
 from dubio.monitor.scaling import SCALINGS
+from dubio.table.evidence import ASPECTS, kind_of
 
 #: The dozens of refits see at most this many reference cases, and Shapley values this many of each split.
 MOST_REFERENCE, MOST_EXPLAINED = 1000, 100
@@ -34,22 +36,28 @@ class Variant:
     places: list[int]
 
 
+def _with_maps(data: DataSet) -> list[Split]:
+    """The shifts that can be told from the test cases by the map."""
+    return [shift for shift in data.shifts if "map" in shared_aspects([data.test, shift])]
+
+
 def variants(data: DataSet, mixtures: dict[str, Fitted], seed: int) -> Iterator[Variant]:
     """Every refit that the ablations, the comparison of scalings and the histograms need."""
+    shifts = _with_maps(data)
     monitors = {"novelty": list(range(len(data.scores)))} | {name: f.places for name, f in mixtures.items()}
     for name, places in monitors.items():
         method = "default" if name == "novelty" else "gmm"
-        fitter = DensityFitter(method, seed=seed, quick=len(data.reference.cases) > _THOROUGH)
-        reference = data.reference.values[:, places]
+        fitter = DensityFitter(method, seed=seed, quick=len(data.reference.of_map) > _THOROUGH)
+        reference = data.reference.of_map[:, places]
         if name in _ABLATED:
             yield Variant(name, "all", "", fitter, places)
             for place in monitors["novelty"]:
                 yield Variant(name, "alone", data.scores[place], replace(fitter, quick=True), [place])
-                if data.shifts and place in places and len(places) > 1:
+                if shifts and place in places and len(places) > 1:
                     others = [other for other in places if other != place]
                     yield Variant(name, "without", data.scores[place], fitter, others)
         in_unit_range = reference.min() >= 0 and reference.max() <= 1
-        for scaling in SCALINGS if data.shifts else ():
+        for scaling in SCALINGS if shifts else ():
             # Beta is defined on [0, 1], and a mixture's fixed ridge makes sense unscaled only there.
             if in_unit_range or scaling in ("standard", "quantile"):
                 yield Variant(name, "scaling", scaling, replace(fitter, scaling=scaling), places)
@@ -59,9 +67,9 @@ class Refits:
     """Fits each distinct variant once."""
 
     def __init__(self, data: DataSet, mixtures: dict[str, Fitted], seed: int) -> None:
-        self._data, self._rows = data, sample(len(data.reference.cases), MOST_REFERENCE, seed)
+        self._data, self._rows = data, sample(len(data.reference.of_map), MOST_REFERENCE, seed)
         self._fitted: dict[tuple[DensityFitter, tuple[int, ...]], Fitted] = {}
-        if len(self._rows) == len(data.reference.cases):
+        if len(self._rows) == len(data.reference.of_map):
             self._fitted = {(DensityFitter("gmm", seed=seed), tuple(f.places)): f for f in mixtures.values()}
 
     def __call__(self, variant: Variant) -> Fitted:
@@ -77,33 +85,48 @@ def sample(size: int, most: int, seed: int) -> np.ndarray:
 
 
 def variant_rows(
-    data: DataSet, settings: Sequence[Setting], variant: Variant, fitted: Fitted
+    data: DataSet, settings: Mapping[str, Setting], variant: Variant, fitted: Fitted
 ) -> Iterator[Row]:
     """The variant's AUROC on each shift."""
-    familiar = fitted.novelty(data.test) if data.shifts else np.empty(0)
-    for shift, setting in zip(data.shifts, settings, strict=True):
+    for shift in _with_maps(data):
         row = {"dataset": data.name, "shift": shift.name, "monitor": variant.monitor}
         if variant.change == "scaling":
             row |= {"scaling": variant.subject}
         else:
             row |= {"ablation": variant.change, "score": variant.subject}
-        yield row | summary("auroc", setting.auroc(np.concatenate([familiar, fitted.novelty(shift)])))
+        novelty = np.concatenate([fitted.novelty(data.test), fitted.novelty(shift)])
+        yield row | summary("auroc", settings[shift.name].auroc(novelty))
 
 
-def shapley_rows(data: DataSet, mixture: Fitted, seed: int) -> Iterator[Row]:
+def shapley_rows(data: DataSet, mixture: Fitted | None, seed: int) -> Iterator[Row]:
     """Mean and mean absolute Shapley values on each split, for the default monitor and GMM-All."""
     for split in (data.test, *data.shifts):
-        some = split.values[sample(len(split.cases), MOST_EXPLAINED, seed)]
-        explained = (
-            ("novelty", range(len(data.scores)), data.monitor.explain(data.frame(split)).to_numpy()),
-            ("gmm_all", mixture.places, mixture.density.shapley(some[:, mixture.places])),
-        )
-        for monitor, places, shapley in explained:
-            for place, values in zip(places, shapley.T, strict=True):
-                row = {
-                    "dataset": data.name,
-                    "split": split.name,
-                    "monitor": monitor,
-                    "score": data.scores[place],
-                }
+        explained = {"novelty": _of_default(data, split), "gmm_all": _of_mixture(data, split, mixture, seed)}
+        for monitor, shares in explained.items():
+            for score, values in shares:
+                row = {"dataset": data.name, "split": split.name, "monitor": monitor, "score": score}
                 yield row | {"mean": values.mean(), "mean_absolute": np.abs(values).mean()}
+
+
+def _of_default(data: DataSet, split: Split) -> Iterator[tuple[str, np.ndarray]]:
+    """Each of the map's scores, and the sum of each other kind's features, if the split has that kind."""
+    with unheard():
+        explained = data.monitor.explain(split.table)
+    for kind in data.monitor.kinds:
+        if not any(split.has[aspect].any() for aspect in ASPECTS[kind] if aspect in split.has):
+            continue
+        if kind == "map":
+            yield from ((score, explained[score].to_numpy()) for score in data.scores)
+        else:
+            features = [name for name in explained.columns if kind_of(name) == kind]
+            yield kind, explained[features].to_numpy().sum(axis=1)
+
+
+def _of_mixture(
+    data: DataSet, split: Split, mixture: Fitted | None, seed: int
+) -> Iterator[tuple[str, np.ndarray]]:
+    if mixture is None or not len(split.of_map):
+        return
+    some = split.of_map[sample(len(split.of_map), MOST_EXPLAINED, seed)]
+    shapley = mixture.density.shapley(some[:, mixture.places])
+    yield from zip((data.scores[place] for place in mixture.places), shapley.T, strict=True)

@@ -1,20 +1,26 @@
 """The scored cases of one data set, cut down to what a comparison can use."""
 
-from collections.abc import Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
 from dubio.errors import InputError, warn, within
-from dubio.messages import option
-from dubio.monitor.fitting import FittedMonitor
+from dubio.evaluation.remarks import Remarks, unheard
+from dubio.messages import listed, option
+from dubio.monitor.flags import cases_needed
+from dubio.monitor.joint import JointMonitor
+from dubio.monitor.parts import read_parts
+from dubio.table.evidence import ASPECTS, KIND_OF
 from dubio.table.settings import read_settings, require_same_settings
-from dubio.table.values import case_names, is_ok, read_dice, read_scores, why_unusable
+from dubio.table.values import case_names, is_ok, read_dice
 
 REFERENCE, TEST = "reference", "test"
 #: The `shift` of the setting that holds the test cases alone.
 NO_SHIFT = "none"
+ALPHA = 0.05
 
 
 @dataclass(frozen=True)
@@ -23,10 +29,21 @@ class Split:
 
     name: str
     cases: np.ndarray
+    #: Their rows of the score table, and what the default monitor's `check` makes of those.
+    table: pd.DataFrame
+    checked: pd.DataFrame
+    #: For each aspect that the monitor reads, which cases have it.
+    has: dict[str, np.ndarray]
+    #: The map's scores. NaN for the cases that have no map.
     values: np.ndarray
     dice: np.ndarray
     #: The cause for each case that was left out.
     invalid: dict[str, str]
+
+    @property
+    def of_map(self) -> np.ndarray:
+        """The scores of the cases that have a map."""
+        return self.values[self.has["map"]]
 
     @property
     def has_truth(self) -> bool:
@@ -38,8 +55,9 @@ class DataSet:
     """The splits of one data set, with the monitor that was fitted on its reference."""
 
     name: str
-    #: The default monitor. Its scores are the columns of every split's values.
-    monitor: FittedMonitor
+    monitor: JointMonitor
+    #: The map's scores, which are the columns of every split's values. Masks alone have none.
+    scores: list[str]
     reference: Split
     test: Split
     shifts: list[Split]
@@ -49,35 +67,63 @@ class DataSet:
     dice_average: str
 
     @property
-    def scores(self) -> list[str]:
-        return list(self.monitor.scores)
+    def compared_kinds(self) -> list[str]:
+        """The monitor's kinds of evidence, if there are several. A lone kind is the monitor itself."""
+        return self.monitor.kinds if len(self.monitor.kinds) > 1 else []
 
     @property
     def splits(self) -> list[Split]:
         return [self.reference, self.test, *self.shifts]
 
-    def frame(self, split: Split) -> pd.DataFrame:
-        """A split's scores as a table, for the monitor."""
-        return pd.DataFrame(split.values, columns=self.scores)
+    @property
+    def levels(self) -> list[Split]:
+        return [level for levels in self.series.values() for level in levels]
+
+
+def shared_aspects(splits: Sequence[Split]) -> list[str]:
+    """Those of the monitor's aspects that every case of these splits has."""
+    return [name for name in splits[0].has if all(split.has[name].all() for split in splits)]
+
+
+def left_out(splits: Sequence[Split]) -> list[str]:
+    """The kinds that some of these cases lack. Where a part of a kind is lacking, such as `image.fit`."""
+    shared, names = shared_aspects(splits), []
+    for aspect in splits[0].has:
+        kind = KIND_OF[aspect]
+        if aspect not in shared:
+            names.append(f"{kind}.{aspect}" if set(ASPECTS[kind]) & set(shared) else kind)
+    return list(dict.fromkeys(names))
+
+
+def can_flag(monitor: JointMonitor) -> bool:
+    return monitor.size >= cases_needed(ALPHA)
+
+
+def level_name(series: str, place: int) -> str:
+    return f"{series}, level {place + 1}"
+
+
+def refuse_taken_names(shifts: Iterable[str]) -> None:
+    if taken := [shift for shift in shifts if shift in (REFERENCE, TEST, NO_SHIFT)]:
+        raise InputError(f"A shift cannot be named {taken[0]}. Give it another name.")
 
 
 def gather(
     name: str,
-    monitor: FittedMonitor,
+    monitor: JointMonitor,
+    scores: list[str],
     reference: pd.DataFrame,
     test: pd.DataFrame,
     shifts: Mapping[str, pd.DataFrame],
     series: Mapping[str, Sequence[pd.DataFrame]],
 ) -> DataSet:
     """The data set of these score tables, if each can be compared with the reference."""
-    if taken := [shift for shift in shifts if shift in (REFERENCE, TEST, NO_SHIFT)]:
-        raise InputError(f"A shift cannot be named {taken[0]}. Give it another name.")
-    settings = read_settings(reference, is_ok(reference))
+    remarks = Remarks()
 
     def split(title: str, table: pd.DataFrame) -> Split:
-        with within(title):
-            require_same_settings(settings, read_settings(table, is_ok(table)))
-            return _split(title, table, monitor.scores)
+        with within(title), unheard() if title == REFERENCE else remarks.about(title):
+            require_same_settings(monitor.settings, read_settings(table, is_ok(table)))
+            return _split(title, table, monitor, scores)
 
     averages: set[str] = set()
     for table in (test, *shifts.values()):
@@ -90,36 +136,78 @@ def gather(
     data = DataSet(
         name,
         monitor,
+        scores,
         split(REFERENCE, reference),
         split(TEST, test),
         [split(shift, table) for shift, table in shifts.items()],
         {
-            title: [split(f"{title}, level {level}", table) for level, table in enumerate(levels, 1)]
+            title: [split(level_name(title, place), table) for place, table in enumerate(levels)]
             for title, levels in series.items()
         },
         "".join(averages),
     )
+    remarks.say(name)
     _check_usable(data)
+    _check_alike(data)
     return data
 
 
-def _split(name: str, table: pd.DataFrame, scores: Sequence[str]) -> Split:
-    values, usable = read_scores(table, scores)
-    cases, dice, bad = case_names(table), read_dice(table), np.flatnonzero(~usable)
-    invalid = dict(zip(cases[bad], why_unusable(table, scores, values, bad), strict=True))
+def _split(name: str, table: pd.DataFrame, monitor: JointMonitor, scores: list[str]) -> Split:
+    read = {aspect: each.scores for aspect, each in monitor.aspects.items()}
+    parts, causes = read_parts(table, (read | {"map": scores}) if scores else read)
+    cases, dice, usable = case_names(table), read_dice(table), causes == ""
+    invalid = dict(zip(cases[~usable], causes[~usable], strict=True))
     if not usable.any():
         cause = f" ({cases[0]}: {invalid[cases[0]]})" if invalid else ""
         raise InputError(f"has no valid case{cause}. Check it with dubio score.")
     rows = np.flatnonzero(usable)
-    rows = rows[np.lexsort(values[rows].T)]
+    rows = rows[np.lexsort(next(iter(parts.values())).values[rows].T)]
     rows = rows[np.argsort(cases[rows], kind="stable")]
-    return Split(name, cases[rows], values[rows], dice[rows], invalid)
+    valid = table.iloc[rows].reset_index(drop=True)
+    return Split(
+        name=name,
+        cases=cases[rows],
+        table=valid,
+        # Alpha moves only the flags, and a reference too small for them gives no table of flags.
+        checked=monitor.check(valid, ALPHA if can_flag(monitor) else 0.5),
+        has={aspect: part.has[rows] for aspect, part in parts.items()},
+        values=parts["map"].values[rows] if scores else np.empty((len(rows), 0)),
+        dice=dice[rows],
+        invalid=invalid,
+    )
+
+
+def _fingerprints(data: DataSet, split: Split) -> set[tuple[str, bytes]]:
+    """Each case's name, with its values in the monitor's first aspect."""
+    name, aspect = next(iter(data.monitor.aspects.items()))
+    values = split.table.reindex(columns=aspect.scores).to_numpy(float, na_value=np.nan)
+    rows = split.has[name]
+    return set(zip(split.cases[rows], map(bytes, values[rows]), strict=True))
+
+
+def _check_alike(data: DataSet) -> None:
+    """Say where only some of the monitor's evidence can be compared, and refuse where none can."""
+    together = [[data.test], *([data.test, shift] for shift in data.shifts), *data.series.values()]
+    for splits in together:
+        if not shared_aspects(splits):
+            raise InputError(
+                f"No kind of evidence is common to all cases of {listed(split.name for split in splits)}, "
+                "so they cannot be compared. Score them all from the same kind of files."
+            )
+    lacking = defaultdict(list)
+    for split in (data.test, *data.shifts, *data.levels):
+        if kinds := left_out([split]):
+            lacking[" and ".join(kinds)].append(split.name)
+    for kinds, names in lacking.items():
+        warn(
+            f"{data.name}, {listed(names)}: not every case has {kinds} evidence. Each comparison with "
+            "these cases leaves it out on both sides, so that lacking it cannot pass for a shift."
+        )
 
 
 def _check_usable(data: DataSet) -> None:
     """Warn of what weakens the comparison, and refuse a data set that allows none."""
-    fitted = set(zip(data.reference.cases, map(bytes, data.reference.values), strict=True))
-    if seen := len(fitted.intersection(zip(data.test.cases, map(bytes, data.test.values), strict=True))):
+    if seen := len(_fingerprints(data, data.reference) & _fingerprints(data, data.test)):
         warn(f"{data.name}: {seen} test cases are also in the reference, which flatters the monitors.")
     for split in (data.test, *data.shifts):
         lacking = int(np.isnan(split.dice).sum())

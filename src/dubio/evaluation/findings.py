@@ -1,9 +1,12 @@
 """An evaluation's answer in words."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 
 import pandas as pd
 
+from dubio.evaluation.dataset import NO_SHIFT
+from dubio.evaluation.flagged import FLAGGED_BY
+from dubio.evaluation.methods import BY_KIND
 from dubio.messages import listed
 
 METRIC_TITLES = {"auroc": "AUROC", "eaurc": "E-AURC", "aurc": "AURC"}
@@ -37,3 +40,52 @@ def findings(tables: Mapping[str, pd.DataFrame]) -> list[str]:
         )
         found.append(f"Best at {question}: {best['method']}, with {figure}. {verdict}")
     return found
+
+
+def kind_findings(tables: Mapping[str, pd.DataFrame]) -> list[str]:
+    """For each shift that several kinds of evidence were compared on, the kind that sees it best."""
+    found = []
+    for name, rows in _settings(tables):
+        kinds = [kind for kind, method in BY_KIND.items() if method in rows.index]
+        if len(kinds) < 2 or rows["auroc"].isna().all():
+            continue
+        aurocs = {kind: round(rows["auroc"][BY_KIND[kind]], DECIMALS["auroc"]) for kind in kinds}
+        best = [kind for kind in kinds if aurocs[kind] == max(aurocs.values())]
+        is_seen = any(rows["auroc_low"][BY_KIND[kind]] > 0.5 for kind in kinds)
+        lead = "is seen best by" if is_seen else "is not clearly seen by any kind. The nearest is"
+        alone = _figures(tables, rows, BY_KIND[best[0]], FLAGGED_BY[best[0]] if len(best) == 1 else "")
+        together = _figures(tables, rows, "novelty", "flagged")
+        found.append(f"{name} {lead} {' and '.join(best)} evidence ({alone}). Kinds together: {together}.")
+    return found
+
+
+def left_out_findings(tables: Mapping[str, pd.DataFrame]) -> list[str]:
+    """A sentence for each choice of evidence that some settings were compared without."""
+    settings: dict[str, list[str]] = {}
+    for name, rows in _settings(tables):
+        if lacking := rows["left_out"].iloc[0]:
+            settings.setdefault(" and ".join(lacking.split()), []).append(name)
+    return [
+        f"Compared without {lacking} evidence, which not every case has: {listed(names, 12)}."
+        for lacking, names in settings.items()
+    ]
+
+
+def _settings(tables: Mapping[str, pd.DataFrame]) -> Iterator[tuple[str, pd.DataFrame]]:
+    """Each setting's name, with its metrics by method."""
+    if "metrics" not in tables:
+        return
+    several = tables["cases"]["dataset"].nunique() > 1
+    for (dataset, shift), rows in tables["metrics"].groupby(["dataset", "shift"], sort=False):
+        name = "test alone" if shift == NO_SHIFT else str(shift)
+        yield f"{dataset} · {name}" if several else name, rows.set_index("method")
+
+
+def _figures(tables: Mapping[str, pd.DataFrame], rows: pd.DataFrame, method: str, flagged: str) -> str:
+    """A method's AUROC in a setting and, if `flags` has that column, the share of the shift flagged."""
+    row, flags = rows.loc[method], tables.get("flags", pd.DataFrame())
+    text = f"AUROC {row['auroc']:.3f}"
+    if flagged not in flags:
+        return text
+    shares = flags.loc[(flags["dataset"] == row["dataset"]) & (flags["split"] == row["shift"]), flagged]
+    return f"{text}, {shares.iloc[0]:.0%} flagged" if shares.notna().any() else text

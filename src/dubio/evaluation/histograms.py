@@ -13,7 +13,7 @@ _BINS, _FINE_BINS = 24, 96
 
 def histograms(data: DataSet, place: int, alone: Fitted, together: Fitted) -> pd.DataFrame:
     """Densities in bins: each split's, a mixture's of this score `alone`, and GMM-All's marginal."""
-    columns = {split.name: split.values[:, place] for split in data.splits}
+    columns = {split.name: split.of_map[:, place] for split in data.splits if len(split.of_map)}
     low, high = min(map(np.min, columns.values())), max(map(np.max, columns.values()))
     if high - low <= 1e-9 * abs(high):
         low, high = low - max(0.05, abs(low) / 20), high + max(0.05, abs(high) / 20)

@@ -1,17 +1,27 @@
-"""What is compared on a data set: each score alone, the default monitor and the paper's mixtures."""
+"""What is compared: the default monitor, each kind of evidence, the paper's mixtures and each map score."""
 
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 
 from dubio.errors import InputError
-from dubio.evaluation.dataset import DataSet, Split
+from dubio.evaluation.dataset import DataSet, Split, shared_aspects
+from dubio.evaluation.remarks import unheard
 from dubio.monitor.density import Density, DensityFitter
+from dubio.monitor.flags import at_rows
 from dubio.scores.catalog import PRESETS
+from dubio.table.evidence import ASPECTS, KINDS
 
 DEFAULT_MONITOR = ("novelty", "priority")
+#: The default monitor's novelty by each kind of evidence alone.
+BY_KIND = {kind: f"novelty_{kind}" for kind in KINDS}
 MIXTURES = {"gmm_all": "paper", "gmm_int": "intensity", "gmm_spa": "spatial"}
-MONITORS = (*DEFAULT_MONITOR, *MIXTURES)
+MONITORS = (*DEFAULT_MONITOR, *BY_KIND.values(), *MIXTURES)
+
+#: Each method's value for each case. Higher always means more suspicious.
+Judged = dict[str, np.ndarray]
 
 
 @dataclass(frozen=True)
@@ -22,20 +32,21 @@ class Fitted:
     places: list[int]
 
     def novelty(self, split: Split) -> np.ndarray:
-        return self.density.novelty(split.values[:, self.places])
+        """NaN for the cases that have no map."""
+        return at_rows(self.density.novelty(split.of_map[:, self.places]), split.has["map"])
 
 
 def fit_on(
     data: DataSet, fitter: DensityFitter, places: list[int], rows: np.ndarray | slice = slice(None)
 ) -> Fitted:
     scores = [data.scores[place] for place in places]
-    return Fitted(fitter.fit(data.reference.values[rows][:, places], scores), places)
+    return Fitted(fitter.fit(data.reference.of_map[rows][:, places], scores), places)
 
 
 def fit_mixtures(data: DataSet, seed: int) -> dict[str, Fitted]:
     """The paper's monitors, each on those of its scores that the data set has.
 
-    With none of the paper's scores, GMM-All takes whichever there are.
+    With none of the paper's scores, GMM-All takes whichever there are. Masks alone have no mixture.
     """
     if taken := [score for score in data.scores if score in MONITORS]:
         raise InputError(f"A score is named {taken[0]}, as one of the monitors is. Rename that column.")
@@ -51,11 +62,40 @@ def fit_mixtures(data: DataSet, seed: int) -> dict[str, Fitted]:
     }
 
 
-def judge(data: DataSet, mixtures: dict[str, Fitted], split: Split) -> dict[str, np.ndarray]:
-    """Every method's value for each case. Higher always means more suspicious."""
-    checked = data.monitor.check(data.frame(split), alpha=0.5)
-    return (
-        {name: checked[name].to_numpy() for name in DEFAULT_MONITOR}
-        | {name: fitted.novelty(split) for name, fitted in mixtures.items()}
-        | dict(zip(data.scores, split.values.T, strict=True))
-    )
+def judge(data: DataSet, mixtures: dict[str, Fitted], split: Split) -> Judged:
+    """Each case on all the evidence that it has, as in a review. NaN where it lacks what a method reads."""
+    of_map = _by_map(data, mixtures, split)
+    return _by_monitor(split.checked) | of_map | _by_kind(data, split.table, data.monitor.aspects)
+
+
+def judge_alike(data: DataSet, mixtures: dict[str, Fitted], splits: Sequence[Split]) -> list[Judged]:
+    """Each split on the aspects that every case of them all has, and so without the methods of the others.
+
+    Otherwise a method could tell the splits apart by which of them has images.
+    """
+    aspects = shared_aspects(splits)
+    unused = [s for name, each in data.monitor.aspects.items() if name not in aspects for s in each.scores]
+    judged = []
+    for split in splits:
+        table, checked = split.table.drop(columns=unused, errors="ignore"), split.checked
+        if unused:
+            with unheard():
+                checked = data.monitor.check(table, alpha=0.5)
+        of_map = _by_map(data, mixtures, split) if "map" in aspects else {}
+        judged.append(_by_monitor(checked) | of_map | _by_kind(data, table, aspects))
+    return judged
+
+
+def _by_monitor(checked: pd.DataFrame) -> Judged:
+    return {name: checked[name].to_numpy() for name in DEFAULT_MONITOR}
+
+
+def _by_map(data: DataSet, mixtures: dict[str, Fitted], split: Split) -> Judged:
+    scores = dict(zip(data.scores, split.values.T, strict=True))
+    return {name: fitted.novelty(split) for name, fitted in mixtures.items()} | scores
+
+
+def _by_kind(data: DataSet, table: pd.DataFrame, aspects: Collection[str]) -> Judged:
+    kinds = [kind for kind in data.compared_kinds if set(ASPECTS[kind]) & set(aspects)]
+    with unheard():
+        return {BY_KIND[kind]: data.monitor.novelty(table, ASPECTS[kind]) for kind in kinds}

@@ -6,7 +6,8 @@ from typing import Any
 import pandas as pd
 
 from dubio.evaluation.bootstrap import RESAMPLES
-from dubio.evaluation.findings import findings
+from dubio.evaluation.findings import findings, kind_findings, left_out_findings
+from dubio.evaluation.methods import BY_KIND
 from dubio.report import evaluation_grids as grids
 from dubio.report.evaluation_charts import curve_charts, histogram_charts, split_colours
 from dubio.report.page import render
@@ -15,6 +16,10 @@ from dubio.table.columns import subject
 _MONITORS = {
     "novelty": "The default monitor's distance from the reference",
     "priority": "The default monitor's order of review",
+    "novelty_map": "Its distance by the uncertainty map alone",
+    "novelty_shape": "Its distance by the predicted mask's shape alone",
+    "novelty_image": "Its distance by the raw image alone: tone, texture, and how the mask fits it",
+    "novelty_embedding": "Its distance by the encoder's embedding alone",
     "gmm_all": "The paper's Gaussian mixture over all its scores",
     "gmm_int": "The same over the intensity scores",
     "gmm_spa": "The same over the spatial scores",
@@ -29,10 +34,16 @@ def evaluation_page(tables: Mapping[str, pd.DataFrame]) -> str:
     cases = tables["cases"]
     several = cases["dataset"].nunique() > 1
     methods = list(cases.columns.drop(["dataset", "split", "case", "dice"]))
+    methods = [name for name in _MONITORS if name in methods] + [m for m in methods if m not in _MONITORS]
+    histograms = tables["histograms"].groupby("dataset", sort=False) if "histograms" in tables else ()
     averages = set(tables["metrics"]["dice_average"]) - {""} if "metrics" in tables else set()
     return render(
         "evaluation.html",
         findings=findings(tables),
+        kind_findings=kind_findings(tables),
+        left_out=left_out_findings(tables),
+        has_map="histograms" in tables,
+        has_kinds=any(method in methods for method in BY_KIND.values()),
         several=several,
         sizes={
             name: rows["split"].value_counts(sort=False)
@@ -44,6 +55,7 @@ def evaluation_page(tables: Mapping[str, pd.DataFrame]) -> str:
         monitors=list(_MONITORS),
         metrics={name: grids.metric_grid(tables, name, several) for name in ("auroc", "eaurc", "aurc")},
         tests={test: list(grids.test_grids(tables, test)) for test in _TESTS},
+        kinds=grids.kind_grid(tables, several),
         flags=grids.flag_grid(tables, several),
         roc=list(curve_charts(tables, "roc", several)),
         risk_coverage=list(curve_charts(tables, "risk_coverage", several)),
@@ -51,10 +63,7 @@ def evaluation_page(tables: Mapping[str, pd.DataFrame]) -> str:
         scalings=grids.scaling_grid(tables, several),
         shapley=list(grids.shapley_grids(tables, several)),
         gradual=grids.gradual_grid(tables, several),
-        histograms={
-            name: list(histogram_charts(rows))
-            for name, rows in tables["histograms"].groupby("dataset", sort=False)
-        },
+        histograms={name: list(histogram_charts(rows)) for name, rows in histograms},
         scatter=_scatter(cases, [*methods, "dice"] if cases["dice"].notna().any() else methods),
         invalid=tables["invalid"].to_dict("records") if "invalid" in tables else [],
     )

@@ -10,11 +10,12 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from dubio.evaluation.methods import MONITORS
+from dubio.evaluation.methods import BY_KIND, MONITORS
 from dubio.report.evaluation_grids import heading
 from dubio.report.page import PALETTE
 
 _GREY, _INK = "#c3cad3", "#1b2430"
+_KIND_COLOURS = dict(zip(BY_KIND.values(), (_INK, "#8c564b", "#7a3fb8", "#1fa8c9"), strict=True))
 _MARGINS = 46, 8, 14, 36  # left, top, right, bottom
 _POINTS = 200
 
@@ -74,15 +75,13 @@ def curve_charts(tables: Mapping[str, pd.DataFrame], name: str, several: bool) -
     labels = ("Share of test cases flagged", "Share of shifted cases flagged")
     labels = labels if is_roc else ("Share of cases accepted", "Mean 1 − Dice of those")
     for title, table in tables[name].groupby(heading(tables[name], "shift", several), sort=False):
-        colours = {
-            "gmm_all": PALETTE[2],
-            best[title]: PALETTE[3],
-            "priority": PALETTE[1],
-            "novelty": PALETTE[0],
-        }
         curves = {str(method): rows.iloc[:, -2:].to_numpy().T for method, rows in table.groupby("method")}
+        colours = _KIND_COLOURS | {"gmm_all": PALETTE[2], best.get(title, ""): PALETTE[3]}
+        colours |= {"priority": PALETTE[1], "novelty": PALETTE[0]}
         lines = [Line(method, x, y) for method, (x, y) in curves.items() if method not in colours]
-        lines += [Line(m, curves[m][0], curves[m][1], colour, "line") for m, colour in colours.items()]
+        for method in [name for name in colours if name in curves]:
+            x, y = curves[method]
+            lines.append(Line(method, x, y, colours[method], "dotted" if method in _KIND_COLOURS else "line"))
         top = 1.0 if is_roc else max(1e-3, 1.05 * table["risk"].max())
         yield Chart(str(title), labels, (360, 280), (0, 1), top, lines)
 

@@ -1,7 +1,7 @@
 """The evaluation page's coloured tables."""
 
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -9,6 +9,8 @@ import pandas as pd
 
 from dubio.evaluation.dataset import NO_SHIFT
 from dubio.evaluation.findings import DECIMALS, METRIC_TITLES
+from dubio.evaluation.flagged import FLAGGED_BY
+from dubio.evaluation.methods import BY_KIND
 
 _LEVEL = 0.05
 
@@ -83,6 +85,33 @@ def metric_grid(tables: Tables, metric: str, several: bool) -> Grid | None:
     return Grid(grid.title, [*grid.columns, "Mean", "Mean rank"], rows)
 
 
+def kind_grid(tables: Tables, several: bool) -> Grid | None:
+    """The default monitor on each split, whole and by each kind: its AUROC, and the share that it flags."""
+    if "roc" not in tables:
+        return None
+    columns = {"All evidence": ("novelty", "flagged")}
+    for kind, method in BY_KIND.items():
+        if method in tables["cases"]:
+            columns[kind.capitalize()] = method, FLAGGED_BY[kind]
+    aurocs = {(r["dataset"], r["shift"], r["method"]): r for r in tables["metrics"].to_dict("records")}
+    flags = {(r["dataset"], r["split"]): r for r in tables.get("flags", pd.DataFrame()).to_dict("records")}
+    splits = tables["cases"][["dataset", "split"]].drop_duplicates()
+    rows = {}
+    for title, dataset, split in zip(heading(splits, "split", several), *splits.to_numpy().T, strict=True):
+        cells = [
+            _kind_cell(aurocs.get((dataset, split, method)), flags.get((dataset, split), {}).get(flagged))
+            for method, flagged in columns.values()
+        ]
+        if cells[0] != Cell():
+            rows[title] = cells
+    return Grid("The default monitor: AUROC, and the share flagged", list(columns), rows)
+
+
+def _kind_cell(row: Row | None, flagged: float | None) -> Cell:
+    share = "" if pd.isna(flagged) else f"{flagged:.0%} flagged"
+    return replace(Cell() if row is None else _auroc(row), small=share)
+
+
 def test_grids(tables: Tables, test: str) -> Iterator[Grid]:
     """For AUROC and E-AURC, the p-values that the row's method beats the column's."""
     for metric in ("auroc", "eaurc") if "comparisons" in tables else ():
@@ -113,6 +142,7 @@ def flag_grid(tables: Tables, several: bool) -> Grid | None:
     shown = {
         "cases": ("Cases", "{:.0f}"),
         "flagged": ("Flagged", "{:.0%}"),
+        **{column: (f"By {kind}", "{:.0%}") for kind, column in FLAGGED_BY.items()},
         "p_drift": ("Drift p-value", "{:.3f}"),
         "dice_covered": ("Dice inside its 95% interval", "{:.0%}"),
         "dice_width": ("Mean width", "{:.2f}"),
@@ -151,6 +181,8 @@ def scaling_grid(tables: Tables, several: bool) -> Grid | None:
 def shapley_grids(tables: Tables, several: bool) -> Iterator[Grid]:
     """Each score's share of a split's mean absolute Shapley values, whose sizes vary enormously."""
     for monitor, table in tables["shapley"].groupby("monitor", sort=False):
+        if table["score"].nunique() == 1 and "histograms" not in tables:  # masks alone
+            continue
         columns = heading(table, "split", several)
         totals = table["mean_absolute"].groupby(columns).transform("sum")
         table = table.assign(share=table["mean_absolute"] / np.maximum(totals, 1e-300))

@@ -1,6 +1,6 @@
 """From sources to the tables and the page of an evaluation."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
@@ -10,21 +10,19 @@ import pandas as pd
 
 from dubio.atomic import write_text
 from dubio.errors import InputError, within
-from dubio.evaluation.dataset import REFERENCE, TEST, DataSet, gather
 from dubio.evaluation.entries import Entry, as_list, named_shifts
+from dubio.evaluation.remarks import each_once
 from dubio.evaluation.tables import TABLES, evaluate_datasets
-from dubio.messages import listed, message, option
+from dubio.messages import message, option
 from dubio.monitor.density import DensityFitter
-from dubio.monitor.fitting import fit_monitor
 from dubio.report.evaluation import evaluation_page
 from dubio.run.batch import Running
 from dubio.sources.given import Sources
-from dubio.sources.groups import check_groups_file, group_labels
 from dubio.sources.options import Place, Reading, read_options, with_reading_keywords
-from dubio.table.files import read_table, write_table
+from dubio.table.files import write_table
 from dubio.table.selection import Selection
+from dubio.workflows.evaluate_splits import scored_dataset
 from dubio.workflows.outputs import claim_folder
-from dubio.workflows.score import score_sources
 
 PAGE = "evaluation.html"
 
@@ -44,7 +42,7 @@ def evaluate(
     scheduler: Any = None,
     **reading: Unpack[Reading],
 ) -> dict[str, pd.DataFrame]:
-    """Compare every score and monitor against known shifts and against truth.
+    """Compare every score, monitor and kind of evidence against known shifts and against truth.
 
     Returns the tables by name, `metrics` and `ranks` first. Those that the data do not allow are absent.
 
@@ -64,7 +62,7 @@ def evaluate(
     given = Entry(
         name="data",
         options=options,
-        scores=scores,
+        scores=list(scores) if isinstance(scores, Iterator) else scores,
         groups=groups,
         reference=as_list(reference),
         test=as_list(test),
@@ -73,11 +71,11 @@ def evaluate(
     entries = _entries(suite, given)
     inputs = [suite, *(entry.paths for entry in entries)]
     writes = [PAGE, *(f"{name}.csv" for name in TABLES)]
-    with nullcontext() if output is None else claim_folder(output, inputs, writes) as journal:
+    with each_once(), nullcontext() if output is None else claim_folder(output, inputs, writes) as journal:
         datasets = []
         for entry in entries:
             with nullcontext() if suite is None else within(f"{suite}, [datasets.{entry.name}]"):
-                datasets.append(_dataset(entry, fitter, replace(running, journal=journal)))
+                datasets.append(scored_dataset(entry, fitter.seed, replace(running, journal=journal)))
         tables = evaluate_datasets(datasets, seed)
         if output is not None:
             _write(tables, Path(output))
@@ -99,33 +97,6 @@ def _entries(suite: Place | None, given: Entry) -> list[Entry]:
     from dubio.evaluation.suite import read_suite  # which loads pydantic
 
     return read_suite(Path(suite), given)
-
-
-def _dataset(entry: Entry, fitter: DensityFitter, running: Running) -> DataSet:
-    """Score every split of a data set, and fit the default monitor on its reference."""
-
-    def scored(sources: list[Any]) -> pd.DataFrame:
-        return score_sources(sources, entry.options, entry.scores, running).table
-
-    check_groups_file(entry.groups)
-    sources = {REFERENCE: entry.reference, TEST: entry.test} if entry.table is None else _splits(entry.table)
-    reference, test = scored(sources.pop(REFERENCE)), scored(sources.pop(TEST))
-    shifts = {name: scored(each) for name, each in (entry.shifts | sources).items()}
-    series = {name: [scored(level) for level in levels] for name, levels in entry.series.items()}
-    monitor = fit_monitor(reference, fitter, entry.scores, group_labels(reference, entry.groups))
-    return gather(entry.name, monitor, reference, test, shifts, series)
-
-
-def _splits(path: str) -> dict[str, list[Any]]:
-    """The rows of one table, by their column `split`."""
-    table = read_table(path)
-    remedy = "Give each row the split reference, test, or the name of its shift."
-    if "split" not in table or (table["split"].isna() | (table["split"] == "")).any():
-        raise InputError(f"{path}: has no column split, or that column has empty cells. {remedy}")
-    splits = {str(name): [rows.drop(columns="split")] for name, rows in table.groupby("split")}
-    if lacking := [name for name in (REFERENCE, TEST) if name not in splits]:
-        raise InputError(f"{path}: has no split {lacking[0]}, only {listed(splits)}. {remedy}")
-    return splits
 
 
 def _write(tables: dict[str, pd.DataFrame], folder: Path) -> None:

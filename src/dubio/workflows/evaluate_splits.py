@@ -1,0 +1,104 @@
+"""Scores the splits of one data set and fits its monitor, as a review of each split would."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from dubio.errors import InputError, warn
+from dubio.evaluation.dataset import REFERENCE, TEST, DataSet, gather, level_name, refuse_taken_names
+from dubio.evaluation.entries import Entry
+from dubio.evidence.rows import kinds_to_monitor
+from dubio.messages import listed, option
+from dubio.monitor.joint import JointMonitor
+from dubio.run.batch import Running
+from dubio.sources.groups import check_groups_file
+from dubio.sources.options import ReadOptions
+from dubio.table.files import read_table
+from dubio.table.score_columns import columns_to_monitor, number_columns, of_kinds
+from dubio.workflows.monitor import Monitor, fitted_of
+from dubio.workflows.review import _score_for
+from dubio.workflows.review_checks import check_paths, without_shared_images
+from dubio.workflows.score import ScoredCases, score_sources
+
+
+def scored_dataset(entry: Entry, seed: int, running: Running) -> DataSet:
+    """Score every split of a data set, and fit the default monitor on its reference."""
+    options, scores = entry.options, entry.scores
+    check_groups_file(entry.groups)
+    given = {REFERENCE: entry.reference, TEST: entry.test} if entry.table is None else _splits(entry.table)
+    references, test = given.pop(REFERENCE), given.pop(TEST)
+    shifts = entry.shifts | given
+    refuse_taken_names(shifts)
+    sources = {TEST: test} | shifts
+    for name, levels in entry.series.items():
+        sources |= {level_name(name, number): level for number, level in enumerate(levels)}
+    for each in sources.values():
+        check_paths(each, [])
+
+    known = score_sources(references, options, scores, running)
+    for each in sources.values():
+        known = without_shared_images(known, each, options)
+    kinds = kinds_to_monitor(options, scores)
+    chosen = None if scores is None else number_columns(known.table)
+    monitor = Monitor.fit(known.table, scores=chosen, groups=entry.groups, seed=seed, evidence=kinds)
+    fitted = fitted_of(monitor)
+    assert isinstance(fitted, JointMonitor)
+
+    scored = {name: _score_for(monitor, each, options, scores, running) for name, each in sources.items()}
+    tables = {name: of_kinds(table, kinds) for name, table in _with_own_images(scored, options).items()}
+    return gather(
+        entry.name,
+        fitted,
+        _map_scores(fitted, [] if scores is None else columns_to_monitor(known.table, scores)),
+        of_kinds(known.table, kinds),
+        tables[TEST],
+        {name: tables[name] for name in shifts},
+        {
+            name: [tables[level_name(name, number)] for number in range(len(levels))]
+            for name, levels in entry.series.items()
+        },
+    )
+
+
+def _map_scores(monitor: JointMonitor, named: list[str]) -> list[str]:
+    """Those that the monitor reads, in the order that the user named them, on which a mixture depends."""
+    read = monitor.aspects["map"].scores if "map" in monitor.aspects else []
+    return [name for name in dict.fromkeys([*named, *read]) if name in read]
+
+
+def _with_own_images(scored: Mapping[str, ScoredCases], options: ReadOptions) -> dict[str, pd.DataFrame]:
+    """Each split's table. Splits whose different cases took one image by their names go without images."""
+    tables = {name: split.table for name, split in scored.items()}
+    if not options.images or "{source}" in options.images:
+        return tables
+    takers: dict[Path, dict[str, tuple[Path, ...]]] = defaultdict(dict)
+    for name, split in scored.items():
+        for case in split.cases.values():
+            if case.image:
+                takers[case.image][name] = tuple(path.resolve() for path in case.predictions)
+    shared = [image for image, predictions in takers.items() if len(set(predictions.values())) > 1]
+    if not shared:
+        return tables
+    sharing = [name for name in scored if any(name in takers[image] for image in shared)]
+    warn(
+        f"{shared[0]} is paired with different cases of that name, so these splits go without images: "
+        f"{listed(sharing)}. Give each source its own folder, as in ",
+        option("images", "{source}/../images"),
+        ".",
+    )
+    return tables | {name: of_kinds(tables[name], ("map", "shape")) for name in sharing}
+
+
+def _splits(path: str) -> dict[str, list[Any]]:
+    """The rows of one table, by their column `split`."""
+    table = read_table(path)
+    remedy = "Give each row the split reference, test, or the name of its shift."
+    if "split" not in table or (table["split"].isna() | (table["split"] == "")).any():
+        raise InputError(f"{path}: has no column split, or that column has empty cells. {remedy}")
+    splits = {str(name): [rows.drop(columns="split")] for name, rows in table.groupby("split")}
+    if lacking := [name for name in (REFERENCE, TEST) if name not in splits]:
+        raise InputError(f"{path}: has no split {lacking[0]}, only {listed(splits)}. {remedy}")
+    return splits
