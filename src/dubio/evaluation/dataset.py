@@ -198,9 +198,9 @@ def _check_alike(data: DataSet) -> None:
     for split in (data.test, *data.shifts, *data.levels):
         if kinds := left_out([split]):
             lacking[" and ".join(kinds)].append(split.name)
-    for kinds, names in lacking.items():
+    for absent, names in lacking.items():
         warn(
-            f"{data.name}, {listed(names)}: not every case has {kinds} evidence. Each comparison with "
+            f"{data.name}, {listed(names)}: not every case has {absent} evidence. Each comparison with "
             "these cases leaves it out on both sides, so that lacking it cannot pass for a shift."
         )
 

@@ -6,7 +6,7 @@ import pandas as pd
 
 from dubio.evaluation.dataset import NO_SHIFT
 from dubio.evaluation.flagged import FLAGGED_BY
-from dubio.evaluation.methods import BY_KIND
+from dubio.evaluation.methods import BY_KIND, DEFAULT_MONITOR
 from dubio.messages import listed
 
 METRIC_TITLES = {"auroc": "AUROC", "eaurc": "E-AURC", "aurc": "AURC"}
@@ -26,6 +26,9 @@ def findings(tables: Mapping[str, pd.DataFrame]) -> list[str]:
         ranks = tables["ranks"][tables["ranks"]["metric"] == metric]
         if ranks.empty:
             continue
+        if set(ranks["method"]) == set(DEFAULT_MONITOR) and ranks["mean_rank"].nunique() == 1:
+            found.append(_against_chance(tables, metric, ranks.set_index("method").loc["priority"]))
+            continue
         best, pairs = ranks.iloc[0], tables["comparisons"]
         pairs = pairs[(pairs["metric"] == metric) & (pairs["method"] == best["method"])]
         close = set(pairs.loc[pairs["gain_low"] <= 0, "other"])
@@ -40,6 +43,23 @@ def findings(tables: Mapping[str, pd.DataFrame]) -> list[str]:
         )
         found.append(f"Best at {question}: {best['method']}, with {figure}. {verdict}")
     return found
+
+
+def _against_chance(tables: Mapping[str, pd.DataFrame], metric: str, rank: pd.Series) -> str:
+    """With one kind of evidence and no map, the monitor has no rival but a random order."""
+    chance = 0.5
+    if metric == "eaurc":
+        # In a random order the risk is, at every coverage, what it is in the end.
+        risks = tables["risk_coverage"].groupby(["dataset", "shift"])["risk"].last()
+        rows = tables["metrics"][tables["metrics"]["method"] == "priority"]
+        chance = risks.mean() - (rows["aurc"] - rows["eaurc"]).mean()
+    digits = DECIMALS[metric]
+    figure = f"{METRIC_TITLES[metric]} {rank['mean']:.{digits}f}"
+    if rank["settings"] > 1:
+        figure = f"mean {figure} over {rank['settings']} settings"
+    return (
+        f"At {_QUESTIONS[metric]}, the default monitor has {figure}. A random order has {chance:.{digits}f}."
+    )
 
 
 def kind_findings(tables: Mapping[str, pd.DataFrame]) -> list[str]:
