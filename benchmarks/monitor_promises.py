@@ -14,6 +14,7 @@ import numpy as np
 import pandas as pd
 
 import dubio
+from benchmarks.monitors import settings_of
 from benchmarks.score_tables import READING, reference_and_rest, segmentation_table
 from benchmarks.simulated import simulated
 from dubio.monitor.ranking import rank_without_reference
@@ -109,17 +110,16 @@ def bulk() -> pd.DataFrame:
 
 
 def truth() -> pd.DataFrame:
-    """E-AURC of priority, and of priority averaged by rank with the Dice that the reference's truth expects."""
+    """E-AURC of priority, fitted without and with the reference's truth."""
     rows = []
     for task in READING:
-        reference, rest = reference_and_rest(segmentation_table(task))
-        checked = dubio.Monitor.fit(reference).check(rest, alpha=1e-9)  # which flags none, so all get a Dice
-        for split in rest["split"].unique():
-            cases = rest["split"].isin(["test", split])
-            ours, learnt = checked["priority"][cases], -checked["expected_dice"][cases]
-            orders = {"priority": ours, "expected Dice": learnt, "both": ours.rank() + learnt.rank()}
-            risk = 1 - rest["dice"][cases]
-            rows.append({"task": task} | {name: dubio.eaurc(order, risk) for name, order in orders.items()})
+        table = segmentation_table(task)
+        reference, _ = reference_and_rest(table)
+        monitors = {"without": reference.drop(columns="dice"), "with": reference}
+        monitors = {name: dubio.Monitor.fit(known) for name, known in monitors.items()}
+        for _, cases in settings_of(table):
+            orders = {name: monitor.check(cases)["priority"] for name, monitor in monitors.items()}
+            rows.append({"task": task} | {name: dubio.eaurc(order, 1 - cases["dice"]) for name, order in orders.items()})
     return pd.DataFrame(rows).groupby("task").mean()
 
 

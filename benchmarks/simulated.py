@@ -1,4 +1,4 @@
-"""Score tables that are hard on a false-alarm rate: skewed, heavy-tailed, in two clusters, with rare empties."""
+"""Score tables that are hard on a false-alarm rate: heavy-tailed, in two clusters, with rare empty cases."""
 
 import numpy as np
 import pandas as pd

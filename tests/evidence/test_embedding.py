@@ -17,7 +17,6 @@ import torch
 import transformers
 from numpy.testing import assert_allclose, assert_array_equal
 
-from dubio.cases.grids import Image
 from dubio.cases.oriented import orient
 from dubio.evidence import embedding
 from dubio.evidence.embedding import check_encoder, embed
@@ -38,7 +37,7 @@ VIT |= {"image_size": 32, "patch_size": 8}
 def image_of(array, read=None, chunks=None):
     """From (C, *grid)."""
     stored = replace(unnamed_array(array.shape, array.dtype, read or array.__getitem__), chunks=chunks)
-    return Image(orient(stored, "CZYX" if array.ndim == 4 else "CYX", lead="C"), 1)
+    return orient(stored, "CZYX" if array.ndim == 4 else "CYX", lead="C")
 
 
 def vector(array, encoder, spacing=None):
@@ -46,7 +45,7 @@ def vector(array, encoder, spacing=None):
 
 
 def pictures(array, spacing=None, **options):
-    return thumbnails(image_of(array, **options).array, spacing)
+    return thumbnails(image_of(array, **options), spacing)
 
 
 def noise(*shape, seed=0):

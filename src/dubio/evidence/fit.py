@@ -101,7 +101,7 @@ def _grey_of(slab: Slab, image: Oriented, zoom: int, scale: Scale) -> np.ndarray
     if zoom == 1:
         values = image.read((channels, slice(slab.first, stop), *rest))
     else:
-        kept = (..., *[slice(zoom // 2, None, zoom)] * len(rest))
+        kept = (slice(None), slice(None), *[slice(zoom // 2, None, zoom)] * len(rest))
         planes = range(slab.first * zoom + zoom // 2, stop * zoom, zoom)
         values = np.concatenate(
             [image.read((channels, slice(at, at + 1), *rest))[kept].copy() for at in planes], 1

@@ -12,8 +12,8 @@ from dubio.monitor.groups import deal_folds
 from dubio.monitor.parts import Part
 from dubio.monitor.wide import WideGaussian, fit_wide
 
-#: Up to this many groups, each is held out by itself.
-_FOLDS = 32
+#: Held out a tenth at a time, reference cases are a little farther than new ones. That errs on the safe side.
+_FOLDS = 10
 #: Distances that hardly vary in the reference count as varying by this much, in their logarithm.
 _LEAST_SCALE = 0.1
 #: Where a case is as far as the reference's median, or lacks the aspect.

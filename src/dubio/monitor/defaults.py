@@ -34,12 +34,12 @@ DOUBT_OF_EMPTY = ("plm_10", "bca", "qfr", "avg")
 #: So many empty predictions in a reference make them usual.
 USUAL_EMPTY = 3
 
-#: The map's distance adds to priority above this quantile of the reference's, at this rate for each factor of e.
+#: The map's distance adds to priority above this quantile of the reference's, so much for each factor of e.
 GATE, RATE = 0.9, 4.0
 #: The shape's surprise adds a little throughout.
 SHAPE_RATE = 0.2
 
-#: The test of drift counts cases beyond at least so many of the reference, so that one wild case cannot blind it.
+#: For drift, the reference's tail has at least so many cases, so that one wild case cannot blind the test.
 LEAST_TAIL = 3
 
 #: The share of a reference that each step of the search for strays holds back. No more can be suspect.

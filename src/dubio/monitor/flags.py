@@ -30,11 +30,10 @@ def warn_if_too_small(size: int, alpha: float) -> None:
         )
 
 
-def p_values(novelty: np.ndarray, held_out: np.ndarray) -> np.ndarray:
-    """The share of the sorted reference, with the case itself, that is at least as novel."""
+def as_novel(novelty: np.ndarray, held_out: np.ndarray) -> np.ndarray:
+    """For each case, how many of the sorted reference are at least as novel."""
     # The slack keeps rounding from splitting a tie.
-    below = np.searchsorted(held_out, novelty - 1e-9 * np.abs(novelty))
-    return (len(held_out) + 1 - below) / (len(held_out) + 1)
+    return len(held_out) - np.searchsorted(held_out, novelty - 1e-9 * np.abs(novelty))
 
 
 def judged_rows(checked: pd.DataFrame) -> tuple[pd.DataFrame, bool]:

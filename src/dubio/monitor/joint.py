@@ -13,12 +13,12 @@ from dubio.monitor import defaults, reasons
 from dubio.monitor.aspects import USUAL, Aspect, ByAspect, joined
 from dubio.monitor.differences import Circumstances, differences
 from dubio.monitor.drift import Drift, batch_drift
-from dubio.monitor.flags import at_rows, judged_rows, p_values, warn_if_too_small
+from dubio.monitor.flags import at_rows, judged_rows, warn_if_too_small
 from dubio.monitor.parts import Parts, empty_predictions, read_parts
 from dubio.monitor.priority import Priority
 from dubio.monitor.quality import Quality
 from dubio.monitor.sentences import Standing, sentences
-from dubio.monitor.strays import discounted
+from dubio.monitor.strays import p_values_beside_strays
 from dubio.progress import log
 from dubio.table.columns import EXPECTED_DICE, JUDGED_ON, KIND_P_VALUES, WITHOUT_EPISTEMIC
 from dubio.table.evidence import ASPECTS, KIND_OF, NEEDS, kind_of
@@ -79,7 +79,7 @@ class JointMonitor:
         distances = {name: aspect.distance(parts[name]) for name, aspect in self.aspects.items()}
         subsets = list(_subsets(parts, self.aspects))
         warn_if_too_small(
-            min((len(self._calibration(each)) for each, _ in subsets), default=self.size), alpha
+            min((len(self._held_out(each)) for each, _ in subsets), default=self.size), alpha
         )
         for remark in self.lacking(table):
             log.info(remark)
@@ -163,7 +163,7 @@ class JointMonitor:
         monitor = self.without_epistemic if self.without_epistemic and lacks_epistemic else self
         every = pd.Series(" ".join(monitor.aspects), judged.index)
         batches = judged["novelty"].astype(float).groupby(judged.get(JUDGED_ON, every).to_numpy())
-        samples = [(each.to_numpy(), monitor._calibration(str(names).split())) for names, each in batches]
+        samples = [(each.to_numpy(), monitor._held_out(str(names).split())) for names, each in batches]
         return batch_drift(samples, monitor.design_effect, defaults.LEAST_TAIL)
 
     def lacking(self, table: pd.DataFrame) -> list[Message]:
@@ -183,7 +183,7 @@ class JointMonitor:
         return remarks
 
     def differences(self, table: pd.DataFrame) -> list[Message]:
-        """A sentence for each way in which the cases differ from the reference that is no shift of the data."""
+        """A sentence for each difference from the reference that is no shift of the data."""
         return differences(self.circumstances, self.aspects, table[is_ok(table)])
 
     def _for_table(self, table: pd.DataFrame) -> "JointMonitor":
@@ -207,18 +207,19 @@ class JointMonitor:
         z = {name: aspect.z(distances[name]) for name, aspect in self.aspects.items() if name in names}
         return joined(z) + USUAL * (len(self.aspects) - len(z))
 
-    def _calibration(self, names: Collection[str]) -> np.ndarray:
-        """The sorted held-out novelty, by these aspects, of the reference cases that have them all."""
+    def _held_out(self, names: Collection[str], rows: np.ndarray | bool = True) -> np.ndarray:
+        """The sorted novelty, by these aspects, of those of the reference's `rows` that have them all."""
         distances = {name: self.aspects[name].reference_distance for name in names}
-        rows = ~np.isnan(list(distances.values())).any(axis=0)
-        is_stray = np.isin(np.arange(self.size), self.strays)
-        return discounted(self._novelty(distances, names)[rows], is_stray[rows])
+        has_all = ~np.isnan(list(distances.values())).any(axis=0)
+        return np.sort(self._novelty(distances, names)[has_all & rows])
 
     def _p_value(self, distances: ByAspect, parts: Parts, among: Collection[str]) -> np.ndarray:
         """By those of these aspects that each case has."""
         p_value = np.full(len(next(iter(distances.values()))), np.nan)
+        is_stray = np.isin(np.arange(self.size), self.strays)
         for names, rows in _subsets(parts, among):
-            p_value[rows] = p_values(self._novelty(distances, names)[rows], self._calibration(names))
+            ordinary, strays = self._held_out(names, ~is_stray), self._held_out(names, is_stray)
+            p_value[rows] = p_values_beside_strays(self._novelty(distances, names)[rows], ordinary, strays)
         return p_value
 
 

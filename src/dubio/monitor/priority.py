@@ -111,7 +111,7 @@ class Priority:
 def fit_priority(
     part: Part | None, z: ByAspect, empty: np.ndarray, dice: np.ndarray, *, map_scale: float, from_votes: bool
 ) -> Priority:
-    """From the ordinary reference cases: their map's scores, their held-out z, which are empty, and their Dice."""
+    """From the reference but for its strays: the map's scores, held-out z, which are empty, and Dice."""
     is_usual = empty.sum() >= max(2, min(defaults.USUAL_EMPTY, 0.05 * len(empty)))
     doubt = doubt_of_empty = None
     if part is not None and (weights := defaults.doubt_weights(part.scores, from_votes=from_votes)):

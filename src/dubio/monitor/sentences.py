@@ -47,7 +47,7 @@ def sentences(aspects: Mapping[str, Aspect], ranges: np.ndarray, cases: Standing
 
     typical = reasons.TYPICAL if against == "the reference" else f"like {against}"
     why = np.full(len(z), typical, object)
-    for row in np.flatnonzero(cases.novel | cases.raised):
+    for row in np.flatnonzero(cases.novel | cases.raised).tolist():
         said = [clauses[row, place] for place in np.argsort(-z[row]) if named[row, place]]
         if cases.empty[row] and not cases.empty_is_usual:
             said = ["nothing was predicted"] + [

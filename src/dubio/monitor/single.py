@@ -8,7 +8,7 @@ import pandas as pd
 from dubio.monitor import reasons
 from dubio.monitor.density import Density
 from dubio.monitor.drift import Drift, batch_drift
-from dubio.monitor.flags import at_rows, judged_rows, p_values, warn_if_too_small
+from dubio.monitor.flags import as_novel, at_rows, judged_rows, warn_if_too_small
 from dubio.monitor.quality import Quality
 from dubio.monitor.version_1 import FirstPriority
 from dubio.progress import log
@@ -62,7 +62,7 @@ class SingleMonitor:
         all_values, usable = self._read(table)
         values = all_values[usable]
         novelty = self.density.novelty(values)
-        p_value = p_values(novelty, self.held_out)
+        p_value = (1 + as_novel(novelty, self.held_out)) / (self.size + 1)
         priority = self.priority(values, novelty) if self.priority else novelty
         flagged = at_rows(p_value, usable) <= alpha
 

@@ -11,6 +11,7 @@ import numpy as np
 
 from dubio.monitor import defaults
 from dubio.monitor.aspects import ByAspect, cross_fitted, joined, standing
+from dubio.monitor.flags import as_novel
 from dubio.monitor.groups import deal_folds
 from dubio.monitor.parts import Part, Parts
 from dubio.monitor.priority import fit_doubt
@@ -85,14 +86,12 @@ def _from_median(part: Part) -> np.ndarray:
     return distance
 
 
-def discounted(novelty: np.ndarray, strays: np.ndarray) -> np.ndarray:
-    """The sorted values that a new case is ranked among.
+def p_values_beside_strays(novelty: np.ndarray, ordinary: np.ndarray, strays: np.ndarray) -> np.ndarray:
+    """The share of the reference, with the case itself, that is at least as novel. Both arrays are sorted.
 
     Counted in full, strays would use up the false-alarm rate, and nothing would be flagged. Left out, any
-    that are rare but ordinary would add to it. So each takes the value of one of the most novel ordinary
-    cases. A p-value is then at most twice what it is without strays, and flags keep their rate as long as
-    such cases are no more than half of it.
+    that are rare but ordinary would add to it. So together they count for no more than the ordinary cases
+    that are as novel, and a half. Flags then keep their rate while such cases make up about half of it.
     """
-    ordinary, own = np.sort(novelty[~strays])[::-1], np.sort(novelty[strays])[::-1]
-    stand_ins = ordinary[: len(own)]
-    return np.sort(np.concatenate([ordinary, np.minimum(own[: len(stand_ins)], stand_ins)]))
+    others = as_novel(novelty, ordinary)
+    return (1 + others + np.minimum(as_novel(novelty, strays), others + 0.5)) / (len(ordinary) + len(strays) + 1)

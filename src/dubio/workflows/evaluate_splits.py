@@ -19,7 +19,7 @@ from dubio.sources.options import ReadOptions
 from dubio.table.files import read_table
 from dubio.table.score_columns import columns_to_monitor, number_columns, of_kinds
 from dubio.workflows.monitor import Monitor, fitted_of
-from dubio.workflows.review import _score_for
+from dubio.workflows.review import score_for_monitor
 from dubio.workflows.review_checks import check_paths, without_shared_images
 from dubio.workflows.score import ScoredCases, score_sources
 
@@ -47,7 +47,9 @@ def scored_dataset(entry: Entry, seed: int, running: Running) -> DataSet:
     fitted = fitted_of(monitor)
     assert isinstance(fitted, JointMonitor)
 
-    scored = {name: _score_for(monitor, each, options, scores, running) for name, each in sources.items()}
+    scored = {
+        name: score_for_monitor(monitor, each, options, scores, running) for name, each in sources.items()
+    }
     tables = {name: of_kinds(table, kinds) for name, table in _with_own_images(scored, options).items()}
     return gather(
         entry.name,

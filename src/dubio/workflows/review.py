@@ -144,7 +144,7 @@ def run_review(
             # `scores` has left the table only the numbers that it names, with their epistemic twins.
             chosen = None if scores is None else number_columns(known.table)
             fitted = Monitor.fit(known.table, scores=chosen, groups=groups, seed=seed, evidence=kinds)
-        new = _score_for(fitted, sources, options, scores, running)
+        new = score_for_monitor(fitted, sources, options, scores, running)
         if known is not None:
             warn_of_shared_files(new, known)
         judged = of_kinds(new.table, kinds)
@@ -182,7 +182,7 @@ def run_review(
     return Review(table, verdict, [folder / name for name in writes], lost)
 
 
-def _score_for(
+def score_for_monitor(
     monitor: Monitor | None, sources: Sources, options: ReadOptions, scores: Selection, running: Running
 ) -> ScoredCases:
     """Unless scores are chosen, take those that the monitor reads, if some are not scored by default."""
