@@ -119,7 +119,10 @@ def truth() -> pd.DataFrame:
         monitors = {name: dubio.Monitor.fit(known) for name, known in monitors.items()}
         for _, cases in settings_of(table):
             orders = {name: monitor.check(cases)["priority"] for name, monitor in monitors.items()}
-            rows.append({"task": task} | {name: dubio.eaurc(order, 1 - cases["dice"]) for name, order in orders.items()})
+            rows.append(
+                {"task": task}
+                | {name: dubio.eaurc(order, 1 - cases["dice"]) for name, order in orders.items()}
+            )
     return pd.DataFrame(rows).groupby("task").mean()
 
 

@@ -78,9 +78,7 @@ class JointMonitor:
         usable = causes == ""
         distances = {name: aspect.distance(parts[name]) for name, aspect in self.aspects.items()}
         subsets = list(_subsets(parts, self.aspects))
-        warn_if_too_small(
-            min((len(self._held_out(each)) for each, _ in subsets), default=self.size), alpha
-        )
+        warn_if_too_small(min((len(self._held_out(each)) for each, _ in subsets), default=self.size), alpha)
         for remark in self.lacking(table):
             log.info(remark)
         for remark in self.differences(table):

@@ -94,4 +94,6 @@ def p_values_beside_strays(novelty: np.ndarray, ordinary: np.ndarray, strays: np
     that are as novel, and a half. Flags then keep their rate while such cases make up about half of it.
     """
     others = as_novel(novelty, ordinary)
-    return (1 + others + np.minimum(as_novel(novelty, strays), others + 0.5)) / (len(ordinary) + len(strays) + 1)
+    return (1 + others + np.minimum(as_novel(novelty, strays), others + 0.5)) / (
+        len(ordinary) + len(strays) + 1
+    )
