@@ -23,7 +23,7 @@ from dubio.table.score_columns import of_kinds
 
 #: Every setting that was open to choice, and the values that were tried.
 NOVELTY = {"SHRINKAGE": (0.03, 0.1, 0.3)}
-PRIORITY = {"GATE": (1.5, 2.0, 3.0), "RATE": (0.0, 4.0), "SHAPE_RATE": (0.0, 0.2), "PATCH_WEIGHT": (0.0, 0.5)}
+PRIORITY = {"GATE": (0.8, 0.9, 0.95), "RATE": (0, 4, 8), "SHAPE_RATE": (0, 0.2), "PATCH_WEIGHT": (0, 0.5)}
 FAMILIES = {
     task: name for name, tasks in (("later", LATER), ("first", FIRST), ("paper", PAPER)) for task in tasks
 }

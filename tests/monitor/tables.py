@@ -2,8 +2,11 @@
 
 import numpy as np
 import pandas as pd
+import pytest
 
 SCORES = ["avg", "aqa_0.9", "bca", "qfr", "mor", "eds"]
+#: For references with wild cases, or so many references that one has such a case by chance.
+may_name_suspects = pytest.mark.filterwarnings("ignore:.*seem to belong with the rest")
 
 
 def table(size, seed=0, *, scores=SCORES, dice=False, **shifts):

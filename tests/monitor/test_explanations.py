@@ -91,4 +91,4 @@ def test_a_case_that_is_odd_only_in_combination_is_not_called_extreme():
 def test_an_ordinary_case_of_high_priority_says_why():
     case = pd.DataFrame([dict.fromkeys(SCORES, 0.45) | {"qfr": 0.5, "bca": 0.42, "aqa_0.9": 0.42}])
     reason = Monitor.fit(table(200)).check(case)["reason"][0]
-    assert reason.startswith("not unusual as a whole, but uncertainty is higher for the objects' size")
+    assert reason == "not unusual as a whole, but the model is less sure than on 86% of the reference"

@@ -9,7 +9,7 @@ from dubio import InputError, Monitor
 from dubio.errors import DubioWarning
 from dubio.monitor.drift import batch_drift
 from dubio.monitor.gaussian import fit_gaussian, held_out_novelty
-from tests.monitor.tables import SCORES, table
+from tests.monitor.tables import SCORES, may_name_suspects, table
 
 RISE = np.array([8.0, 0, 0])
 
@@ -38,6 +38,7 @@ def test_adding_a_case_never_raises_a_leverage(seed):
     assert leverage(case, np.array(others)) <= leverage(case, np.array(others[:-1]))
 
 
+@may_name_suspects
 @pytest.mark.parametrize("kind", ["heavy tails", "ties", "nearly constant"])
 def test_of_any_cases_at_most_a_share_alpha_stands_out_from_the_rest(kind):
     """The guarantee with no sampling error: it holds for every set of cases, so for any distribution."""
@@ -52,6 +53,7 @@ def test_of_any_cases_at_most_a_share_alpha_stands_out_from_the_rest(kind):
     assert (np.sort(p_values) >= np.arange(1, 22) / 21 - 1e-12).all()
 
 
+@may_name_suspects
 @pytest.mark.parametrize(("size", "repeats"), [(20, 150), (60, 60), (500, 20)])
 def test_the_flagged_share_is_close_to_alpha_and_not_above(size, repeats):
     new = [table(300, 1000 + seed) for seed in range(repeats)]
@@ -146,4 +148,4 @@ def test_drift_is_the_smaller_of_two_known_tests(far):
     ranks = stats.mannwhitneyu(new, held_out, alternative="greater").pvalue
     tail = stats.betabinom.sf((new > held_out[-5]).sum() - 1, 40, 5, 95)
     assert (tail < ranks) == bool(far)
-    assert batch_drift(new, held_out, 1.0).p_value == pytest.approx(2 * min(ranks, tail))
+    assert batch_drift([(new, held_out)], 1.0).p_value == pytest.approx(2 * min(ranks, tail))

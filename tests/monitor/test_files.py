@@ -35,7 +35,7 @@ def test_version_1_files_give_what_they_gave(name):
 @pytest.mark.parametrize(
     ("damage", "message"),
     [
-        (lambda file: file.update(format=2), "format version 2.*Upgrade"),
+        (lambda file: file.update(format=3), "format version 3.*Upgrade"),
         (lambda file: file.clear(), "is not a monitor"),
         (lambda file: file.pop("held_out"), "held_out is missing"),
         (lambda file: file["held_out"].reverse(), "not a sorted list"),

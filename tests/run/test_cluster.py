@@ -87,7 +87,7 @@ def test_a_function_that_the_cluster_cannot_import(cluster, predict, monkeypatch
 
 def test_storage_that_is_not_shared(cluster, predict, monkeypatch, tmp_path):
     predict("p", 1)
-    monkeypatch.setattr(running.Path, "cwd", lambda: tmp_path / "mounted elsewhere")
+    monkeypatch.setattr(running.Path, "cwd", lambda *_: tmp_path / "mounted elsewhere")
     with pytest.raises(dubio.InputError, match="a worker cannot see it"):
         dubio.score("p", scheduler=cluster())
 

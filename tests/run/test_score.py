@@ -147,7 +147,8 @@ def test_an_ambiguous_case_stops_every_thread(predict, scored):
 
 def test_a_table_of_the_first_release_still_joins_new_scores(predict):
     table = dubio.score([VERSION_1, predict("p", 1)])
-    assert table.columns.tolist() == VERSION_1.read_text("utf-8").splitlines()[0].split(",")
+    old = VERSION_1.read_text("utf-8").splitlines()[0].split(",")
+    assert table.columns.tolist()[: len(old)] == old
     assert table["case"].tolist() == ["007", "=1+1", "NA", "broken", "p00"]
     assert table["status"].tolist() == ["ok", "ok", "ok", "invalid", "ok"]
     # The table was made from constant probabilities of 0.5, 0.75 and 0.9.

@@ -10,7 +10,7 @@ import pytest
 import dubio
 from dubio.scores.catalog import PRESETS
 from dubio.table.files import read_table, tidy, write_table
-from dubio.table.score_columns import score_columns
+from dubio.table.score_columns import feature_columns, score_columns
 from tests.monitor.tables import table as made_table
 
 #: Written by dubio 1.0 with `scores=["avg", corner, "mor"]`.
@@ -38,7 +38,7 @@ def test_a_column_of_ages_is_no_score_wherever_it_stands(maps, scores, before):
     table.insert(table.columns.get_loc(before), "age", np.linspace(20.5, 80.5, len(table)))
     assert score_columns(table) == expected
     with pytest.warns(dubio.DubioWarning, match="not known to be scores: age"):
-        assert list(dubio.Monitor.fit(table).scores) == expected
+        assert list(dubio.Monitor.fit(table).scores) == [*expected, *feature_columns(table)]
 
 
 @pytest.mark.parametrize("suffix", [".csv", ".parquet"])

@@ -56,7 +56,13 @@ def visible(folder):
 def test_it_equals_scoring_fitting_and_checking_by_hand(new, reference, monitor, out):
     table = dubio.review(new, reference=reference, output=out)
     scores = dubio.score(new)
-    assert list(table) == [*VERDICT, *scores.columns.drop("case")]
+    assert list(table) == [
+        *VERDICT,
+        "p_value_map",
+        "p_value_shape",
+        "judged_on",
+        *scores.columns.drop("case"),
+    ]
     assert list(table["rank"]) == [1, 2, 3, 4, 5, 6]
     assert set(table["case"][:2]) == {"vague00", "vague01"}
     expected = monitor.check(scores).sort_values("priority", ascending=False, ignore_index=True)

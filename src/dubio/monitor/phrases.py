@@ -39,7 +39,7 @@ _PHRASES = {
     "balance": ("the image's colours or channels are balanced differently",) * 2,
     "range": ("the image's colours or channels are balanced differently",) * 2,
     "noisy": ("the image is {much}noisier", "the image is {much}blurrier"),
-    "sharp": ("the image is {much}sharper", "the image is {much}blurrier"),
+    "sharp": ("the image is {much}sharper", "the image is {much}blurrier or less noisy"),
     "detail": ("the image has {much}more small detail", "the image has {much}less small detail"),
     "evenness": ("{much}less of the image is flat", "{much}more of the image is flat"),
     "peaks": (
@@ -69,15 +69,15 @@ _VAGUE = {
     "fit": "the mask fits the image in a way that is unusual for {against}",
     "embedding": "the encoder sees other content in the image than in {against}",
 }
+_FINEST = "image.detail_0"
 #: In spreads of the reference.
 _UNUSUAL, _MUCH = 2.0, 5.0
 
 
 def clause(aspect: str, scores: Sequence[str], z: np.ndarray, against: str) -> str:
     """From one case's standardised features."""
-    features, emphasis = _features(tuple(scores))
-    place = int(np.argmax(np.abs(z) * emphasis * (np.abs(z) >= _UNUSUAL)))
-    feature, rise = features[place], z[place] > 0
+    place = int(_leading(scores, z))
+    feature, rise = _features(tuple(scores))[0][place], z[place] > 0
     if aspect == "embedding" or abs(z[place]) < _UNUSUAL:
         return _VAGUE[aspect].format(against=against)
     it = f"class {feature.structure}" if feature.structure.lstrip("-").isdigit() else feature.structure
@@ -89,6 +89,19 @@ def clause(aspect: str, scores: Sequence[str], z: np.ndarray, against: str) -> s
         name = "noisy" if evenness > -1 else "sharp"
     phrase = (_PHRASES.get(name) or _PHRASES[name.rpartition("_")[0]])[0 if rise else 1]
     return f"{phrase.format(it=it, much='much ' if abs(z[place]) >= _MUCH else '')} than in {against}"
+
+
+def is_noise_or_blur(scores: Sequence[str], z: np.ndarray) -> np.ndarray:
+    """For each row of standardised features, whether its clause is on noise or blur."""
+    return (np.array(scores)[_leading(scores, z)] == _FINEST) & (np.abs(z).max(axis=1) >= _UNUSUAL)
+
+
+def _leading(scores: Sequence[str], z: np.ndarray) -> np.ndarray:
+    """The place of the feature to word, along the last axis."""
+    _, emphasis = _features(tuple(scores))
+    # Much noise or blur moves every other measure of texture, some of them further.
+    is_the_cause = (np.array(scores) == _FINEST) & (np.abs(z) >= _MUCH)
+    return np.argmax(np.where(is_the_cause, np.inf, np.abs(z) * emphasis * (np.abs(z) >= _UNUSUAL)), axis=-1)
 
 
 @lru_cache(maxsize=16)

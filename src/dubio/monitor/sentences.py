@@ -39,7 +39,9 @@ def sentences(aspects: Mapping[str, Aspect], ranges: np.ndarray, cases: Standing
     """A sentence for each case. `ranges` starts with the rows of the map's scores, if there are any."""
     names = list(aspects)
     z = np.column_stack([cases.z[name] for name in names])
-    named = _named_aspects(names, z, cases)
+    named, order = _named_aspects(names, z, cases), z.copy()
+    if "texture" in names:
+        _put_noise_first(aspects, cases, named, order)
     clauses = np.full(z.shape, "", object)
     for place, name in enumerate(names):
         rows = named[:, place]
@@ -48,7 +50,7 @@ def sentences(aspects: Mapping[str, Aspect], ranges: np.ndarray, cases: Standing
     typical = reasons.TYPICAL if against == "the reference" else f"like {against}"
     why = np.full(len(z), typical, object)
     for row in np.flatnonzero(cases.novel | cases.raised).tolist():
-        said = [clauses[row, place] for place in np.argsort(-z[row]) if named[row, place]]
+        said = [clauses[row, place] for place in np.argsort(-order[row]) if named[row, place]]
         if cases.empty[row] and not cases.empty_is_usual:
             said = ["nothing was predicted"] + [
                 clauses[row, at]
@@ -88,6 +90,22 @@ def _named_aspects(names: list[str], z: np.ndarray, cases: Standing) -> np.ndarr
     stands_out = (z >= _STANDS_OUT) | (np.isin(names, ["map"]) & cases.far[:, None])
     named = (stands_out & (rank < _MOST_CLAUSES)) | ((rank == 0) & needs_one[:, None])
     return named & np.isfinite(z) & (cases.novel | cases.raised)[:, None]
+
+
+def _put_noise_first(
+    aspects: Mapping[str, Aspect], cases: Standing, named: np.ndarray, order: np.ndarray
+) -> None:
+    """Noise and blur also change an image's tones and its edges. The cause is what a person can act on."""
+    names, texture = list(aspects), aspects["texture"]
+    assert isinstance(texture.model, WideGaussian)
+    features = texture.model.standardised(cases.parts["texture"].values)
+    rows = cases.novel & (cases.z["texture"] >= _STANDS_OUT)
+    rows &= phrases.is_noise_or_blur(texture.scores, features)
+    of_image = [place for place, name in enumerate(names) if KIND_OF[name] == "image"]
+    named[rows, names.index("texture")] = True
+    order[rows, names.index("texture")] = np.nanmax(order[rows][:, of_image], axis=1) + 1e-6
+    if "fit" in names:
+        named[rows, names.index("fit")] = False
 
 
 def _clauses(name: str, aspect: Aspect, part: Part, ranges: np.ndarray, against: str) -> list[str]:

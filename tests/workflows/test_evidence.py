@@ -1,0 +1,130 @@
+"""From files to verdicts, with shape and image evidence."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import dubio
+from dubio import DubioWarning, Monitor
+from dubio.table.files import read_table
+from tests.monitor.tables import may_name_suspects
+from tests.workflows.phantoms import IMAGES, write_phantoms
+
+pytestmark = may_name_suspects
+
+
+@pytest.fixture(scope="module")
+def reference(tmp_path_factory):
+    return write_phantoms(tmp_path_factory.mktemp("reference"), 40, 0)
+
+
+@pytest.fixture(scope="module")
+def known(reference):
+    return dubio.score(reference, images=IMAGES)
+
+
+@pytest.fixture(scope="module")
+def monitor(known):
+    return Monitor.fit(known)
+
+
+def scored(folder, count, seed, **changes):
+    return dubio.score(write_phantoms(folder, count, seed, **changes), images=IMAGES)
+
+
+@pytest.mark.parametrize(
+    ("change", "kind", "words"),
+    [
+        ({"noise": 0.15}, "image", "^the image is much noisier"),
+        ({"radius": 12}, "shape", "larger"),
+        ({"doubt": 3}, "map", "uncertain|errors"),
+    ],
+)
+def test_the_reason_says_which_kind_stands_out_and_how(monitor, tmp_path, change, kind, words):
+    checked = monitor.check(scored(tmp_path, 6, 1, **change))
+    assert checked["flagged"].all()
+    assert (checked[f"p_value_{kind}"] <= 0.05).all()
+    assert checked["reason"].str.contains(words).all(), list(checked["reason"])
+
+
+def test_the_reason_says_which_kinds_look_ordinary(monitor, tmp_path):
+    reasons = monitor.check(scored(tmp_path, 8, 1, noise=0.15))["reason"]
+    assert reasons.str.endswith("the mask and confidence look ordinary").sum() >= 4
+
+
+def test_a_class_that_is_confidently_missing_is_named(monitor, tmp_path):
+    without = scored(tmp_path, 3, 1, store=lambda p: np.stack([p[0] + p[2], p[1], 0 * p[2]]))
+    checked = monitor.check(without)
+    assert checked["flagged"].all()
+    assert checked["reason"].str.contains("class 2 is missing").all()
+
+
+def test_every_case_in_the_upper_half_says_why_it_is_there(monitor, tmp_path):
+    checked = monitor.check(scored(tmp_path, 60, 1)).nlargest(20, "priority")
+    assert not checked["reason"].str.startswith("like the").any()
+
+
+def test_an_empty_prediction_that_is_usual_and_sure_is_no_failure(known, monitor, tmp_path):
+    sure = scored(tmp_path / "sure", 12, 1, radius=-9)
+    unsure = scored(tmp_path / "unsure", 2, 2, radius=-9, doubt=6)
+    new = pd.concat([sure[8:], unsure, scored(tmp_path / "full", 20, 3)], ignore_index=True)
+    checked = Monitor.fit(pd.concat([known, sure[:8]])).check(new)
+    ranks = checked["priority"].rank(ascending=False)
+    assert set(ranks[4:6]) == {1, 2}
+    assert ranks[:4].median() > 6
+    assert not checked["flagged"][:4].any()
+
+    where_unusual = monitor.check(new)
+    assert where_unusual["priority"][:6].min() > where_unusual["priority"][6:].max()
+    assert where_unusual["reason"][:6].str.startswith("nothing was predicted").all()
+
+
+@pytest.mark.parametrize(
+    ("change", "words"),
+    [
+        ({"store": lambda p: np.uint8(np.round(255 * p))}, "stored as uint8, and the reference's as float"),
+        ({"side": 96}, "resolution differs: 5 cases with a grid of about 96x96, against 48x48"),
+        ({"store": lambda p: p[[0, 2, 1]]}, "class 1 looks like its 2, 2 looks like its 1"),
+    ],
+    ids=["8 bits", "resolution", "class order"],
+)
+def test_a_difference_that_is_no_shift_is_said(monitor, tmp_path, change, words):
+    with pytest.warns(DubioWarning, match=words):
+        monitor.check(scored(tmp_path, 5, 1, **change))
+
+
+def test_labels_on_one_side_only_are_said(monitor, tmp_path):
+    table = dubio.score(write_phantoms(tmp_path, 3, 1), labels=tmp_path / "masks")
+    with pytest.warns(DubioWarning, match="Labels come from mask files for these cases"):
+        monitor.check(table)
+
+
+def test_a_table_gives_the_same_verdicts_from_a_file(monitor, reference, cli, tmp_path):
+    new = write_phantoms(tmp_path / "new", 5, 1, noise=0.05)
+    for folder, name in ((reference, "known.csv"), (new, "new.csv")):
+        assert cli("score", folder, "--images", IMAGES, "-o", tmp_path / name).code == 0
+    pd.testing.assert_frame_equal(
+        Monitor.fit(tmp_path / "known.csv").check(tmp_path / "new.csv"),
+        monitor.check(dubio.score(new, images=IMAGES)),
+    )
+
+
+def test_masks_alone_go_through_every_command(reference, cli, tmp_path):
+    known, truth = reference.parent / "masks", ("--truth", "{source}/../truth")
+    for folder in ("new", "test"):
+        write_phantoms(tmp_path / folder, 12, 1)
+    for folder in ("new", "ood"):
+        write_phantoms(tmp_path / folder, 3, 2, radius=12)
+
+    assert cli("fit", known, *truth, "-o", tmp_path / "monitor.json").code == 0
+    outcome = cli(
+        "review", tmp_path / "new/masks", "--monitor", tmp_path / "monitor.json", "-o", tmp_path / "r"
+    )
+    assert outcome.code == 0
+    first = read_table(tmp_path / "r/review.csv")[:3]
+    assert first["case"].str.startswith("case_2").all() and first["flagged"].all()
+    assert set(first["judged_on"]) == {"shape"}
+    assert "case_2_00" in (tmp_path / "r/report.html").read_text("utf-8")
+
+    splits = ("--reference", known, "--test", tmp_path / "test/masks", "--ood", tmp_path / "ood/masks")
+    assert cli("evaluate", *splits, *truth, "-o", tmp_path / "e").code == 0
