@@ -70,6 +70,11 @@ class EncoderFiles:
             ) from error
 
 
+def anchored(name: str) -> str:
+    """A name for the same encoder that holds in any working directory."""
+    return str(_local_folder(name) or name)
+
+
 def stamp_of(name: str) -> Stamp:
     """Changes when a local folder's model does. A model of the Hub has an empty stamp."""
     if (folder := _local_folder(name)) is None:

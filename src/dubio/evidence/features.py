@@ -10,6 +10,7 @@ from dubio.errors import InputError, stopping_the_run, wording
 from dubio.evidence import fit, image, shape
 from dubio.evidence.embedding import check_encoder, embed
 from dubio.evidence.windows import windows_of
+from dubio.extras import MissingExtraError
 from dubio.sources.case_files import CaseFiles
 
 Cells = dict[str, Any]
@@ -33,6 +34,8 @@ def features_of(
             weights = encoder and check_encoder(encoder)
         try:
             cells |= _from_image(case, "image" in kinds, encoder, notes)
+        except MissingExtraError:
+            raise  # installing it changes no file, so a resumed run would keep the row
         except InputError as error:
             notes.append(f"no evidence from the image: {wording(error).command_line}")
         if "embedding.0" in cells:
@@ -53,8 +56,7 @@ def _from_image(case: ResolvedCase, is_measured: bool, encoder: str | None, note
 
 
 def _image_features(case: ResolvedCase, array: Oriented, notes: list[str]) -> Cells:
-    if (windows := windows_of(array, case.spacing)) is None:
-        raise InputError("it holds no finite value")
+    windows = windows_of(array, case.spacing)
     scale = image.scale_of(windows)
     cells = image.measure(windows, scale)
     if not case.has_labels:
@@ -62,7 +64,11 @@ def _image_features(case: ResolvedCase, array: Oriented, notes: list[str]) -> Ce
     if (zoom := zoom_of(array, case.shape)) is None:
         notes.append("the image is not on the prediction's grid, so the mask is not held against it")
         return cells
-    return cells | fit.measure(case, array, zoom, scale)
+    if (values := fit.measure(case, array, zoom, scale)) is None:
+        notes.append(
+            f"the mask has more than {shape.MOST_CLASSES} classes, so it is not held against the image"
+        )
+    return cells | (values or {})
 
 
 def _short(value: Any) -> Any:

@@ -1,7 +1,8 @@
 """How a mask fits its image: what lies inside each class, and whether its outline follows an edge."""
 
 from collections import defaultdict
-from math import asinh, log, sqrt
+from collections.abc import Iterator
+from math import asinh, ceil, isnan, log, prod, sqrt
 
 import numpy as np
 
@@ -11,16 +12,20 @@ from dubio.evidence.image import Scale
 from dubio.evidence.shape import MOST_CLASSES
 from dubio.evidence.slabs import Slab, as_volume, face_areas, slabs_of, structure_names
 from dubio.jit import frozen, inline, kernel
+from dubio.maps.blocks import everything, pixels_in_block
 
 #: The sums for a class: over its pixels, over pairs of neighbours inside it, and over pairs on its outline.
 _SUMS = _SIZE, _TOTAL, _SQUARES, _INNER_PAIRS, _INNER_GAPS, _OUTER_PAIRS, _OUTER_GAPS, _OUTER_STEPS = range(8)
 #: Keep logarithms finite: in spreads of the image, and in its mean gaps between neighbours.
 _LEAST_SPREAD, _LEAST_GAP = 0.03, 0.1
+#: A pixel that lies so many spreads from the mean is missing, as NaN is.
 _LARGEST = 1e6
 
 
 @inline
 def _add_pair(sums: np.ndarray, ours: int, theirs: int, step: float) -> None:
+    if isnan(step):
+        return
     if ours == theirs:
         sums[ours, _INNER_PAIRS] += 1
         sums[ours, _INNER_GAPS] += abs(step)
@@ -32,12 +37,16 @@ def _add_pair(sums: np.ndarray, ours: int, theirs: int, step: float) -> None:
 
 
 @kernel
-def _add_slab(labels: np.ndarray, grey: np.ndarray, along: np.ndarray, sums: np.ndarray) -> None:
-    """`along` says for each axis whether its neighbours count."""
-    for z in range(labels.shape[0]):
+def _add_slab(
+    labels: np.ndarray, grey: np.ndarray, counted: int, along: np.ndarray, sums: np.ndarray
+) -> None:
+    """The first `counted` planes serve only as neighbours. `along` says which axes have neighbours."""
+    for z in range(counted, labels.shape[0]):
         for y in range(labels.shape[1]):
             for x in range(labels.shape[2]):
                 label, value = labels[z, y, x], grey[z, y, x]
+                if isnan(value):
+                    continue
                 sums[label, _SIZE] += 1
                 sums[label, _TOTAL] += value
                 sums[label, _SQUARES] += value * value
@@ -49,19 +58,22 @@ def _add_slab(labels: np.ndarray, grey: np.ndarray, along: np.ndarray, sums: np.
                     _add_pair(sums, label, labels[z, y, x - 1], value - grey[z, y, x - 1])
 
 
-def measure(case: ResolvedCase, image: Oriented, zoom: int, scale: Scale) -> dict[str, float]:
-    """The features of each class that is present. The image has `zoom` pixels for each of the mask's."""
+def measure(case: ResolvedCase, image: Oriented, zoom: int, scale: Scale) -> dict[str, float] | None:
+    """The features of each class that is present, or None if there are too many.
+
+    The image has `zoom` pixels for each of the mask's, along every axis.
+    """
     along = face_areas(case) > 0.5  # thick slices are too far apart to be neighbours
     sums: dict[int, np.ndarray] = defaultdict(lambda: np.zeros(len(_SUMS)))
-    for slab in slabs_of(case):
-        labels, numbers = _numbered(slab.classes)
+    for classes, grey, counted in _overlapping_slabs(case, _Planes(image, scale.channels), zoom, scale):
+        labels, numbers = _numbered(classes)
         own = np.zeros((len(labels), len(_SUMS)))
-        _add_slab(frozen(numbers), _grey_of(slab, image, zoom, scale), along, own)
-        for place in np.flatnonzero(own[:, _SIZE]):
+        _add_slab(frozen(numbers), grey, counted, along, own)
+        for place in np.flatnonzero(own.any(axis=1)):
             sums[int(labels[place])] += own[place]
     names = structure_names(case, sorted(sums))
     if len(names) > MOST_CLASSES:
-        return {}
+        return None
     whole = sum(sums.values(), np.zeros(len(_SUMS)))
     pairs = whole[_INNER_PAIRS] + whole[_OUTER_PAIRS] / 2
     usual_gap = (whole[_INNER_GAPS] + whole[_OUTER_GAPS] / 2) / max(pairs, 1) + 1e-3
@@ -94,18 +106,50 @@ def _numbered(classes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return labels, places.reshape(classes.shape)
 
 
-def _grey_of(slab: Slab, image: Oriented, zoom: int, scale: Scale) -> np.ndarray:
-    """The standardised image under a slab. A finer image gives the middle pixel of each block."""
-    channels, rest = slice(0, scale.channels), [slice(0, side) for side in image.shape[2:]]
+class _Planes:
+    """Reads an image's rows or slices in order, and ahead to the end of their chunk, which is costly."""
+
+    def __init__(self, image: Oriented, channels: int) -> None:
+        self._image, self._channels = image, channels
+        self._chunk = image.chunks[1] if image.chunks else 1
+        self._most = pixels_in_block(channels) // prod(image.shape[2:])
+        self._first, self._held = 0, np.empty((channels, 0))
+
+    def read(self, first: int, stop: int) -> np.ndarray:
+        if stop > self._first + self._held.shape[1]:
+            _, whole, *rest = everything(self._image.shape)
+            ahead = min(ceil(stop / self._chunk) * self._chunk, first + self._most, whole.stop)
+            region = (slice(0, self._channels), slice(first, max(stop, ahead)), *rest)
+            self._first, self._held = first, self._image.read(region)
+        return self._held[:, first - self._first : stop - self._first]
+
+
+def _overlapping_slabs(
+    case: ResolvedCase, planes: _Planes, zoom: int, scale: Scale
+) -> Iterator[tuple[np.ndarray, np.ndarray, int]]:
+    """Each slab's classes and grey values, and how many of their first planes end the slab before."""
+    seam = None
+    for slab in slabs_of(case):
+        classes, grey = slab.classes, _grey_of(slab, planes, zoom, scale)
+        if seam is not None:
+            classes, grey = np.concatenate([seam[0], classes]), np.concatenate([seam[1], grey])
+        yield classes, grey, len(classes) - len(slab.classes)
+        seam = classes[-1:].copy(), grey[-1:].copy()
+
+
+def _grey_of(slab: Slab, planes: _Planes, zoom: int, scale: Scale) -> np.ndarray:
+    """The standardised image under a slab, NaN where missing. A finer one gives each block's middle pixel."""
     stop = slab.first + len(slab.classes)
     if zoom == 1:
-        values = image.read((channels, slice(slab.first, stop), *rest))
+        values = planes.read(slab.first, stop)
     else:
-        kept = (slice(None), slice(None), *[slice(zoom // 2, None, zoom)] * len(rest))
-        planes = range(slab.first * zoom + zoom // 2, stop * zoom, zoom)
-        values = np.concatenate(
-            [image.read((channels, slice(at, at + 1), *rest))[kept].copy() for at in planes], 1
-        )
+        middles = range(slab.first * zoom + zoom // 2, stop * zoom, zoom)
+        values = np.concatenate([_thinned(planes.read(at, at + 1), zoom) for at in middles], axis=1)
     grey = np.ascontiguousarray(as_volume(scale.grey(values)))
-    grey[~(np.abs(grey) < _LARGEST)] = 0
+    grey[~(np.abs(grey) < _LARGEST)] = np.nan
     return grey
+
+
+def _thinned(plane: np.ndarray, zoom: int) -> np.ndarray:
+    middles = [slice(zoom // 2, None, zoom)] * (plane.ndim - 2)
+    return plane[(..., *middles)].copy()

@@ -5,7 +5,7 @@ mean the same for 8 bits, floats and Hounsfield units.
 """
 
 from dataclasses import dataclass
-from math import asinh, log, log1p, sqrt
+from math import asinh, gcd, log, log1p, sqrt
 
 import numpy as np
 
@@ -15,6 +15,8 @@ _PERCENTILES = (1, 5, 25, 50, 75, 95, 99)
 _LEVELS = 4
 #: Quantiles are taken of about this many values.
 _SORTED = 2**15
+#: They come from at least so many columns, if the image has them.
+_FEWEST_COLUMNS = 32
 #: Less detail than this share of the image's spread counts as none.
 _FAINT = 1e-3
 #: Colour counts from this share of the spread on.
@@ -72,7 +74,7 @@ def _colour(grey: np.ndarray, values: np.ndarray, scale: Scale) -> dict[str, flo
         return {"colour": 0.0}
     features, tints = {}, []
     for channel, plane in enumerate(values):
-        own = (_some(plane) - np.float32(scale.mean)) / np.float32(scale.spread)
+        own = (_some(plane).astype(np.float64) - scale.mean) / scale.spread
         tints.append(log1p(float((own - _some(grey)).std()) / _TINT))
         features[f"balance_{channel}"] = asinh(float(own.mean()))
         features[f"range_{channel}"] = log(float(own.std()) + _FAINT)
@@ -116,8 +118,11 @@ def _log_mean(values: np.ndarray) -> float:
 
 
 def _some(values: np.ndarray) -> np.ndarray:
-    """Evenly spaced values. An odd step does not keep to the same few columns of the usual image sizes."""
-    return values.ravel()[:: (values.size // _SORTED) | 1]
+    """Evenly spaced values. A step that shares a large factor with the width would keep to a few columns."""
+    step, width = (values.size // _SORTED) | 1, values.shape[-1]
+    while width // gcd(step, width) < min(width, _FEWEST_COLUMNS):
+        step += 2
+    return values.ravel()[::step]
 
 
 def _quantiles(values: np.ndarray, percents: tuple[int, ...]) -> list[float]:

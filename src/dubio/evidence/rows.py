@@ -9,11 +9,12 @@ from dubio.evidence import map as map_evidence
 from dubio.evidence.dice import DiceCounter
 from dubio.evidence.features import features_of
 from dubio.maps.measures import DISAGREEMENT
+from dubio.messages import Message, message
 from dubio.scores.compute import Scored
 from dubio.sources.case_files import CaseFiles
 from dubio.sources.options import ReadOptions
-from dubio.table.columns import OWN_SCORES, catalog_score
-from dubio.table.evidence import KINDS
+from dubio.table.columns import OWN_SCORES, RESERVED, catalog_score
+from dubio.table.evidence import KINDS, NEEDS, kind_of
 from dubio.table.score_columns import own_scores_cell
 from dubio.table.selection import Selection
 
@@ -50,6 +51,18 @@ def kinds_to_monitor(options: ReadOptions, scores: Selection) -> tuple[str, ...]
     if options.evidence is None and options.encoder and scores is not None:
         return ("map", "embedding")
     return options.evidence
+
+
+def lacking(row: Row, options: ReadOptions) -> list[Message]:
+    """A remark on each kind of evidence that was asked for by name, and that this row has none of."""
+    if options.evidence is None or options.evidence == KINDS:  # both mean all that the inputs allow
+        return []
+    found = {kind_of(column) for column in row if column not in RESERVED}
+    return [
+        message(f"Cases are left without {kind} evidence, which needs ", NEEDS[kind], ".")
+        for kind in options.evidence
+        if kind not in found
+    ]
 
 
 def _circumstances(files: CaseFiles, case: ResolvedCase) -> Row:

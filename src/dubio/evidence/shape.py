@@ -14,7 +14,8 @@ MOST_CLASSES = 500
 
 def measure(case: ResolvedCase) -> dict[str, float] | None:
     """The features of each class that is present, or None if there are too many."""
-    sums = class_sums(slabs_of(case), case.shape[0], face_areas(case))
+    areas = face_areas(case)
+    sums = class_sums(slabs_of(case), case.shape[0], areas)
     names = structure_names(case, list(sums))
     if len(names) > MOST_CLASSES:
         return None
@@ -24,14 +25,17 @@ def measure(case: ResolvedCase) -> dict[str, float] | None:
     axes = {"z": 0, "y": 1, "x": 2} if dimensions == 3 else {"y": 0, "x": 2}
     lengths = np.array(case.shape if dimensions == 3 else (case.shape[0], 1, case.shape[1]))
     middle = sum(sums[label].position for label in names) / max(foreground, 1) / lengths
+    # A voxel's volume and its largest face are both this, in units of the finest step.
+    voxel = 1 / prod(areas[axis] for axis in axes.values())
     for label, name in names.items():
         own = sums[label]
         place = own.position / own.size / lengths
+        volume, surface = own.size * voxel, own.surface * voxel
         features = {
             "present": 1.0,
             "size": log(own.size / prod(case.shape)),
-            "thickness": log(own.size / own.surface),
-            "compactness": log(own.size ** (1 - 1 / dimensions) / own.surface),
+            "thickness": log(volume / surface),
+            "compactness": log(volume ** (1 - 1 / dimensions) / surface),
             "pieces": max(0.0, round(log(own.size) - own.concentration / own.size, 9)),
         }
         features |= {f"place_{letter}": place[axis] for letter, axis in axes.items()}

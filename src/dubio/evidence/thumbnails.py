@@ -6,6 +6,7 @@ from math import prod, sqrt
 import numpy as np
 
 from dubio.cases.oriented import Oriented
+from dubio.evidence.pixels import is_known, without_alpha
 from dubio.maps.blocks import Region, blocks, everything, inside, pixels_in_block
 from dubio.scores.statistics import THICK, thick_axis
 
@@ -27,9 +28,7 @@ def thumbnails(array: Oriented, spacing: tuple[float, ...] | None) -> np.ndarray
     Only a 2-D image has colours. Any other channel has units of its own, so it gives its own grey pictures.
     """
     if len(array.shape) == 3:
-        channels = _reduced(array, across=None)
-        if len(channels) in (2, 4) and _is_opaque(channels):
-            channels = channels[:-1]
+        channels = without_alpha(_reduced(array, across=None))
         if len(channels) == 3:
             return _stretched(channels)[None]
         channels = channels[:, None]
@@ -47,14 +46,8 @@ def _slice_axis(shape: tuple[int, ...], spacing: tuple[float, ...] | None) -> in
     return shape.index(shortest) if THICK * shortest < middle else 0
 
 
-def _is_opaque(channels: np.ndarray) -> bool:
-    """Whether the last channel is an alpha that hides nothing."""
-    alpha = channels[-1]
-    return bool(alpha.min() == alpha.max() and not (channels > alpha).any())
-
-
 def _reduced(array: Oriented, across: int | None) -> np.ndarray:
-    """Some channels and slices, with pixels averaged in bins. A bin that has no finite value is NaN."""
+    """Some channels and slices, with pixels averaged in bins. A bin that has no known value is NaN."""
     area = prod(side for axis, side in enumerate(array.shape) if axis not in (0, across))
     scale = min(1, sqrt(PIXELS / area))
     bins = [_spread(array.shape[0], CHANNELS)]
@@ -68,10 +61,10 @@ def _reduced(array: Oriented, across: int | None) -> np.ndarray:
         for axis, keep in enumerate(kept):
             values = values if keep.all() else values.compress(keep, axis)
         places = [place[keep] for place, keep in zip(places, kept, strict=True)]
-        finite = np.isfinite(values)
+        known = is_known(values)
         target = tuple(slice(place[0], place[-1] + 1) for place in places)
-        sums[target] += _summed(np.where(finite, values, 0), places)
-        counts[target] += _summed(finite, places)
+        sums[target] += _summed(np.where(known, values, 0), places)
+        counts[target] += _summed(known, places)
     with np.errstate(invalid="ignore"):
         return np.divide(sums, counts, out=sums)
 

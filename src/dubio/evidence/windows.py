@@ -6,6 +6,8 @@ from itertools import product
 import numpy as np
 
 from dubio.cases.oriented import Oriented
+from dubio.errors import InputError
+from dubio.evidence.pixels import is_known, without_alpha
 from dubio.scores.statistics import thick_axis
 
 #: Planes up to this many pixels are taken whole. Larger ones give a grid of tiles.
@@ -25,8 +27,8 @@ class Windows:
     x: np.ndarray
 
 
-def windows_of(image: Oriented, spacing: tuple[float, ...] | None) -> Windows | None:
-    """None for an image with no finite value. A volume's slices lie across its thickest axis."""
+def windows_of(image: Oriented, spacing: tuple[float, ...] | None) -> Windows:
+    """A volume's slices lie across its thick axis, or else its first. Missing values are filled in."""
     channels, *grid = image.shape
     across = thick_axis(spacing) or 0
     height, width = (side for axis, side in enumerate(grid) if len(grid) == 2 or axis != across)
@@ -45,12 +47,13 @@ def windows_of(image: Oriented, spacing: tuple[float, ...] | None) -> Windows | 
         parts.append(part.reshape(-1, tall, wide))
         places.append((_centred(rows, height)[:, None], _centred(columns, width)[None]))
     with np.errstate(over="ignore"):
-        values = np.stack(_without_alpha(parts), axis=1).astype(np.float32)
-    finite = np.isfinite(values)
-    if not finite.any():
-        return None
-    if not finite.all():
-        values[~finite] = np.median(values[finite])
+        values = without_alpha(np.stack(parts, axis=1, dtype=np.float32))
+    for number, channel in enumerate(values):
+        known = is_known(channel)
+        if not known.any():
+            raise InputError(f"{'it' if len(values) == 1 else f'its channel {number}'} holds no finite value")
+        if not known.all():
+            channel[~known] = np.median(channel[known])
     y, x = (np.stack(each) for each in zip(*places, strict=True))
     return Windows(values, y, x)
 
@@ -64,11 +67,3 @@ def _spread(length: int, side: int, most: int) -> list[slice]:
 
 def _centred(piece: slice, length: int) -> np.ndarray:
     return ((2 * np.arange(piece.start, piece.stop) + 1) / length - 1).astype(np.float32)
-
-
-def _without_alpha(parts: list[np.ndarray]) -> list[np.ndarray]:
-    """Drop a last channel that is opaque throughout, as picture editors add."""
-    if len(parts[0]) not in (2, 4) or parts[0].dtype.kind != "u":
-        return parts
-    opaque = np.iinfo(parts[0].dtype).max
-    return [part[:-1] for part in parts] if all((part[-1] == opaque).all() for part in parts) else parts

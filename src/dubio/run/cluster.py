@@ -8,11 +8,13 @@ import uuid
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import dubio
 from dubio.cases.memory import memory_needed
-from dubio.errors import InputError
+from dubio.errors import InputError, within
+from dubio.evidence.embedding import check_encoder
+from dubio.evidence.encoder_files import anchored
 from dubio.extras import require
 from dubio.messages import Message, as_unicode, message, option
 from dubio.progress import log
@@ -34,6 +36,8 @@ def run_on_cluster(
 ) -> None:
     """Score the cases at an address or on a client. Dask gives the cases of a lost worker to another."""
     distributed = require("distributed", extra="cluster", purpose=_SCHEDULER)
+    name = options.encoder
+    encoder = _Encoder(anchored(name), check_encoder(name)) if name else None
     with _connected(distributed, scheduler) as client, _saying_why(distributed):
         if not client.nthreads():
             log.info(f"Waiting for workers. Start one with: dask worker {client.scheduler.address}")
@@ -43,7 +47,7 @@ def run_on_cluster(
 
         def submit(count: int) -> None:
             for index, case in itertools.islice(waiting, count):
-                task = _Task(case, options, scores, Path.cwd(), dubio.__version__)
+                task = _Task(case, options, scores, encoder, Path.cwd(), dubio.__version__)
                 future = client.submit(_on_worker, task, key=f"dubio-{run}-{index}")
                 pending[future] = index
                 completed.add(future)
@@ -122,13 +126,27 @@ def _saying_why(distributed: Any) -> Iterator[None]:
         ) from error
 
 
+class _Encoder(NamedTuple):
+    #: Its absolute path, or its name on the Hub.
+    place: str
+    #: The fingerprint that the client found.
+    weights: str
+
+
 class _Task:
     """All that a worker needs. It is no dataclass or tuple, which Dask would search for other tasks."""
 
     def __init__(
-        self, case: CaseFiles, options: ReadOptions, scores: Selection, home: Path, version: str
+        self,
+        case: CaseFiles,
+        options: ReadOptions,
+        scores: Selection,
+        encoder: _Encoder | None,
+        home: Path,
+        version: str,
     ) -> None:
-        self.case, self.options, self.scores, self.home, self.version = case, options, scores, home, version
+        self.case, self.options, self.scores, self.encoder = case, options, scores, encoder
+        self.home, self.version = home, version
 
 
 def _on_worker(task: _Task) -> CaseResult:
@@ -142,14 +160,36 @@ def _on_worker(task: _Task) -> CaseResult:
         raise InputError(
             f"{unseen[0].parent}: a worker cannot see it. Mount it at the same path on every worker."
         )
-    with _worker_budget().holding(memory_needed(case, task.options)):
-        result = score_case(case, task.options, task.scores)
-    return refused(task.case, _as_given(result.refusal, task)) if result.refusal else result
+    options = task.options
+    if task.encoder:
+        _require_same_encoder(task.encoder)
+        options = dataclasses.replace(options, encoder=task.encoder.place)
+    with _worker_budget().holding(memory_needed(case, options)):
+        result = score_case(case, options, task.scores)
+    if result.refusal:
+        return refused(task.case, _as_given(result.refusal, task))
+    row = result.row | {"note": _as_given(message(result.row["note"]), task).command_line}
+    if "encoder" in row:
+        row["encoder"] = task.options.encoder
+    return dataclasses.replace(result, row=row)
 
 
-def _as_given(refusal: Message, task: _Task) -> Message:
-    """The refusal with files named as the user gave them, as in a local run."""
-    command_line, python = refusal.command_line, refusal.python
+def _require_same_encoder(encoder: _Encoder) -> None:
+    """Each machine has its own cache of the Hub, and may have its own folder at that path."""
+    with within(message(_SCHEDULER, ": on a worker")):
+        weights = check_encoder(encoder.place)
+    if weights != encoder.weights:
+        raise InputError(
+            _SCHEDULER,
+            f": a worker has other weights for {encoder.place}. Give ",
+            option("encoder"),
+            " a folder that is mounted at the same path on every worker.",
+        )
+
+
+def _as_given(said: Message, task: _Task) -> Message:
+    """A refusal or a note with files named as the user gave them, as in a local run."""
+    command_line, python = said.command_line, said.python
     for path in task.case.paths:
         absolute, given = as_unicode(str(task.home / path)), as_unicode(str(path))
         command_line, python = command_line.replace(absolute, given), python.replace(absolute, given)

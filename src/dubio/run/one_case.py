@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from dubio.cases.resolve import resolve
 from dubio.errors import AmbiguousInputError, InputError, wording
-from dubio.evidence.rows import Row, invalid_row, row_of
+from dubio.evidence.rows import Row, invalid_row, lacking, row_of
 from dubio.extras import MissingExtraError
 from dubio.messages import Message, as_unicode
 from dubio.sources import tools
@@ -32,7 +32,7 @@ def score_case(files: CaseFiles, options: ReadOptions, scores: Selection = None)
     try:
         with resolve(files, options) as case:
             row = row_of(files, case, scores, options) | _origin(files)
-            remarks = (*case.remarks, *tools.remarks_on(row, case.convention))
+            remarks = (*case.remarks, *tools.remarks_on(row, case.convention), *lacking(row, options))
             return CaseResult(row, None, case.layout.read_as, remarks, case.totals().hard)
     except (AmbiguousInputError, MissingExtraError):
         raise
