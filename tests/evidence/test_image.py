@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+import tracemalloc
 from math import asinh, log, sqrt
 
 import numpy as np
@@ -245,6 +246,16 @@ def test_only_the_sample_of_a_large_image_is_read(shape, wanted):
     assert found.values.shape == wanted
     assert sum(sizes) == found.values.size
     assert (found.y.mean(), found.x.mean()) == close((0, 0), 1e-3)
+
+
+def test_the_sample_is_held_only_once():
+    array = np.broadcast_to(np.arange(256.0), (8, 16, 256, 256))
+    tracemalloc.start()
+    try:
+        found = windows.windows_of(image_of(array, lambda region: array[region].copy()), None)
+        assert tracemalloc.get_traced_memory()[1] < 1.5 * found.values.nbytes
+    finally:
+        tracemalloc.stop()
 
 
 def test_tiles_show_what_the_whole_image_does(monkeypatch):

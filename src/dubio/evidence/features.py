@@ -59,6 +59,7 @@ def _image_features(case: ResolvedCase, array: Oriented, notes: list[str]) -> Ce
     windows = windows_of(array, case.spacing)
     scale = image.scale_of(windows)
     cells = image.measure(windows, scale)
+    del windows  # the image is read again below
     if not case.has_labels:
         return cells
     if (zoom := zoom_of(array, case.shape)) is None:

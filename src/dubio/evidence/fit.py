@@ -120,6 +120,7 @@ class _Planes:
             _, whole, *rest = everything(self._image.shape)
             ahead = min(ceil(stop / self._chunk) * self._chunk, first + self._most, whole.stop)
             region = (slice(0, self._channels), slice(first, max(stop, ahead)), *rest)
+            del self._held  # so that two blocks are never in memory
             self._first, self._held = first, self._image.read(region)
         return self._held[:, first - self._first : stop - self._first]
 

@@ -44,7 +44,11 @@ def scale_of(windows: Windows) -> Scale:
 
 
 def _mean_channel(values: np.ndarray) -> np.ndarray:
-    return values[0].astype(np.float32) if len(values) == 1 else values.mean(axis=0, dtype=np.float32)
+    """Plane by plane, since `mean` is several times slower where a pixel's colours lie side by side."""
+    total = values[0].astype(np.float32)
+    for plane in values[1:]:
+        np.add(total, plane, out=total, dtype=np.float32)
+    return np.divide(total, len(values), out=total)
 
 
 def measure(windows: Windows, scale: Scale) -> dict[str, float]:

@@ -38,16 +38,16 @@ def windows_of(image: Oriented, spacing: tuple[float, ...] | None) -> Windows:
     count = max(_FEWEST_SLICES, _PIXELS // (len(tiles) * tall * wide))
     slices = _spread(grid[across], 1, count) if len(grid) == 3 else [None]
 
-    parts, places = [], []
-    for plane, (rows, columns) in product(slices, tiles):
+    values = np.empty((min(channels, MOST_CHANNELS), len(slices) * len(tiles), tall, wide), np.float32)
+    places = []
+    for window, (plane, (rows, columns)) in enumerate(product(slices, tiles)):
         region = [rows, columns]
         if plane is not None:
             region.insert(across, plane)
-        part = image.read((slice(0, min(channels, MOST_CHANNELS)), *region))
-        parts.append(part.reshape(-1, tall, wide))
+        with np.errstate(over="ignore"):
+            values[:, window] = image.read((slice(0, len(values)), *region)).reshape(-1, tall, wide)
         places.append((_centred(rows, height)[:, None], _centred(columns, width)[None]))
-    with np.errstate(over="ignore"):
-        values = without_alpha(np.stack(parts, axis=1, dtype=np.float32))
+    values = without_alpha(values)
     for number, channel in enumerate(values):
         known = is_known(channel)
         if not known.any():
