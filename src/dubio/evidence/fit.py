@@ -153,4 +153,4 @@ def _grey_of(slab: Slab, planes: _Planes, zoom: int, scale: Scale) -> np.ndarray
 
 def _thinned(plane: np.ndarray, zoom: int) -> np.ndarray:
     middles = [slice(zoom // 2, None, zoom)] * (plane.ndim - 2)
-    return plane[(..., *middles)].copy()
+    return plane[(slice(None), slice(None), *middles)].copy()
