@@ -83,6 +83,7 @@ def videos(count, frames, seed):
     return cases.assign(video=[f"v{number // frames}" for number in range(len(cases))])
 
 
+@may_name_suspects
 def test_groups_restore_the_rate_for_correlated_cases():
     def share(groups):
         monitors = [Monitor.fit(videos(8, 10, seed), groups=groups) for seed in range(15)]

@@ -80,7 +80,7 @@ def test_a_monitor_says_which_evidence_it_cannot_use(caplog):
 
 
 def test_cases_with_none_of_the_monitors_evidence_are_refused():
-    with pytest.raises(InputError, match="lacks"):
+    with pytest.raises(InputError, match="only map evidence, and the monitor only image"):
         Monitor.fit(cases(30, 0), evidence="image").check(of_kinds(cases(2, 1), ["map"]))
 
 

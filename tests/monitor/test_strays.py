@@ -25,10 +25,12 @@ def test_strays_are_named_and_do_not_hide_cases_like_them(size, strays, tmp_path
     with pytest.warns(DubioWarning, match="reference cases do not seem to belong") as caught:
         monitor = Monitor.fit(pd.concat([cases(size, 0), wrong]))
     assert all(name in str(caught[0].message) for name in wrong["case"])
+    ordinary = cases(400, 3)
+    of_clean = Monitor.fit(cases(size, 0)).check(ordinary)["flagged"].mean()
     monitor.save(tmp_path / "monitor.json")
     for each in (monitor, Monitor.load(tmp_path / "monitor.json")):
         assert each.check(cases(50, 2, shifted=True))["flagged"].all()
-        assert each.check(cases(400, 3))["flagged"].mean() < 0.08
+        assert each.check(ordinary)["flagged"].mean() == pytest.approx(of_clean, abs=0.02)
 
 
 def test_strays_count_for_no_more_than_the_ordinary_cases_that_are_as_novel_and_a_half():

@@ -16,7 +16,7 @@ from dubio.sources.options import ReadOptions
 from dubio.table.columns import OWN_SCORES, RESERVED, catalog_score
 from dubio.table.evidence import KINDS, NEEDS, kind_of
 from dubio.table.score_columns import own_scores_cell
-from dubio.table.selection import Selection
+from dubio.table.selection import Selection, kinds_named
 
 Row = dict[str, Any]
 
@@ -25,7 +25,7 @@ def row_of(files: CaseFiles, case: ResolvedCase, scores: Selection, options: Rea
     """Measure the chosen kinds of evidence in a resolved case, and its Dice if it has truth."""
     counter = DiceCounter(case, case.truth) if case.truth and case.has_labels else None
     watched = replace(case, bands=counter.bands) if counter else case
-    kinds = kinds_to_monitor(options, scores) or (KINDS if scores is None else ("map",))
+    kinds = kinds_to_monitor(options, scores) or kinds_named(scores)
     evidence = [map_evidence.measure(watched, scores)] if "map" in kinds else []
     features, notes = features_of(watched, files, kinds, options.encoder)
     totals = case.totals()

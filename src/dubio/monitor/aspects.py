@@ -12,8 +12,8 @@ from dubio.monitor.groups import deal_folds
 from dubio.monitor.parts import Part
 from dubio.monitor.wide import WideGaussian, fit_wide
 
-#: Held out a tenth at a time, reference cases are a little farther than new ones. That errs on the safe side.
-_FOLDS = 10
+#: Held out several at a time, reference cases are a little farther than new ones. That errs on the safe side.
+_FOLDS = 20
 #: Distances that hardly vary in the reference count as varying by this much, in their logarithm.
 _LEAST_SCALE = 0.1
 #: Where a case is as far as the reference's median, or lacks the aspect.
@@ -47,6 +47,12 @@ class Aspect:
     def z(self, distance: np.ndarray) -> np.ndarray:
         """How far a distance is above the reference's, on a scale that all aspects share."""
         return (np.log(distance) - self.centre) / self.scale
+
+    def reference_z(self, ordinary: np.ndarray) -> np.ndarray:
+        """Each reference case's z by the spread of the others, since a new case has no part in it either."""
+        z, count = self.z(self.reference_distance), np.count_nonzero(self.held_out[ordinary])
+        of_others = np.sqrt(np.maximum(count - z**2, 0) / max(count - 1, 1))
+        return np.where(ordinary, z / np.maximum(of_others, _LEAST_SCALE / self.scale), z)
 
     def shares(self, values: np.ndarray) -> np.ndarray:
         """Splits each case's `surprise`, less `USUAL`, as the Shapley values of its distance are split."""
@@ -90,9 +96,12 @@ def standing(distance: np.ndarray, among: np.ndarray) -> np.ndarray:
 def fit_model(name: str, part: Part, rows: np.ndarray, fitter: DensityFitter) -> Model:
     if name == "map":
         return fitter.fit(part.values[rows], part.scores)
-    return fit_wide(
-        part.values[rows], defaults.SHRINKAGE, None if name == "embedding" else defaults.LEAST_SPREAD
-    )
+    return fit_features(name, part.values[rows])
+
+
+def fit_features(name: str, values: np.ndarray) -> WideGaussian:
+    least_spread = None if name in ("map", "embedding") else defaults.LEAST_SPREAD
+    return fit_wide(values, defaults.SHRINKAGE, least_spread)
 
 
 def cross_fitted(name: str, part: Part, fitted_on: np.ndarray, folds: np.ndarray) -> np.ndarray:
@@ -106,10 +115,10 @@ def cross_fitted(name: str, part: Part, fitted_on: np.ndarray, folds: np.ndarray
 
 
 def fit_aspect(
-    name: str, part: Part, suspect: np.ndarray, stray: np.ndarray, groups: np.ndarray, fitter: DensityFitter
+    name: str, part: Part, far: np.ndarray, stray: np.ndarray, groups: np.ndarray, fitter: DensityFitter
 ) -> Aspect:
-    """Fit on the cases that have the aspect and are not suspect. They must be of more than one group."""
-    rows = part.has & ~suspect
+    """Fit on the cases that have the aspect and are not far. They must be of more than one group."""
+    rows = part.has & ~far
     model = fit_model(name, part, rows, fitter)
     own_groups = _renumbered(groups[rows].tolist())
     held_out = np.zeros(len(rows))

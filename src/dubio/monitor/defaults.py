@@ -15,6 +15,9 @@ SHRINKAGE = 0.1
 #: Mild shifts mostly raise uncertainty, so a rise in these scores counts extra towards novelty.
 RISING, RISE_WEIGHT = ("bca", "aqa_0.9"), 8.0
 
+#: One pixel over the threshold takes an `ata_` score from 0 to above it. That jump is a few of these.
+SLACK_OF_ATA = 0.1
+
 #: Features of shape and image are logarithms or shares. A difference below this is none.
 LEAST_SPREAD = 0.03
 
@@ -42,12 +45,24 @@ SHAPE_RATE = 0.2
 #: For drift, the reference's tail has at least so many cases, so that one wild case cannot blind the test.
 LEAST_TAIL = 3
 
-#: The share of a reference that each step of the search for strays holds back. No more can be suspect.
+#: The share of a reference that each step of the search for strays holds back. The last but one gives
+#: the islands, and the last the other far cases.
 SUSPECTED_SHARES = (0.25, 0.15, 0.075)
-#: A case that is held back is suspect from this z in any aspect, and a stray from this novelty.
-SUSPECT_Z, STRAY_NOVELTY = 4.0, 18.0
-#: Where the model is unsure, a map or a mask must be so many times as far to be suspect.
-UNSURE_ALLOWANCE = 3.0
+#: A case that is held back is far from this z in any aspect.
+FAR_Z = 4.0
+#: To be suspect, an image must be so many times as far, and so must the output of an unsure model.
+IMAGE_ALLOWANCE, UNSURE_ALLOWANCE = 2.0, 3.0
+#: It is a stray from this novelty, and so much more for each aspect.
+STRAY_NOVELTY, STRAY_NOVELTY_AN_ASPECT = 15.0, 3.0
+
+#: Cases from this z on are an island, if their squared gap to the rest is so many times that between them.
+ISLAND_Z, ISLAND_GAP = 2.5, 9.0
+#: Another such case joins an island at this ratio.
+SHORE_GAP = 1.5
+#: A rare class makes an island of masks, so only these aspects are searched.
+ISLAND_ASPECTS = ("map", "tone", "texture", "embedding")
+#: In a smaller reference, an island of two would be more than a twentieth.
+FEWEST_FOR_ISLANDS = 40
 
 
 def doubt_scores(scores: Sequence[str], *, from_votes: bool = False) -> list[str]:
@@ -67,6 +82,12 @@ def doubt_weights(scores: Sequence[str], *, from_votes: bool = False) -> dict[st
 def doubt_weights_of_empty(scores: Sequence[str]) -> dict[str, float]:
     names = [name for name in DOUBT_OF_EMPTY if name in scores]
     return dict.fromkeys(names, 1 / max(len(names), 1))
+
+
+def slack(scores: Sequence[str]) -> np.ndarray:
+    return np.array(
+        [SLACK_OF_ATA * score.removeprefix(EPISTEMIC_PREFIX).startswith("ata_") for score in scores]
+    )
 
 
 def rise(scores: Sequence[str]) -> np.ndarray:

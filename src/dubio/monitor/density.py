@@ -72,14 +72,17 @@ class DensityFitter:
         if self.method == "gmm":
             rng = np.random.default_rng(self.seed)
             return Density(scaling, fit_mixture(scaling(values), rng, components, quick=self.quick))
-        return Density(scaling, fit_gaussian(scaling(values), defaults.SHRINKAGE, defaults.rise(scores)))
+        slack = defaults.slack(scores) if self._is_leverage else 0
+        return Density(
+            scaling, fit_gaussian(scaling(values), defaults.SHRINKAGE, defaults.rise(scores), slack)
+        )
 
     def held_out(
         self, fitted: Density, values: np.ndarray, scores: list[str], groups: np.ndarray
     ) -> np.ndarray:
         """Each reference case's novelty under a density that saw nothing of its group."""
         if self._is_leverage and isinstance(fitted.model, Gaussian):
-            return held_out_novelty(values, groups, fitted.model, defaults.SHRINKAGE)
+            return held_out_novelty(values, groups, fitted.model, defaults.SHRINKAGE, defaults.slack(scores))
         components = fitted.model.components if isinstance(fitted.model, Mixture) else None
         folds = deal_folds(groups, _FOLDS, np.random.default_rng(self.seed))
         novelty = np.empty(len(values))

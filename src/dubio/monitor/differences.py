@@ -1,6 +1,6 @@
 """Ways in which a batch can differ from its reference that are no shift of the data, and yet raise flags."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,6 +8,7 @@ import pandas as pd
 
 from dubio.messages import Message, counted, listed, message, option
 from dubio.monitor.aspects import Aspect
+from dubio.monitor.parts import read_parts
 from dubio.monitor.wide import WideGaussian
 from dubio.table.evidence import feature_of
 
@@ -15,9 +16,19 @@ _TEXTS = ("stored_as", "labels_from", "image_stored_as")
 #: A resolution is another when it lies beyond all of the reference's by this factor along a side.
 _FACTORS = {"voxel_size": 1.25, "grid_size": 1.4}
 #: What tells classes apart.
-_TRAITS = ("size", "thickness", "place_z", "place_y", "place_x")
+_TRAITS = (
+    "size",
+    "share",
+    "thickness",
+    "compactness",
+    *(f"{at}_{axis}" for at in ("place", "offset") for axis in "zyx"),
+)
 #: In mean squared spreads: a class is out of place beyond the first, and at home below the second.
 _OUT_OF_PLACE, _AT_HOME = 4.0, 1.5
+#: A class has moved when it is this far from its own place, and so many times as far as from another's.
+_MOVED, _TIMES_AS_FAR = 1.0, 4.0
+#: From this z on, most of a batch's images differ from the reference's.
+_OTHER_IMAGES = 3.0
 _FEWEST_CASES = 3
 _CONSEQUENCE = "That alone can raise flags and look like drift."
 
@@ -26,14 +37,14 @@ _CONSEQUENCE = "That alone can raise flags and look like drift."
 class Circumstances:
     """How the reference was stored and read, as far as its table said."""
 
-    #: The values of each of `_TEXTS`.
+    #: The values of each of `_TEXTS`, and the encoder's name.
     texts: dict[str, list[str]]
     #: For each of `_FACTORS`, its smallest, middle and largest value, as the table spells them.
     sizes: dict[str, list[str]]
 
 
 def circumstances_of(table: pd.DataFrame) -> Circumstances:
-    texts = {name: sorted(set(cells)) for name in _TEXTS if len(cells := _cells(table, name))}
+    texts = {name: sorted(set(cells)) for name in (*_TEXTS, "encoder") if len(cells := _cells(table, name))}
     sizes = {name: _ends_and_middle(cells) for name in _FACTORS if len(cells := _size_cells(table, name))}
     return Circumstances(texts, sizes)
 
@@ -49,8 +60,36 @@ def differences(known: Circumstances, aspects: Mapping[str, Aspect], table: pd.D
             found.append(_on_text(name, other, known.texts[name]))
     found += _on_resolution(known, table)
     if "shape" in aspects:
-        found += _on_class_order(aspects["shape"], table)
+        found += _on_class_names(aspects["shape"], table)
+        # On other images, a model that fails throughout is the likelier cause.
+        found += [] if _has_other_images(aspects, table) else _on_class_order(aspects["shape"], table)
     return found
+
+
+def _has_other_images(aspects: Mapping[str, Aspect], table: pd.DataFrame) -> bool:
+    if "tone" not in aspects or not table.columns.isin(aspects["tone"].scores).any():
+        return False
+    tone = aspects["tone"]
+    z = tone.z(tone.distance(read_parts(table, {"tone": tone.scores})[0]["tone"]))
+    return bool(2 * (z > _OTHER_IMAGES).sum() > len(table))
+
+
+def _on_class_names(shape: Aspect, table: pd.DataFrame) -> list[Message]:
+    """Notice masks that have no class in common with the reference's, as organ files and label maps."""
+    theirs = _classes(shape.scores)
+    ours = _classes(table.columns[table.notna().any()])
+    if not ours or not theirs or set(ours) & set(theirs):
+        return []
+    return [
+        message(
+            f"These masks have the classes {listed(ours, 3)}, and the reference's have {listed(theirs, 3)}. "
+            f"{_CONSEQUENCE} Export both with the same names or numbers."
+        )
+    ]
+
+
+def _classes(columns: Iterable[str]) -> list[str]:
+    return [each.structure for each in map(feature_of, columns) if each and each.name == "size"]
 
 
 def _cells(table: pd.DataFrame, name: str) -> pd.Series:
@@ -118,10 +157,7 @@ def _on_class_order(shape: Aspect, table: pd.DataFrame) -> list[Message]:
     """Notice classes that, in most cases, have the size and place of another class of the reference."""
     model, columns = shape.model, {name: place for place, name in enumerate(shape.scores)}
     assert isinstance(model, WideGaussian)
-    features = [feature for feature in map(feature_of, shape.scores) if feature]
-    classes = [
-        each.structure for each in features if each.name == "size" and _is_common(table, each.structure)
-    ]
+    classes = [each for each in _classes(shape.scores) if _is_common(table, each)]
     traits = [name for name in _TRAITS if all(f"shape.{name}.{each}" in columns for each in classes)]
     if not classes or not traits:
         return []
@@ -135,7 +171,13 @@ def _on_class_order(shape: Aspect, table: pd.DataFrame) -> list[Message]:
     costs = np.nan_to_num(((medians[:, None] - mean) * weight) ** 2).mean(axis=2)
     costs[:, ~weight.any(axis=1)] = np.inf
     nearest = costs.argmin(axis=1)
-    moved = np.flatnonzero((costs.diagonal() > _OUT_OF_PLACE) & (costs.min(axis=1) < _AT_HOME))
+    least = costs.min(axis=1)
+    moved = np.flatnonzero(
+        (costs.diagonal() > np.maximum(_MOVED, _TIMES_AS_FAR * least)) & (least < _AT_HOME)
+    )
+    # A mask that is only shifted puts classes in their neighbours' places too, but they do not trade places.
+    while not np.isin(moved, nearest[moved]).all():
+        moved = moved[np.isin(moved, nearest[moved])]
     if len(moved) < 2:
         return []
     pairs = listed(f"{classes[ours]} looks like its {classes[nearest[ours]]}" for ours in moved)
@@ -162,6 +204,6 @@ def _on_inversion(size: float, mean: float, weight: float) -> list[Message]:
     return [
         message(
             "The classes seem to be in another order than in the reference: foreground and background look "
-            f"swapped. {_CONSEQUENCE} Check that both hold the same class's probability."
+            f"swapped. {_CONSEQUENCE} If both are of the same class, the model has failed on these."
         )
     ]

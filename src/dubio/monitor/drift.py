@@ -23,7 +23,10 @@ class Drift:
 
 
 def batch_drift(
-    samples: Sequence[tuple[np.ndarray, np.ndarray]], design_effect: float, least_tail: int = 1
+    samples: Sequence[tuple[np.ndarray, np.ndarray]],
+    design_effect: float,
+    least_tail: int = 1,
+    group_size: float | None = None,
 ) -> Drift:
     """Two one-sided tests, joined by Bonferroni's rule: all cases a little more novel, or some much more.
 
@@ -35,15 +38,24 @@ def batch_drift(
     p_value = 1.0
     for novelty, held_out in samples:
         rank = min(len(held_out), max(least_tail, int(_TAIL * (len(held_out) + 1))))
-        tests = (
-            _rank_sum(novelty, held_out, design_effect),
-            _tail_count(novelty, held_out, design_effect, rank),
-        )
+        of_tail = _effect_in_tail(design_effect, group_size, rank / (len(held_out) + 1))
+        tests = (_rank_sum(novelty, held_out, design_effect), _tail_count(novelty, held_out, of_tail, rank))
         p_value = min(p_value, 2 * min(tests) * (total / len(novelty)))
     figure = "p < 0.001" if p_value < 0.001 else f"p = {p_value:.2g}"
     if p_value <= LEVEL:
         return Drift(p_value, True, f"The batch as a whole has drifted from the reference ({figure}).")
     return Drift(p_value, False, f"There is no clear sign that the batch as a whole has drifted ({figure}).")
+
+
+def _effect_in_tail(design_effect: float, group_size: float | None, tail: float) -> float:
+    """A group's cases agree less on lying in the tail than on their ranks. This is by a normal copula."""
+    if group_size is None or not 1 < design_effect < group_size:
+        return design_effect
+    from scipy.special import ndtri, owens_t
+
+    correlation = 2 * math.sin(math.pi / 6 * (design_effect - 1) / (group_size - 1))
+    only_one = 2 * owens_t(ndtri(tail), math.sqrt((1 - correlation) / (1 + correlation)))
+    return float(1 + (group_size - 1) * (1 - only_one / (tail * (1 - tail))))
 
 
 def _rank_sum(novelty: np.ndarray, held_out: np.ndarray, design_effect: float) -> float:

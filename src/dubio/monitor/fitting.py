@@ -113,7 +113,10 @@ def _fit_single(reference: Reference, fitter: DensityFitter) -> SingleMonitor:
 def fit_joint(reference: Reference, apart: Apart, fitter: DensityFitter) -> JointMonitor:
     """The default monitor. It learns nothing from the strays, and keeps only how far they are."""
     groups, ordinary = reference.groups, ~apart.stray
-    aspects = {name: fit_aspect(name, part, *apart, groups, fitter) for name, part in reference.parts.items()}
+    aspects = {
+        name: fit_aspect(name, part, apart.far, apart.stray, groups, fitter)
+        for name, part in reference.parts.items()
+    }
     distances = {name: aspect.reference_distance for name, aspect in aspects.items()}
     z = {name: aspect.z(distances[name][ordinary]) for name, aspect in aspects.items()}
     parts, table = rows_of(reference.parts, ordinary), reference.table[ordinary]
@@ -135,6 +138,7 @@ def fit_joint(reference: Reference, apart: Apart, fitter: DensityFitter) -> Join
         circumstances=circumstances_of(table),
         ranges=np.vstack([_ranges(part.values[part.has]) for part in parts.values()]),
         strays=np.flatnonzero(apart.stray).tolist(),
+        left_out=np.flatnonzero(apart.left_out).tolist(),
         groups=int(groups.max()) + 1,
         design_effect=design_effect(joined(z), pd.factorize(groups[ordinary])[0]),
         priority=priority,
@@ -158,12 +162,12 @@ def _fit_quality(reference: Reference, values: np.ndarray, rows: np.ndarray, see
     return fit_quality(values[known], dice[known], groups, np.random.default_rng(seed))
 
 
-def _suspects(monitor: JointMonitor, reference: Reference, strays: np.ndarray) -> dict[str, str]:
-    """Each stray's name and reason, the farthest first."""
-    distances = {name: aspect.reference_distance[strays] for name, aspect in monitor.aspects.items()}
-    table, novel = reference.table[strays], np.ones(strays.sum(), bool)
+def _suspects(monitor: JointMonitor, reference: Reference, suspect: np.ndarray) -> dict[str, str]:
+    """Each suspect's name and reason, the farthest first."""
+    distances = {name: aspect.reference_distance[suspect] for name, aspect in monitor.aspects.items()}
+    table, novel = reference.table[suspect], np.ones(suspect.sum(), bool)
     _, why = monitor.ranked(
-        table, rows_of(reference.parts, strays), distances, novel, "the rest of the reference"
+        table, rows_of(reference.parts, suspect), distances, novel, "the rest of the reference"
     )
     novelty = joined({name: aspect.z(distances[name]) for name, aspect in monitor.aspects.items()})
     return {case_names(table)[row]: why[row] for row in np.argsort(-novelty, kind="stable")}
@@ -180,6 +184,7 @@ def _warn_of(suspects: dict[str, str]) -> None:
 def suspects_sentence(count: int) -> str:
     it, does = ("it", "does") if count == 1 else ("them", "do")
     return (
-        f"{counted(count, 'reference case')} {does} not seem to belong with the rest. The monitor learns "
-        f"nothing from {it}, and flags new cases like {it}. If such cases are ordinary, add more of them."
+        f"{counted(count, 'reference case')} {does} not seem to belong with the rest. The monitor leaves "
+        f"{it} out of what it learns as ordinary, so new cases like {it} still stand out. Remove any that "
+        "came in by mistake. If such cases are ordinary, add more of them."
     )

@@ -36,6 +36,21 @@ def as_novel(novelty: np.ndarray, held_out: np.ndarray) -> np.ndarray:
     return len(held_out) - np.searchsorted(held_out, novelty - 1e-9 * np.abs(novelty))
 
 
+def way_to_the_next(novelty: np.ndarray, held_out: np.ndarray) -> np.ndarray:
+    """How far each case is, from 0 to 1, between its two neighbours in the sorted reference. 0 if it has one.
+
+    Whole counts waste up to one case of the false-alarm rate, which is most of it in a small reference.
+    Taking this off the count keeps the rate wherever novelty's density falls between the two.
+    """
+    above = len(held_out) - as_novel(novelty, held_out)
+    inside = (above > 0) & (above < len(held_out))
+    low, high = held_out[above[inside] - 1], held_out[above[inside]]
+    way = np.zeros(len(novelty))
+    way[inside] = (novelty[inside] - low) / (high - low)
+    # A tie with the next counts in full.
+    return np.where(way < 1 - 1e-6, way, 0)
+
+
 def judged_rows(checked: pd.DataFrame) -> tuple[pd.DataFrame, bool]:
     """The rows that `check` gave a novelty, and whether it judged them without epistemic scores."""
     if "novelty" not in checked:

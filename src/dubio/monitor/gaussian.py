@@ -21,6 +21,9 @@ _RESOLUTION = 1e-6
 _CONSTANT_SPREAD = 0.01
 _CHUNK = 2**21
 
+#: A spread that each score has beyond what the cases show. It adds a constant to the diagonal of S.
+Slack = np.ndarray | float
+
 
 @dataclass(frozen=True)
 class Gaussian:
@@ -62,18 +65,18 @@ def mean_and_spread(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return values.mean(axis=0), np.where(spread > _RESOLUTION * size, spread, _CONSTANT_SPREAD * size)
 
 
-def fit_gaussian(values: np.ndarray, shrinkage: float, rise: np.ndarray) -> Gaussian:
+def fit_gaussian(values: np.ndarray, shrinkage: float, rise: np.ndarray, slack: Slack = 0) -> Gaussian:
     """Novelty is the leverage times the number of reference cases."""
     mean, spread = mean_and_spread(values)
     z = (values - mean) / spread
-    precision = np.linalg.inv(z.T @ z / len(z) + shrinkage * np.eye(len(mean)))
+    precision = np.linalg.inv(z.T @ z / len(z) + np.diag(shrinkage + (slack / spread) ** 2))
     precision = (precision + precision.T) / 2
     typical = _terms(z, precision, rise).mean(axis=0)
     return Gaussian(mean, spread, precision, rise, 1 + float(rise.sum()), typical)
 
 
 def held_out_novelty(
-    values: np.ndarray, groups: np.ndarray, fitted: Gaussian, shrinkage: float
+    values: np.ndarray, groups: np.ndarray, fitted: Gaussian, shrinkage: float, slack: Slack = 0
 ) -> np.ndarray:
     """Each reference case's novelty against the cases outside its group, from downdated sums."""
     z = (values - fitted.mean) / fitted.spread
@@ -94,7 +97,7 @@ def held_out_novelty(
             mean = (sums - own.sum(axis=1))[:, None] / others
             rest = scatter - own.swapaxes(1, 2) @ own - others * mean.swapaxes(1, 2) @ mean
             variance = np.maximum(rest.diagonal(axis1=1, axis2=2) / total, floor)[:, None]
-            covariance = rest / total + shrinkage * variance * np.eye(width)
+            covariance = rest / total + (shrinkage * variance + (slack / fitted.spread) ** 2) * np.eye(width)
             away = own - mean
             solved = np.linalg.solve(covariance, away.swapaxes(1, 2)).swapaxes(1, 2)
             terms = away * solved + fitted.rise * np.maximum(away, 0) ** 2 / variance

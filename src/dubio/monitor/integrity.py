@@ -42,7 +42,7 @@ def _try_single(monitor: SingleMonitor) -> None:
 def _try_joint(monitor: JointMonitor) -> None:
     for name, aspect in monitor.aspects.items():
         _check_aspect(name, aspect, monitor.size)
-    if not set(monitor.strays) < set(range(monitor.size)):
+    if not set(monitor.left_out) <= set(monitor.strays) < set(range(monitor.size)):
         raise ValueError("strays does not match held_out")
     if any(len(sizes) != 3 for sizes in monitor.circumstances.sizes.values()):
         raise ValueError("sizes are not in threes")

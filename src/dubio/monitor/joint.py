@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from dubio.errors import warn
-from dubio.messages import Message, counted, message
+from dubio.messages import Message, counted, message, option
 from dubio.monitor import defaults, reasons
 from dubio.monitor.aspects import USUAL, Aspect, ByAspect, joined
 from dubio.monitor.differences import Circumstances, differences
@@ -21,8 +21,8 @@ from dubio.monitor.sentences import Standing, sentences
 from dubio.monitor.strays import p_values_beside_strays
 from dubio.progress import log
 from dubio.table.columns import EXPECTED_DICE, JUDGED_ON, KIND_P_VALUES, WITHOUT_EPISTEMIC
-from dubio.table.evidence import ASPECTS, KIND_OF, NEEDS, kind_of
-from dubio.table.score_columns import feature_columns, known_scores
+from dubio.table.evidence import ASPECTS, KIND_OF, NEEDS
+from dubio.table.score_columns import kinds_in, require_a_shared_kind
 from dubio.table.settings import Settings, read_settings, require_same_settings
 from dubio.table.values import case_names, is_ok
 
@@ -40,13 +40,15 @@ class JointMonitor:
     ranges: np.ndarray
     #: The places of the strays in each aspect's `held_out`.
     strays: list[int]
+    #: Those of them that no p-value counts.
+    left_out: list[int]
     groups: int
     design_effect: float
     priority: Priority
     quality: Quality | None
     #: A live sampler gives an epistemic map, and its samples in files give none. This judges those files.
     without_epistemic: "JointMonitor | None" = None
-    #: Why each stray stands out, by its name. A monitor's file holds no names, so a loaded one has none.
+    #: Why each suspect stands out, by its name. A monitor's file holds no names, so a loaded one has none.
     suspects: dict[str, str] = field(default_factory=dict)
 
     @property
@@ -159,15 +161,23 @@ class JointMonitor:
         """Cases that were judged on other aspects are tested apart, and share the level by their number."""
         judged, lacks_epistemic = judged_rows(checked)
         monitor = self.without_epistemic if self.without_epistemic and lacks_epistemic else self
-        every = pd.Series(" ".join(monitor.aspects), judged.index)
+        samples = [sample for sample in monitor._samples(judged) if len(sample[1])]
+        return batch_drift(samples, monitor.design_effect, defaults.LEAST_TAIL, monitor.size / monitor.groups)
+
+    def compared_with(self, checked: pd.DataFrame) -> int:
+        """The most reference cases that count in any checked case's p-value: those with its aspects."""
+        return max((len(held_out) for _, held_out in self._samples(judged_rows(checked)[0])), default=0)
+
+    def _samples(self, judged: pd.DataFrame) -> list[tuple[np.ndarray, np.ndarray]]:
+        """For each choice of aspects that cases were judged on, their novelty and the reference's."""
+        every = pd.Series(" ".join(self.aspects), judged.index)
         batches = judged["novelty"].astype(float).groupby(judged.get(JUDGED_ON, every).to_numpy())
-        samples = [(each.to_numpy(), monitor._held_out(str(names).split())) for names, each in batches]
-        return batch_drift(samples, monitor.design_effect, defaults.LEAST_TAIL)
+        return [(each.to_numpy(), self._held_out(str(names).split())) for names, each in batches]
 
     def lacking(self, table: pd.DataFrame) -> list[Message]:
         """A sentence for each kind of evidence that only the monitor has, or only the cases."""
         remarks, ok = [], is_ok(table)
-        for kind in dict.fromkeys(map(kind_of, [*known_scores(table), *feature_columns(table)])):
+        for kind in kinds_in(table):
             if kind not in self.kinds:
                 remarks.append(message(f"The monitor has no {kind} evidence, so the cases' is not used."))
         for kind in self.kinds:
@@ -177,8 +187,15 @@ class JointMonitor:
             without = int((ok & table.loc[:, table.columns.isin(columns)].isna().all(axis=1)).sum())
             if without and len(self.kinds) > 1:
                 who = "these cases" if without == ok.sum() else counted(without)
-                remarks.append(message(f"There is no {kind} evidence for {who}. It takes ", NEEDS[kind], "."))
+                remarks.append(
+                    message(f"There is no {kind} evidence for {who}. It takes ", self._needs(kind), ".")
+                )
         return remarks
+
+    def _needs(self, kind: str) -> Message:
+        if kind == "embedding" and (encoders := self.circumstances.texts.get("encoder")):
+            return message(option("images"), " and ", option("encoder", encoders[0]))
+        return NEEDS[kind]
 
     def differences(self, table: pd.DataFrame) -> list[Message]:
         """A sentence for each difference from the reference that is no shift of the data."""
@@ -196,28 +213,43 @@ class JointMonitor:
     def _read(self, table: pd.DataFrame) -> tuple[Parts, np.ndarray]:
         """`read_parts`, if the table was scored as the reference was."""
         require_same_settings(self.settings, read_settings(table, is_ok(table)))
+        require_a_shared_kind(table, self.kinds)
         return read_parts(table, {name: aspect.scores for name, aspect in self.aspects.items()})
 
     def _novelty(self, distances: ByAspect, names: Collection[str]) -> np.ndarray:
         """The other aspects count as usual. A monitor of one aspect has no need to rescale its distance."""
         if len(self.aspects) == 1:
             return next(iter(distances.values()))
-        z = {name: aspect.z(distances[name]) for name, aspect in self.aspects.items() if name in names}
+        return self._joined(
+            {name: self.aspects[name].z(distances[name]) for name in self.aspects if name in names}
+        )
+
+    def _joined(self, z: ByAspect) -> np.ndarray:
         return joined(z) + USUAL * (len(self.aspects) - len(z))
+
+    @property
+    def _is_stray(self) -> np.ndarray:
+        return np.isin(np.arange(self.size), self.strays)
 
     def _held_out(self, names: Collection[str], rows: np.ndarray | bool = True) -> np.ndarray:
         """The sorted novelty, by these aspects, of those of the reference's `rows` that have them all."""
         distances = {name: self.aspects[name].reference_distance for name in names}
         has_all = ~np.isnan(list(distances.values())).any(axis=0)
-        return np.sort(self._novelty(distances, names)[has_all & rows])
+        rows = rows & has_all & ~np.isin(np.arange(self.size), self.left_out)
+        if len(names) == 1:
+            return np.sort(self._novelty(distances, names)[rows])
+        z = {name: self.aspects[name].reference_z(~self._is_stray) for name in names}
+        return np.sort(self._joined(z)[rows])
 
     def _p_value(self, distances: ByAspect, parts: Parts, among: Collection[str]) -> np.ndarray:
         """By those of these aspects that each case has."""
         p_value = np.full(len(next(iter(distances.values()))), np.nan)
-        is_stray = np.isin(np.arange(self.size), self.strays)
+        is_stray = self._is_stray
         for names, rows in _subsets(parts, among):
             ordinary, strays = self._held_out(names, ~is_stray), self._held_out(names, is_stray)
-            p_value[rows] = p_values_beside_strays(self._novelty(distances, names)[rows], ordinary, strays)
+            novelty = self._novelty(distances, names)[rows]
+            # By the map alone, whole counts have a proof that needs nothing of the distribution.
+            p_value[rows] = p_values_beside_strays(novelty, ordinary, strays, interpolated=names != ["map"])
         return p_value
 
 

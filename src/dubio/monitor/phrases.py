@@ -41,7 +41,7 @@ _PHRASES = {
     "noisy": ("the image is {much}noisier", "the image is {much}blurrier"),
     "sharp": ("the image is {much}sharper", "the image is {much}blurrier or less noisy"),
     "detail": ("the image has {much}more small detail", "the image has {much}less small detail"),
-    "evenness": ("{much}less of the image is flat", "{much}more of the image is flat"),
+    "evenness": ("{much}less of the image is flat", "{much}more of the image is flat or blurred"),
     "peaks": (
         "the image has more sharp spots or edges",
         "the image has fewer sharp spots or edges",

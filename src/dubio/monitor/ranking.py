@@ -25,6 +25,8 @@ FEWEST_FOR_BULK = 20
 _MOST_FITTED = 5000
 #: Novelty adds to priority above this quantile of the bulk's.
 _BULK = 0.95
+#: Above this share of a batch, empty predictions belong to its bulk.
+_USUAL_EMPTY = 0.1
 
 
 def rank_without_reference(
@@ -56,9 +58,10 @@ def rank_without_reference(
 
 def _against_the_bulk(batch: Reference, seed: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Each case's priority, novelty and reason, by a monitor that it had no part in."""
-    outside = find_outside_bulk(batch.parts, batch.groups, seed)
+    empty = empty_predictions(batch.table)
+    outside = find_outside_bulk(batch.parts, empty & (empty.mean() > _USUAL_EMPTY), seed)
     outside |= np.random.default_rng(seed).permutation(len(outside)) >= _MOST_FITTED
-    monitor = fit_joint(batch, Apart(outside, outside), DensityFitter(seed=seed))
+    monitor = fit_joint(batch, Apart(outside, outside, outside, outside), DensityFitter(seed=seed))
     distances = {name: aspect.reference_distance for name, aspect in monitor.aspects.items()}
     z = {name: aspect.z(distances[name]) for name, aspect in monitor.aspects.items()}
     novelty = joined(z)
@@ -93,11 +96,13 @@ def _by_pieces(shape: Part) -> tuple[np.ndarray, list[str]]:
         at for at, feature in enumerate(map(feature_of, shape.scores)) if feature and feature.name == "pieces"
     ]
     pieces = np.exp(np.ma.masked_invalid(shape.values[:, places]).mean(axis=1).filled(np.inf))
-    why = [f"a class is in about {count:.1f} pieces, counted by their size" for count in pieces]
-    return 1 - 1 / pieces, [
-        text if count >= 1.05 else "each class is in one piece, or nearly"
-        for text, count in zip(why, pieces, strict=True)
-    ]
+    return 1 - 1 / pieces, [_on_pieces(count) for count in pieces]
+
+
+def _on_pieces(count: float) -> str:
+    if count >= 1.5:
+        return f"a class is in about {count:.0f} pieces, counted by their size"
+    return "a class has loose fragments" if count >= 1.05 else "each class is in one piece, or nearly"
 
 
 def _on_doubt(scores: dict[str, float], names: list[str]) -> str:

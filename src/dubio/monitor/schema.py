@@ -199,6 +199,7 @@ class _Joint(_Part):
     settings: dict[str, list[str]]
     circumstances: _Circumstances
     strays: list[int]
+    left_out: list[int]
     groups: int
     design_effect: FiniteFloat = Field(ge=1)
     priority: _Priority

@@ -14,6 +14,7 @@ from dubio.table.evidence import KIND_OF
 #: An aspect stands out from this z on, and looks ordinary below the second.
 _STANDS_OUT, _ORDINARY = 2.0, 1.3
 _MOST_CLAUSES = 2
+_OF_THE_IMAGE_ALONE = ("tone", "texture", "embedding")
 _NOUNS = {"shape": "mask", "image": "image", "embedding": "image", "map": "confidence"}
 
 
@@ -51,12 +52,11 @@ def sentences(aspects: Mapping[str, Aspect], ranges: np.ndarray, cases: Standing
     why = np.full(len(z), typical, object)
     for row in np.flatnonzero(cases.novel | cases.raised).tolist():
         said = [clauses[row, place] for place in np.argsort(-order[row]) if named[row, place]]
-        if cases.empty[row] and not cases.empty_is_usual:
-            said = ["nothing was predicted"] + [
-                clauses[row, at]
-                for at, name in enumerate(names)
-                if name in ("tone", "texture") and named[row, at]
-            ]
+        if cases.empty[row]:
+            said = ["nothing was predicted"]
+            if cases.empty_is_usual and _is_unsure(cases, row):
+                said.append(_doubt_clause(cases.surer[row], f"{against} where nothing was"))
+            said += clauses[row, named[row] & np.isin(names, _OF_THE_IMAGE_ALONE)].tolist()
         elif _is_unsure(cases, row) and not ("map" in names and named[row, names.index("map")]):
             said.insert(len(said) if cases.novel[row] else 0, _doubt_clause(cases.surer[row], against))
         said = _compared_once(list(dict.fromkeys(said)), against)

@@ -13,6 +13,7 @@ from dubio.monitor.quality import Quality
 from dubio.monitor.version_1 import FirstPriority
 from dubio.progress import log
 from dubio.table.columns import EXPECTED_DICE, WITHOUT_EPISTEMIC
+from dubio.table.score_columns import require_a_shared_kind
 from dubio.table.settings import Settings, read_settings, require_same_settings
 from dubio.table.values import case_names, numbers, read_scores, why_unusable
 
@@ -105,6 +106,7 @@ class SingleMonitor:
 
     def _read(self, table: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
         """The table's scores and its usable rows, if it was scored as the reference was."""
+        require_a_shared_kind(table, ["map"])
         values, usable = read_scores(table, self.scores)
         require_same_settings(self.settings, read_settings(table, usable))
         return values, usable

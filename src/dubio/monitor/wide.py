@@ -36,6 +36,14 @@ class WideGaussian:
         along = np.einsum("ni,ji->nj", z, self.directions)
         return 1 + np.maximum((z**2).sum(axis=1) - (along**2).sum(axis=1), 0) / self.rest
 
+    def gaps(self, values: np.ndarray, others: np.ndarray) -> np.ndarray:
+        """The squared distance between each case and each of the others, in the measure of `novelty`."""
+        from scipy.spatial.distance import cdist
+
+        ours, theirs = self.standardised(values), self.standardised(others)
+        along = cdist(ours @ self.directions.T, theirs @ self.directions.T, "sqeuclidean")
+        return np.maximum(cdist(ours, theirs, "sqeuclidean") - along, 0) / self.rest
+
     def shapley(self, values: np.ndarray) -> np.ndarray:
         return _terms(self.standardised(values), self.directions, self.rest) - self.typical
 

@@ -29,6 +29,23 @@ def feature_columns(table: pd.DataFrame) -> list[str]:
     return [name for name in table.columns if feature_of(name)]
 
 
+def kinds_in(table: pd.DataFrame) -> list[str]:
+    """The kinds of evidence that the table is known to have columns of."""
+    return list(dict.fromkeys(map(kind_of, [*known_scores(table), *feature_columns(table)])))
+
+
+def require_a_shared_kind(table: pd.DataFrame, of_monitor: Sequence[str]) -> None:
+    """Refuse a table whose evidence is all of other kinds than a monitor's."""
+    found = kinds_in(table)
+    if found and not set(found) & set(of_monitor) and not _other_numbers(table, known_scores(table)):
+        raise InputError(
+            f"These cases have only {listed(found)} evidence, and the monitor only {listed(of_monitor)}. "
+            f"Fit a monitor on a reference like them, or give {of_monitor[0]} evidence, which takes ",
+            NEEDS[of_monitor[0]],
+            ".",
+        )
+
+
 def of_kinds(table: pd.DataFrame, kinds: Sequence[str] | None) -> pd.DataFrame:
     """The table without the evidence of other kinds. None keeps them all."""
     evidence = [*known_scores(table), *feature_columns(table)] if kinds else []
@@ -192,6 +209,8 @@ def with_only(table: pd.DataFrame, scores: Selection, kinds: Sequence[str] | Non
     present = number_columns(table)
     wanted = {name for name in feature_columns(table) if kind_of(name) in (kinds or ())}
     for choice in each_choice(scores, present):
+        if feature_of(choice) and choice not in present:  # such as a class that no case has
+            continue
         names = {choice} if choice in present else {score.name for score in select_all([choice])}
         missing = names.difference(present)
         if missing == names:  # a preset may lack some of its scores

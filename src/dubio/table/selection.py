@@ -9,7 +9,7 @@ from dubio.messages import message, option
 from dubio.scores import catalog
 from dubio.scores.catalog import PRESETS, Function, Score
 from dubio.table.columns import RESERVED
-from dubio.table.evidence import feature_of
+from dubio.table.evidence import KINDS, feature_of, kind_of
 
 Selection = str | Function | Mapping[str, Function] | Iterable[Any] | None
 
@@ -46,7 +46,7 @@ def select(
     for choice in each_choice(scores):
         if isinstance(choice, Score):
             asked.append(choice)
-        else:
+        elif not feature_of(choice):  # a monitor's `scores` has those too
             asked += possible(PRESETS[choice]) if choice in PRESETS else [catalog.named(choice)]
     chosen: dict[str, Score] = {}
     for score in asked:
@@ -62,6 +62,14 @@ def select(
 def select_all(scores: Selection) -> tuple[Score, ...]:
     """The scores asked for, of an input that has all that any score needs."""
     return select(scores, labels=True, soft=True, pairwise=True)
+
+
+def kinds_named(scores: Selection) -> tuple[str, ...]:
+    """The kinds of evidence that give these columns. With no choice, all."""
+    if scores is None:
+        return KINDS
+    named = {kind_of(choice) if isinstance(choice, str) else "map" for choice in each_choice(scores)}
+    return tuple(kind for kind in KINDS if kind in named) or ("map",)
 
 
 def each_choice(scores: Any, columns: Collection[str] = ()) -> Iterator[str | Score]:

@@ -11,7 +11,7 @@ from dubio.cases.source_checks import settle_sources
 from dubio.errors import InputError, warn
 from dubio.evidence.rows import kinds_to_monitor
 from dubio.maps.kinds import AS_MASKS
-from dubio.messages import Message, option
+from dubio.messages import Message, message, option
 from dubio.progress import log
 from dubio.run.batch import Running, score_cases
 from dubio.run.one_case import CaseResult
@@ -23,7 +23,7 @@ from dubio.sources.options import Place, Reading, ReadOptions, read_options, wit
 from dubio.sources.search import find_cases
 from dubio.table.assembly import concatenated, from_rows
 from dubio.table.files import check_table_path, write_table
-from dubio.table.selection import Selection
+from dubio.table.selection import Selection, kinds_named
 from dubio.table.settings import setting_text
 from dubio.workflows.outputs import claim_file
 
@@ -121,6 +121,15 @@ def _score_files(
     """Each source's results."""
     if options.encoder and not any(case.image for case in cases):
         warn(option("encoder"), f" has nothing to embed for {cases[0].source}. Give ", option("images"), ".")
+    if options.images and options.evidence is None and "image" not in kinds_named(scores):
+        log.info(
+            message(
+                option("scores"),
+                " leaves out the evidence of shapes and images. To have it, name it in ",
+                option("evidence"),
+                ".",
+            )
+        )
     results = score_cases(cases, options, scores, running)
     # Many layouts in one folder must not crowd out a remark on the masks.
     _say([result.read_as for result in results if result.read_as])

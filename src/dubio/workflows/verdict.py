@@ -18,21 +18,25 @@ def verdict_on(table: pd.DataFrame, scored: pd.DataFrame, monitor: Monitor | Non
     if not total:
         return Verdict("No case could be scored.", ["Each one's cause is given as its reason."], False)
 
-    can_flag = monitor is not None and monitor.size >= monitor.cases_needed(alpha)
+    fitted, size = monitor and fitted_of(monitor), monitor.size if monitor else 0
+    if isinstance(fitted, JointMonitor):
+        size = fitted.compared_with(valid)
+    can_flag = size >= Monitor.cases_needed(alpha)
     rate = f"a false-alarm rate of {100 * alpha:g}%"
     if monitor is None:
         headline = f"{counted(total)} ranked. With no reference, dubio cannot flag any."
         sentences = _without_reference(valid)
     elif not can_flag:
+        alike = " with the same evidence" if size < monitor.size else ""
         headline = f"{counted(total)} ranked. The reference is too small to flag any."
-        sentences = [f"It has {monitor.size:,}, and {rate} needs {monitor.cases_needed(alpha):,}."]
+        sentences = [f"It has {size:,}{alike}, and {rate} needs {monitor.cases_needed(alpha):,}."]
     else:
         flagged = int(valid["flagged"].sum())
         headline = (
             f"{flagged:,} of {counted(total)} {'is' if flagged == 1 else 'are'} flagged as unlike the "
             f"reference; {_by_chance(alpha * total)} expected by chance."
         )
-        sentences = [f"Compared with {counted(monitor.size, 'reference case')} at {rate}."]
+        sentences = [f"Compared with {counted(size, 'reference case')} at {rate}."]
     if monitor is not None:
         sentences.append(monitor.drift(valid).sentence)
     if WITHOUT_EPISTEMIC in table:
@@ -40,7 +44,6 @@ def verdict_on(table: pd.DataFrame, scored: pd.DataFrame, monitor: Monitor | Non
     if invalid:
         comes = "it comes" if invalid == 1 else "they come"
         sentences.append(f"{counted(invalid, 'more case')} could not be scored; {comes} first in the list.")
-    fitted = monitor and fitted_of(monitor)
     if not isinstance(fitted, JointMonitor):
         return Verdict(headline, sentences, can_flag)
     sentences += [remark.command_line for remark in fitted.lacking(scored)]
