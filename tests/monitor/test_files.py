@@ -12,6 +12,8 @@ from tests.monitor.tables import table
 
 #: Written by dubio 1.0, with what they then gave. They are never regenerated: every later version must agree.
 VERSION_1 = Path(__file__).parents[1] / "data" / "monitor-v1"
+#: The same for format 2: every kind of evidence, usual empty cases, truth, a lone stray and an island.
+VERSION_2 = VERSION_1.with_name("monitor-v2")
 
 
 @pytest.mark.parametrize("scaling", ["standard", "none", "quantile", "beta"])
@@ -54,6 +56,34 @@ def test_a_damaged_file_is_refused(damage, message, tmp_path):
     damage(document)
     (tmp_path / "monitor.json").write_text(json.dumps(document))
     with pytest.raises(InputError, match=f"monitor.json: .*{message}"):
+        Monitor.load(tmp_path / "monitor.json")
+
+
+def test_a_version_2_file_gives_what_it_gave():
+    expected = pd.read_csv(VERSION_2 / "default.csv")
+    checked = Monitor.load(VERSION_2 / "default.json").check(expected).drop(columns="reason")
+    assert_frame_equal(checked, expected[checked.columns], rtol=1e-8, check_dtype=False)
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        lambda file: file["aspects"].clear(),
+        lambda file: file["aspects"].pop("map"),
+        lambda file: file["aspects"]["shape"]["held_out"].pop(),
+        lambda file: file["aspects"]["shape"]["model"].update(mean=[0.4]),
+        lambda file: file["aspects"]["tone"].update(scale=0),
+        lambda file: file["aspects"].update(tone=file["aspects"]["texture"]),
+        lambda file: file.update(strays=[1000]),
+        lambda file: file.update(strays=[]),
+        lambda file: file["priority"]["doubt"]["weights"].pop(),
+    ],
+)
+def test_a_damaged_version_2_file_is_refused(damage, tmp_path):
+    document = json.loads((VERSION_2 / "default.json").read_text())
+    damage(document)
+    (tmp_path / "monitor.json").write_text(json.dumps(document))
+    with pytest.raises(InputError, match="json: is damaged"):
         Monitor.load(tmp_path / "monitor.json")
 
 

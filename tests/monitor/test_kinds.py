@@ -9,12 +9,14 @@ import pytest
 from pandas.testing import assert_frame_equal
 from scipy import stats
 
+import dubio
 from benchmarks.simulated import OF_IMAGE, simulated
 from dubio import DubioWarning, InputError, Monitor
+from dubio.monitor.drift import _effect_in_tail
 from dubio.monitor.wide import fit_wide
 from dubio.table.evidence import KINDS
 from dubio.table.score_columns import of_kinds
-from tests.monitor.tables import may_name_suspects
+from tests.monitor.tables import SCORES, may_name_suspects, table
 
 pytestmark = may_name_suspects
 SUBSETS = [kinds for count in range(1, 5) for kinds in itertools.combinations(KINDS, count)]
@@ -118,3 +120,40 @@ def test_results_depend_on_neither_the_order_of_rows_nor_of_columns(monitor):
     named = cases(60, 0).assign(case=[f"c{number:02}" for number in range(60)])
     shuffled = Monitor.fit(named.sample(frac=1, random_state=0))
     assert_frame_equal(shuffled.check(new.iloc[:, ::-1]), Monitor.fit(named).check(new))
+
+
+def test_cases_whose_aspects_no_reference_case_has_together_get_no_flag_and_no_drift():
+    reference = pd.concat([of_kinds(cases(30, 0), ["map"]), of_kinds(cases(30, 1), ["image"])])
+    new = cases(5, 2).assign(case=list("abcde"))
+    with pytest.warns(DubioWarning, match="there are 0"):
+        reviewed = dubio.review(new, monitor=Monitor.fit(reference))
+    assert list(reviewed["p_value"]) == [1] * 5
+
+
+def test_one_pixel_over_a_threshold_is_no_great_novelty():
+    scores = [*SCORES, "ata_0.7"]
+    reference, new = table(60, scores=scores).assign(**{"ata_0.7": 0.0}), table(1, 1, scores=scores)
+    without, with_it = (Monitor.fit(reference).check(new.assign(**{"ata_0.7": peak})) for peak in (0.0, 0.7))
+    assert (with_it["novelty"] - without["novelty"]).item() == pytest.approx(
+        0.7**2 / (0.1**2 + 0.1 * 0.01**2)
+    )
+
+
+def test_the_priority_learns_from_truth_which_score_tells_of_errors():
+    def with_errors(size, seed):
+        some = table(size, seed)
+        return some.assign(dice=np.clip(1.6 - 2 * some["eds"], 0, 1))
+
+    reference, new = with_errors(100, 0), with_errors(300, 1)
+    without, with_truth = (
+        dubio.eaurc(Monitor.fit(each).check(new)["priority"], 1 - new["dice"])
+        for each in (reference.drop(columns="dice"), reference)
+    )
+    assert with_truth < 0.6 * without
+
+
+def test_groups_count_for_less_in_the_tail_by_the_normal_copula():
+    pair = stats.multivariate_normal(cov=[[1, 0.8], [0.8, 1]])
+    both = pair.cdf(stats.norm.ppf([0.1, 0.1]))
+    of_ranks = 1 + 6 / np.pi * np.arcsin(0.8 / 2)
+    assert _effect_in_tail(of_ranks, 2, 0.1) == pytest.approx(1 + (both - 0.01) / 0.09, abs=1e-3)

@@ -1,8 +1,12 @@
-import numpy as np
+import pandas as pd
 import pytest
 
 import dubio
+from benchmarks.monitors import run
 from benchmarks.score_tables import PAPER, READING, paper_table, reference_and_rest, segmentation_table
+from tests.monitor.tables import may_name_suspects
+
+pytestmark = may_name_suspects
 
 
 @pytest.fixture(scope="module")
@@ -17,25 +21,49 @@ def checked(table, **options):
     return dubio.Monitor.fit(reference, **options).check(rest).assign(split=rest["split"], dice=rest["dice"])
 
 
-def test_the_default_reaches_its_targets(tables, data):
-    results = {task: checked(table) for task, table in tables.items()}
-    for tasks, least_auroc, most_eaurc in ((READING, 0.94, 0.015), (PAPER, 0.89, 0.06)):
-        aurocs, eaurcs = [], []
-        for result in (results[task] for task in tasks):
-            for split in result["split"].unique():
-                rows = result[result["split"].isin(["test", split])]
-                if split != "test":
-                    aurocs.append(dubio.auroc(rows["novelty"], rows["split"] == split))
-                if split != "test" or tasks is READING:
-                    eaurcs.append(dubio.eaurc(rows["priority"], 1 - rows["dice"]))
-        assert np.mean(aurocs) >= least_auroc
-        assert np.mean(eaurcs) <= most_eaurc
+def test_the_default_reaches_its_targets(tables):
+    means = run(tables).groupby("family").mean()
+    assert (means["AUROC"] >= pd.Series({"first": 0.94, "later": 0.85, "paper": 0.91})).all()
+    assert (means["E-AURC"] <= pd.Series({"first": 0.014, "later": 0.0076, "paper": 0.06})).all()
 
-    flagged = results["nuclei"].groupby("split")["flagged"].mean()
-    assert flagged["ood_he"] >= 0.7
-    assert flagged["test"] <= 0.1
-    grouped = checked(tables["camvid"], groups=data / "segmentation/camvid/groups.csv")
-    assert grouped.groupby("split")["flagged"].mean()["test"] <= 0.05
+
+def flagged_in_test(table, **options):
+    return checked(table, **options).groupby("split")["flagged"].mean()["test"]
+
+
+def test_ordinary_cases_are_seldom_flagged(tables):
+    assert flagged_in_test(tables["nuclei"]) <= 0.05
+    assert flagged_in_test(tables["camvid"], groups="family", evidence="map") <= 0.05
+
+
+def test_groups_halve_the_false_alarms_among_frames_of_a_video(tables):
+    assert flagged_in_test(tables["camvid"], groups="family") < flagged_in_test(tables["camvid"]) / 2
+
+
+@pytest.mark.parametrize("evidence", [None, "map,shape", "map"])
+def test_hearts_of_another_sequence_among_ordinary_ones_are_drift(tables, evidence):
+    reference, rest = reference_and_rest(tables["heart"])
+    monitor = dubio.Monitor.fit(reference, groups="family", evidence=evidence)
+    assert monitor.drift(monitor.check(rest[rest["split"].isin(["test", "ood_lge"])])).drifted
+    assert not monitor.drift(monitor.check(rest[rest["split"] == "test"])).drifted
+
+
+@pytest.mark.parametrize("strays", [2, 7])
+@pytest.mark.parametrize("split", ["ood_he", "ood_brightfield"])
+def test_strays_of_another_stain_are_named_and_hide_nothing(tables, split, strays):
+    reference, rest = reference_and_rest(tables["nuclei"])
+    shifted = rest[rest["split"] == split]
+    with pytest.warns(dubio.DubioWarning, match=shifted["case"].iloc[0]):
+        monitor = dubio.Monitor.fit(pd.concat([reference, shifted[:strays]]))
+    assert monitor.check(shifted[strays:])["flagged"].mean() >= 0.9
+
+
+@pytest.mark.parametrize("split", ["ood_he", "ood_brightfield"])
+def test_with_no_reference_a_tenth_of_another_stain_ranks_first(tables, split):
+    cases = tables["nuclei"]
+    test, shifted = cases[cases["split"] == "test"], cases[cases["split"] == split][:15]
+    ranked = dubio.review(pd.concat([test, shifted]))
+    assert dubio.auroc(ranked["priority"], ranked["split"] == split) >= 0.95
 
 
 @pytest.mark.parametrize(

@@ -8,6 +8,7 @@ import dubio
 from dubio import DubioWarning, Monitor
 from dubio.monitor.ranking import rank_without_reference
 from dubio.monitor.strays import p_values_beside_strays
+from dubio.workflows.monitor import fitted_of
 from tests.monitor.tables import SCORES, table
 
 FEATURES = ["shape.classes", "shape.size.1", "image.brightness", "image.contrast", "image.detail_0"]
@@ -33,10 +34,53 @@ def test_strays_are_named_and_do_not_hide_cases_like_them(size, strays, tmp_path
         assert each.check(ordinary)["flagged"].mean() == pytest.approx(of_clean, abs=0.02)
 
 
-def test_strays_count_for_no_more_than_the_ordinary_cases_that_are_as_novel_and_a_half():
+def test_strays_count_for_less_than_the_ordinary_cases_that_are_as_novel():
     ordinary, strays = np.arange(1.0, 17), np.array([50.0, 60, 70])
     found = p_values_beside_strays(np.array([80, 40, 15.5, 13.5, 0]), ordinary, strays)
-    np.testing.assert_allclose(found, np.array([1, 1.5, 1 + 1 + 1.5, 1 + 3 + 3, 20]) / 20)
+    np.testing.assert_allclose(found, np.array([1, 1.5, 1 + 1, 1 + 3 + 2, 20]) / 20)
+
+
+def test_interpolated_p_values_fall_between_neighbours_and_count_a_tie_in_full():
+    ordinary, new = np.array([1.0, 2, 4, 12]), np.array([0, 1.5, 4, 6, 12, 13])
+    found = p_values_beside_strays(new, ordinary, np.empty(0), interpolated=True)
+    np.testing.assert_allclose(found, np.array([5, 3.5, 3, 1.75, 2, 1]) / 5)
+
+
+@pytest.mark.parametrize("draw", ["uniform", "exponential", "standard_cauchy"])
+def test_interpolation_keeps_the_rate_where_the_tail_does_not_thicken(draw):
+    sample = getattr(np.random.default_rng(0), draw)
+    flagged = [
+        p_values_beside_strays(sample(size=100), np.sort(sample(size=36)), np.empty(0), interpolated=True)
+        <= 0.05
+        for _ in range(3000)
+    ]
+    assert 0.04 < np.mean(flagged) < 0.052  # whole counts give 1 / 37
+
+
+def test_strays_that_are_alike_are_found_among_ordinary_cases_that_are_farther():
+    """The six far cases are each odd in another score. The seven strays are not as far, but all alike."""
+    odd = [table(1, 10 + number, **{name: 20}) for number, name in enumerate(SCORES)]
+    strays, new = table(7, 1), table(30, 2)
+    for each in (strays, new):
+        each[SCORES] = 0.4 + 0.1 * (each[SCORES] - 0.4) + [0, 0, -0.3, 0, 0.3, 0]
+    with pytest.warns(DubioWarning, match="do not seem to belong"):
+        monitor = Monitor.fit(pd.concat([table(160), *odd, strays]))
+    assert set(strays["case"]) <= set(fitted_of(monitor).suspects)
+    assert len(fitted_of(monitor).left_out) == 7
+    assert monitor.check(new)["flagged"].all()
+
+
+def test_alike_cases_of_one_group_are_no_island():
+    far = table(4, 1).assign(group="one patient")
+    far[SCORES] = 0.4 + 0.1 * (far[SCORES] - 0.4) + [0, 0, -0.3, 0, 0.3, 0]
+    with pytest.warns(DubioWarning, match="do not seem to belong"):
+        assert not fitted_of(Monitor.fit(pd.concat([table(100), far]))).left_out
+
+
+def test_rare_blank_cases_are_ordinary_in_a_table_that_does_not_say_which_are_empty():
+    reference = table(300)
+    reference.loc[:11, SCORES] = 0
+    assert not fitted_of(Monitor.fit(reference)).suspects
 
 
 def test_with_no_reference_a_confident_tenth_that_is_unlike_the_rest_comes_first():

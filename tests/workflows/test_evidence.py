@@ -1,5 +1,7 @@
 """From files to verdicts, with shape and image evidence."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -128,3 +130,36 @@ def test_masks_alone_go_through_every_command(reference, cli, tmp_path):
 
     splits = ("--reference", known, "--test", tmp_path / "test/masks", "--ood", tmp_path / "ood/masks")
     assert cli("evaluate", *splits, *truth, "-o", tmp_path / "e").code == 0
+
+
+def test_a_monitors_scores_can_be_given_back_to_choose_what_is_scored(monitor, tmp_path):
+    new = write_phantoms(tmp_path, 3, 1)
+    pd.testing.assert_frame_equal(
+        dubio.review(new, monitor=monitor, images=IMAGES, scores=monitor.scores),
+        dubio.review(new, monitor=monitor, images=IMAGES),
+    )
+
+
+def test_choosing_scores_says_that_the_images_are_then_not_measured(reference, cli, tmp_path):
+    chosen = ("score", reference, "--images", IMAGES, "--scores", "paper", "-o", tmp_path / "s.csv")
+    assert "--scores leaves out the evidence of shapes and images" in cli(*chosen).err
+    assert "leaves out" not in cli(*chosen, "--evidence", "map,image").err
+
+
+def test_masks_with_other_class_names_are_said(known, monitor):
+    renamed = known.rename(
+        columns=lambda name: re.sub(r"\.([12])$", r".organ\1", name) if name.count(".") == 2 else name
+    )
+    with pytest.warns(DubioWarning, match="classes organ1, organ2, and the reference's have 1, 2"):
+        monitor.check(renamed[:5])
+
+
+def test_with_no_reference_sure_empty_predictions_that_are_common_do_not_lead(tmp_path):
+    parts = [
+        scored(tmp_path / "unsure", 1, 2, radius=-9, doubt=6),
+        scored(tmp_path / "sure", 9, 1, radius=-9),
+        scored(tmp_path / "full", 35, 3),
+    ]
+    ranks = dubio.review(pd.concat(parts, ignore_index=True)).set_index("case")["rank"]
+    assert ranks[parts[0]["case"]].item() == 1
+    assert ranks[parts[1]["case"]].median() > 12

@@ -43,7 +43,7 @@ GATE, RATE = 0.9, 4.0
 SHAPE_RATE = 0.2
 
 #: For drift, the reference's tail has at least so many cases, so that one wild case cannot blind the test.
-LEAST_TAIL = 3
+LEAST_TAIL = 2
 
 #: The share of a reference that each step of the search for strays holds back. The last but one gives
 #: the islands, and the last the other far cases.
@@ -53,7 +53,7 @@ FAR_Z = 4.0
 #: To be suspect, an image must be so many times as far, and so must the output of an unsure model.
 IMAGE_ALLOWANCE, UNSURE_ALLOWANCE = 2.0, 3.0
 #: It is a stray from this novelty, and so much more for each aspect.
-STRAY_NOVELTY, STRAY_NOVELTY_AN_ASPECT = 15.0, 3.0
+STRAY_NOVELTY, STRAY_NOVELTY_AN_ASPECT = 12.0, 3.5
 
 #: Cases from this z on are an island, if their squared gap to the rest is so many times that between them.
 ISLAND_Z, ISLAND_GAP = 2.5, 9.0

@@ -14,7 +14,7 @@ from dubio.monitor.density import DensityFitter
 from dubio.monitor.differences import circumstances_of
 from dubio.monitor.groups import design_effect
 from dubio.monitor.joint import JointMonitor, quality_inputs
-from dubio.monitor.parts import empty_predictions, rows_of
+from dubio.monitor.parts import empty_predictions, perhaps_empty, rows_of
 from dubio.monitor.priority import fit_priority
 from dubio.monitor.quality import Quality, fit_quality
 from dubio.monitor.reference import FEWEST_CASES, Reference, read_reference, require_enough
@@ -48,7 +48,7 @@ def fit_monitor(
     if fitter.method == "gmm":
         monitor = _fit_single(reference, fitter)
     else:
-        apart = find_apart(reference.parts, reference.groups, empty_predictions(reference.table), fitter.seed)
+        apart = find_apart(reference.parts, reference.groups, perhaps_empty(reference.table), fitter.seed)
         monitor = fit_joint(reference, apart, fitter)
         monitor = replace(monitor, suspects=_suspects(monitor, reference, apart.suspect))
         _warn_of(monitor.suspects)

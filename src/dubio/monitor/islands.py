@@ -31,8 +31,9 @@ def _on_islands(name: str, far: Part, mainland: Part, sampled: np.ndarray, group
     model = fit_features(name, mainland.values)
     to_mainland = model.gaps(far.values, mainland.values).min(axis=1)
     to_far = model.gaps(far.values, far.values[sampled])
-    # Cases of one group are alike in any reference.
-    to_kin = np.where(groups[:, None] == groups[sampled], np.inf, to_far).min(axis=1)
+    # In any reference, cases of one group are alike, and blank ones are equal.
+    is_no_sign = (groups[:, None] == groups[sampled]) | (to_far == 0)
+    to_kin = np.where(is_no_sign, np.inf, to_far).min(axis=1)
     core = to_mainland > defaults.ISLAND_GAP * to_kin
     to_core = to_far[:, core[sampled]].min(axis=1, initial=np.inf)
     return core | (to_mainland > defaults.SHORE_GAP * to_core)

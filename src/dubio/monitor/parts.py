@@ -74,3 +74,11 @@ def empty_predictions(table: pd.DataFrame) -> np.ndarray:
     """Which cases have no predicted foreground, as far as the table says."""
     counts = [numbers(table, name) == 0 for name in ("foreground", "shape.classes") if name in table]
     return np.any([np.zeros(len(table), bool), *counts], axis=0)
+
+
+def perhaps_empty(table: pd.DataFrame) -> np.ndarray:
+    """The same for a table that may not say: then, the cases with no uncertainty in any class."""
+    blank = [
+        numbers(table, name) == 0 for name in ("bca", "avg") if name in table and "foreground" not in table
+    ]
+    return np.any([empty_predictions(table), *blank], axis=0)

@@ -124,11 +124,10 @@ def p_values_beside_strays(
     """The share of the reference, with the case itself, that is at least as novel. Both arrays are sorted.
 
     Counted in full, strays would use up the false-alarm rate, and nothing would be flagged. Left out, any
-    that are rare but ordinary would add to it. So together they count for no more than the ordinary cases
-    that are as novel, and a half. Flags then keep their rate while such cases make up about half of it.
+    that are rare but ordinary would add to it. So together they count for less than the ordinary cases
+    that are as novel. Flags then keep their rate while such cases make up about half of it.
     """
-    others = as_novel(novelty, ordinary)
-    count = 1 + others + np.minimum(as_novel(novelty, strays), others + 0.5)
-    if interpolated:
-        count -= way_to_the_next(novelty, ordinary)
-    return count / (len(ordinary) + len(strays) + 1)
+    others, beyond = as_novel(novelty, ordinary), as_novel(novelty, strays)
+    count = others + np.clip(others - 1, 0, beyond) - interpolated * way_to_the_next(novelty, ordinary)
+    # The smallest references have no rate to spare, and the half keeps them from flagging below a stray.
+    return (1 + np.maximum(count, 0.5 * (beyond > 0))) / (len(ordinary) + len(strays) + 1)
