@@ -2,17 +2,18 @@
 
     python -m benchmarks.monitor_claims [paper] [alarms] [real]
 
-paper: the Gaussian mixtures against their published AUROC. alarms: false alarms by simulation.
+paper: the Gaussian mixtures against their published AUROC. alarms: false alarms by the map alone.
 real: flags, groups and the coverage of expected Dice on the segmentation tasks.
 """
 
 import sys
+import warnings
 
 import numpy as np
 import pandas as pd
 
 import dubio
-from benchmarks.score_tables import DATA, READING, paper_table, reference_and_rest, segmentation_table
+from benchmarks.score_tables import READING, paper_table, reference_and_rest, segmentation_table
 from dubio.scores.catalog import PRESETS
 
 #: Table C.1 of the aggregation paper's supplement: GMM-All, GMM-Int and GMM-Spa, ± the bootstrap deviation.
@@ -67,7 +68,7 @@ def real() -> pd.DataFrame:
     rows = []
     for task in READING:
         reference, rest = reference_and_rest(segmentation_table(task))
-        for groups in (None, DATA / "segmentation" / task / "groups.csv"):
+        for groups in (None, "family") if reference["family"].duplicated().any() else (None,):
             monitor = dubio.Monitor.fit(reference, groups=groups)
             for split, cases in rest.groupby("split", sort=False):
                 checked = monitor.check(cases)
@@ -84,6 +85,7 @@ def real() -> pd.DataFrame:
 
 
 if __name__ == "__main__":
+    warnings.simplefilter("ignore", dubio.DubioWarning)
     parts = {"paper": paper, "alarms": alarms, "real": real}
     for part in sys.argv[1:] or parts:
         print(parts[part]().to_string(index=False), end="\n\n", flush=True)

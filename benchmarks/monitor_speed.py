@@ -4,6 +4,7 @@ python -m benchmarks.monitor_speed
 """
 
 import tempfile
+import warnings
 from functools import partial
 
 import numpy as np
@@ -12,6 +13,7 @@ import pandas as pd
 import dubio
 from benchmarks.kernels import seconds
 from benchmarks.monitor_claims import simulated
+from benchmarks.simulated import simulated as with_all_kinds
 
 RNG = np.random.default_rng(0)
 
@@ -23,8 +25,14 @@ def table(size: int, factor: float = 1.0) -> pd.DataFrame:
 
 
 def main() -> None:
+    warnings.simplefilter("ignore", dubio.DubioWarning)
     for size in (1000, 10_000, 100_000):
         print(f"fit on {size} cases: {seconds(partial(dubio.Monitor.fit, table(size)), 3):.3f} s")
+    of_all_kinds = with_all_kinds(RNG, 1000)
+    print(f"fit on 1000 cases of all kinds: {seconds(partial(dubio.Monitor.fit, of_all_kinds), 3):.3f} s")
+    check = dubio.Monitor.fit(of_all_kinds).check
+    print(f"check 4 cases of all kinds: {1000 * seconds(partial(check, with_all_kinds(RNG, 4))):.1f} ms")
+    print(f"check 20,000 of them: {seconds(partial(check, with_all_kinds(RNG, 20_000)), 1):.2f} s")
     reference = table(500)
     print(f"fit gmm on 500 cases: {seconds(partial(dubio.Monitor.fit, reference, method='gmm'), 1):.2f} s")
     for method in ("default", "gmm"):

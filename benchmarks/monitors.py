@@ -13,6 +13,7 @@ import warnings
 from collections.abc import Iterator
 from unittest import mock
 
+import numpy as np
 import pandas as pd
 
 import dubio
@@ -74,6 +75,15 @@ def run(tables: Tables, score: str | None = None, **options) -> pd.DataFrame:
     return pd.DataFrame(rows).T.rename_axis(["family", "task", "split"]).sort_index()
 
 
+def at_random(tables: Tables) -> pd.DataFrame:
+    rng = np.random.default_rng(0)
+    draws = (
+        run({task: table.assign(chance=rng.random(len(table))) for task, table in tables.items()}, "chance")
+        for _ in range(50)
+    )
+    return sum(draws) / 50
+
+
 def left_out(tables: Tables, grid: dict[str, tuple], metric: str) -> pd.DataFrame:
     """Each task's results under the settings that are best on the other tasks."""
     results = {}
@@ -107,6 +117,7 @@ def main() -> None:
     results["no images"] = run(tables, evidence=["map", "shape"])
     results["GMM-All"] = run(tables, method="gmm", scores="paper")
     results["soft_dice_loss"] = run(tables, "soft_dice_loss")
+    results["random order"] = at_random(tables)
     everything = pd.concat(results, names=["method"])
     print(
         everything.groupby(["method", "family"], sort=False).mean().unstack().round(4).to_string(), end="\n\n"

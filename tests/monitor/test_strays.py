@@ -1,5 +1,7 @@
 """References with cases that do not belong, and batches with no reference."""
 
+import itertools
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -58,8 +60,9 @@ def test_interpolation_keeps_the_rate_where_the_tail_does_not_thicken(draw):
 
 
 def test_strays_that_are_alike_are_found_among_ordinary_cases_that_are_farther():
-    """The six far cases are each odd in another score. The seven strays are not as far, but all alike."""
-    odd = [table(1, 10 + number, **{name: 20}) for number, name in enumerate(SCORES)]
+    """The six far cases are each odd in their own way. The seven strays are not as far, but all alike."""
+    ways = itertools.product(("avg", "qfr", "eds"), (-20, 20))
+    odd = [table(1, 10 + number, **{name: shift}) for number, (name, shift) in enumerate(ways)]
     strays, new = table(7, 1), table(30, 2)
     for each in (strays, new):
         each[SCORES] = 0.4 + 0.1 * (each[SCORES] - 0.4) + [0, 0, -0.3, 0, 0.3, 0]
