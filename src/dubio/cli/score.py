@@ -22,7 +22,7 @@ def score(
     scheduler: Scheduler = None,
     **reading: Any,
 ) -> None:
-    """Write a table of uncertainty scores, one row for each case.
+    """Write a table of uncertainty scores and other evidence, one row for each case.
 
     Run the same command again to score only the cases that are new or changed.
     """
