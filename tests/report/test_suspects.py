@@ -18,7 +18,7 @@ pytestmark = pytest.mark.skipif(PROGRAM is None, reason="no Chromium on PATH")
 
 IMAGES = "{source}/../images"
 #: Each stray's name, and the case that it is a copy of. The batch has another case of the first name.
-STRAYS = {"dim_01": "debris_03", "stray": "debris_05"}
+STRAYS = {"dim_01": "dim_03", "stray": "dim_05"}
 
 
 @pytest.fixture(scope="module")
