@@ -30,7 +30,8 @@ def score_tables(task: Task, makers: dict[str, Maker], folder: Path) -> dict[str
         for chosen, images in batches(cases(task, split)):
             for name, method in methods.items():
                 prediction = method(images)
-                table = score_batch(prediction, cases=[case.name for case in chosen], background=background)
+                names = [case.name for case in chosen]
+                table = score_batch(prediction, cases=names, background=background, evidence="map")
                 masks = zip(prediction.probabilities.max(1).indices, chosen, strict=True)
                 dice = [
                     dubio.dice(mask, case.truth, background=background, ignore=-1) for mask, case in masks

@@ -27,7 +27,7 @@ def features_of(
     notes: list[str] = []
     if "shape" in kinds and case.has_labels:
         if (values := shape.measure(case)) is None:
-            notes.append(f"no shape evidence: the mask has more than {shape.MOST_CLASSES} classes")
+            notes.append(shape.too_many_note())
         cells |= values or {}
     if files.image and ("image" in kinds or encoder):
         with stopping_the_run():
@@ -40,7 +40,7 @@ def features_of(
             notes.append(f"no evidence from the image: {wording(error).command_line}")
         if "embedding.0" in cells:
             cells |= {"encoder": encoder, "encoder_weights": f"#{weights}"}
-    return {name: _short(value) for name, value in cells.items()}, notes
+    return shortened(cells), notes
 
 
 def _from_image(case: ResolvedCase, is_measured: bool, encoder: str | None, notes: list[str]) -> Cells:
@@ -72,6 +72,6 @@ def _image_features(case: ResolvedCase, array: Oriented, notes: list[str]) -> Ce
     return cells | (values or {})
 
 
-def _short(value: Any) -> Any:
+def shortened(cells: Cells) -> Cells:
     """Six digits are as many as float32 gives, and keep a table of hundreds of features small."""
-    return value if isinstance(value, str) else float(f"{value:.6g}")
+    return {name: cell if isinstance(cell, str) else float(f"{cell:.6g}") for name, cell in cells.items()}

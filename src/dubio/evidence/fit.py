@@ -63,7 +63,7 @@ def measure(case: ResolvedCase, image: Oriented, zoom: int, scale: Scale) -> dic
 
     The image has `zoom` pixels for each of the mask's, along every axis.
     """
-    along = face_areas(case) > 0.5  # thick slices are too far apart to be neighbours
+    along = face_areas(case.shape, case.spacing) > 0.5  # thick slices are too far apart to be neighbours
     sums: dict[int, np.ndarray] = defaultdict(lambda: np.zeros(len(_SUMS)))
     for classes, grey, counted in _overlapping_slabs(case, _Planes(image, scale.channels), zoom, scale):
         labels, numbers = _numbered(classes)

@@ -43,7 +43,8 @@ def row_of(files: CaseFiles, case: ResolvedCase, scores: Selection, options: Rea
     )
     if counter:
         row |= {"dice": counter.dice(options.dice), "dice_average": options.dice}
-    return row | _circumstances(files, case) | features
+    labels_from = None if case.classes is None else "masks" if files.labels else "argmax"
+    return row | circumstances(case.shape, case.spacing, case.stored_as, labels_from) | features
 
 
 def kinds_to_monitor(options: ReadOptions, scores: Selection) -> tuple[str, ...] | None:
@@ -65,14 +66,17 @@ def lacking(row: Row, options: ReadOptions) -> list[Message]:
     ]
 
 
-def _circumstances(files: CaseFiles, case: ResolvedCase) -> Row:
-    row = {"grid_size": "x".join(map(str, case.shape))}
-    if case.spacing:
-        row["voxel_size"] = "x".join(f"{step:.4g}" for step in case.spacing)
-    if case.stored_as:
-        row["stored_as"] = case.stored_as
-    if case.classes is not None:
-        row["labels_from"] = "masks" if files.labels else "argmax"
+def circumstances(
+    grid: Sequence[int], spacing: Sequence[float] | None, stored_as: str | None, labels_from: str | None
+) -> Row:
+    """How a case was stored and read, for a monitor to tell such a difference from a shift."""
+    row = {"grid_size": "x".join(map(str, grid))}
+    if spacing:
+        row["voxel_size"] = "x".join(f"{step:.4g}" for step in spacing)
+    if stored_as:
+        row["stored_as"] = stored_as
+    if labels_from:
+        row["labels_from"] = labels_from
     return row
 
 

@@ -21,20 +21,24 @@ class Slab(NamedTuple):
 
 
 def slabs_of(case: ResolvedCase) -> Iterator[Slab]:
-    planes = max(_FEWEST_PLANES, _PIXELS // prod(case.shape[1:]))
     for band in case.bands():
         assert band.classes is not None
-        for start in range(0, len(band.classes), planes):
-            yield Slab(band.region[0].start + start, as_volume(band.classes[start : start + planes]))
+        yield from slabs_in(band.classes, band.region[0].start)
+
+
+def slabs_in(classes: np.ndarray, first: int = 0) -> Iterator[Slab]:
+    planes = max(_FEWEST_PLANES, _PIXELS // prod(classes.shape[1:]))
+    for start in range(0, len(classes), planes):
+        yield Slab(first + start, as_volume(classes[start : start + planes]))
 
 
 def as_volume(array: np.ndarray) -> np.ndarray:
     return array if array.ndim == 3 else array[:, None]
 
 
-def face_areas(case: ResolvedCase) -> np.ndarray:
+def face_areas(grid: tuple[int, ...], spacing: tuple[float, ...] | None) -> np.ndarray:
     """The area of a voxel's face across each axis of a slab, where the largest is 1."""
-    steps = np.array(case.spacing or [1.0] * len(case.shape))
+    steps = np.array(spacing or [1.0] * len(grid))
     areas = steps.min() / steps
     return areas if len(areas) == 3 else np.insert(areas, 1, 0.0)
 

@@ -13,6 +13,8 @@ class Grid(NamedTuple):
     shape: tuple[int, ...]
     #: The axis across thick slices, if there is one.
     thick: int | None
+    #: The voxel's size along each of those axes, if it is known.
+    steps: tuple[float, ...] | None = None
 
 
 def grid_of(shape: Sequence[int], spacing: Sequence[float] | None) -> Grid:
@@ -40,4 +42,5 @@ def grid_of(shape: Sequence[int], spacing: Sequence[float] | None) -> Grid:
         )
     if len(steps) == len(shape):
         steps = tuple(steps[axis] for axis in kept)
-    return Grid(lengths, thick_axis(steps) if len(kept) == 3 else None)
+    thick = thick_axis(steps) if len(kept) == 3 else None
+    return Grid(lengths, thick, steps[-len(lengths) :] if len(kept) == len(lengths) else None)

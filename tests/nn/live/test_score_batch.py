@@ -116,6 +116,23 @@ EVERY_SETTING = pytest.mark.parametrize(
 )
 
 
+@pytest.mark.parametrize(
+    ("shape", "options"),
+    [
+        ((1, 12, 14), {"spacing": (5, 1, 2)}),
+        ((12, 1, 14), {"spacing": (5, 1, 2)}),
+        ((12, 14), {"spacing": (5, 1, 2)}),
+        ((12, 14), {"background": 1, "ignore": 2}),
+        ((12, 14), {"evidence": "map"}),
+        ((12, 14), {"evidence": ["map", "shape"], "scores": "avg"}),
+    ],
+)
+def test_shape_is_measured_as_in_files(device, shape, options, tmp_path):
+    live, from_files = live_and_from_files(plain, noise(3, shape), tmp_path, device, **options)
+    assert ("shape.classes" in live) == (options.get("evidence") != "map")
+    assert_same_rows(live, from_files)
+
+
 @EVERY_SETTING
 @pytest.mark.parametrize("method", [plain, density])
 def test_one_pass_gives_the_table_of_its_files(method, device, shape, options, tmp_path):
@@ -157,11 +174,14 @@ def test_a_mask_and_a_score_of_ones_own_are_noted_as_in_files(tmp_path):
     assert_same_rows(live, from_files)
 
 
-def test_an_accelerator_sends_only_sums_to_the_host(tmp_path):
+def test_an_accelerator_sends_only_sums_and_masks_to_the_host(tmp_path):
     prediction, _ = ensemble(noise(3, (24, 30)), tmp_path)
     with pretend_accelerator() as copies:
-        score_batch(prediction)
+        score_batch(prediction, evidence="map")
     assert 0 < max(copies) < 100
+    with pretend_accelerator() as copies:
+        score_batch(prediction)
+    assert [size for size in copies if size >= 100] == [24 * 30] * 3
 
 
 @pytest.fixture(scope="module")
@@ -258,5 +278,7 @@ def test_refusals():
         score_batch(prediction._replace(epistemic=torch.full((2, 4, 4), 30.0)))
     with pytest.raises(dubio.InputError, match="list of 2 names"):
         score_batch(prediction, cases=["a"])
+    with pytest.raises(dubio.InputError, match="save the predictions"):
+        score_batch(prediction, evidence="map,image")
     with pytest.raises(dubio.InputError, match="PlainSoftmax"):
         score_batch(prediction.probabilities)

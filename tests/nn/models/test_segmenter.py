@@ -65,8 +65,9 @@ def test_review_reads_the_predictions_with_no_flags(trained, make_folder, cli, t
     live = score_batch(
         load(trained)(torch.tensor(np.array(Image.open(tmp_path / "new/images/099.png")))[None, None])
     )
-    checked = dubio.Monitor.load(tmp_path / "review/monitor.json").check(live)
-    assert checked.novelty[0] == pytest.approx(first.novelty, rel=1e-3)
+    monitor = dubio.Monitor.load(tmp_path / "review/monitor.json")
+    without_images = monitor.check(dubio.score(tmp_path / "new/out", evidence="map,shape", workers=1))
+    assert monitor.check(live).novelty[0] == pytest.approx(without_images.novelty[4], rel=1e-3)
 
 
 @pytest.mark.parametrize("dimensions", [2, 3])

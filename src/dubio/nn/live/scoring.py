@@ -9,16 +9,21 @@ import torch
 from torch import Tensor
 
 from dubio.errors import InputError
+from dubio.evidence import shape
+from dubio.evidence.features import shortened
 from dubio.evidence.map import with_epistemic
-from dubio.evidence.rows import invalid_row, scored_row
+from dubio.evidence.rows import circumstances, invalid_row, scored_row
+from dubio.maps.devices import on_host
 from dubio.maps.tensors import overlaps
 from dubio.maps.values import ROUNDING
 from dubio.nn.heads.base import Prediction
 from dubio.scores.catalog import of_any_map
 from dubio.scores.compute import Scored
+from dubio.scores.grid import grid_of
 from dubio.scores.tensors.compute import score_maps
 from dubio.table.assembly import from_rows
-from dubio.table.selection import Selection, select
+from dubio.table.evidence import KINDS, parse_kinds
+from dubio.table.selection import Selection, kinds_named, select
 
 NOT_FINITE = "The prediction holds NaN or infinity. Check the image and the model."
 
@@ -32,15 +37,18 @@ def score_batch(
     background: int | None = 0,
     ignore: int | None = None,
     spacing: Sequence[float] | None = None,
+    evidence: str | Sequence[str] | None = None,
 ) -> pd.DataFrame:
     """A score table with a row for each image, as `dubio.score` gives for files, ready for a `Monitor`.
 
-    The maps stay on their device. The entropy map is scored, and an `epistemic` map beside it.
+    The entropy map is scored, and an `epistemic` map beside it. They stay on their device. The predicted mask
+    goes to the host, where its shape is measured.
 
     Args:
         prediction: Of a segmenter, a sampling wrapper, `add_density` or a head.
         cases: A name for each image; by default its position in the batch.
         scores: As for `dubio.score`, and so are `background`, `ignore` and `spacing`.
+        evidence: "map" leaves out the shape, so that only sums go to the host.
     """
     if not isinstance(prediction, Prediction) or not 4 <= prediction.probabilities.ndim <= 5:
         raise InputError(
@@ -51,13 +59,22 @@ def score_batch(
     names = [str(case) for case in (range(len(probabilities)) if cases is None else cases)]
     if len(names) != len(probabilities) or isinstance(cases, str):
         raise InputError(f"cases must be a list of {len(probabilities)} names, one for each image.")
-    evidence = _measure(prediction, scores, background, ignore, spacing)
+    has_shape = _is_shape_wanted(evidence, scores)
+    labels, grid = probabilities.max(1).indices, grid_of(probabilities.shape[2:], spacing)
+    measured = _measure(prediction, labels, scores, background, ignore, spacing)
+    stored = circumstances(grid.shape, grid.steps, str(probabilities.dtype).removeprefix("torch."), "argmax")
     is_soft = ((probabilities > 0) & (probabilities < 1)).flatten(1).any(1).tolist()
     rows = [invalid_row(name, NOT_FINITE) for name in names]
-    for index, scored in evidence.items():
-        rows[index] = scored_row(
+    label_type = torch.uint8 if probabilities.shape[1] <= 256 else torch.int32
+    for index, scored in measured.items():
+        features: dict[str, float] | None = {}
+        if has_shape:
+            mask = on_host(labels[index].to(label_type)).reshape(grid.shape)
+            features = shape.measure_mask(mask, grid.steps, (background, ignore))
+        row = scored_row(
             names[index],
             [scored],
+            notes=[shape.too_many_note()] if features is None else [],
             hard=not is_soft[index],
             measure="entropy",
             classes=probabilities.shape[1],
@@ -66,11 +83,25 @@ def score_batch(
             background=background,
             ignore=ignore,
         )
+        rows[index] = row | stored | shortened(features or {})
     return from_rows(rows) if rows else pd.DataFrame()
+
+
+def _is_shape_wanted(evidence: str | Sequence[str] | None, scores: Selection) -> bool:
+    if evidence is None:
+        return "shape" in kinds_named(scores)
+    kinds = parse_kinds(evidence)
+    if kinds not in (("map",), ("map", "shape"), KINDS):
+        raise InputError(
+            f'evidence={evidence!r}: score_batch takes "map" or "map,shape". For images, or for the shape '
+            "alone, save the predictions and use dubio.score."
+        )
+    return "shape" in kinds
 
 
 def _measure(
     prediction: Prediction,
+    labels: Tensor,
     scores: Selection,
     background: int | None,
     ignore: int | None,
@@ -88,7 +119,7 @@ def _measure(
     def kept(values: Tensor) -> Tensor:
         return values if len(valid) == len(values) else values[finite]
 
-    labels = kept(probabilities).max(1).indices
+    labels = kept(labels)
     score = partial(score_maps, labels=labels, background=background, ignore=ignore, spacing=spacing)
     sums = overlaps(kept(probabilities), labels, [kept(mask) for mask in masks], ignore)
     scored = score(kept(predictive) / math.log(probabilities.shape[1]), scores=chosen, overlaps=sums)
