@@ -272,6 +272,13 @@ def test_one_broken_image_spoils_only_its_row(device):
     assert table.qfr.tolist() == pytest.approx([whole.qfr[0], np.nan, whole.qfr[2]], nan_ok=True)
 
 
+def test_scores_may_come_from_an_iterator():
+    prediction = PlainSoftmax(network(2))(noise(2, (8, 8)))
+    assert_frame_equal(
+        score_batch(prediction, scores=iter(["avg", "bca"])), score_batch(prediction, scores=["avg", "bca"])
+    )
+
+
 def test_refusals():
     prediction = PlainSoftmax(nn.Identity())(torch.zeros(2, 2, 4, 4))
     with pytest.raises(dubio.InputError, match="Calibration"):

@@ -23,7 +23,7 @@ from dubio.scores.grid import grid_of
 from dubio.scores.tensors.compute import score_maps
 from dubio.table.assembly import from_rows
 from dubio.table.evidence import KINDS, parse_kinds
-from dubio.table.selection import Selection, kinds_named, select
+from dubio.table.selection import Selection, each_choice, kinds_named, select
 
 NOT_FINITE = "The prediction holds NaN or infinity. Check the image and the model."
 
@@ -59,6 +59,7 @@ def score_batch(
     names = [str(case) for case in (range(len(probabilities)) if cases is None else cases)]
     if len(names) != len(probabilities) or isinstance(cases, str):
         raise InputError(f"cases must be a list of {len(probabilities)} names, one for each image.")
+    scores = None if scores is None else list(each_choice(scores))  # it is read twice
     has_shape = _is_shape_wanted(evidence, scores)
     labels, grid = probabilities.max(1).indices, grid_of(probabilities.shape[2:], spacing)
     measured = _measure(prediction, labels, scores, background, ignore, spacing)
