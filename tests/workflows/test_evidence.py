@@ -95,6 +95,19 @@ def test_a_difference_that_is_no_shift_is_said(monitor, tmp_path, change, words)
         monitor.check(scored(tmp_path, 5, 1, **change))
 
 
+def test_a_voxel_size_on_one_side_only_is_said(reference, monitor, tmp_path):
+    new = write_phantoms(tmp_path, 3, 1)
+    with pytest.warns(DubioWarning, match="about 1x2 for these cases, and unknown for the reference"):
+        monitor.check(dubio.score(new, spacing=(1, 2)))
+    oblong = Monitor.fit(dubio.score(reference, spacing=(1, 2)))
+    with pytest.warns(DubioWarning, match="about 1x2 for the reference, and unknown for these cases"):
+        oblong.check(dubio.score(new))
+    # These give no warning, which would be an error here.
+    oblong.check(dubio.score(new, spacing=(1, 2)))
+    oblong.check(dubio.score(new, evidence="map"))
+    monitor.check(dubio.score(new, spacing=(2, 2)))
+
+
 def test_labels_on_one_side_only_are_said(monitor, tmp_path):
     table = dubio.score(write_phantoms(tmp_path, 3, 1), labels=tmp_path / "masks")
     with pytest.warns(DubioWarning, match="Labels come from mask files for these cases"):

@@ -15,6 +15,8 @@ from dubio.table.evidence import feature_of
 _TEXTS = ("stored_as", "labels_from", "image_stored_as")
 #: A resolution is another when it lies beyond all of the reference's by this factor along a side.
 _FACTORS = {"voxel_size": 1.25, "grid_size": 1.4}
+#: From this ratio of its sides on, a voxel is no cube.
+_OBLONG = 1.02
 #: What tells classes apart.
 _TRAITS = (
     "size",
@@ -60,6 +62,7 @@ def differences(known: Circumstances, aspects: Mapping[str, Aspect], table: pd.D
             found.append(_on_text(name, other, known.texts[name]))
     found += _on_resolution(known, table)
     if "shape" in aspects:
+        found += _on_missing_spacing(known, table)
         found += _on_class_names(aspects["shape"], table)
         # On other images, a model that fails throughout is the likelier cause.
         found += [] if _has_other_images(aspects, table) else _on_class_order(aspects["shape"], table)
@@ -151,6 +154,31 @@ def _on_resolution(known: Circumstances, table: pd.DataFrame) -> list[Message]:
                 )
             ]
     return []
+
+
+def _on_missing_spacing(known: Circumstances, table: pd.DataFrame) -> list[Message]:
+    """Notice oblong voxels whose size only one side knows. The other side's shapes are measured as cubes."""
+    if "grid_size" not in known.sizes or "shape.classes" not in table:
+        return []
+    cells = _size_cells(table, "voxel_size")
+    if "voxel_size" in known.sizes:
+        size, sides = known.sizes["voxel_size"][1], ("the reference", "these cases")
+        differs = len(cells) < table["shape.classes"].count()
+    elif len(cells):
+        size, sides, differs = _ends_and_middle(cells)[1], ("these cases", "the reference"), True
+    else:
+        return []
+    steps = [float(step) for step in size.split("x")]
+    if not differs or max(steps) < _OBLONG * min(steps):
+        return []
+    return [
+        message(
+            f"The voxel size is about {size} for {sides[0]}, and unknown for {sides[1]}. "
+            f"{_CONSEQUENCE} Give ",
+            option("spacing"),
+            f" for {sides[1]}.",
+        )
+    ]
 
 
 def _on_class_order(shape: Aspect, table: pd.DataFrame) -> list[Message]:
