@@ -133,6 +133,13 @@ def test_masks_said_to_be_probabilities_are_refused(tmp_path, array):
         one(save(tmp_path / "a.npy", array), kind="probabilities")
 
 
+@pytest.mark.parametrize("kind", ["uncertainty", "logits"])
+@pytest.mark.parametrize("array", [MASK, 255 * (MASK == 1).astype(np.uint8), (MASK == 1).astype(np.float32)])
+def test_masks_said_to_be_maps_or_logits_get_a_warning(tmp_path, array, kind):
+    with pytest.warns(DubioWarning, match=f'pass kind="masks" in place of kind="{kind}"'):
+        one(save(tmp_path / "a.npy", array), kind=kind)
+
+
 @pytest.mark.parametrize(
     ("options", "remedy"),
     [({"scores": "avg"}, "Leave out --scores"), ({"measure": "msp"}, "Leave out --measure msp")],

@@ -28,15 +28,34 @@ _TELLING_RUNS = 10_000
 
 def settle(source: str, cases: list[CaseFiles], options: ReadOptions) -> list[CaseFiles]:
     """The source's cases, marked as masks if that is what they are."""
-    if options.kind not in ("auto", "probabilities", "masks"):
-        return cases
     tallies = _survey([path for case in cases for path in case.predictions], options)
+    if options.kind in ("logits", "uncertainty"):
+        _warn_of_masks(source, tallies, options.kind)
+        return cases
     if options.kind != "masks" and not (tallies and _are_masks(source, tallies, cases, options)):
         return cases
     cases = [tools.as_mask(case) for case in cases]
     unnamed = [case for case in cases if not case.masks]
     reading = _reading(source, tallies, unnamed, options) if unnamed else None
     return [case if case.masks else replace(case, masks=reading) for case in cases]
+
+
+def _warn_of_masks(source: str, tallies: list[Tally], kind: str) -> None:
+    """A map or logits may be this coarse, so the user's word stands."""
+    labels = labels_of(tallies)
+    if len(labels) < 2 or min(labels) < 0 or are_speckled(tallies):
+        return
+    if all(map(_is_binary, tallies)) or not (
+        _is_high(tallies) or (len(labels) > FEW and are_graded(tallies))
+    ):
+        warn(
+            f"{source}: holds regions of whole numbers ({_shown(labels)}), as masks do. If they are masks, "
+            "these scores mean nothing: pass ",
+            AS_MASKS,
+            " in place of ",
+            option("kind", kind),
+            ".",
+        )
 
 
 def _survey(paths: list[Path], options: ReadOptions) -> list[Tally]:
