@@ -1,7 +1,9 @@
 """Ways in which a batch can differ from its reference that are no shift of the data, and yet raise flags."""
 
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from math import prod
 
 import numpy as np
 import pandas as pd
@@ -13,6 +15,8 @@ from dubio.monitor.wide import WideGaussian
 from dubio.table.evidence import feature_of
 
 _TEXTS = ("stored_as", "labels_from", "image_stored_as")
+_FLOAT = re.compile(r"b?float\d+")
+_SIZES = re.compile(r"\d+(\.\d+)?(e[-+]\d+)?(x\d+(\.\d+)?(e[-+]\d+)?)+")
 #: A resolution is another when it lies beyond all of the reference's by this factor along a side.
 _FACTORS = {"voxel_size": 1.25, "grid_size": 1.4}
 #: From this ratio of its sides on, a voxel is no cube.
@@ -46,8 +50,8 @@ class Circumstances:
 
 
 def circumstances_of(table: pd.DataFrame) -> Circumstances:
-    texts = {name: sorted(set(cells)) for name in (*_TEXTS, "encoder") if len(cells := _cells(table, name))}
-    sizes = {name: _ends_and_middle(cells) for name in _FACTORS if len(cells := _size_cells(table, name))}
+    texts = {name: sorted(set(cells)) for name in (*_TEXTS, "encoder") if (cells := _cells(table, name))}
+    sizes = {name: _ends_and_middle(cells) for name in _FACTORS if (cells := _size_cells(table, name))}
     return Circumstances(texts, sizes)
 
 
@@ -57,8 +61,8 @@ def differences(known: Circumstances, aspects: Mapping[str, Aspect], table: pd.D
     # Each matters only to some aspects.
     for name, aspect in zip(_TEXTS, ("map", None, "tone"), strict=True):
         cells = _cells(table, name)
-        other = cells[~cells.isin(known.texts.get(name, cells))]
-        if len(other) and (aspect is None or aspect in aspects):
+        other = [cell for cell in cells if cell not in known.texts.get(name, [cell])]
+        if other and (aspect is None or aspect in aspects):
             found.append(_on_text(name, other, known.texts[name]))
     found += _on_resolution(known, table)
     if "shape" in aspects:
@@ -95,29 +99,28 @@ def _classes(columns: Iterable[str]) -> list[str]:
     return [each.structure for each in map(feature_of, columns) if each and each.name == "size"]
 
 
-def _cells(table: pd.DataFrame, name: str) -> pd.Series:
+def _cells(table: pd.DataFrame, name: str) -> list[str]:
     """The cells that are filled. Floats of any width are alike."""
-    cells = table[name].dropna().astype(str) if name in table else pd.Series([], dtype=str)
-    return cells[cells != ""].replace(r"^b?float\d+$", "float", regex=True)
+    cells = table[name].to_numpy(dtype=object, na_value="") if name in table else []
+    return ["float" if _FLOAT.fullmatch(cell) else cell for cell in map(str, cells) if cell]
 
 
-def _size_cells(table: pd.DataFrame, name: str) -> pd.Series:
-    cells = _cells(table, name)
-    return cells[cells.str.fullmatch(r"\d+(\.\d+)?(e[-+]\d+)?(x\d+(\.\d+)?(e[-+]\d+)?)+").astype(bool)]
+def _size_cells(table: pd.DataFrame, name: str) -> list[str]:
+    return [cell for cell in _cells(table, name) if _SIZES.fullmatch(cell)]
 
 
 def _side(cell: str) -> float:
     """The geometric mean of sizes such as 10x96x96."""
     sides = [float(side) for side in cell.split("x")]
-    return float(np.prod(sides) ** (1 / len(sides)))
+    return float(prod(sides) ** (1 / len(sides)))
 
 
-def _ends_and_middle(cells: pd.Series) -> list[str]:
+def _ends_and_middle(cells: list[str]) -> list[str]:
     ordered = sorted(cells, key=lambda cell: (_side(cell), cell))
     return [ordered[0], ordered[len(ordered) // 2], ordered[-1]]
 
 
-def _on_text(name: str, other: pd.Series, known: list[str]) -> Message:
+def _on_text(name: str, other: list[str], known: list[str]) -> Message:
     cases, ours, theirs = counted(len(other)), listed(sorted(set(other))), listed(known)
     if name == "labels_from":
         sides = (
@@ -139,10 +142,10 @@ def _on_text(name: str, other: pd.Series, known: list[str]) -> Message:
 def _on_resolution(known: Circumstances, table: pd.DataFrame) -> list[Message]:
     """By voxel size where both have one. A grid's size may only show another field of view."""
     for name, factor in _FACTORS.items():
-        if name in known.sizes and len(cells := _size_cells(table, name)):
+        if name in known.sizes and (cells := _size_cells(table, name)):
             least, middle, most = known.sizes[name]
-            sides = cells.map(_side)
-            other = cells[(sides < _side(least) / factor) | (sides > _side(most) * factor)]
+            low, high = _side(least) / factor, _side(most) * factor
+            other = [cell for cell in cells if not low <= _side(cell) <= high]
             if 2 * len(other) < len(cells):
                 return []
             what = "voxels" if name == "voxel_size" else "a grid"
@@ -164,7 +167,7 @@ def _on_missing_spacing(known: Circumstances, table: pd.DataFrame) -> list[Messa
     if "voxel_size" in known.sizes:
         size, sides = known.sizes["voxel_size"][1], ("the reference", "these cases")
         differs = len(cells) < table["shape.classes"].count()
-    elif len(cells):
+    elif cells:
         size, sides, differs = _ends_and_middle(cells)[1], ("these cases", "the reference"), True
     else:
         return []

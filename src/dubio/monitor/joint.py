@@ -180,12 +180,12 @@ class JointMonitor:
         for kind in kinds_in(table):
             if kind not in self.kinds:
                 remarks.append(message(f"The monitor has no {kind} evidence, so the cases' is not used."))
-        for kind in self.kinds:
+        for kind in self.kinds if len(self.kinds) > 1 else ():
             columns = [
                 name for each in ASPECTS[kind] if each in self.aspects for name in self.aspects[each].scores
             ]
             without = int((ok & table.loc[:, table.columns.isin(columns)].isna().all(axis=1)).sum())
-            if without and len(self.kinds) > 1:
+            if without:
                 who = "these cases" if without == ok.sum() else counted(without)
                 remarks.append(
                     message(f"There is no {kind} evidence for {who}. It takes ", self._needs(kind), ".")

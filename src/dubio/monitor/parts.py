@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from dubio.table.evidence import KIND_OF, aspect_of, is_optional, is_zero_when_empty
-from dubio.table.values import LARGEST, is_ok, numbers, read_scores, why_unusable
+from dubio.table.values import LARGEST, is_ok, numbers, require_columns, why_unusable
 
 
 @dataclass(frozen=True)
@@ -49,7 +49,7 @@ def read_parts(table: pd.DataFrame, scores: Mapping[str, list[str]]) -> tuple[Pa
         values = _values(table, names)
         is_touched = ok & ~np.isnan(values).all(axis=1)
         if is_touched.any() or not held:
-            read_scores(table, needed)  # which refuses a table that lacks a column
+            require_columns(table, needed)
         may_be_empty = np.array([is_optional(name) for name in names])
         has = is_touched & ((np.abs(values) < LARGEST) | (np.isnan(values) & may_be_empty)).all(axis=1)
         gaps = np.flatnonzero(is_touched & ~has)

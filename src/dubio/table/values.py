@@ -26,20 +26,24 @@ def is_ok(table: pd.DataFrame) -> np.ndarray:
 
 def read_scores(table: pd.DataFrame, scores: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
     """The scores as float64, one row a case, and which rows are valid and complete."""
-    usable = is_ok(table)
-    if missing := [name for name in scores if name not in table]:
-        if not usable.any():
-            return np.full((len(table), len(scores)), np.nan), usable
+    require_columns(table, scores)
+    values = np.full((len(table), len(scores)), np.nan)
+    if all(name in table for name in scores):
+        for index, name in enumerate(scores):
+            values[:, index] = numbers(table, name)
+    return values, is_ok(table) & (np.abs(values) < LARGEST).all(axis=1)
+
+
+def require_columns(table: pd.DataFrame, scores: Sequence[str]) -> None:
+    """Refuse a table that lacks one of these, unless all its rows are invalid."""
+    missing = [name for name in scores if name not in table]
+    if missing and is_ok(table).any():
         raise InputError(
             f"The table lacks the scores {listed(missing)}. Score the cases with the same options as the "
             "reference, or fit with ",
             option("scores"),
             " naming only columns that every table has.",
         )
-    values = np.empty((len(table), len(scores)))
-    for index, name in enumerate(scores):
-        values[:, index] = numbers(table, name)
-    return values, usable & (np.abs(values) < LARGEST).all(axis=1)
 
 
 def numbers(table: pd.DataFrame, column: str) -> np.ndarray:
