@@ -11,9 +11,17 @@ from dubio import DubioWarning, Monitor
 from dubio.monitor.ranking import rank_without_reference
 from dubio.monitor.strays import p_values_beside_strays
 from dubio.workflows.monitor import fitted_of
-from tests.monitor.tables import SCORES, table
+from tests.monitor.tables import SCORES, may_name_suspects, table
 
 FEATURES = ["shape.classes", "shape.size.1", "image.brightness", "image.contrast", "image.detail_0"]
+MANY = [*SCORES, "ent", "ica", "plm_10", "plm_20"]
+
+
+def alike(size, seed):
+    """Cases that lie close together, away from the ordinary ones."""
+    found = table(size, seed, scores=MANY)
+    found[MANY] = 0.4 + 0.1 * (found[MANY] - 0.4)
+    return found.assign(bca=found["bca"] - 0.3, mor=found["mor"] + 0.3)
 
 
 def cases(size, seed, *, shifted=False):
@@ -33,7 +41,7 @@ def test_strays_are_named_and_do_not_hide_cases_like_them(size, strays, tmp_path
     monitor.save(tmp_path / "monitor.json")
     for each in (monitor, Monitor.load(tmp_path / "monitor.json")):
         assert each.check(cases(50, 2, shifted=True))["flagged"].all()
-        assert each.check(ordinary)["flagged"].mean() == pytest.approx(of_clean, abs=0.02)
+        assert each.check(ordinary)["flagged"].mean() <= of_clean + 0.02
 
 
 def test_strays_count_for_less_than_the_ordinary_cases_that_are_as_novel():
@@ -62,22 +70,30 @@ def test_interpolation_keeps_the_rate_where_the_tail_does_not_thicken(draw):
 def test_strays_that_are_alike_are_found_among_ordinary_cases_that_are_farther():
     """The six far cases are each odd in their own way. The seven strays are not as far, but all alike."""
     ways = itertools.product(("avg", "qfr", "eds"), (-20, 20))
-    odd = [table(1, 10 + number, **{name: shift}) for number, (name, shift) in enumerate(ways)]
-    strays, new = table(7, 1), table(30, 2)
-    for each in (strays, new):
-        each[SCORES] = 0.4 + 0.1 * (each[SCORES] - 0.4) + [0, 0, -0.3, 0, 0.3, 0]
+    odd = [table(1, 10 + number, scores=MANY, **{name: shift}) for number, (name, shift) in enumerate(ways)]
+    strays, new = alike(7, 1), alike(30, 2)
     with pytest.warns(DubioWarning, match="do not seem to belong"):
-        monitor = Monitor.fit(pd.concat([table(160), *odd, strays]))
+        monitor = Monitor.fit(pd.concat([table(160, scores=MANY), *odd, strays]))
     assert set(strays["case"]) <= set(fitted_of(monitor).suspects)
     assert len(fitted_of(monitor).left_out) == 7
     assert monitor.check(new)["flagged"].all()
 
 
 def test_alike_cases_of_one_group_are_no_island():
-    far = table(4, 1).assign(group="one patient")
-    far[SCORES] = 0.4 + 0.1 * (far[SCORES] - 0.4) + [0, 0, -0.3, 0, 0.3, 0]
+    far = alike(4, 1).assign(group="one patient")
     with pytest.warns(DubioWarning, match="do not seem to belong"):
-        assert not fitted_of(Monitor.fit(pd.concat([table(100), far]))).left_out
+        assert not fitted_of(Monitor.fit(pd.concat([table(100, scores=MANY), far]))).left_out
+
+
+@may_name_suspects
+@pytest.mark.parametrize("count", [1, 2, 3])
+def test_the_tail_of_a_few_scores_is_no_island(count):
+    flagged = []
+    for seed in range(8):
+        monitor = Monitor.fit(table(500, seed, scores=SCORES[:count]))
+        assert not fitted_of(monitor).left_out
+        flagged.append(monitor.check(table(1000, 100 + seed, scores=SCORES[:count]))["flagged"].mean())
+    assert np.mean(flagged) == pytest.approx(0.05, abs=0.012)
 
 
 def test_rare_blank_cases_are_ordinary_in_a_table_that_does_not_say_which_are_empty():

@@ -61,6 +61,8 @@ ISLAND_Z, ISLAND_GAP = 2.5, 9.0
 SHORE_GAP = 1.5
 #: A rare class makes an island of masks, so only these aspects are searched.
 ISLAND_ASPECTS = ("map", "tone", "texture", "embedding")
+#: In fewer dimensions, the cases of any tail lie near each other.
+FEWEST_DIMENSIONS = 6
 #: In a smaller reference, an island of two would be more than a twentieth.
 FEWEST_FOR_ISLANDS = 40
 

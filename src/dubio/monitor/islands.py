@@ -29,6 +29,8 @@ def find_islands(
 
 def _on_islands(name: str, far: Part, mainland: Part, sampled: np.ndarray, groups: np.ndarray) -> np.ndarray:
     model = fit_features(name, mainland.values)
+    if model.typical.sum() < defaults.FEWEST_DIMENSIONS:  # that sum is the effective number of dimensions
+        return np.zeros(len(groups), bool)
     to_mainland = model.gaps(far.values, mainland.values).min(axis=1)
     to_far = model.gaps(far.values, far.values[sampled])
     # In any reference, cases of one group are alike, and blank ones are equal.
