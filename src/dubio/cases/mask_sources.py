@@ -45,9 +45,8 @@ def _warn_of_masks(source: str, tallies: list[Tally], kind: str) -> None:
     labels = labels_of(tallies)
     if len(labels) < 2 or min(labels) < 0 or are_speckled(tallies):
         return
-    if all(map(_is_binary, tallies)) or not (
-        _is_high(tallies) or (len(labels) > FEW and are_graded(tallies))
-    ):
+    may_be_shades = _is_high(tallies) or (len(labels) > FEW and are_graded(tallies))
+    if all(map(_is_binary, tallies)) or not may_be_shades:
         warn(
             f"{source}: holds regions of whole numbers ({_shown(labels)}), as masks do. If they are masks, "
             "these scores mean nothing: pass ",

@@ -60,9 +60,9 @@ def differences(known: Circumstances, aspects: Mapping[str, Aspect], table: pd.D
     found = []
     # Each matters only to some aspects.
     for name, aspect in zip(_TEXTS, ("map", None, "tone"), strict=True):
-        cells = _cells(table, name)
-        other = [cell for cell in cells if cell not in known.texts.get(name, [cell])]
-        if other and (aspect is None or aspect in aspects):
+        if name not in known.texts or (aspect is not None and aspect not in aspects):
+            continue
+        if other := [cell for cell in _cells(table, name) if cell not in known.texts[name]]:
             found.append(_on_text(name, other, known.texts[name]))
     found += _on_resolution(known, table)
     if "shape" in aspects:
@@ -109,9 +109,13 @@ def _size_cells(table: pd.DataFrame, name: str) -> list[str]:
     return [cell for cell in _cells(table, name) if _SIZES.fullmatch(cell)]
 
 
+def _sides(cell: str) -> list[float]:
+    return [float(side) for side in cell.split("x")]
+
+
 def _side(cell: str) -> float:
     """The geometric mean of sizes such as 10x96x96."""
-    sides = [float(side) for side in cell.split("x")]
+    sides = _sides(cell)
     return float(prod(sides) ** (1 / len(sides)))
 
 
@@ -171,7 +175,7 @@ def _on_missing_spacing(known: Circumstances, table: pd.DataFrame) -> list[Messa
         size, sides, differs = _ends_and_middle(cells)[1], ("these cases", "the reference"), True
     else:
         return []
-    steps = [float(step) for step in size.split("x")]
+    steps = _sides(size)
     if not differs or max(steps) < _OBLONG * min(steps):
         return []
     return [

@@ -180,7 +180,9 @@ class JointMonitor:
         for kind in kinds_in(table):
             if kind not in self.kinds:
                 remarks.append(message(f"The monitor has no {kind} evidence, so the cases' is not used."))
-        for kind in self.kinds if len(self.kinds) > 1 else ():
+        if len(self.kinds) == 1:
+            return remarks
+        for kind in self.kinds:
             columns = [
                 name for each in ASPECTS[kind] if each in self.aspects for name in self.aspects[each].scores
             ]

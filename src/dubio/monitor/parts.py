@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from dubio.table.evidence import KIND_OF, aspect_of, is_optional, is_zero_when_empty
-from dubio.table.values import LARGEST, is_ok, numbers, require_columns, why_unusable
+from dubio.table.values import LARGEST, is_ok, numbers, numbers_in, require_columns, why_unusable
 
 
 @dataclass(frozen=True)
@@ -46,7 +46,7 @@ def read_parts(table: pd.DataFrame, scores: Mapping[str, list[str]]) -> tuple[Pa
     parts, causes, ok = {}, np.full(len(table), "", object), is_ok(table)
     for aspect, names in scores.items():
         needed = [name for name in names if not is_optional(name)]
-        values = _values(table, names)
+        values = numbers_in(table, names)
         is_touched = ok & ~np.isnan(values).all(axis=1)
         if is_touched.any() or not held:
             require_columns(table, needed)
@@ -60,14 +60,6 @@ def read_parts(table: pd.DataFrame, scores: Mapping[str, list[str]]) -> tuple[Pa
     blank = np.flatnonzero((causes == "") & ~np.any([part.has for part in parts.values()], axis=0))
     causes[blank] = why_unusable(table, first.scores, np.full(first.values.shape, np.nan), blank)
     return {aspect: replace(part, has=part.has & (causes == "")) for aspect, part in parts.items()}, causes
-
-
-def _values(table: pd.DataFrame, names: list[str]) -> np.ndarray:
-    values = np.full((len(table), len(names)), np.nan)
-    for place, name in enumerate(names):
-        if name in table:
-            values[:, place] = numbers(table, name)
-    return values
 
 
 def empty_predictions(table: pd.DataFrame) -> np.ndarray:

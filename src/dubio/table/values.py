@@ -27,10 +27,9 @@ def is_ok(table: pd.DataFrame) -> np.ndarray:
 def read_scores(table: pd.DataFrame, scores: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
     """The scores as float64, one row a case, and which rows are valid and complete."""
     require_columns(table, scores)
-    values = np.full((len(table), len(scores)), np.nan)
-    if all(name in table for name in scores):
-        for index, name in enumerate(scores):
-            values[:, index] = numbers(table, name)
+    if any(name not in table for name in scores):  # so every row is invalid
+        return np.full((len(table), len(scores)), np.nan), is_ok(table)
+    values = numbers_in(table, scores)
     return values, is_ok(table) & (np.abs(values) < LARGEST).all(axis=1)
 
 
@@ -44,6 +43,15 @@ def require_columns(table: pd.DataFrame, scores: Sequence[str]) -> None:
             option("scores"),
             " naming only columns that every table has.",
         )
+
+
+def numbers_in(table: pd.DataFrame, columns: Sequence[str]) -> np.ndarray:
+    """These columns side by side as float64. One that the table lacks is NaN."""
+    values = np.full((len(table), len(columns)), np.nan)
+    for place, name in enumerate(columns):
+        if name in table:
+            values[:, place] = numbers(table, name)
+    return values
 
 
 def numbers(table: pd.DataFrame, column: str) -> np.ndarray:
