@@ -24,10 +24,10 @@ def alike(size, seed):
     return found.assign(bca=found["bca"] - 0.3, mor=found["mor"] + 0.3)
 
 
-def cases(size, seed, *, shifted=False):
+def cases(size, seed, *, shifted=False, scores=SCORES):
     """A shifted case has other images, and a model that is surer than usual."""
     shifts = dict.fromkeys(FEATURES[2:], 25) | {"eds": 15, "bca": -3, "qfr": -3} if shifted else {}
-    return table(size, seed, scores=[*SCORES, *FEATURES], dice=True, **shifts)
+    return table(size, seed, scores=[*scores, *FEATURES], dice=True, **shifts)
 
 
 @pytest.mark.parametrize(("size", "strays"), [(149, 2), (152, 8), (57, 3)])
@@ -42,6 +42,15 @@ def test_strays_are_named_and_do_not_hide_cases_like_them(size, strays, tmp_path
     for each in (monitor, Monitor.load(tmp_path / "monitor.json")):
         assert each.check(cases(50, 2, shifted=True))["flagged"].all()
         assert each.check(ordinary)["flagged"].mean() <= of_clean + 0.02
+
+
+@pytest.mark.parametrize(("size", "strays"), [(149, 2), (152, 8), (57, 3)])
+def test_an_island_leaves_the_rate_of_ordinary_flags_as_it_was(size, strays):
+    clean, ordinary = cases(size, 0, scores=MANY), cases(400, 3, scores=MANY)
+    with pytest.warns(DubioWarning, match="reference cases do not seem to belong"):
+        monitor = Monitor.fit(pd.concat([clean, cases(strays, 1, shifted=True, scores=MANY)]))
+    of_clean = Monitor.fit(clean).check(ordinary)["flagged"].mean()
+    assert monitor.check(ordinary)["flagged"].mean() == pytest.approx(of_clean, abs=0.02)
 
 
 def test_strays_count_for_less_than_the_ordinary_cases_that_are_as_novel():
