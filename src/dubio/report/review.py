@@ -77,6 +77,18 @@ class Suspects:
     gallery: Gallery
 
 
+@dataclass(frozen=True)
+class ObjectSheet:
+    """The worst objects of a review."""
+
+    #: The worst first: each one's case, words and figures, and its close-up if it has one.
+    tiles: list[dict[str, Any]]
+    #: How many objects were judged.
+    total: int
+    #: What the page says of tiles with no close-up.
+    why_absent: str = ""
+
+
 def review_page(
     table: pd.DataFrame,
     verdict: Verdict,
@@ -85,6 +97,8 @@ def review_page(
     gallery: Gallery,
     origins: Mapping[str, str],
     suspects: Suspects | None = None,
+    structures: pd.DataFrame | None = None,
+    objects: ObjectSheet | None = None,
 ) -> str:
     """Render a ranked review table. `origins` names what it was made from."""
     scores = score_columns(table)

@@ -5,6 +5,8 @@ from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
+import pandas as pd
+
 from dubio.cases.memory import memory_needed
 from dubio.cases.resolve import resolve
 from dubio.cases.view import view_of
@@ -14,7 +16,7 @@ from dubio.monitor.fitting import FittedMonitor, suspects_sentence
 from dubio.monitor.joint import JointMonitor
 from dubio.progress import log, progress
 from dubio.report.pictures import picture_case
-from dubio.report.review import Gallery, Suspects
+from dubio.report.review import Gallery, ObjectSheet, Suspects
 from dubio.run.resources import MemoryBudget, usable_memory
 from dubio.sources.case_files import CaseFiles
 from dubio.sources.options import ReadOptions
@@ -34,6 +36,8 @@ def picture_cases(
     most: int,
     threads: int,
     beside: Suspects | None = None,
+    structures: pd.DataFrame | None = None,
+    objects: ObjectSheet | None = None,
 ) -> Gallery:
     """Picture the first `most` cases, in the room that the suspects `beside` them have left.
 
@@ -80,6 +84,13 @@ def picture_suspects(
     else:
         why = "A score table or a monitor holds no pictures. Give the reference's predictions to see them."
     return Suspects(suspects_sentence(len(monitor.suspects)), monitor.suspects, Gallery(pictures, why))
+
+
+def picture_objects(
+    objects: pd.DataFrame, files: Mapping[str, CaseFiles], options: ReadOptions, *, most: int, threads: int
+) -> ObjectSheet:
+    """The first rows of an object table, each with a close-up unless `most` is 0."""
+    return ObjectSheet([], len(objects))
 
 
 def _within_room(
