@@ -1,28 +1,54 @@
-"""Sums up each class of a mask: its size, centre, surface and connected pieces.
+"""Cuts a mask into runs, and links those into connected pieces, a slab at a time.
 
 A run is a stretch of one label along a row. There are far fewer runs than pixels, so everything but finding
 them is cheap. Pixels are connected through their faces.
 """
 
-from collections import defaultdict
-from collections.abc import Iterable
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 
 import numpy as np
 
 from dubio.evidence.slabs import Slab
-from dubio.jit import frozen, inline, kernel
+from dubio.jit import at, frozen, inline, kernel
+
+#: No mask has this label.
+_NO_LABEL = -(2**31)
 
 
-@dataclass
-class ClassSums:
-    size: float = 0.0
-    #: The sum of its pixels' positions along each axis of a slab.
-    position: np.ndarray = field(default_factory=lambda: np.zeros(3))
-    #: The area that it has against other classes and against the border.
-    surface: float = 0.0
-    #: The sum of size · log(size) over its pieces.
-    concentration: float = 0.0
+@dataclass(frozen=True, kw_only=True)
+class Runs:
+    """The runs of one slab but the background's, in the order of their pixels.
+
+    The first runs repeat the last plane of the slab before, since they gain surface here. Their length is 0.
+    """
+
+    slab: Slab
+    labels: np.ndarray
+    #: Each run's plane in the whole volume, its row, and its first column.
+    z: np.ndarray
+    y: np.ndarray
+    starts: np.ndarray
+    lengths: np.ndarray
+    #: Its area against all that is not its own label, and the parts of that against background and border.
+    surfaces: np.ndarray
+    exposed: np.ndarray
+    on_border: np.ndarray
+    #: Its piece. The slab's pieces count from 0.
+    pieces: np.ndarray
+    #: For each piece, its label, and whether it may go on in the next slab.
+    piece_labels: np.ndarray
+    is_open: np.ndarray
+    #: For each open piece of the slab before, in their order, the piece that it is a part of here.
+    continued: np.ndarray
+
+    def sums_of(self, values: np.ndarray) -> np.ndarray:
+        """Each run's sum of these values, which have the slab's shape."""
+        _, height, width = values.shape
+        firsts = ((self.z - self.slab.first) * height + self.y) * width + self.starts
+        sums = np.zeros(len(firsts))
+        _sum_runs(frozen(np.asarray(values, np.float32)).ravel(), firsts, self.lengths, sums)
+        return sums
 
 
 @kernel
@@ -61,24 +87,37 @@ def _link(
     rows: np.ndarray,
     distance: int,
     area: float,
+    background: int,
     parents: np.ndarray,
     surfaces: np.ndarray,
 ) -> None:
-    """Walk each of `rows` beside the row `distance` before it. Join equal labels, and give others surface."""
+    """Walk each of `rows` beside the row `distance` before it. Join equal labels, and give others surface.
+
+    The first row of `surfaces` is that against other classes, and the second that against background.
+    """
     for row in rows:
         ours, theirs, x = firsts[row], firsts[row - distance], 0
         while ours < firsts[row + 1]:
             end = min(ends[ours], ends[theirs])
-            if labels[ours] == labels[theirs]:
+            if labels[ours] != labels[theirs]:
+                surfaces[int(labels[theirs] == background), ours] += area * (end - x)
+                surfaces[int(labels[ours] == background), theirs] += area * (end - x)
+            elif labels[ours] != background:
                 first, second = _root(parents, ours), _root(parents, theirs)
                 parents[max(first, second)] = min(first, second)
-            else:
-                surfaces[ours] += area * (end - x)
-                surfaces[theirs] += area * (end - x)
             x = end
             ours, theirs = ours + (ends[ours] == end), theirs + (ends[theirs] == end)
     for run in range(len(parents)):  # a parent comes before its children, so it already points at the root
         parents[run] = parents[parents[run]]
+
+
+@kernel
+def _sum_runs(values: np.ndarray, firsts: np.ndarray, lengths: np.ndarray, sums: np.ndarray) -> None:
+    for run in range(len(firsts)):
+        total = 0.0
+        for place in range(firsts[run], firsts[run] + lengths[run]):
+            total += at(values, place)
+        sums[run] = total
 
 
 @dataclass(frozen=True)
@@ -86,66 +125,70 @@ class _Seam:
     """The last plane of a slab, where its pieces may go on into the next."""
 
     plane: np.ndarray
-    #: For each of the plane's runs: the first of them in the same piece, and on that one the piece's size.
+    #: For each of the plane's runs, the first of them in the same piece.
     parents: np.ndarray
-    sizes: np.ndarray
+    #: For each open piece, one of those runs.
+    witnesses: np.ndarray
 
 
-def class_sums(slabs: Iterable[Slab], depth: int, areas: np.ndarray) -> dict[int, ClassSums]:
-    """The sums of every label in a volume of `depth` planes. `areas` is from `face_areas`."""
-    sums: dict[int, ClassSums] = defaultdict(ClassSums)
+def linked_runs(
+    slabs: Iterable[Slab], depth: int, areas: np.ndarray, background: int | None
+) -> Iterator[Runs]:
+    """The runs of each slab of a volume of `depth` planes. `areas` is from `face_areas`."""
     seam = None
     for slab in slabs:
-        seam = _add_slab(sums, slab, seam, depth, areas)
-    return dict(sorted(sums.items()))
+        runs, seam = _linked(slab, seam, depth, areas, _NO_LABEL if background is None else int(background))
+        yield runs
 
 
-def _add_slab(
-    sums: dict[int, ClassSums], slab: Slab, seam: _Seam | None, depth: int, areas: np.ndarray
-) -> _Seam:
+def _linked(
+    slab: Slab, seam: _Seam | None, depth: int, areas: np.ndarray, background: int
+) -> tuple[Runs, _Seam]:
     volume = slab.classes if seam is None else np.concatenate([seam.plane, slab.classes])
-    planes, height, _ = volume.shape
+    planes, height, width = volume.shape
     firsts, ends, labels = _runs_of(volume)
-    row = np.repeat(np.arange(planes * height), np.diff(firsts))
-    starts = np.roll(ends, 1)
-    starts[firsts[:-1]] = 0
-    lengths = (ends - starts).astype(np.float64)
-    z, y = np.divmod(row, height)
-    z += slab.first - (seam is not None)
-
-    # The seam's runs were counted with the slab before. They are here only to be linked.
-    parents, counted = np.arange(len(ends)), 0 if seam is None else len(seam.parents)
-    lengths[:counted] = 0
-    sizes = lengths.copy()
+    parents, surfaces = np.arange(len(ends)), np.zeros((2, len(ends)))
+    repeated = 0 if seam is None else len(seam.parents)
     if seam is not None:
-        parents[:counted], sizes[:counted] = seam.parents, seam.sizes
-    at_border = areas[0] * (1.0 * (z == 0) + (z == depth - 1)) + areas[1] * (
-        1.0 * (y == 0) + (y == height - 1)
-    )
-    surfaces = lengths * at_border + 2 * areas[2] * (lengths > 0)
+        parents[:repeated] = seam.parents
     rows = np.arange(0 if seam is None else height, planes * height)
-    _link(firsts, ends, labels, rows[rows % height > 0], 1, areas[1], parents, surfaces)
-    _link(firsts, ends, labels, rows[rows >= height], height, areas[0], parents, surfaces)
+    _link(firsts, ends, labels, rows[rows % height > 0], 1, areas[1], background, parents, surfaces)
+    _link(firsts, ends, labels, rows[rows >= height], height, areas[0], background, parents, surfaces)
 
-    pieces = np.bincount(parents, sizes, len(parents))
-    open_pieces, first_runs, piece_of_run = np.unique(
+    is_kept = labels != background
+    is_root = is_kept & (parents == np.arange(len(parents)))
+    piece_of_root = np.cumsum(is_root) - 1
+    roots, witnesses, place = np.unique(
         parents[firsts[-1 - height] :], return_index=True, return_inverse=True
     )
-    open_sizes = np.zeros(len(piece_of_run))
-    open_sizes[first_runs] = pieces[open_pieces]
-    if slab.first + len(slab.classes) < depth:
-        pieces[open_pieces] = 0
+    is_open = np.zeros(is_root.sum(), bool)
+    is_open[piece_of_root[roots[is_kept[roots]]]] = slab.first + len(slab.classes) < depth
 
-    found, index = np.unique(labels, return_inverse=True)
-    positions = [lengths * (centre + 0.5) for centre in (z, y, (starts + ends - 1) / 2)]
-    columns = lengths, surfaces, pieces * np.log(np.maximum(pieces, 1)), *positions
-    totals = np.column_stack([np.bincount(index, column) for column in columns])
-    for label, total in zip(found.tolist(), totals, strict=True):
-        sums[label].size += total[0]
-        sums[label].surface += total[1]
-        sums[label].concentration += total[2]
-        sums[label].position += total[3:]
-    return _Seam(volume[-1:].copy(), first_runs[piece_of_run], open_sizes)
+    kept = np.flatnonzero(is_kept)
+    z, y = np.divmod(np.repeat(np.arange(planes * height), np.diff(firsts))[kept], height)
+    z += slab.first - (seam is not None)
+    starts = ends[kept - 1] % width
+    is_new = kept >= repeated
+    lengths = (ends[kept] - starts) * is_new
+    at_left, at_right = starts == 0, ends[kept] == width
+    sides = areas[0] * (1.0 * (z == 0) + (z == depth - 1)) + areas[1] * (1.0 * (y == 0) + (y == height - 1))
+    open_ends = 1.0 * (~at_left & ~is_kept[kept - 1]) + (~at_right & ~is_kept[(kept + 1) % len(ends)])
+    runs = Runs(
+        slab=slab,
+        labels=labels[kept],
+        z=z,
+        y=y,
+        starts=starts,
+        lengths=lengths,
+        surfaces=surfaces[0, kept] + surfaces[1, kept] + lengths * sides + 2 * areas[2] * is_new,
+        exposed=surfaces[1, kept] + areas[2] * open_ends * is_new,
+        on_border=lengths * sides + areas[2] * (1.0 * at_left + at_right) * is_new,
+        pieces=piece_of_root[parents[kept]],
+        piece_labels=labels[is_root],
+        is_open=is_open,
+        continued=np.empty(0, np.intp) if seam is None else piece_of_root[parents[seam.witnesses]],
+    )
+    return runs, _Seam(volume[-1:].copy(), witnesses[place], witnesses[is_kept[roots]])
 
 
 def _runs_of(volume: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

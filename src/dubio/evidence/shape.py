@@ -6,7 +6,7 @@ from math import log, prod
 import numpy as np
 
 from dubio.cases.resolved import ResolvedCase
-from dubio.evidence.runs import ClassSums, class_sums
+from dubio.evidence.class_sums import ClassSums, class_sums
 from dubio.evidence.slabs import face_areas, slabs_in, slabs_of, structure_names
 
 #: A mask with more classes than this numbers its objects, and a column for each would mean nothing.
@@ -20,7 +20,7 @@ def too_many_note() -> str:
 def measure(case: ResolvedCase) -> dict[str, float] | None:
     """The features of each class that is present, or None if there are too many."""
     areas = face_areas(case.shape, case.spacing)
-    sums = class_sums(slabs_of(case), case.shape[0], areas)
+    sums = class_sums(slabs_of(case), case.shape[0], areas, case.background)
     return _features(sums, structure_names(case, list(sums)), case.shape, areas)
 
 
@@ -29,7 +29,7 @@ def measure_mask(
 ) -> dict[str, float] | None:
     """The same for a mask in memory, whose classes are named by their numbers."""
     areas = face_areas(mask.shape, spacing)
-    sums = class_sums(slabs_in(mask), len(mask), areas)
+    sums = class_sums(slabs_in(mask), len(mask), areas, next(iter(left_out)))
     return _features(sums, {label: str(label) for label in sums if label not in left_out}, mask.shape, areas)
 
 

@@ -18,18 +18,23 @@ class Slab(NamedTuple):
 
     first: int
     classes: np.ndarray
+    #: The uncertainty map of the same pixels, if there is one.
+    values: np.ndarray | None = None
 
 
 def slabs_of(case: ResolvedCase) -> Iterator[Slab]:
     for band in case.bands():
         assert band.classes is not None
-        yield from slabs_in(band.classes, band.region[0].start)
+        yield from slabs_in(band.classes, band.region[0].start, band.values if case.measure else None)
 
 
-def slabs_in(classes: np.ndarray, first: int = 0) -> Iterator[Slab]:
+def slabs_in(classes: np.ndarray, first: int = 0, values: np.ndarray | None = None) -> Iterator[Slab]:
     planes = max(_FEWEST_PLANES, _PIXELS // prod(classes.shape[1:]))
     for start in range(0, len(classes), planes):
-        yield Slab(first + start, as_volume(classes[start : start + planes]))
+        part = slice(start, start + planes)
+        yield Slab(
+            first + start, as_volume(classes[part]), None if values is None else as_volume(values[part])
+        )
 
 
 def as_volume(array: np.ndarray) -> np.ndarray:

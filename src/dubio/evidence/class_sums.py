@@ -1,0 +1,89 @@
+"""Sums up each class of a mask in one pass: its size, centre, spread, surface, pieces and uncertainty."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+
+from dubio.evidence.runs import Runs, linked_runs
+from dubio.evidence.slabs import Slab
+
+_PAIRS = np.triu_indices(3)
+
+
+class ClassSums(NamedTuple):
+    """Positions are in pixels along the axes of a slab, from the grid's corner."""
+
+    size: float
+    #: The sum of its pixels' positions.
+    position: np.ndarray
+    #: The sum of their outer products.
+    moments: np.ndarray
+    #: The area that it has against all else, and the parts of that against background and border.
+    surface: float
+    exposed: float
+    on_border: float
+    uncertainty: float
+    pieces: int
+    #: The sum of size · log(size) over its pieces.
+    concentration: float
+    #: For each axis, the sum of size · centre² over its pieces.
+    piece_moments: np.ndarray
+
+
+def class_sums(
+    slabs: Iterable[Slab], depth: int, areas: np.ndarray, background: int | None
+) -> dict[int, ClassSums]:
+    """The sums of every label but background in a volume of `depth` planes. `areas` is from `face_areas`."""
+    of_runs: dict[int, np.ndarray] = defaultdict(lambda: np.zeros(14))
+    of_pieces: dict[int, np.ndarray] = defaultdict(lambda: np.zeros(5))
+    still_open = np.empty((0, 4))
+    for runs in linked_runs(slabs, depth, areas, background):
+        count = len(runs.piece_labels)
+        pieces = np.column_stack([np.bincount(runs.pieces, terms, count) for terms in _terms(runs)])
+        _add_by_label(of_runs, runs.piece_labels, pieces)
+        # What depends on a whole piece waits until that has ended.
+        whole = pieces[:, :4].astype(float)
+        np.add.at(whole, runs.continued, still_open)
+        still_open, ended = whole[runs.is_open], whole[~runs.is_open]
+        size, position = ended[:, :1], ended[:, 1:]
+        terms = np.hstack([np.ones_like(size), size * np.log(size), position**2 / size])
+        _add_by_label(of_pieces, runs.piece_labels[~runs.is_open], terms)
+    return {label: _named(of_runs[label], of_pieces[label]) for label in sorted(of_runs)}
+
+
+def _terms(runs: Runs) -> list[np.ndarray]:
+    """What each run adds to its class."""
+    lengths = runs.lengths.astype(float)
+    centre = (runs.z + 0.5, runs.y + 0.5, runs.starts + lengths / 2)
+    position = [lengths * each for each in centre]
+    moments = [position[one] * centre[other] for one, other in zip(*_PAIRS, strict=True)]
+    moments[-1] += lengths * (lengths**2 - 1) / 12  # the run's own spread
+    uncertainty = np.zeros(len(lengths)) if runs.slab.values is None else runs.sums_of(runs.slab.values)
+    return [lengths, *position, *moments, runs.surfaces, runs.exposed, runs.on_border, uncertainty]
+
+
+def _add_by_label(sums: dict[int, np.ndarray], labels: np.ndarray, rows: np.ndarray) -> None:
+    found, place = np.unique(labels, return_inverse=True)
+    totals = np.column_stack([np.bincount(place, column) for column in rows.T])
+    for label, total in zip(found.tolist(), totals, strict=True):
+        sums[label] += total
+
+
+def _named(of_runs: np.ndarray, of_pieces: np.ndarray) -> ClassSums:
+    moments = np.empty((3, 3))
+    moments[_PAIRS] = moments.T[_PAIRS] = of_runs[4:10]
+    surface, exposed, on_border, uncertainty = of_runs[10:].tolist()
+    return ClassSums(
+        size=float(of_runs[0]),
+        position=of_runs[1:4],
+        moments=moments,
+        surface=surface,
+        exposed=exposed,
+        on_border=on_border,
+        uncertainty=uncertainty,
+        pieces=int(of_pieces[0]),
+        concentration=float(of_pieces[1]),
+        piece_moments=of_pieces[2:],
+    )
