@@ -1,4 +1,4 @@
-"""Puts a case's mask, truth and image on the grid of its prediction, and finds that grid's spacing."""
+"""Puts a case's mask, truth and image on the grid of its prediction."""
 
 from contextlib import ExitStack
 from math import inf, prod
@@ -12,8 +12,8 @@ from dubio.cases.predictions import Predictions
 from dubio.errors import AmbiguousInputError, InputError, naming
 from dubio.formats import open_array
 from dubio.formats.stored import StoredArray
-from dubio.maps.axes import AXES, SPARE, SPATIAL
-from dubio.messages import message, option
+from dubio.maps.axes import AXES, SPARE
+from dubio.messages import message
 from dubio.sources.case_files import CaseFiles
 from dubio.sources.options import ReadOptions
 
@@ -114,25 +114,3 @@ def _only_way(ways: list[Oriented], predictions: Predictions, options: ReadOptio
             "in the same order.",
         )
     return ways[0]
-
-
-def recorded_spacing(
-    files: CaseFiles, predictions: Predictions, mask: Mask | None
-) -> tuple[float, ...] | None:
-    """From a sidecar, else the prediction, else its mask. Never from truth, which changes no score."""
-    own = None if predictions.upsampled else predictions.first.array.spacing
-    return files.spacing or own or (mask.array.spacing if mask else None)
-
-
-def spacing_on_grid(steps: tuple[float, ...] | None, predictions: Predictions) -> tuple[float, ...] | None:
-    """One step for each axis of the grid, which may be a single slice of a volume."""
-    shape = predictions.shape
-    if steps is None or len(steps) == len(shape):
-        return steps
-    if len(steps) < len(shape):
-        raise AmbiguousInputError(
-            f"it is a volume of shape {shape}. Give ", option("spacing"), " three numbers, Z,Y,X."
-        )
-    lengths = [predictions.layout.length(letter, predictions.first.array.stored.shape) for letter in SPATIAL]
-    kept = tuple(step for step, length in zip(steps, lengths, strict=True) if length > 1)
-    return kept if len(kept) == len(shape) else steps[1:]

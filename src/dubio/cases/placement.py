@@ -11,6 +11,8 @@ from dubio.maps.axes import SPATIAL, runs_x_first
 
 #: The order of an affine's columns.
 AFFINE_AXES = "XYZ"
+#: Where each axis of a volume in RAS leads, in the order Z, Y, X: forwards, and backwards.
+_SIDES = ("SI", "AP", "RL")
 
 
 def names_its_axes(stored: StoredArray) -> bool:
@@ -95,6 +97,21 @@ def _frame_of(directions: tuple[float, ...]) -> Frame | None:
     if np.isnan(turns).any():
         return None
     return tuple((AFFINE_AXES[axis], bool(turns[axis, 1] < 0)) for axis in np.argsort(-turns[:, 0]))
+
+
+def patient_directions(array: Oriented) -> str | None:
+    """For each axis of a volume, the side of the patient towards which its index grows, if the file says."""
+    frame = _ras_frame(array.stored)
+    spatial = [axis for axis in array.order if axis is not None and array.letters[axis] in SPATIAL]
+    # The affine goes by the file's own letters, whatever the user has called its axes.
+    own = [array.stored.axes[axis] for axis in spatial]
+    if frame is None or sorted(own) != sorted(AFFINE_AXES):
+        return None
+    sides = {
+        letter: pair[::-1] if backwards else pair
+        for (letter, backwards), pair in zip(frame, _SIDES, strict=True)
+    }
+    return "".join(sides[letter][axis in array.flipped] for axis, letter in zip(spatial, own, strict=True))
 
 
 def _index_map(stored: StoredArray, other: StoredArray) -> np.ndarray | None:

@@ -7,6 +7,7 @@ from functools import partial
 
 from dubio.cases import grids
 from dubio.cases.bands import MapSource
+from dubio.cases.geometry import geometry_of
 from dubio.cases.map_reader import MapReader
 from dubio.cases.masks import Mask, open_mask, size_of
 from dubio.cases.members import open_members
@@ -66,10 +67,10 @@ def _resolve(files: CaseFiles, options: ReadOptions, stack: ExitStack) -> Resolv
             if has_labels:
                 raise
             truth_refusal = error.with_traceback(None)  # which would keep the arrays alive
-    recorded = grids.recorded_spacing(files, predictions, mask)
+    geometry = geometry_of(files, predictions, mask, options)
 
     notes = ["channels do not sum to 1"] if predictions.layout.independent and not source.paint else []
-    remarks = list(_remarks(source, convention, options, spacing_is_recorded=recorded is not None))
+    remarks = list(_remarks(source, convention, options, spacing_is_recorded=geometry.is_recorded))
     if files.truth and not has_labels:
         remarks.append(_NO_DICE)
     elif truth:
@@ -79,7 +80,9 @@ def _resolve(files: CaseFiles, options: ReadOptions, stack: ExitStack) -> Resolv
         layout=predictions.layout,
         convention=convention,
         shape=predictions.shape,
-        spacing=grids.spacing_on_grid(recorded or options.spacing, predictions),
+        spacing=geometry.spacing,
+        millimetres=geometry.millimetres,
+        orientation=geometry.orientation,
         measure="uncertainty" if predictions.classes is None else options.measure,
         classes=predictions.classes,
         channels=predictions.channels,

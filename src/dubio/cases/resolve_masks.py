@@ -9,6 +9,7 @@ import numpy as np
 from dubio.cases import grids
 from dubio.cases.agreement import Agreement
 from dubio.cases.bands import MapSource
+from dubio.cases.geometry import geometry_of
 from dubio.cases.label_maps import held, on_one_grid, open_label_maps
 from dubio.cases.mask_reader import MaskReader
 from dubio.cases.masks import Mask, open_mask
@@ -71,11 +72,14 @@ def resolve_masks(files: CaseFiles, options: ReadOptions, stack: ExitStack) -> R
     if any(headers_disagree(mask.array, masks[0].array) for mask in masks):
         notes.append("the members' headers differ in orientation; compared voxel by voxel")
     remarks = [convention.labels_remark] if convention.labels_remark else []
+    geometry = geometry_of(files, grid, None, options)
     return ResolvedCase(
         layout=replace(grid.layout, inferred=_inferred(files, masks, options)),
         convention=convention,
         shape=grid.shape,
-        spacing=grids.spacing_on_grid(grids.recorded_spacing(files, grid, None) or options.spacing, grid),
+        spacing=geometry.spacing,
+        millimetres=geometry.millimetres,
+        orientation=geometry.orientation,
         measure=DISAGREEMENT if len(masks) > 1 else None,
         classes=None,
         channels=1,

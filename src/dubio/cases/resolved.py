@@ -23,6 +23,10 @@ class ResolvedCase:
     convention: Convention
     shape: tuple[int, ...]
     spacing: tuple[float, ...] | None
+    #: The length of one unit of `spacing`. None where that is unknown, or is no real length.
+    millimetres: float | None = None
+    #: For each axis of a volume, the side of the patient towards which its index grows, such as "SAR".
+    orientation: str | None = None
 
     #: The per-pixel measure, "uncertainty" for a finished map, or "disagreement" for several masks.
     #: None for a single mask, which has no map: its bands' values are all 0.

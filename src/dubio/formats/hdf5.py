@@ -1,6 +1,7 @@
 """HDF5, with the axis tags that ilastik writes and the voxel size that Fiji writes."""
 
 import json
+import math
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -23,13 +24,14 @@ def open_stored(path: Path, stack: ExitStack, key: str | None, role: Role) -> St
     dataset = file[key]
     if dataset.is_virtual or dataset.external:  # HDF5 would read zeros wherever such a file is missing
         raise InputError(f"keeps the values of {key!r} in other files. Save them in this one.")
-    axes, spacing = _geometry(dataset)
+    axes, spacing, unit = _geometry(dataset)
     return StoredArray(
         shape=dataset.shape or (),
         dtype=dataset.dtype,
         read=dataset.__getitem__,
         axes=axes,
         spacing=spacing,
+        millimetres=unit,
         chunks=dataset.chunks,
         key=key,
     )
@@ -41,8 +43,8 @@ def _dataset_names(file: h5py.File) -> list[str]:
     return names
 
 
-def _geometry(dataset: h5py.Dataset) -> tuple[str, tuple[float | None, ...]]:
-    """Axes and spacing, from the attributes."""
+def _geometry(dataset: h5py.Dataset) -> tuple[str, tuple[float | None, ...], float | None]:
+    """Axes, spacing and its unit in millimetres, from the attributes. ilastik's resolutions have no unit."""
     rank, attributes = dataset.ndim, dataset.attrs
     steps: list[float | None] = [None] * rank
     if "axistags" in attributes:
@@ -55,9 +57,15 @@ def _geometry(dataset: h5py.Dataset) -> tuple[str, tuple[float | None, ...]]:
         axes = axis_letters(dimension.label for dimension in dataset.dims)
     else:
         axes = "?" * rank
+    unit = None
     if len(sizes := attributes.get("element_size_um", ())) == 3:
         by_letter = dict(zip("ZYX", sizes, strict=True))
         # Where no axis is named, this attribute describes the last three.
         letters = axes if axes.strip("?") else "ZYX".rjust(rank, "?")[-rank:]
+        tagged = [
+            (step, by_letter[a]) for step, a in zip(steps, letters, strict=False) if step and a in "ZYX"
+        ]
+        unit = 1e-3 if all(math.isclose(*pair, rel_tol=1e-4) for pair in tagged) else None
         steps = [step or by_letter.get(letter) for step, letter in zip(steps, letters, strict=False)]
-    return axes, tuple(None if axis in "SCT" else step for axis, step in zip(axes, steps, strict=True))
+    spacing = tuple(None if axis in "SCT" else step for axis, step in zip(axes, steps, strict=True))
+    return axes, spacing, unit

@@ -18,6 +18,7 @@ from dubio.formats.limits import check_values
 from dubio.formats.stored import Role, StoredArray
 from dubio.formats.streams import Inflated, Plain
 from dubio.formats.text_headers import data_path, header_lines
+from dubio.formats.units import millimetres_in
 
 #: Bytes in each type of integer. A U in front of its name makes it unsigned.
 _INTEGERS = {"CHAR": 1, "SHORT": 2, "INT": 4, "LONG": 4, "LONG_LONG": 8}
@@ -85,7 +86,10 @@ def open_stored(path: Path, stack: ExitStack, key: str | None, role: Role) -> St
     else:
         offset = plain.capacity - math.prod(shape) * dtype.itemsize if skip == -1 else 0
         array = contiguous_array(plain, offset, shape, dtype, fortran=True)
-    return replace(array, axes=axes, spacing=tuple(spacing), affine=_affine(header, rank, steps))
+    stated = header.text("DistanceUnits", default="?")
+    unit = 1.0 if stated == "?" else millimetres_in(stated)
+    affine = _affine(header, rank, steps)
+    return replace(array, axes=axes, spacing=tuple(spacing), millimetres=unit, affine=affine)
 
 
 def _dtype(header: _Header) -> np.dtype:

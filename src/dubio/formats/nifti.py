@@ -20,6 +20,8 @@ _HEADERS = {
     for order in ("little", "big")
 }
 _VECTOR_INTENT = 1007
+#: By the low three bits of `xyzt_units`. Most writers leave them 0, and most readers then take millimetres.
+_MILLIMETRES = {0: 1.0, 1: 1e3, 2: 1.0, 3: 1e-3}
 
 
 def open_stored(path: Path, stack: ExitStack, key: str | None, role: Role) -> StoredArray:
@@ -44,7 +46,8 @@ def open_stored(path: Path, stack: ExitStack, key: str | None, role: Role) -> St
         axes, spacing = axes + "C", [*spacing, None]
     else:
         array = _scaled(contiguous_array(stream, offset, shape, dtype, fortran=True), header)
-    return replace(array, axes=axes, spacing=tuple(spacing), affine=_affine(header))
+    affine = _affine(header)
+    return replace(array, axes=axes, spacing=tuple(spacing), millimetres=_unit(header, affine), affine=affine)
 
 
 def _read_header(stream: Stream) -> nibabel.Nifti1Header:
@@ -71,6 +74,22 @@ def _scaled(array: StoredArray, header: nibabel.Nifti1Header) -> StoredArray:
         return values
 
     return replace(array, dtype=np.dtype(np.float32), read=read)
+
+
+def _unit(header: nibabel.Nifti1Header, affine: np.ndarray | None) -> float | None:
+    """The millimetres in the unit of the steps, unless the header shows that those are not to be believed."""
+    steps = np.abs(np.array(header.get_zooms()[:3], float))
+    if sorted(steps) == [1, 1, 999]:  # how nnU-Net's converters store a plain picture
+        return None
+    if affine is not None and np.isfinite(affine).all():
+        # In a tilted scan the slices' distance is less than the step from one to the next.
+        edges = affine[:3, : len(steps)]
+        distances = np.abs(np.linalg.qr(edges, mode="r").diagonal())
+        if not any(
+            np.allclose(steps, each, rtol=0.01, atol=0) for each in (np.linalg.norm(edges, axis=0), distances)
+        ):
+            return None
+    return _MILLIMETRES.get(int(header["xyzt_units"]) & 7)
 
 
 def _affine(header: nibabel.Nifti1Header) -> np.ndarray | None:

@@ -21,6 +21,7 @@ from dubio.formats.limits import check_block, check_values
 from dubio.formats.stored import Role, StoredArray, unnamed_array
 from dubio.formats.streams import Bzip2, Inflated, Plain, Stream, cut_short
 from dubio.formats.text_headers import data_path, header_lines
+from dubio.formats.units import common_unit, millimetres_in
 
 #: Such as "uint8_t" or "signed short int", without the spaces.
 _INTEGER = re.compile(
@@ -56,7 +57,8 @@ def open_stored(path: Path, stack: ExitStack, key: str | None, role: Role) -> St
         if not next(header_lines(file), None):
             break
     axes, spacing, affine = _geometry(header, len(shape))
-    return replace(_values(file, header, shape, dtype), axes=axes, spacing=spacing, affine=affine)
+    array = _values(file, header, shape, dtype)
+    return replace(array, axes=axes, spacing=spacing, millimetres=_unit(header, axes), affine=affine)
 
 
 def _read_header(file: IO[bytes]) -> dict[str, Any]:
@@ -106,6 +108,13 @@ def _values(file: IO[bytes], header: dict[str, Any], shape: tuple[int, ...], dty
     elif skip == -1:  # the values are the file's last bytes
         skip = plain.capacity - count * dtype.itemsize
     return contiguous_array(stream, skip, shape, dtype, fortran=True)
+
+
+def _unit(header: dict[str, Any], axes: str) -> float | None:
+    """The millimetres in the unit of the steps. With none stated that is 1, as ITK and Slicer take it."""
+    of_axes = [unit for unit, axis in zip(header.get("units", ()), axes, strict=False) if axis in "XYZ"]
+    stated = [unit for unit in header.get("spaceunits", of_axes)[:3] if unit not in ("", "???")]
+    return common_unit(map(millimetres_in, stated)) if stated else 1.0
 
 
 def _geometry(header: dict[str, Any], rank: int) -> tuple[str, tuple[float | None, ...], np.ndarray | None]:

@@ -26,6 +26,8 @@ class StoredArray:
     axes: str
     #: The step along each axis, None where the file does not say; one unit for all spatial axes.
     spacing: tuple[float | None, ...]
+    #: The length of that unit. None where it is unknown, or the steps are no real lengths.
+    millimetres: float | None = None
     #: The shape of the blocks that are decoded together; None if any region costs only its own size.
     chunks: tuple[int, ...] | None = None
     #: From (X, Y, Z) voxel indices to RAS millimetres, where the file has an orientation.

@@ -13,15 +13,20 @@ import numpy as np
 import tifffile
 
 from dubio.errors import InputError
-from dubio.formats.geometry import micrometres
 from dubio.formats.keys import choose_key
 from dubio.formats.limits import check_values
 from dubio.formats.stored import Role, StoredArray
 from dubio.formats.tiff_regions import series_array
+from dubio.formats.units import converted_unit, micrometres
 from dubio.maps.blocks import Region
 
 #: Kinds of series that only the pages themselves, or tifffile's note of the array's shape, describe.
 _PLAIN = ("shaped", "generic", "uniform")
+#: The resolutions that programs write when they know none, in dots per inch.
+_PRINTERS = (72, 96, 150, 300, 600)
+
+#: For Z, Y and X, the step as it is written, and its unit.
+_Steps = dict[str, tuple[float | str | None, str | None]]
 
 _listening = threading.local()
 
@@ -88,13 +93,25 @@ def _open_series(file: tifffile.TiffFile, index: int) -> StoredArray:
     check_values(series.shape, series.dtype)
     axes = _axes(file, series)
     steps = _ome_steps(file, index) if series.kind == "ome" else _imagej_steps(file)
+    spacing = tuple(micrometres(*steps[axis]) if axis in steps else None for axis in axes)
+    measured = [
+        axis for axis, step, size in zip(axes, spacing, series.shape, strict=True) if step and size > 1
+    ]
+    unit = converted_unit(steps[axis][1] for axis in measured)
+    if unit and "X" in measured and _is_for_print(unit * (spacing[axes.index("X")] or 0)):
+        unit = None
     array = series_array(series)
 
     def read(region: Region) -> np.ndarray:
         with _refusing_complaints():
             return array.read(region)
 
-    return replace(array, read=read, axes=axes, spacing=tuple(steps.get(axis) for axis in axes))
+    return replace(array, read=read, axes=axes, spacing=spacing, millimetres=unit)
+
+
+def _is_for_print(millimetres: float) -> bool:
+    """Whether a pixel of this width comes from a default resolution, and not from a measurement."""
+    return any(math.isclose(millimetres, 25.4 / dots, rel_tol=5e-4) for dots in _PRINTERS)
 
 
 def _stacked(planes: list[StoredArray]) -> StoredArray:
@@ -106,6 +123,7 @@ def _stacked(planes: list[StoredArray]) -> StoredArray:
         read=lambda region: np.stack([plane.read(region[1:]) for plane in planes[region[0]]]),
         axes="?" + first.axes,
         spacing=(None, *first.spacing),
+        millimetres=first.millimetres,
         chunks=first.chunks and (1, *first.chunks),
     )
 
@@ -124,19 +142,17 @@ def _axes(file: tifffile.TiffFile, series: tifffile.TiffPageSeries) -> str:
     return "".join(letters.get(axis, "?") for axis in series.axes)
 
 
-def _ome_steps(file: tifffile.TiffFile, index: int) -> dict[str, float | None]:
-    """Micrometres along Z, Y and X, from the OME-XML."""
+def _ome_steps(file: tifffile.TiffFile, index: int) -> _Steps:
+    """From the OME-XML, whose default unit is the micrometre."""
     pixels = ElementTree.fromstring(file.ome_metadata or "").findall("{*}Image/{*}Pixels")[index]
-    return {a: micrometres(pixels.get(f"PhysicalSize{a}"), pixels.get(f"PhysicalSize{a}Unit")) for a in "ZYX"}
+    return {a: (pixels.get(f"PhysicalSize{a}"), pixels.get(f"PhysicalSize{a}Unit", "um")) for a in "ZYX"}
 
 
-def _imagej_steps(file: tifffile.TiffFile) -> dict[str, float | None]:
-    """Micrometres along Z, Y and X, if ImageJ has noted a scale."""
+def _imagej_steps(file: tifffile.TiffFile) -> _Steps:
+    """The scale that ImageJ has noted, if any."""
     notes = file.imagej_metadata or {}
     if "unit" not in notes and "spacing" not in notes:
         return {}
     x, y = (1 / density if density else math.nan for density in file.pages.first.resolution)
     steps = {"Z": notes.get("spacing"), "Y": y, "X": x}
-    return {
-        a: micrometres(step, notes.get(f"{a.lower()}unit", notes.get("unit"))) for a, step in steps.items()
-    }
+    return {a: (step, notes.get(f"{a.lower()}unit", notes.get("unit"))) for a, step in steps.items()}

@@ -9,9 +9,10 @@ from typing import Any
 
 from dubio.errors import InputError
 from dubio.extras import require
-from dubio.formats.geometry import axis_letters, micrometres
+from dubio.formats.geometry import axis_letters
 from dubio.formats.keys import choose_key
 from dubio.formats.stored import Role, StoredArray
+from dubio.formats.units import converted_unit, micrometres
 from dubio.messages import option
 
 _METADATA = ("zarr.json", ".zarray", ".zgroup")
@@ -123,7 +124,11 @@ def _level(array: Any, pyramid: dict[str, Any], level: dict[str, Any]) -> Stored
         micrometres(step, axis.get("unit")) if letter in "ZYX" else None
         for letter, step, axis in zip(axes, steps, named, strict=True)
     )
-    return _stored(array, axes, spacing)
+    measured = [
+        axis for axis, step, size in zip(named, spacing, array.shape, strict=True) if step and size > 1
+    ]
+    unit = converted_unit(axis.get("unit") for axis in measured)
+    return replace(_stored(array, axes, spacing), millimetres=unit)
 
 
 def _stored(array: Any, axes: str, spacing: tuple[float | None, ...]) -> StoredArray:

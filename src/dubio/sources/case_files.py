@@ -42,7 +42,10 @@ class Convention:
     samples: int = 1
     #: Whether probabilities are in RAS while masks keep their own orientation; None if they may be.
     reoriented: bool | None = False
+    #: In a resolved case, by the classes that its bands hold.
     class_names: tuple[tuple[int, str], ...] = ()
+    #: As "#rrggbb".
+    class_colours: tuple[tuple[int, str], ...] = ()
     #: Whether only a class's name identifies it. Its number may be another in another run.
     named_classes: bool = False
     background: int | None = 0

@@ -42,7 +42,7 @@ class ReadOptions:
     images: str | None = _field(None, "DIR", "Raw images, as evidence and for the report.")
     background: int | None = _field(0, "N|none", "The background class.")
     ignore: int | None = _field(None, "N", "A label to leave out.")
-    spacing: tuple[float, ...] | None = _field(None, "Z,Y,X", "Voxel size, where the files have none.")
+    spacing: tuple[float, ...] | None = _field(None, "Z,Y,X", "Voxel size in mm, where the files have none.")
     dice: str = _field("macro", "macro|micro", "How Dice is averaged over classes.")
     measure: str = _field(
         "entropy", "NAME", "Per-pixel measure: entropy, expected_entropy, mutual_information, msp or margin."
