@@ -1,18 +1,25 @@
-"""A resolved case as whole arrays, for pictures."""
+"""A resolved case as arrays for pictures: the whole of it, or windows at full resolution."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from math import ceil, prod
 
 import numpy as np
 
+from dubio.cases.bands import Band
 from dubio.cases.grids import zoom_of
 from dubio.cases.memory import bands_of, is_giant
+from dubio.cases.oriented import Oriented
 from dubio.cases.resolved import ResolvedCase
 from dubio.errors import InputError
-from dubio.maps.blocks import Region
+from dubio.maps.blocks import Region, inside
 
 #: About how many pixels are kept of a giant map.
 STRIDED_PIXELS = 2**24
+#: The most pixels in a window, and in one of a giant, where it may have to wait for the next band.
+WINDOW_PIXELS, GIANTS_WINDOW_PIXELS = 2**24, 2**21
+#: A window reaches so many times the side of a square or cube of its object's size, and at least so far.
+_REACH, _LEAST_REACH = 5, 32
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,55 +40,167 @@ class CaseView:
     step: int
     #: The labels that the truth is compared with, if it lacks some organs.
     judged: np.ndarray | None = None
+    class_colours: dict[int, str] = field(default_factory=dict)
+    #: The numbers that the masks themselves hold, where those are not the classes.
+    objects: np.ndarray | None = None
+    true_objects: np.ndarray | None = None
+    #: Whether every predicted label but 0 has become 1, as in the truth.
+    is_binary: bool = False
+    #: For a truth that is finer than the prediction: how many times, along each axis.
+    zoom: tuple[float, ...] | None = None
+    #: For a window: the place of its first pixel in the whole grid.
+    origin: tuple[int, ...] = ()
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return next(layer.shape for layer in (self.uncertainty, self.labels) if layer is not None)
+
+    def label_of(self, label: int | None) -> int | None:
+        """What stands in `labels` for a class of the prediction."""
+        return 1 if self.is_binary and label else label
 
 
 def view_of(case: ResolvedCase) -> CaseView:
     """The case's arrays, on the grid of its truth if that is finer."""
     if case.truth_refusal:
         raise case.truth_refusal
-    truth = case.truth
-    shape = truth.shape if truth else case.shape
-    bands = truth.finer_bands if truth and truth.finer_bands else case.bands
+    truth, shape = case.truth, _grid(case)
     step = ceil((prod(shape) / STRIDED_PIXELS) ** (1 / len(shape))) if is_giant(shape) else 1
-    maps, labels, truths = [], [], []
-    for band in bands():
+    maps, masks = [], []
+    for band in _bands(case):
         if case.measure is not None:
             maps.append(_strided(band.values, band.region, step))
-        if band.classes is not None:
-            classes = truth.comparable(band.classes) if truth else band.classes
-            labels.append(_strided(classes, band.region, step))
-        if truth:
-            truths.append(_strided(truth.mask.read(band.region), band.region, step))
+        whole = _masks(case, band, band.region)
+        masks.append({name: _strided(mask, band.region, step) for name, mask in whole.items()})
     judged_bands = truth.judged_bands() if truth and truth.judged_bands else ()
     judged = [_strided(band.classes, band.region, step) for band in judged_bands if band.classes is not None]
-    return CaseView(
+    return replace(
+        _view(case, masks),
         uncertainty=_joined(maps) if maps else None,
-        labels=_joined(labels) if labels else None,
-        truth=_joined(truths) if truths else None,
-        image=_picture(case, shape, step),
-        spacing=case.spacing,
-        background=(truth or case).background,
-        ignore=(truth or case).ignore,
-        class_names=dict(case.convention.class_names),
+        image=_picture(_image(case), shape, step),
         step=step,
         judged=_joined(judged) if judged else None,
     )
 
 
-def _picture(case: ResolvedCase, shape: tuple[int, ...], step: int) -> np.ndarray | None:
-    """The image in colour if it has three or four channels of 8 or 16 bits; otherwise its first channel."""
+def windows_of(
+    case: ResolvedCase, objects: Sequence[tuple[Sequence[float], float]]
+) -> Iterator[tuple[int, CaseView]]:
+    """The masks and image around each object, given by its centre and size, with its place in `objects`.
+
+    It takes one pass. A window is given as soon as it is whole, so few are in memory at once.
+    """
+    waiting = {place: _window(case, centre, size) for place, (centre, size) in enumerate(objects)}
+    parts: dict[int, list[dict[str, np.ndarray]]] = {place: [] for place in waiting}
+    image = _image(case)
+    for band in _bands(case):
+        rows = band.region[0]
+        for place, window in list(waiting.items()):
+            shared = slice(max(window[0].start, rows.start), min(window[0].stop, rows.stop))
+            if shared.start >= shared.stop:
+                continue
+            masks = _masks(case, band, (shared, *window[1:]))
+            parts[place].append({name: mask.copy() for name, mask in masks.items()})
+            if shared.stop == window[0].stop:
+                del waiting[place]
+                picture = _picture_within(image, _grid(case), window)
+                origin = tuple(piece.start for piece in window)
+                yield place, replace(_view(case, parts.pop(place)), image=picture, origin=origin)
+        if not waiting:
+            return
+
+
+def _window(case: ResolvedCase, centre: Sequence[float], size: float) -> Region:
+    """A box that very likely holds the object, and is about as long in space along each axis."""
+    shape = _grid(case)
+    zoom = np.divide(shape, case.shape)
+    sides = np.array(case.spacing or [1.0] * len(shape)) / zoom
+    sides /= sides.min()
+    length = (size * zoom.prod() * sides.prod()) ** (1 / len(shape))
+    reach = np.maximum(_REACH * length, _LEAST_REACH) / sides
+    most = GIANTS_WINDOW_PIXELS if is_giant(shape) else WINDOW_PIXELS
+    while np.minimum(2 * reach + 1, shape).prod() > most:
+        reach *= 0.9
+    middle = np.clip((np.array(centre) + 0.5) * zoom, 0, np.subtract(shape, 1))
+    return tuple(
+        slice(max(0, int(at - far)), min(side, int(at + far) + 1))
+        for at, far, side in zip(middle, reach, shape, strict=True)
+    )
+
+
+def _grid(case: ResolvedCase) -> tuple[int, ...]:
+    return case.truth.shape if case.truth else case.shape
+
+
+def _bands(case: ResolvedCase) -> Iterator[Band]:
+    return case.truth.finer_bands() if case.truth and case.truth.finer_bands else case.bands()
+
+
+def _masks(case: ResolvedCase, band: Band, region: Region) -> dict[str, np.ndarray]:
+    """The masks that the case has in a region of a band, by their names in a view."""
+    truth, place, masks = case.truth, inside(region, band.region), {}
+    if band.classes is not None:
+        masks["labels"] = truth.comparable(band.classes[place]) if truth else band.classes[place]
+        if band.labels is not None and not np.may_share_memory(band.labels, band.classes):
+            masks["objects"] = band.labels[place]
+    if truth:
+        masks["truth"] = truth.mask.read(region)
+        if truth.mask.numbering.foreground == 1:
+            masks["true_objects"] = truth.mask.stored.read(region)
+    return masks
+
+
+def _view(case: ResolvedCase, parts: list[dict[str, np.ndarray]]) -> CaseView:
+    """A view of the masks alone, from their parts in each band."""
+    truth = case.truth
+    names = [name for name in parts[0] if all(name in part for part in parts)]
+    masks = {name: _joined([part[name] for part in parts]) for name in names}
+    return CaseView(
+        uncertainty=None,
+        labels=masks.get("labels"),
+        truth=masks.get("truth"),
+        image=None,
+        spacing=case.spacing,
+        background=(truth or case).background,
+        ignore=(truth or case).ignore,
+        class_names=dict(case.convention.class_names),
+        class_colours=dict(case.convention.class_colours),
+        step=1,
+        objects=masks.get("objects"),
+        true_objects=masks.get("true_objects"),
+        is_binary=bool(truth and truth.mask.numbering.for_both),
+        zoom=tuple(np.divide(truth.shape, case.shape).tolist()) if truth and truth.finer_bands else None,
+    )
+
+
+def _image(case: ResolvedCase) -> Oriented | None:
     try:
-        if (array := case.image()) is None or (zoom := zoom_of(array, shape)) is None:
-            return None
-        chunks = array.chunks
-        coloured = array.shape[0] in (3, 4) and array.stored.dtype.kind == "u"
-        channels = slice(0, 3 if coloured else 1)
-        parts = [
-            _strided(np.moveaxis(array.read((channels, *region)), 0, -1), region, step * zoom)
-            for region in bands_of(array.shape[1:], chunks and chunks[1:])
-        ]
+        return case.image()
     except InputError:
         return None  # the other pictures are worth having without it
+
+
+def _picture(image: Oriented | None, shape: tuple[int, ...], step: int) -> np.ndarray | None:
+    if image is None or (zoom := zoom_of(image, shape)) is None:
+        return None
+    chunks = image.chunks
+    return _pixels(image, bands_of(image.shape[1:], chunks and chunks[1:]), step * zoom)
+
+
+def _picture_within(image: Oriented | None, shape: tuple[int, ...], window: Region) -> np.ndarray | None:
+    if image is None or (zoom := zoom_of(image, shape)) is None:
+        return None
+    return _pixels(image, [tuple(slice(piece.start * zoom, piece.stop * zoom) for piece in window)], zoom)
+
+
+def _pixels(image: Oriented, regions: list[Region], step: int) -> np.ndarray | None:
+    """The image in colour if it has three or four channels of 8 or 16 bits; otherwise its first channel."""
+    coloured = image.shape[0] in (3, 4) and image.stored.dtype.kind == "u"
+    channels = slice(0, 3 if coloured else 1)
+    try:
+        parts = [_strided(np.moveaxis(image.read((channels, *each)), 0, -1), each, step) for each in regions]
+    except InputError:
+        return None
     return _joined(parts) if coloured else _joined(parts)[..., 0]
 
 

@@ -64,7 +64,7 @@ def _row(
     background = label == view.background
     return {
         "name": view.class_names.get(label, "background" if background else f"class {label}"),
-        "colour": None if background else class_colour(label),
+        "colour": None if background else class_colour(label, view.class_colours),
         "share": share,
         "mean": mean,
         "dice": dice.get(label),

@@ -2,6 +2,7 @@
 
 import base64
 import io
+from collections.abc import Mapping
 from functools import cache
 from typing import NamedTuple
 
@@ -17,6 +18,8 @@ CLASS_COLOURS = (
 #: A picture larger than either of these is stored as JPEG.
 LOSSLESS_PIXELS, LOSSLESS_BYTES = 256 * 256, 24_000
 FILL_OPACITY = 36
+#: Of the other outlines, in a picture that has a chosen class.
+FADED_OPACITY = 190
 #: The percentage of pixels at each end that may lie outside the grey scale.
 CLIPPED = 0.2
 
@@ -29,8 +32,8 @@ class Shown(NamedTuple):
     gain: float = 1
 
 
-def class_colour(label: int) -> str:
-    return CLASS_COLOURS[(label - 1) % len(CLASS_COLOURS)]
+def class_colour(label: int, given: Mapping[int, str] | None = None) -> str:
+    return (given or {}).get(label) or CLASS_COLOURS[(label - 1) % len(CLASS_COLOURS)]
 
 
 @cache
@@ -66,23 +69,59 @@ def heat_layer(values: np.ndarray, side: int) -> str:
     return _encode(picture)
 
 
-def outline_layer(labels: np.ndarray, hidden: list[int], side: int) -> str:
-    """Each region's inner border and a faint fill, drawn at about `side` pixels so that lines stay thin."""
+def outline_layer(
+    labels: np.ndarray,
+    hidden: list[int],
+    side: int,
+    *,
+    colours: Mapping[int, str] | None = None,
+    objects: np.ndarray | None = None,
+    chosen: int | None = None,
+    width: int | None = None,
+) -> str:
+    """Each region's inner border and a faint fill, drawn at about `side` pixels so that lines stay thin.
+
+    Numbered `objects` get a border each. The `chosen` class gets a white line around it, and others fade.
+    """
     longest = max(labels.shape)
     scale = side // longest or side / longest
     rows, columns = (_samples(length, scale) for length in labels.shape)
-    if scale < 1:  # so that the arithmetic below runs on whichever grid is smaller
-        labels, rows, columns = labels[np.ix_(rows, columns)], np.arange(len(rows)), np.arange(len(columns))
-    count = len(CLASS_COLOURS)
-    fills = np.where(np.isin(labels, hidden), 0, 1 + (labels.astype(np.int64) - 1) % count).astype(np.uint8)
-    labels, fills = (layer.take(columns, 1).take(rows, 0) for layer in (labels, fills))
-    border = _border(labels, max(1, round(scale * longest / 220))) & (fills > 0)
-    picture = Image.fromarray(fills + np.uint8(count) * border)
-    picture.putpalette(
-        [0, 0, 0] + 2 * [part for colour in CLASS_COLOURS for part in ImageColor.getrgb(colour)]
-    )
-    picture.info["transparency"] = bytes([0] + count * [FILL_OPACITY] + count * [255])
+    width = width or max(1, round(scale * longest / 220))
+
+    def resized(layer: np.ndarray) -> np.ndarray:
+        return layer.take(rows, 0).take(columns, 1)
+
+    # Classes are looked up on whichever grid is smaller.
+    smaller = resized(labels) if scale < 1 else labels
+    present = np.unique(smaller)
+    places = np.searchsorted(present, smaller).astype(np.int32)
+    places = places if scale < 1 else resized(places)
+    border = _border(places, width)
+    if objects is not None:
+        border |= _border(resized(objects), width)
+    # Each class has two rows in the table, for its fill and its border. The last row is white.
+    entries = 2 * places + border
+    if chosen is not None and chosen in present:
+        own = places == np.searchsorted(present, chosen)
+        entries[_border(own, width) & ~own] = 2 * len(present)
+    table = []
+    for label in present.tolist():
+        colour = ImageColor.getrgb(class_colour(label, colours))[:3]
+        fill, line = FILL_OPACITY, 255 if chosen in (None, label) else FADED_OPACITY
+        table += [(0, 0, 0, 0)] * 2 if label in hidden else [(*colour, fill), (*colour, line)]
+    picture = _painted(entries, np.array([*table, (255, 255, 255, 255)], np.uint8))
     return _address(_compress(picture, "png"), "png")
+
+
+def _painted(entries: np.ndarray, table: np.ndarray) -> Image.Image:
+    """A picture of rows of an RGBA table. It has a palette, which is smaller, if the colours are few."""
+    palette, places = np.unique(table, axis=0, return_inverse=True)
+    if len(palette) > 256:
+        return Image.fromarray(table[entries])
+    picture = Image.fromarray(places.ravel().astype(np.uint8)[entries])
+    picture.putpalette(palette[:, :3].tobytes())
+    picture.info["transparency"] = palette[:, 3].tobytes()
+    return picture
 
 
 def _border(labels: np.ndarray, width: int) -> np.ndarray:

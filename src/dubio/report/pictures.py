@@ -2,13 +2,24 @@
 
 import json
 import math
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from scipy import ndimage
 
 from dubio.report import layers
 from dubio.report.classes import class_figures
-from dubio.report.planes import Box, Plane, foreground_box, surroundings, telling_plane, uncertain_patch
+from dubio.report.focus import Focus, Structure, focus_on
+from dubio.report.planes import (
+    Box,
+    Plane,
+    foreground_box,
+    square_around,
+    surroundings,
+    telling_plane,
+    uncertain_patch,
+)
 
 if TYPE_CHECKING:
     from dubio.cases.view import CaseView
@@ -16,44 +27,101 @@ if TYPE_CHECKING:
 #: Longest sides to try, until a case's pictures fit their share of the page.
 SIDES = (640, 448, 320, 224, 128)
 PROFILE_BARS = 120
+#: The least side of a structure's close-up, in pixels.
+FEWEST_PIXELS = 40
 
 
-def picture_case(view: "CaseView", allowance: int) -> dict[str, Any]:
-    """The whole plane and a close-up of its most uncertain patch, in `allowance` bytes if possible.
+def picture_case(
+    view: "CaseView", allowance: int, *, labels: Sequence[int] | None = None, worst: Structure | None = None
+) -> dict[str, Any]:
+    """The whole plane and a close-up, in `allowance` bytes if possible.
 
-    With no map, the close-up is of the predicted foreground.
+    They show the `worst` structure, or else the most uncertain patch or, with no map, the foreground.
+    `labels` are those in the case's structure table, which then serves as the legend.
     """
-    plane = telling_plane(view)
-    patch = uncertain_patch(plane)
-    shape = plane.shape
-    hidden = [label for label in (view.background, view.ignore) if label is not None]
-    close_up = surroundings(patch, shape) if patch else foreground_box(plane, view)
-    boxes = (tuple(slice(0, length) for length in shape), close_up)
-    for side in SIDES:
-        frames = [_frame(plane, box, patch, hidden, side) for box in boxes]
-        if len(json.dumps(frames)) <= allowance:
-            break
-    return {
-        "frames": frames,
-        "place": _place(view, plane, patch),
+    focus = focus_on(view, worst) if worst else None
+    patch: Box | None
+    if worst and focus:
+        plane, patch, chosen = focus.plane, focus.mark, view.label_of(worst.label)
+        close_up, place = _close_up(focus), _place_of_structure(view, worst, focus)
+    else:
+        plane, chosen = telling_plane(view), None
+        patch = uncertain_patch(plane)
+        close_up = surroundings(patch, plane.shape) if patch else foreground_box(plane, view)
+        place = _place(view, plane, patch)
+    if view.step > 1:
+        figures = " and class figures" if labels is None else ""
+        place += f" This map is very large: pictures{figures} use one pixel in {view.step} an axis."
+    picture: dict[str, Any] = {
+        "place": place.strip(),
+        "structure": worst.name if worst and focus else None,
         "profile": _profile(plane),
-        "classes": class_figures(view),
+        "classes": class_figures(view) if labels is None else None,
+        "colours": {
+            label: layers.class_colour(view.label_of(label) or label, view.class_colours)
+            for label in labels or ()
+        },
     }
+    boxes = (tuple(slice(0, length) for length in plane.shape), close_up)
+    spots = [_spots(plane, box, labels or ()) for box in boxes]
+    for side in SIDES:
+        frames = [_frame(view, plane, box, patch, chosen, side) for box in boxes]
+        picture["frames"] = [frame | {"spots": each} for frame, each in zip(frames, spots, strict=True)]
+        if len(json.dumps(picture)) <= allowance:
+            break
+    return picture
 
 
-def _frame(whole: Plane, box: Box, patch: Box | None, hidden: list[int], side: int) -> dict[str, Any]:
+def _close_up(focus: Focus) -> Box:
+    """A square around the mark and its context, with a margin."""
+    held = tuple(
+        slice(min(mark.start, context.start), max(mark.stop, context.stop))
+        for mark, context in zip(focus.mark, focus.context or focus.mark, strict=True)
+    )
+    longest = max(part.stop - part.start for part in held)
+    side = longest * 5 // 4 if focus.context else longest * 2
+    return square_around(held, max(side, FEWEST_PIXELS, max(focus.plane.shape) // 8), focus.plane.shape)
+
+
+def _frame(
+    view: "CaseView", whole: Plane, box: Box, patch: Box | None, chosen: int | None, side: int
+) -> dict[str, Any]:
     """The layers of one picture: the part `box` of a plane, with the place of the patch in it."""
     plane = whole.crop(box)
     height, width = plane.shape
+    hidden = [label for label in (view.background, view.ignore) if label is not None]
     shown = layers.Shown() if plane.image is None else layers.image_layer(plane.image, side)
+
+    def outline(labels: np.ndarray | None, objects: np.ndarray | None) -> str | None:
+        if labels is None:
+            return None
+        return layers.outline_layer(
+            labels, hidden, side, colours=view.class_colours, objects=objects, chosen=chosen
+        )
+
     return {
         "aspect": width / (height * plane.stretch),
         "coarse": max(height, width) <= 256,
         "patch": _patch_within(box, patch) if patch else None,
         **shown._asdict(),
-        "outline": None if plane.labels is None else layers.outline_layer(plane.labels, hidden, side),
-        "truth": None if plane.truth is None else layers.outline_layer(plane.truth, hidden, side),
+        "outline": outline(plane.labels, plane.objects),
+        "truth": outline(plane.truth, plane.true_objects),
         "heat": None if plane.uncertainty is None else layers.heat_layer(plane.uncertainty, side),
+    }
+
+
+def _spots(plane: Plane, box: Box, labels: Sequence[int]) -> dict[int, list[float]]:
+    """Where each of several structures lies in a picture. Colours repeat, so the legend points at them."""
+    if plane.labels is None or len(labels) < 2:
+        return {}
+    part = plane.labels[box]
+    wanted = np.sort(labels)
+    numbered = np.where(np.isin(part, wanted), np.searchsorted(wanted, part) + 1, 0)
+    everything = tuple(slice(0, length) for length in part.shape)
+    return {
+        label: [round(share, 3) for share in _patch_within(everything, found).values()]
+        for label, found in zip(wanted.tolist(), ndimage.find_objects(numbered, len(wanted)), strict=True)
+        if found
     }
 
 
@@ -69,24 +137,32 @@ def _patch_within(box: Box, patch: Box) -> dict[str, float]:
 
 
 def _place(view: "CaseView", plane: Plane, patch: Box | None) -> str:
-    """Where the patch lies, in the indices of the full map, so that it can be found in a viewer."""
-    step = view.step
-    across = "zyx"[plane.axis or 0]
     sentences = []
     if plane.axis is not None:
         most = "uncertainty" if patch else "predicted foreground"
-        sentences.append(f"Slice {across} = {plane.index * step} holds the most {most}.")
+        sentences.append(f"Slice {_slice(view, plane)} holds the most {most}.")
     if patch:
-        spans = [
-            f"{name} {part.start * step}–{(part.stop - 1) * step}"
-            for name, part in zip("zyx".replace(across, ""), patch, strict=True)
-        ]
-        sentences.append(f"The box marks the most uncertain patch: {', '.join(spans)}.")
-    if step > 1:
-        sentences.append(
-            f"This map is very large: pictures and class figures use one pixel in {step} an axis."
-        )
+        sentences.append(f"The box marks the most uncertain patch: {_spans(view, plane, patch)}.")
     return " ".join(sentences)
+
+
+def _place_of_structure(view: "CaseView", structure: Structure, focus: Focus) -> str:
+    """The words that follow the structure's name."""
+    state = "is outlined in white" if structure.size else "is not predicted"
+    within = "" if focus.plane.axis is None else f"slice {_slice(view, focus.plane)}, "
+    return f"{state}. The box marks {focus.marks}: {within}{_spans(view, focus.plane, focus.mark)}."
+
+
+def _slice(view: "CaseView", plane: Plane) -> str:
+    return f"{'zyx'[plane.axis or 0]} = {plane.index * view.step}"
+
+
+def _spans(view: "CaseView", plane: Plane, box: Box) -> str:
+    """Where a box lies, in the indices of the full map, so that it can be found in a viewer."""
+    axes = "zyx".replace("zyx"[plane.axis or 0], "")
+    ends = [(part.start * view.step, (part.stop - 1) * view.step) for part in box]
+    spans = [f"{first}–{last}" if last > first else str(first) for first, last in ends]
+    return ", ".join(f"{name} {span}" for name, span in zip(axes, spans, strict=True))
 
 
 def _profile(plane: Plane) -> dict[str, Any] | None:

@@ -16,6 +16,7 @@ Box = tuple[slice, ...]
 COARSER = 1.2
 #: The sides of the `plm` scores' patches.
 PATCH_SIDES = (10, 20, 50)
+_LAYERS = ("uncertainty", "labels", "truth", "image", "objects", "true_objects")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -26,6 +27,8 @@ class Plane:
     labels: np.ndarray | None
     truth: np.ndarray | None
     image: np.ndarray | None
+    objects: np.ndarray | None
+    true_objects: np.ndarray | None
     #: A pixel's height over its width.
     stretch: float = 1.0
     #: For a volume: the axis that was cut, the slice shown, and every slice's summed uncertainty, if any.
@@ -35,51 +38,76 @@ class Plane:
 
     @property
     def shape(self) -> tuple[int, ...]:
-        return _grid_of(self.uncertainty, self.labels)
+        return next(layer.shape for layer in (self.uncertainty, self.labels) if layer is not None)
 
     def crop(self, box: Box) -> "Plane":
-        layers = {name: getattr(self, name) for name in ("uncertainty", "labels", "truth", "image")}
+        layers = {name: getattr(self, name) for name in _LAYERS}
         return replace(self, **{name: layer[box] for name, layer in layers.items() if layer is not None})
 
+    def cut(self, layer: np.ndarray) -> np.ndarray:
+        """This plane of an array on the case's grid."""
+        return layer if self.axis is None else layer.take(self.index, self.axis)
 
-def _grid_of(*layers: np.ndarray | None) -> tuple[int, ...]:
-    return next(layer.shape for layer in layers if layer is not None)
+
+def cut_axis(view: "CaseView") -> int | None:
+    """The axis across which a volume is usually looked at. None in 2-D."""
+    if len(view.shape) == 2:
+        return None
+    spacing = view.spacing or (1.0,)
+    return int(np.argmax(spacing)) if max(spacing) > COARSER * min(spacing) else 0
+
+
+def plane_at(view: "CaseView", axis: int | None, index: int) -> Plane:
+    """One slice of a volume or, with no axis, the case itself."""
+    layers = {name: getattr(view, name) for name in _LAYERS}
+    layers["uncertainty"] = _judged_uncertainty(view)
+    spacing = list(view.spacing or [1.0] * len(view.shape))
+    if axis is None:
+        return Plane(**layers, stretch=spacing[-2] / spacing[-1])
+    del spacing[axis]
+    return Plane(
+        **{name: None if layer is None else layer.take(index, axis) for name, layer in layers.items()},
+        stretch=spacing[0] / spacing[1],
+        axis=axis,
+        index=index,
+        profile=None if view.uncertainty is None else section_sums(layers["uncertainty"], axis),
+    )
 
 
 def telling_plane(view: "CaseView") -> Plane:
     """The case itself in 2-D; in 3-D, the slice with the most uncertainty or, with no map, foreground."""
-    values = view.uncertainty
-    dimensions = len(_grid_of(values, view.labels))
-    if values is not None and view.labels is not None and view.ignore is not None:
-        values = np.where(view.labels == view.ignore, np.float32(0), values)
-    spacing = list(view.spacing or [1.0] * dimensions)
-    if dimensions == 2:
-        stretch = spacing[-2] / spacing[-1]
-        return Plane(
-            uncertainty=values, labels=view.labels, truth=view.truth, image=view.image, stretch=stretch
-        )
+    if (axis := cut_axis(view)) is None:
+        return plane_at(view, None, 0)
+    values = _judged_uncertainty(view)
+    return plane_at(view, axis, fullest(foreground(view.labels, view) if values is None else values, axis))
 
-    axis = int(np.argmax(spacing)) if max(spacing) > COARSER * min(spacing) else 0
-    weights = foreground(view.labels, view) if values is None else values
-    profile = weights.sum(axis=tuple(other for other in range(3) if other != axis), dtype=np.float64)
-    # Of equal slices take the middle one, where a volume with no uncertainty has most to show.
-    best = np.flatnonzero(profile == profile.max())
-    index = int(best[len(best) // 2])
-    del spacing[axis]
 
-    def cut(layer: np.ndarray | None) -> np.ndarray | None:
-        return None if layer is None else layer.take(index, axis)
+def _judged_uncertainty(view: "CaseView") -> np.ndarray | None:
+    if view.uncertainty is None or view.labels is None or view.ignore is None:
+        return view.uncertainty
+    return np.where(view.labels == view.ignore, np.float32(0), view.uncertainty)
 
-    return Plane(
-        uncertainty=cut(values),
-        labels=cut(view.labels),
-        truth=cut(view.truth),
-        image=cut(view.image),
-        stretch=spacing[0] / spacing[1],
-        axis=axis,
-        index=index,
-        profile=None if values is None else profile,
-    )
+
+def section_sums(weights: np.ndarray, axis: int, where: np.ndarray | bool = True) -> np.ndarray:
+    """The sum in each slice across an axis."""
+    others = tuple(other for other in range(weights.ndim) if other != axis)
+    return weights.sum(axis=others, dtype=np.float64, where=where)
+
+
+def fullest(weights: np.ndarray, axis: int | None, where: np.ndarray | bool = True) -> int:
+    """The slice with the highest sum. Of equal ones the middle, which is likely to have most to show."""
+    if axis is None:
+        return 0
+    sums = section_sums(weights, axis, where)
+    best = np.flatnonzero(sums == sums.max())
+    return int(best[len(best) // 2])
+
+
+def bounds(mask: np.ndarray) -> Box:
+    """The smallest box around a mask that is not empty."""
+    axes = range(mask.ndim)
+    filled = [np.flatnonzero(mask.any(axis=tuple(a for a in axes if a != axis))) for axis in axes]
+    return tuple(slice(int(places[0]), int(places[-1]) + 1) for places in filled)
 
 
 def foreground(labels: np.ndarray | None, view: "CaseView") -> np.ndarray:
@@ -100,21 +128,28 @@ def foreground_box(plane: Plane, view: "CaseView") -> Box:
     return tuple(box)
 
 
+def patch_side(plane: Plane) -> int:
+    """The largest `plm` side that is small beside the plane."""
+    return max((side for side in PATCH_SIDES if 5 * side <= max(plane.shape)), default=PATCH_SIDES[0])
+
+
 def uncertain_patch(plane: Plane) -> Box | None:
-    """The square with the highest mean, of the largest `plm` side that is small beside the plane."""
+    """The square with the highest mean."""
     if plane.uncertainty is None:
         return None
-    longest = max(plane.uncertainty.shape)
-    side = max((side for side in PATCH_SIDES if 5 * side <= longest), default=PATCH_SIDES[0])
-    return worst_patch(np.ascontiguousarray(plane.uncertainty), side)
+    return worst_patch(np.ascontiguousarray(plane.uncertainty), patch_side(plane))
 
 
 def surroundings(patch: Box, shape: tuple[int, ...]) -> Box:
-    """A square of a few patch sides around the patch, moved to lie inside the plane."""
+    """A square of a few patch sides around the patch."""
     side = max(part.stop - part.start for part in patch)
-    wanted = max(5 * side // 2, min(max(shape) // 4, 8 * side))
+    return square_around(patch, max(5 * side // 2, min(max(shape) // 4, 8 * side)), shape)
+
+
+def square_around(middle: Box, side: int, shape: tuple[int, ...]) -> Box:
+    """A square with the centre of `middle`, moved and cut to lie inside the plane."""
     box = []
-    for part, length in zip(patch, shape, strict=True):
-        start = max(0, min((part.start + part.stop - wanted) // 2, length - wanted))
-        box.append(slice(start, min(start + wanted, length)))
+    for part, length in zip(middle, shape, strict=True):
+        start = max(0, min((part.start + part.stop - side) // 2, length - side))
+        box.append(slice(start, min(start + side, length)))
     return tuple(box)

@@ -1,6 +1,5 @@
 """The review report: gathers what its script needs, within a fixed size."""
 
-import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import accumulate, takewhile
@@ -12,15 +11,18 @@ import pandas as pd
 
 from dubio.report.layers import heat_colours
 from dubio.report.marks import mark_keys, mask_digests, version_1_keys
+from dubio.report.packing import coded, first_that_fit, rounded, shortened, size_in_page, whole
 from dubio.report.page import render
+from dubio.report.structures import structure_data
 from dubio.table.columns import KIND_P_VALUES, RANGE, SETTINGS, title
 from dubio.table.evidence import kind_of
 from dubio.table.score_columns import score_columns
 
 #: With the gallery's share this keeps the page under 25 MB. Past it the last cases are left out.
 LIST_BYTES = 11_000_000
+#: The structures have what the cases leave of that, and at least this part.
+STRUCTURES_SHARE = 0.25
 MOST_ROWS = 100_000
-LONGEST_TEXT = 1000
 #: For the names and reasons of suspect reference cases.
 SUSPECT_BYTES = 300_000
 
@@ -40,6 +42,9 @@ FIGURES = {
     "expected_dice_low": "Lowest expected Dice",
     "expected_dice_high": "Highest expected Dice",
     "dice": "Dice",
+    "truth_doubt": "Truth doubt",
+    "object_f1": "Object F1",
+    "objects": "Objects",
     **{column: f"{kind} p-value" for column, kind in KIND_TITLES.items()},
 }
 
@@ -106,15 +111,20 @@ def review_page(
     ranges = ranges.loc[[name for name in ranges.index if name in table and kind_of(name) == "map"]]
     scores = list(dict.fromkeys([*ranges.index, *scores]))
     figures = [name for name in FIGURES if name in table and table[name].notna().any()]
-    listed = min(len(table), MOST_ROWS)
-    while (size := _size(cases := _cases(table.head(listed), [*figures, *scores]))) > LIST_BYTES:
-        listed = int(listed * min(0.95, LIST_BYTES / size))
+    room = LIST_BYTES if structures is None else int((1 - STRUCTURES_SHARE) * LIST_BYTES)
+    cases, listed = first_that_fit(
+        lambda count: _cases(table.head(count), [*figures, *scores]), min(len(table), MOST_ROWS), room
+    )
+    by_structure = None
+    if structures is not None and len(structures):
+        pictured = [name for name, picture in gallery.pictures.items() if "frames" in picture]
+        by_structure = structure_data(structures, cases["name"], pictured, LIST_BYTES - size_in_page(cases))
     data = {
         "cases": cases,
         "figures": {name: FIGURES[name] for name in figures},
         "kinds": list(KIND_TITLES.items()),
         "scores": [
-            {"name": name, "title": title(str(name)), **dict(zip(row.index, _rounded(row), strict=True))}
+            {"name": name, "title": title(str(name)), **dict(zip(row.index, rounded(row), strict=True))}
             for name, row in ranges.iterrows()
         ],
         "against": "batch" if reference_range is None else "reference",
@@ -122,11 +132,14 @@ def review_page(
         "pictures": list(gallery.pictures.items()),
         "whyNoPicture": gallery.why_absent,
         "suspects": _suspects(suspects) if suspects else [],
+        "structures": by_structure,
+        "objects": objects.tiles if objects else [],
     }
     return render(
         "review.html",
         verdict=verdict,
         suspects=suspects,
+        objects=objects if objects and objects.tiles else None,
         data=data,
         unlisted=len(table) - listed,
         facts={**origins, **_settings(table)},
@@ -136,8 +149,8 @@ def review_page(
 
 def _suspects(suspects: Suspects) -> list[dict[str, Any]]:
     """Each one's name, reason and pictures, for as many as fit."""
-    named = [(name, reason[:LONGEST_TEXT]) for name, reason in suspects.reasons.items()]
-    fitting = sum(size <= SUSPECT_BYTES for size in accumulate(map(_size, named)))
+    named = [(name, shortened(reason)) for name, reason in suspects.reasons.items()]
+    fitting = sum(size <= SUSPECT_BYTES for size in accumulate(map(size_in_page, named)))
     pictures = suspects.gallery.pictures
     return [
         {"name": name, "reason": reason, "picture": pictures.get(name)} for name, reason in named[:fitting]
@@ -153,7 +166,9 @@ def _ranges_in(scores: pd.DataFrame) -> pd.DataFrame:
 
 def _cases(table: pd.DataFrame, numbers: list[str]) -> dict[str, Any]:
     """The table by column, with each repeated sentence stored once."""
-    texts = {name: _coded(table[name]) for name in ("reason", "note", "group", "source") if name in table}
+    texts = {name: coded(table[name]) for name in ("reason", "note", "group", "source") if name in table}
+    if "worst_structure" in table:
+        texts["worst_structure"] = coded(table["worst_structure"], shorten=False)
     if "source" in texts:
         texts["source"]["distinct"] = _differing_parts(texts["source"]["distinct"])
     return {
@@ -163,22 +178,9 @@ def _cases(table: pd.DataFrame, numbers: list[str]) -> dict[str, Any]:
         "earlierKeys": version_1_keys(table),
         "invalid": (table["status"] != "ok").astype(int).tolist(),
         "flagged": table["flagged"].astype(int).tolist(),
-        "numbers": {name: _rounded(table[name]) for name in numbers},
+        "numbers": {name: (whole if name == "objects" else rounded)(table[name]) for name in numbers},
         "texts": texts,
     }
-
-
-def _rounded(values: pd.Series) -> list[float | None]:
-    """Four significant digits, and None for what is no finite number."""
-    numbers = pd.to_numeric(values, errors="coerce").to_numpy(float, na_value=np.nan)
-    finite = np.isfinite(numbers).tolist()
-    return [float(f"{x:.4g}") if ok else None for x, ok in zip(numbers.tolist(), finite, strict=True)]
-
-
-def _coded(texts: pd.Series) -> dict[str, list[Any]]:
-    """The distinct texts, and each row's place among them."""
-    codes, distinct = pd.factorize(texts.astype("string").fillna("").str.slice(0, LONGEST_TEXT))
-    return {"codes": codes.tolist(), "distinct": distinct.tolist()}
 
 
 def _differing_parts(sources: list[str]) -> list[str]:
@@ -186,12 +188,6 @@ def _differing_parts(sources: list[str]) -> list[str]:
     parts = [PurePath(source).parts for source in sources]
     shared = sum(1 for _ in takewhile(lambda level: len(set(level)) == 1, zip(*parts, strict=False)))
     return ["/".join(path[shared:]) for path in parts]
-
-
-def _size(value: Any) -> int:
-    """Bytes in the page, where each character that could end a script is written as six."""
-    text = json.dumps(value, separators=(",", ":"))
-    return len(text) + 5 * sum(map(text.count, "<>&'"))
 
 
 def _settings(table: pd.DataFrame) -> dict[str, str]:

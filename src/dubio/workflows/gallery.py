@@ -1,30 +1,35 @@
-"""Reads the top cases and the suspect reference cases again, and pictures them within the page's room."""
+"""Reads the top cases, the suspects and the worst objects again, and pictures them within the page's room."""
 
-import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from itertools import accumulate
 from typing import Any
 
 import pandas as pd
 
 from dubio.cases.memory import memory_needed
 from dubio.cases.resolve import resolve
-from dubio.cases.view import view_of
+from dubio.cases.view import view_of, windows_of
 from dubio.errors import warn, wording
 from dubio.messages import as_unicode, option
 from dubio.monitor.fitting import FittedMonitor, suspects_sentence
 from dubio.monitor.joint import JointMonitor
 from dubio.progress import log, progress
+from dubio.report.objects import close_up, tile_words
+from dubio.report.packing import size_in_page
 from dubio.report.pictures import picture_case
 from dubio.report.review import Gallery, ObjectSheet, Suspects
+from dubio.report.structures import centre_of, worst_structures
 from dubio.run.resources import MemoryBudget, usable_memory
 from dubio.sources.case_files import CaseFiles
 from dubio.sources.options import ReadOptions
 
 PICTURE_BYTES = 13_000_000
-#: The suspects' pictures take no more than this part of that.
-_SUSPECTS_SHARE = 0.2
+#: The suspects' pictures take no more than this part of that, and so do the objects'.
+_SHARE = 0.2
 MOST_SUSPECTS = 20
+MOST_OBJECTS = 60
 
 _NO_PICTURES = "This report was made without pictures."
 
@@ -39,16 +44,16 @@ def picture_cases(
     structures: pd.DataFrame | None = None,
     objects: ObjectSheet | None = None,
 ) -> Gallery:
-    """Picture the first `most` cases, in the room that the suspects `beside` them have left.
+    """Picture the first `most` cases, in the room that the suspects `beside` them and `objects` have left.
 
-    One that fails is reported on the page, and the review goes on.
+    With `structures`, each shows its worst. One that fails is reported on the page, and the review goes on.
     """
     if not cases:
         return Gallery({}, "A score table holds no pictures. Review the predictions themselves to see them.")
     if not most:
         return Gallery({}, _NO_PICTURES)
-    taken = len(json.dumps(beside.gallery.pictures)) if beside else 0
-    pictures = _within_room(cases[:most], options, threads, PICTURE_BYTES - taken, "the top cases")
+    room = PICTURE_BYTES - size_in_page([beside and beside.gallery.pictures, objects and objects.tiles])
+    pictures = _within_room(cases[:most], options, threads, room, "the top cases", structures)
     if len(pictures) < len(cases[:most]):
         why = f"The report has room for pictures of the first {len(pictures):,} cases only."
         log.info(why)
@@ -73,7 +78,7 @@ def picture_suspects(
         return None
     cases = [files[name] for name in monitor.suspects if name in files]
     chosen = cases[: min(most, MOST_SUSPECTS)]
-    room = int(_SUSPECTS_SHARE * PICTURE_BYTES)
+    room = int(_SHARE * PICTURE_BYTES)
     pictures = _within_room(chosen, options, threads, room, "the suspect reference cases") if chosen else {}
     if cases and not most:
         why = _NO_PICTURES
@@ -89,41 +94,104 @@ def picture_suspects(
 def picture_objects(
     objects: pd.DataFrame, files: Mapping[str, CaseFiles], options: ReadOptions, *, most: int, threads: int
 ) -> ObjectSheet:
-    """The first rows of an object table, each with a close-up unless `most` is 0."""
-    return ObjectSheet([], len(objects))
+    """The first rows of an object table, with close-ups of up to `most` whose cases have `files`."""
+    rows = objects.head(MOST_OBJECTS).to_dict("records")
+    room = int(_SHARE * PICTURE_BYTES)
+    places: dict[str, list[int]] = {}
+    for place, row in enumerate(rows[:most]):
+        if row["case"] in files:
+            places.setdefault(row["case"], []).append(place)
+
+    def close_ups(case: CaseFiles) -> dict[str, Any]:
+        own = [rows[place] for place in places[case.name]]
+        with resolve(case, options) as resolved:
+            windows = windows_of(resolved, [(centre_of(row) or (), row["size"]) for row in own])
+            allowance = int(0.9 * room / len(rows))
+            frames = {index: close_up(window, own[index], allowance) for index, window in windows}
+        return {"frames": [frames[index] for index in range(len(own))]}
+
+    tiles = [tile_words(row) for row in rows]
+    with _drawing([files[name] for name in places], close_ups, options, threads, "the worst objects") as made:
+        for name, drawn in made:
+            for place, frame in zip(places[name], drawn.get("frames", ()), strict=False):
+                tiles[place]["frame"] = frame
+    fitting = sum(size <= room for size in accumulate(map(size_in_page, tiles)))
+    if not most:
+        why = _NO_PICTURES
+    elif most < len(rows):
+        why = f"Raise {option('pictures').command_line} to see more close-ups."
+    else:
+        why = "Some close-ups could not be made."
+    return ObjectSheet(tiles[:fitting], len(objects), why)
 
 
 def _within_room(
-    cases: Sequence[CaseFiles], options: ReadOptions, threads: int, room: int, called: str
+    cases: Sequence[CaseFiles],
+    options: ReadOptions,
+    threads: int,
+    room: int,
+    called: str,
+    structures: pd.DataFrame | None = None,
 ) -> dict[str, dict[str, Any]]:
     """The pictures of as many of the first cases as fit in `room` bytes."""
-    memory, allowance = MemoryBudget(usable_memory()), room // len(cases)
+    allowance, names = room // len(cases), [case.name for case in cases]
+    worst, labels = {}, {}
+    if structures is not None and len(structures):
+        rows = structures[structures["case"].isin(names)]
+        worst = worst_structures(rows)
+        labels = {name: each.dropna().astype(int).tolist() for name, each in rows.groupby("case")["label"]}
 
     def picture(case: CaseFiles) -> dict[str, Any]:
+        with resolve(case, options) as resolved:
+            view = view_of(resolved)
+        no_image = _why_no_image(case, options) if view.image is None else ""
+        made = picture_case(view, allowance, labels=labels.get(case.name), worst=worst.get(case.name))
+        return made | {"noImage": no_image}
+
+    pictures = {}
+    with _drawing(cases, picture, options, threads, called) as made:
+        for name, drawn in made:
+            room -= size_in_page([name, drawn])
+            if room < 0:
+                break
+            pictures[name] = drawn
+    return pictures
+
+
+@contextmanager
+def _drawing(
+    cases: Sequence[CaseFiles],
+    draw: Callable[[CaseFiles], dict[str, Any]],
+    options: ReadOptions,
+    threads: int,
+    called: str,
+) -> Iterator[Iterator[tuple[str, dict[str, Any]]]]:
+    """Each case's name, in order, with what `draw` makes of it or an `error`. Leaving stops the rest."""
+    memory = MemoryBudget(usable_memory())
+    failed: list[str] = []
+
+    def attempt(case: CaseFiles) -> dict[str, Any]:
         try:
             with memory.holding(memory_needed(case, options)):
-                with resolve(case, options) as resolved:
-                    view = view_of(resolved)
-                no_image = _why_no_image(case, options) if view.image is None else ""
-                return picture_case(view, allowance) | {"noImage": no_image}
+                return draw(case)
         except Exception as error:  # whatever went wrong, hours of scoring matter more than one picture
             return {"error": wording(error).command_line[:1000] or type(error).__name__}
 
-    pictures = {}
+    def results(advance: Callable[[int], None]) -> Iterator[tuple[str, dict[str, Any]]]:
+        for case, made in zip(cases, pool.map(attempt, cases), strict=True):
+            if "error" in made:
+                failed.append(made["error"])
+            yield case.name, made
+            advance(1)
+
     pool = ThreadPoolExecutor(threads, thread_name_prefix="dubio")
     try:
         with progress(f"Drawing {called}", len(cases)) as advance:
-            for case, made in zip(cases, pool.map(picture, cases), strict=True):
-                room -= len(json.dumps([case.name, made]))
-                if room < 0:
-                    break
-                pictures[case.name] = made
-                advance(1)
+            yield results(advance)
     finally:
         pool.shutdown(cancel_futures=True)
-    if failed := [made["error"] for made in pictures.values() if "error" in made]:
+    if failed:
         warn(f"No pictures for {len(failed)} of {called}; their scores stand. {failed[0]}")
-    return pictures
 
 
 def _why_no_image(case: CaseFiles, options: ReadOptions) -> str:

@@ -9,15 +9,16 @@ const kinds = new Map(data.kinds);
 
 const numberOf = (column, index) => cases.numbers[column]?.[index] ?? null;
 
-function textOf(column, index) {
-  const coded = cases.texts[column];
-  return coded ? coded.distinct[coded.codes[index]] : "";
-}
+const decoded = (coded, row) => (coded ? coded.distinct[coded.codes[row]] : "");
+const textOf = (column, index) => decoded(cases.texts[column], index);
 
 function badgeOf(index) {
   if (cases.invalid[index]) return element("span", { class: "badge invalid" }, "invalid");
   return cases.flagged[index] ? element("span", { class: "badge flagged" }, "flagged") : null;
 }
 
-// An invalid case's reason begins with a file name, whose spelling must stay.
-const reasonOf = (index) => (cases.invalid[index] ? textOf("reason", index) : sentence(textOf("reason", index)));
+// A reason may begin with the name of a structure or, in an invalid case, of a file. Their spelling must stay.
+function reasonOf(index) {
+  const [reason, worst] = [textOf("reason", index), textOf("worst_structure", index)];
+  return cases.invalid[index] || (worst && reason.startsWith(worst)) ? reason : sentence(reason);
+}

@@ -35,6 +35,7 @@ const COMMANDS = {
   t: () => toggle("truth"),
   b: () => toggle("brighten"),
   e: () => toggle("enlarge"),
+  o: () => objects.open(),
   "/": () => byId("search").select(),
   "?": () => byId("guide").showModal(),
 };
@@ -56,7 +57,7 @@ function onKey(event) {
 function fillMenus() {
   const absent = { Flagged: !data.canFlag, "Not flagged": !data.canFlag, Invalid: !cases.invalid.includes(1) };
   fill(byId("filter"), ...Object.keys(FILTERS).map((name) => !absent[name] && element("option", {}, name)));
-  const figures = ["dice", "expected_dice", "novelty", ...kinds.keys()];
+  const figures = ["dice", "expected_dice", "truth_doubt", "object_f1", "objects", "novelty", ...kinds.keys()];
   const extras = [
     ...figures.filter((name) => data.figures[name]).map((name) => [name, data.figures[name]]),
     ...data.scores.map((score) => [score.name, score.name]),
@@ -85,6 +86,7 @@ byId("help").onclick = COMMANDS["?"];
 byId("search").oninput = () => list.narrow();
 byId("scroller").onscroll = () => list.draw();
 addEventListener("resize", () => {
+  list.drawnLines.clear();
   list.layOut();
   list.draw();
 });
@@ -95,6 +97,8 @@ addEventListener("storage", () => {
   list.narrow();
 });
 
+structures.connect();
+objects.connect();
 suspects.connect();
 marks.load();
 fillMenus();

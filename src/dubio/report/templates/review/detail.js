@@ -11,6 +11,8 @@ function showCase(index) {
   for (const mark of ["accepted", "rejected"]) byId(mark).setAttribute("aria-pressed", marks.of(index) === mark);
   showFigures(index);
   showPictures(index);
+  structures.show(index);
+  objects.showOwn(index);
   showScores(index);
   showClasses(pictures.get(cases.name[index])?.classes);
 }
@@ -51,6 +53,9 @@ function showFigures(index) {
     ["p-value", shown("p_value")],
     ["Expected Dice", expected],
     ["Dice against truth", shown("dice")],
+    ["Truth doubt", shown("truth_doubt")],
+    ["Object F1", shown("object_f1")],
+    ["Objects", numberOf("objects", index) !== null && count(numberOf("objects", index))],
     ["Group", textOf("group", index)],
     ["Source", textOf("source", index)],
     ["Note", valid && textOf("note", index)],

@@ -32,9 +32,9 @@ const numberColumn = (id, name, label) => ({
   id,
   label,
   kind: `number ${id}`,
-  descending: !["p_value", "dice", "expected_dice", ...kinds.keys()].includes(name),
+  descending: !["p_value", "dice", "expected_dice", "object_f1", ...kinds.keys()].includes(name),
   value: (index) => numberOf(name, index),
-  cell: (index) => figure(numberOf(name, index)),
+  cell: (index) => (name === "objects" ? (numberOf(name, index)?.toLocaleString("en") ?? "–") : figure(numberOf(name, index))),
 });
 
 function nameCell(index) {
@@ -66,6 +66,18 @@ const reasonLetterWidth = (() => {
   return (1.1 * context.measureText(sample).width) / sample.length;
 })();
 
+// What a row says under its figures. A long reason loses whole clauses, so that no structure's name is cut.
+function whyOf(index, mostLetters) {
+  let why = reasonOf(index);
+  if (cases.invalid[index]) return why.length > mostLetters ? `${why.slice(0, mostLetters)} …` : why;
+  if (why.length > mostLetters) {
+    const end = Math.max(why.lastIndexOf("; ", mostLetters), why.indexOf("; "));
+    if (end > 0) why = `${why.slice(0, end)}; …`;
+  }
+  const worst = structures.worstIn(index);
+  return !worst || why.includes(worst) || why.includes(sentence(worst)) ? why : `${why} (worst: ${worst})`;
+}
+
 function tableColumns() {
   const extra = byId("extra").value;
   return [
@@ -88,6 +100,8 @@ const list = {
   tops: [0],
   lettersInLine: 80,
   width: 0,
+  // By case, the lines of reasons that took more than was estimated, until the window changes its size.
+  drawnLines: new Map(),
   searchable: null,
   selected: 0,
 
@@ -124,15 +138,27 @@ const list = {
     const fold = (text) => text.normalize("NFC").toLowerCase();
     const words = fold(byId("search").value).split(/\s+/).filter(Boolean);
     if (words.length) {
-      const texts = (index) => ["reason", "note", "group", "source"].map((column) => textOf(column, index));
-      this.searchable ??= everyCase.map((index) => fold([cases.name[index], ...texts(index)].join(" ")));
+      const texts = (index) => ["reason", "worst_structure", "note", "group", "source"].map((column) => textOf(column, index));
+      this.searchable ??= everyCase.map((index) => fold([cases.name[index], ...texts(index), ...structures.flaggedIn(index)].join(" ")));
     }
-    const passes = FILTERS[byId("filter").value];
+    const filter = FILTERS[byId("filter").value];
+    const passes = (index) => filter(index) && structures.passes(index);
     this.shown = this.sorted.filter((index) => passes(index) && words.every((word) => this.searchable[index].includes(word)));
     this.layOut();
     byId("table").setAttribute("aria-rowcount", this.shown.length + 1);
     byId("shown").textContent = `Showing ${count(this.shown.length)} of ${count(everyCase.length)}`;
     this.moveTo(this.position());
+  },
+
+  // Select a case, and drop whatever hides it.
+  reveal(index) {
+    if (!this.shown.includes(index)) {
+      byId("search").value = "";
+      byId("filter").value = "All";
+      structures.choose(null);
+    }
+    this.selected = index;
+    this.narrow();
   },
 
   layOut() {
@@ -149,8 +175,12 @@ const list = {
     byId("rows").style.height = `${this.tops.at(-1)}px`;
   },
 
+  why(index) {
+    return whyOf(index, Math.floor(MOST_REASON_LINES * this.lettersInLine));
+  },
+
   reasonLines(index) {
-    return Math.min(Math.ceil(textOf("reason", index).length / this.lettersInLine), MOST_REASON_LINES);
+    return this.drawnLines.get(index) ?? Math.ceil(this.why(index).length / this.lettersInLine);
   },
 
   // The position of the row at this height, by bisection.
@@ -172,19 +202,33 @@ const list = {
     const position = Math.max(0, Math.min(wanted, this.shown.length - 1));
     this.selected = this.shown[position] ?? null;
     showCase(this.selected);
+    if (byId("scroller").clientWidth !== this.width) this.layOut();
+    // Drawing can change the heights of rows, and with them the place of this one.
+    do this.scrollTo(position);
+    while (this.draw());
+  },
+
+  scrollTo(position) {
     const scroller = byId("scroller");
-    if (scroller.clientWidth !== this.width) this.layOut();
     const [top, bottom] = [this.tops[position], this.tops[position + 1] ?? 0];
     const room = scroller.clientHeight - byId("head").offsetHeight;
     scroller.scrollTop = Math.min(top, Math.max(scroller.scrollTop, bottom - room));
-    this.draw();
   },
 
+  // Returns whether a reason needed more lines than it had, so that the rows were laid out again.
   draw() {
     const { scrollTop, clientHeight } = byId("scroller");
     const first = Math.max(0, this.positionAt(scrollTop) - 10);
     const inSight = this.shown.slice(first, this.positionAt(scrollTop + clientHeight) + 20);
-    fill(byId("rows"), ...inSight.map((index, offset) => this.row(index, first + offset)));
+    const rows = inSight.map((index, offset) => this.row(index, first + offset));
+    fill(byId("rows"), ...rows);
+    const lines = inSight.map((index, offset) => [index, Math.round(rows[offset].lastChild.offsetHeight / REASON_HEIGHT)]);
+    const cramped = lines.filter(([index, needed]) => needed > this.reasonLines(index));
+    if (!cramped.length) return false;
+    for (const [index, needed] of cramped) this.drawnLines.set(index, needed);
+    this.layOut();
+    this.draw();
+    return true;
   },
 
   row(index, position) {
@@ -192,7 +236,7 @@ const list = {
       "div",
       { class: "row", role: "row", "aria-rowindex": position + 2, "aria-selected": index === this.selected },
       ...this.columns.map((column) => element("div", { class: column.kind, role: "gridcell" }, column.cell(index))),
-      element("div", { class: "why", role: "gridcell", style: `--lines: ${this.reasonLines(index)}` }, reasonOf(index)),
+      element("div", { class: "why", role: "gridcell" }, this.why(index)),
     );
     const [top, bottom] = this.tops.slice(position, position + 2);
     Object.assign(row.style, { top: `${top}px`, height: `${bottom - top}px` });

@@ -24,9 +24,9 @@ function showPictures(index) {
     frame.heat && panel(frame, ["Uncertainty", scale], layer(frame.heat, "uncertainty", frame.coarse)),
     !frame.heat && frame.truth && panel(frame, ["True outline"], image(), layer(frame.truth, "True outline")),
   );
-  byId("place").textContent = `${picture.place} ${picture.noImage}`;
+  fill(byId("place"), picture.structure && element("strong", {}, `${picture.structure} `), `${picture.place} ${picture.noImage}`);
   byId("truth").hidden = !(frame.heat && frame.truth && frame.outline);
-  byId("zoom").title = `Look closer at the ${frame.patch ? "most uncertain patch" : "predicted foreground"}`;
+  byId("zoom").title = `Look closer at the ${frame.patch ? "box" : "predicted foreground"}`;
   byId("brighten").hidden = frame.gain < 1.15;
   for (const [name, on] of Object.entries(viewing)) byId(name).setAttribute("aria-pressed", on);
   showProfile(picture.profile);
@@ -42,6 +42,16 @@ function patchBox(place) {
   const patch = element("div", { class: Math.max(place.width, place.height) < 0.06 ? "patch tiny" : "patch" });
   for (const [side, share] of Object.entries(place)) patch.style[side] = percent(share);
   return patch;
+}
+
+// Shows where a structure of the legend lies in the pictures. With no `spot`, it only takes the last one away.
+function pointAt(spot, name) {
+  for (const earlier of document.querySelectorAll(".spot")) earlier.remove();
+  if (!spot) return;
+  const [top, left, height, width] = spot.map(percent);
+  for (const stack of byId("panels").querySelectorAll(".stack")) {
+    stack.append(element("div", { class: "spot", title: name, style: `top: ${top}; left: ${left}; height: ${height}; width: ${width}` }));
+  }
 }
 
 function panel(frame, caption, ...layers) {

@@ -1,0 +1,157 @@
+"""Chooses the slice and the box that show what is wrong with one structure."""
+
+import re
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+from scipy import ndimage
+
+from dubio.report.planes import (
+    Box,
+    Plane,
+    bounds,
+    cut_axis,
+    fullest,
+    patch_side,
+    plane_at,
+    section_sums,
+    square_around,
+    uncertain_patch,
+)
+
+if TYPE_CHECKING:
+    from dubio.cases.view import CaseView
+
+#: A structure table tells the fault only in words. These are the words for pieces, and for doubt.
+_IN_PIECES = re.compile(r"\b(pieces|islands?|stray)\b")
+_IN_DOUBT = re.compile(r"uncertain|doubt|unsure|confiden|^like the")
+#: With fewer slices than this, a cut through all of them shows little.
+_FEWEST_SLICES = 24
+#: Doubt lies on both sides of an outline, to about so many pixels.
+_RIM = 2
+
+
+@dataclass(frozen=True, kw_only=True)
+class Structure:
+    """The row of a structure table that a case opens on."""
+
+    name: str
+    label: int | None
+    flagged: bool
+    #: Its reason, without its name.
+    fault: str
+    size: float
+    #: In the prediction's indices. For a missing structure, where it was expected.
+    centre: tuple[float, ...] | None
+
+
+@dataclass(frozen=True)
+class Focus:
+    plane: Plane
+    mark: Box
+    #: What the box marks, in words.
+    marks: str
+    #: What the close-up should hold, if more than the mark.
+    context: Box | None = None
+
+
+def focus_on(view: "CaseView", structure: Structure) -> Focus | None:
+    """None if there is nowhere to look: it is not predicted, not in the truth, and has no expected place."""
+    label = view.label_of(structure.label)
+    if (predicted := _where(view.labels, label)) is not None:
+        loose = _loose_piece(view, predicted) if _IN_PIECES.search(structure.fault) else None
+        doubted = _IN_DOUBT.search(structure.fault) or not structure.flagged
+        doubtful = _doubtful_part(view, predicted) if doubted and not loose else None
+        return loose or doubtful or _largest_section(view, predicted, "it")
+    if not structure.size and (true := _where(view.truth, label)) is not None:
+        return _largest_section(view, true, "where the truth has it")
+    if structure.centre is None:
+        return None
+    # A small structure can fall between the pixels that are kept of a giant.
+    return _at(view, structure.centre, "its centre" if structure.size else "where it was expected")
+
+
+def _where(labels: np.ndarray | None, label: int | None) -> np.ndarray | None:
+    if labels is None or label is None:
+        return None
+    found = labels == label
+    return found if found.any() else None
+
+
+def _largest_section(view: "CaseView", mask: np.ndarray, marks: str) -> Focus:
+    axis = cut_axis(view)
+    plane = plane_at(view, axis, fullest(mask, axis))
+    return Focus(plane, bounds(plane.cut(mask)), marks)
+
+
+def _doubtful_part(view: "CaseView", mask: np.ndarray) -> Focus | None:
+    """None if there is no map, or no uncertainty in the structure."""
+    if view.uncertainty is None or not view.uncertainty[mask].any():
+        return None
+    axis = cut_axis(view)
+    plane = plane_at(view, axis, fullest(view.uncertainty, axis, where=mask))
+    section = plane.cut(mask)
+    whole = bounds(section)
+    if _longest(whole) <= 2 * patch_side(plane):
+        return Focus(plane, whole, "it")
+    near = ndimage.binary_dilation(section, iterations=_RIM)
+    patch = uncertain_patch(replace(plane, uncertainty=plane.uncertainty * near))
+    assert patch is not None
+    return Focus(plane, patch, "its most uncertain part", _if_near(patch, whole))
+
+
+def _loose_piece(view: "CaseView", mask: np.ndarray) -> Focus | None:
+    """The piece that lies farthest out for its size, beside the largest if one slice can show both."""
+    box = bounds(mask)
+    pieces, count = ndimage.label(mask[box])
+    if count < 2:
+        return None
+    places = np.nonzero(pieces)
+    numbers = pieces[places] - 1
+    sizes = np.bincount(numbers)
+    centres = np.column_stack([np.bincount(numbers, along) / sizes for along in places])
+    distances = np.linalg.norm((centres - centres[sizes.argmax()]) * (view.spacing or 1), axis=1)
+    weights = np.sqrt(sizes) * (1 + distances)
+    weights[sizes.argmax()] = -1
+    main, loose = np.zeros((2, *mask.shape), bool)
+    main[box], loose[box] = pieces == sizes.argmax() + 1, pieces == weights.argmax() + 1
+
+    plane = plane_at(view, *_slice_of_both(view, main, loose))
+    mark = bounds(plane.cut(loose))
+    if not plane.cut(main).any():
+        return Focus(plane, mark, "a loose piece, whose main piece lies in other slices")
+    return Focus(plane, mark, "a loose piece", _if_near(mark, bounds(plane.cut(main | loose))))
+
+
+def _slice_of_both(view: "CaseView", main: np.ndarray, loose: np.ndarray) -> tuple[int | None, int]:
+    """Pieces that lie above each other are seen together only in a cut along another axis."""
+    usual = cut_axis(view)
+    if usual is None:
+        return None, 0
+    others = [axis for axis in range(3) if axis != usual and main.shape[usual] >= _FEWEST_SLICES]
+    for axis in (usual, *others):
+        both = np.sqrt(section_sums(main, axis)) * section_sums(loose, axis)
+        if both.any():
+            return axis, fullest(both, 0)
+    return usual, fullest(loose, usual)
+
+
+def _at(view: "CaseView", centre: tuple[float, ...], marks: str) -> Focus:
+    point = [
+        int(np.clip((place + 0.5) * zoom / view.step, 0, length - 1))
+        for place, zoom, length in zip(centre, view.zoom or [1] * len(centre), view.shape, strict=True)
+    ]
+    axis = cut_axis(view)
+    plane = plane_at(view, axis, 0 if axis is None else point.pop(axis))
+    spot = tuple(slice(place, place + 1) for place in point)
+    return Focus(plane, square_around(spot, patch_side(plane), plane.shape), marks)
+
+
+def _if_near(mark: Box, whole: Box) -> Box | None:
+    """`whole`, unless the mark would be lost in a close-up of it."""
+    return whole if _longest(whole) <= 12 * max(_longest(mark), 8) else None
+
+
+def _longest(box: Box) -> int:
+    return max(part.stop - part.start for part in box)

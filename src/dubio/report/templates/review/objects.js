@@ -1,0 +1,58 @@
+// The worst objects: a sheet of close-ups that lead to their cases, and each case's own among them.
+
+const objects = {
+  connect() {
+    if (!byId("objects")) return;
+    byId("show-objects").onclick = () => this.open();
+  },
+
+  open() {
+    if (!byId("objects")) return;
+    if (!byId("sheet").children.length) fill(byId("sheet"), ...data.objects.map((object, place) => this.leadingTile(object, place)));
+    byId("objects").showModal();
+  },
+
+  leadingTile(object, place) {
+    const index = cases.name.indexOf(object.case);
+    const tile = element("button", { class: "tile" }, ...this.content(object, `${place + 1}. ${object.case}`));
+    tile.disabled = index < 0;
+    tile.onclick = () => {
+      byId("objects").close();
+      list.reveal(index);
+      byId("case").focus({ preventScroll: true });
+      byId("name").scrollIntoView({ block: "nearest" });
+    };
+    return tile;
+  },
+
+  showOwn(index) {
+    const own = data.objects.filter((object) => object.case === cases.name[index]);
+    byId("own-objects").hidden = !own.length;
+    fill(byId("own-sheet"), ...own.map((object) => element("div", { class: "tile" }, ...this.content(object))));
+  },
+
+  content(object, heading) {
+    const name = object.number === null ? `A piece of ${object.structure}` : `Object ${object.number}`;
+    const facts = [name, object.iou !== null && `IoU ${object.iou.toFixed(2)}`, `${count(object.size)} px`];
+    const slice = object.frame?.slice && ` (shown at ${object.frame.slice})`;
+    return [
+      object.frame && this.closeUps(object.frame),
+      heading && element("strong", {}, heading),
+      element("span", {}, object.reason),
+      element("span", { class: "muted" }, facts.filter(Boolean).join(" · ")),
+      element("span", { class: "muted" }, `at ${object.place}`, slice),
+    ];
+  },
+
+  closeUps(frame) {
+    const stack = (outline, description) =>
+      element("span", { class: "stack" }, frame.image && layer(frame.image, "image", true, frame.gain), layer(outline, description));
+    const aspect = Math.min(Math.max(frame.aspect, 1 / 2), 4);
+    return element(
+      "span",
+      { class: "close-ups", style: `--aspect: ${aspect}` },
+      stack(frame.outline, "The object among its neighbours"),
+      frame.truth && stack(frame.truth, "True outline"),
+    );
+  },
+};

@@ -1,0 +1,119 @@
+// The selected case's structures, which are also the legend, and the overview that filters the list by them.
+
+const structures = {
+  table: data.structures,
+  // So many rows are shown at first, and any more that are flagged, up to twice as many.
+  few: 6,
+  showsAll: false,
+  // The name that the list is filtered by, if any.
+  chosen: null,
+
+  rowsOf(index) {
+    const [start, end] = this.table?.starts.slice(index, index + 2) ?? [0, 0];
+    return Array.from({ length: end - start }, (_, offset) => start + offset);
+  },
+
+  number(column, row) {
+    return this.table.numbers[column]?.[row] ?? null;
+  },
+
+  text(column, row) {
+    return decoded(this.table.texts[column], row);
+  },
+
+  flaggedIn(index) {
+    return this.rowsOf(index).filter((row) => this.table.flagged[row]).map((row) => this.text("structure", row));
+  },
+
+  // Where there is only one, naming it as the worst says nothing.
+  worstIn(index) {
+    return this.table?.totals[index] === 1 ? "" : textOf("worst_structure", index);
+  },
+
+  passes(index) {
+    return this.chosen === null || this.flaggedIn(index).includes(this.chosen);
+  },
+
+  connect() {
+    const chips = (this.table?.overview ?? []).map(([name, cases]) => {
+      const chip = element("button", { "aria-pressed": false }, name, " ", element("strong", {}, count(cases)));
+      chip.onclick = () => {
+        this.choose(name === this.chosen ? null : name);
+        list.narrow();
+      };
+      return chip;
+    });
+    byId("overview").hidden = !chips.length;
+    fill(byId("chips"), ...chips);
+    byId("all-structures").onclick = () => {
+      this.showsAll = !this.showsAll;
+      this.show(list.selected);
+    };
+  },
+
+  choose(name) {
+    this.chosen = name;
+    for (const chip of byId("chips").children) chip.setAttribute("aria-pressed", chip.firstChild.data === name);
+  },
+
+  show(index) {
+    const rows = this.rowsOf(index);
+    byId("structures").hidden = !rows.length;
+    if (!rows.length) return;
+    const isFirst = (row, place) =>
+      place < this.few || (this.table.flagged[row] && place < 2 * this.few) || this.text("structure", row) === this.chosen;
+    const first = rows.filter(isFirst);
+    const shown = this.showsAll ? rows : first;
+    const columns = this.columns().filter(({ needs }) => rows.some((row) => this.number(needs, row) !== null));
+    const picture = pictures.get(cases.name[index]);
+    fill(
+      byId("structure-table"),
+      headings(["", "Structure, worst first"], ...columns.map(({ title }) => ["number", title])),
+      element("tbody", {}, ...shown.map((row) => this.row(row, columns, picture))),
+    );
+    byId("structures").classList.toggle("all", this.showsAll);
+    byId("all-structures").hidden = first.length === rows.length;
+    byId("all-structures").textContent = this.showsAll ? "Show only the worst" : `Show all ${count(rows.length)}`;
+    const absent = this.table.totals[index] - rows.length;
+    byId("other-structures").textContent = absent ? `${count(absent)} more ${absent === 1 ? "is" : "are"} in structures.csv.` : "";
+  },
+
+  columns() {
+    const plain = (needs, title, write) => ({ needs, title, content: (row) => [write(this.number(needs, row))] });
+    return [
+      { needs: "size", title: "Size", content: (row) => [this.size(row)] },
+      plain("pieces", "Pieces", (pieces) => (pieces ? count(pieces) : "–")),
+      plain("dice", "Dice", figure),
+      { needs: "expected_dice", title: "Expected Dice", content: (row) => this.expectedDice(row) },
+    ];
+  },
+
+  size(row) {
+    const [pixels, volume] = [this.number("size", row), this.number("volume", row)];
+    if (!pixels) return "absent";
+    return volume === null ? `${count(pixels)} px` : `${figure(volume)} ${this.text("unit", row)}`;
+  },
+
+  expectedDice(row) {
+    const [middle, low, high] = ["", "_low", "_high"].map((end) => this.number(`expected_dice${end}`, row));
+    const interval = low !== null && high !== null && element("span", { class: "muted" }, `${low.toFixed(2)}–${high.toFixed(2)}`);
+    return middle === null ? ["–"] : [`${middle.toFixed(2)} `, interval];
+  },
+
+  row(row, columns, picture) {
+    const [label, name, flagged] = [this.number("label", row), this.text("structure", row), this.table.flagged[row]];
+    const colour = picture?.colours?.[label];
+    const words = [
+      picture?.frames && element("i", { class: "swatch", style: `background: ${colour ?? "none"}` }),
+      element("strong", {}, name),
+      " ",
+      element("span", { class: flagged ? "" : "muted" }, this.text("fault", row)),
+      " ",
+      flagged && element("span", { class: "badge flagged" }, "flagged"),
+    ];
+    const made = element("tr", {}, cell("label", ...words), ...columns.map(({ content }) => cell("number", ...content(row))));
+    made.onpointerenter = () => pointAt(picture?.frames?.[viewing.zoom ? 1 : 0].spots[label], name);
+    made.onpointerleave = (event) => event.pointerType === "touch" || pointAt(null);
+    return made;
+  },
+};
