@@ -4,9 +4,11 @@ import shutil
 import numpy as np
 import pandas as pd
 import pytest
+from PIL import Image
 
 import dubio
-from dubio.demo.micrographs import FAULTS, draw
+from dubio.demo.folders import MISLABELLED
+from dubio.demo.micrographs import BEAD, FAULTS, NUCLEI, draw
 
 
 def test_faulty_images_are_flagged_and_ranked_first(demo):
@@ -16,6 +18,15 @@ def test_faulty_images_are_flagged_and_ranked_first(demo):
     assert table["flagged"][clean].mean() <= 0.15
     assert not clean.head(10).any()
     assert table["dice"][clean].mean() > 0.95 > table["dice"][~clean].mean()
+
+
+def test_one_structure_is_confidently_wrong_and_is_flagged_by_name(demo):
+    table = pd.read_csv(demo / "review.csv", index_col="case")
+    assert table["flagged"][MISLABELLED]
+    assert table["reason"][MISLABELLED].startswith("calibration bead is missing")
+    bead = np.asarray(Image.open(demo / "new/truth" / f"{MISLABELLED}.png")) == BEAD
+    probabilities = np.load(demo / "new/predictions" / f"{MISLABELLED}.npy")
+    assert np.median(probabilities[NUCLEI][bead]) > 0.999
 
 
 def test_it_says_that_it_is_synthetic_and_prints_a_command_that_repeats_it(demo, cli, tmp_path):
@@ -32,7 +43,8 @@ def test_its_folders_are_read_with_no_flags(demo):
         set(dubio.score(demo / name / "predictions")["case"]) for name in ("familiar", "shifted")
     )
     assert (len(familiar), len(shifted)) == (45, 15)
-    assert familiar | shifted == {file.stem for file in (demo / "new" / "predictions").iterdir()}
+    new = {file.stem for file in (demo / "new" / "predictions").iterdir()}
+    assert new == familiar | shifted | {MISLABELLED}
 
 
 def test_it_does_not_write_into_a_users_own_folders(demo, cli, tmp_path):

@@ -51,7 +51,7 @@ def download(page, path):
 def test_it_opens_with_the_verdict_and_the_top_case_on_one_laptop_screen(visit, demo, ranked):
     page = visit(demo)
     verdict = (
-        f"{ranked['flagged'].sum()} of 60 cases are flagged as unlike the reference; about 3 are expected"
+        f"{ranked['flagged'].sum()} of 61 cases are flagged as unlike the reference; about 3 are expected"
     )
     expect(page.locator("h1")).to_contain_text(verdict)
     expect(page.locator("#verdict")).to_contain_text("has drifted")
@@ -99,7 +99,7 @@ def test_sorting_searching_and_filtering(visit, demo, ranked):
     expect(page.locator("#nothing")).to_be_visible()
     page.fill("#search", "")
     page.select_option("#filter", "Flagged")
-    expect(page.locator("#shown")).to_have_text(f"Showing {ranked['flagged'].sum()} of 60")
+    expect(page.locator("#shown")).to_have_text(f"Showing {ranked['flagged'].sum()} of 61")
 
 
 def test_marks_made_by_keyboard_survive_a_reload_and_download(visit, demo, ranked, tmp_path):
@@ -246,4 +246,4 @@ def test_past_its_size_the_page_drops_the_last_cases_and_says_so(visit, demo, tm
     dubio.review(demo / "review.csv", output=tmp_path)
     page = visit(tmp_path)
     listed = int(page.inner_text("#shown").split()[1])
-    expect(page.locator("#verdict")).to_contain_text(f"leaves out the last {60 - listed} cases")
+    expect(page.locator("#verdict")).to_contain_text(f"leaves out the last {61 - listed} cases")

@@ -18,11 +18,13 @@ def demo(
 ) -> None:
     """Review a small model's predictions on synthetic micrographs. Needs no download.
 
-    Draws nuclei, trains five pixel classifiers, and predicts on new images.
+    Draws nuclei and a bead, trains five pixel classifiers, and predicts on new images.
 
-    Some are blurred, dim or full of debris. The predictions stay, for trying other commands.
+    Some are blurred, dim or full of debris, and one prediction is confidently wrong.
+
+    The predictions stay, for trying other commands.
     """
-    from dubio.demo.folders import write_inputs
+    from dubio.demo.folders import NAMES_FILE, write_inputs
     from dubio.progress import log
     from dubio.run.batch import Running
     from dubio.sources.options import ReadOptions
@@ -31,13 +33,14 @@ def demo(
     write_inputs(output, seed)
     new, reference = (str(output / name / "predictions") for name in ("new", "reference"))
     truth, images = "{source}/../truth", "{source}/../images"
+    names = str(output / NAMES_FILE)
     log.info("Reviewing. On a first run this waits for the kernels to compile.")
-    options = ReadOptions(truth=truth, images=images)
+    options = ReadOptions(truth=truth, images=images, names=names)
     found = run_review(new, options, Running(), reference=reference, output=output, seed=seed)
     print()
     print_review(found)
     print("\nThe images are synthetic. This command makes the same review from their predictions:\n")
     first = ["dubio", "review", new, "--reference", reference]
     seeded = ["--seed", str(seed)] if seed else []
-    second = ["--truth", truth, "--images", images, *seeded, "-o", str(output)]
+    second = ["--truth", truth, "--images", images, "--names", names, *seeded, "-o", str(output)]
     print(f"  {shlex.join(first)} \\\n    {shlex.join(second)}")

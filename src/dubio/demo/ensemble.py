@@ -33,7 +33,7 @@ def train(examples: Sequence[Micrograph], random: np.random.Generator) -> list[P
 
 
 def predict(members: Sequence[Pipeline], image: np.ndarray) -> np.ndarray:
-    """The members' mean probabilities of background and nucleus, as (class, row, column)."""
+    """The members' mean probabilities of each class, as (class, row, column)."""
     features = _features(image)
     mean = np.mean([member.predict_proba(features) for member in members], axis=0)
     return np.ascontiguousarray(mean.T.reshape(-1, *image.shape), dtype=np.float32)

@@ -1,4 +1,4 @@
-"""Draws synthetic fluorescence micrographs of nuclei, with their true masks."""
+"""Draws synthetic fluorescence micrographs of nuclei and one calibration bead, with their true masks."""
 
 from dataclasses import dataclass
 
@@ -7,6 +7,8 @@ from scipy import ndimage
 
 SIDE = 128
 FAULTS = ("blurred", "dim", "debris")
+NUCLEI, BEAD = 1, 2
+NAMES = {0: "background", NUCLEI: "nucleus", BEAD: "calibration bead"}
 
 _PIXELS = np.mgrid[:SIDE, :SIDE]
 
@@ -14,12 +16,15 @@ _PIXELS = np.mgrid[:SIDE, :SIDE]
 @dataclass(frozen=True)
 class Micrograph:
     image: np.ndarray  # uint8
-    truth: np.ndarray  # uint8: 1 on nuclei
+    truth: np.ndarray  # uint8: the labels in NAMES
 
 
 def draw(random: np.random.Generator, fault: str | None = None) -> Micrograph:
     """One field of view, in good order or with one of `FAULTS` at a random strength."""
-    light, truth = _nuclei(random)
+    from_bead = _bead(random)
+    light, nuclei = _nuclei(random, taken=from_bead < 1.5)
+    light[from_bead < 1] = random.uniform(1.3, 1.5)
+    truth = np.where(from_bead < 1, BEAD, NUCLEI * nuclei)
     strength = random.uniform(0.4, 1)
     if fault == "debris":
         light += _debris(random, round(45 * strength))
@@ -31,13 +36,19 @@ def draw(random: np.random.Generator, fault: str | None = None) -> Micrograph:
     return Micrograph(np.round(255 * counts.clip(0, 1)).astype(np.uint8), truth.astype(np.uint8))
 
 
-def _nuclei(random: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+def _bead(random: np.random.Generator) -> np.ndarray:
+    """Each pixel's distance from the bead's centre, in radii. It lies at about the same place every time."""
+    centre = random.normal((0.3 * SIDE, 0.7 * SIDE), 3)
+    return np.hypot(*(_PIXELS - centre[:, None, None])) / random.uniform(9, 11)
+
+
+def _nuclei(random: np.random.Generator, taken: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     light, truth = np.zeros((SIDE, SIDE)), np.zeros((SIDE, SIDE), bool)
     wobble, chromatin = 0.07 * _texture(random, 4), 1 + 0.17 * _texture(random, 1.3)
     for _ in range(random.integers(14, 28)):
         radius, stretch = random.uniform(5.5, 9), random.uniform(1, 1.25)
         distance = _ellipse(random, radius * stretch, radius / stretch) + wobble
-        if not truth[distance < 1.15].any():
+        if not (truth | taken)[distance < 1.15].any():
             inside = distance < 1
             truth |= inside
             light[inside] = random.uniform(0.32, 0.75) * (chromatin * (1 - 0.3 * distance**2))[inside]
