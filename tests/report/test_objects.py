@@ -77,6 +77,17 @@ def test_a_ring_is_told_from_the_piece_at_its_centre(tmp_path):
     assert (tiles[0]["place"], tiles[0]["frame"]["slice"]) == ("z 3, y 26, x 26", "z 3")
 
 
+def test_a_piece_of_small_logits_is_found_on_the_finer_grid_of_the_truth(tmp_path):
+    piece = np.zeros((30, 30), bool)
+    piece[20:23, 4:7] = True
+    both = piece | np.roll(piece, 5, axis=1)
+    save(tmp_path / "out/a.npy", np.float32(np.stack([~both, both]) * 8 - 4))
+    save(tmp_path / "truth/a.png", np.uint8(both).repeat(4, 0).repeat(4, 1))
+    (tile,) = sheet(tmp_path, [row(piece)], kind="logits", truth=tmp_path / "truth").tiles
+    assert area(tile, OWN) == pytest.approx(144, rel=0.1)
+    assert area(tile, NEIGHBOUR) < 40
+
+
 def test_without_pictures_or_with_a_lost_file_the_words_remain(tmp_path, cells, monkeypatch):
     rows, reading = cells
     bare = sheet(tmp_path, rows * 50, most=0, **reading)

@@ -1,6 +1,6 @@
 """A resolved case as arrays for pictures: the whole of it, or windows at full resolution."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from math import ceil, prod
 
@@ -70,8 +70,7 @@ def view_of(case: ResolvedCase) -> CaseView:
     for band in _bands(case):
         if case.measure is not None:
             maps.append(_strided(band.values, band.region, step))
-        whole = _masks(case, band, band.region)
-        masks.append({name: _strided(mask, band.region, step) for name, mask in whole.items()})
+        masks.append({name: _strided(mask, band.region, step) for name, mask in _masks(case, band).items()})
     judged_bands = truth.judged_bands() if truth and truth.judged_bands else ()
     judged = [_strided(band.classes, band.region, step) for band in judged_bands if band.classes is not None]
     return replace(
@@ -92,20 +91,19 @@ def windows_of(
     """
     waiting = {place: _window(case, centre, size) for place, (centre, size) in enumerate(objects)}
     parts: dict[int, list[dict[str, np.ndarray]]] = {place: [] for place in waiting}
-    image = _image(case)
+    picture_within = _picture_cutter(case)
     for band in _bands(case):
         rows = band.region[0]
-        for place, window in list(waiting.items()):
+        reached = {place: window for place, window in waiting.items() if window[0].start < rows.stop}
+        masks = _masks(case, band) if reached else {}
+        for place, window in reached.items():
             shared = slice(max(window[0].start, rows.start), min(window[0].stop, rows.stop))
-            if shared.start >= shared.stop:
-                continue
-            masks = _masks(case, band, (shared, *window[1:]))
-            parts[place].append({name: mask.copy() for name, mask in masks.items()})
+            within = inside((shared, *window[1:]), band.region)
+            parts[place].append({name: mask[within].copy() for name, mask in masks.items()})
             if shared.stop == window[0].stop:
                 del waiting[place]
-                picture = _picture_within(image, _grid(case), window)
-                origin = tuple(piece.start for piece in window)
-                yield place, replace(_view(case, parts.pop(place)), image=picture, origin=origin)
+                view, origin = _view(case, parts.pop(place)), tuple(piece.start for piece in window)
+                yield place, replace(view, image=picture_within(window), origin=origin)
         if not waiting:
             return
 
@@ -136,17 +134,18 @@ def _bands(case: ResolvedCase) -> Iterator[Band]:
     return case.truth.finer_bands() if case.truth and case.truth.finer_bands else case.bands()
 
 
-def _masks(case: ResolvedCase, band: Band, region: Region) -> dict[str, np.ndarray]:
-    """The masks that the case has in a region of a band, by their names in a view."""
-    truth, place, masks = case.truth, inside(region, band.region), {}
+def _masks(case: ResolvedCase, band: Band) -> dict[str, np.ndarray]:
+    """The masks that the case has in a band, by their names in a view."""
+    truth, masks = case.truth, {}
     if band.classes is not None:
-        masks["labels"] = truth.comparable(band.classes[place]) if truth else band.classes[place]
+        masks["labels"] = truth.comparable(band.classes) if truth else band.classes
         if band.labels is not None and not np.may_share_memory(band.labels, band.classes):
-            masks["objects"] = band.labels[place]
+            masks["objects"] = band.labels
     if truth:
-        masks["truth"] = truth.mask.read(region)
+        stored = truth.mask.stored.read(band.region)
+        masks["truth"] = truth.mask.numbering.apply(stored)
         if truth.mask.numbering.foreground == 1:
-            masks["true_objects"] = truth.mask.stored.read(region)
+            masks["true_objects"] = stored
     return masks
 
 
@@ -187,10 +186,15 @@ def _picture(image: Oriented | None, shape: tuple[int, ...], step: int) -> np.nd
     return _pixels(image, bands_of(image.shape[1:], chunks and chunks[1:]), step * zoom)
 
 
-def _picture_within(image: Oriented | None, shape: tuple[int, ...], window: Region) -> np.ndarray | None:
+def _picture_cutter(case: ResolvedCase) -> Callable[[Region], np.ndarray | None]:
+    """What gives the image in a window. Only a giant's is read anew for each."""
+    image, shape = _image(case), _grid(case)
     if image is None or (zoom := zoom_of(image, shape)) is None:
-        return None
-    return _pixels(image, [tuple(slice(piece.start * zoom, piece.stop * zoom) for piece in window)], zoom)
+        return lambda _: None
+    if not is_giant(shape):
+        whole = _picture(image, shape, 1)
+        return lambda window: None if whole is None else whole[window]
+    return lambda window: _pixels(image, [tuple(slice(a.start * zoom, a.stop * zoom) for a in window)], zoom)
 
 
 def _pixels(image: Oriented, regions: list[Region], step: int) -> np.ndarray | None:
