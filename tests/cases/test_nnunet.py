@@ -124,7 +124,7 @@ def test_regions_are_painted_in_order_and_zero_outside_the_crop(tmp_path):
     save(tmp_path / "truth/case.nii.gz", mask.T)
     values = np.maximum(entropy(both(p[0])), entropy(both(p[1])))
     assert_scores(one(out, truth=tmp_path / "truth"), dubio.aggregate(values, labels=mask) | {"dice": 1})
-    assert view(out).class_names == {0: "background", 3: "whole", 1: "core"}
+    assert view(out).class_names == {0: "background", 3: "whole without core", 1: "core"}
     (out / "dataset.json").unlink()
     with pytest.raises(InputError, match=r"needs its dataset\.json"):
         one(out)

@@ -48,7 +48,13 @@ def test_equal_values_give_equal_results(tmp_path, p):
     rows = table(tmp_path)
     assert_scores(rows.loc["plain"], expected(p))
     assert (
-        len(rows) == len(forms) and len(rows.drop(columns=["stored_as", "voxel_size"]).drop_duplicates()) == 1
+        len(rows) == len(forms)
+        and len(
+            rows.drop(
+                columns=["stored_as", "voxel_size", "voxel_mm", "patient_axes"], errors="ignore"
+            ).drop_duplicates()
+        )
+        == 1
     )
 
 

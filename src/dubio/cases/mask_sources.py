@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import ExitStack, suppress
 from dataclasses import replace
+from itertools import islice
 from pathlib import Path
 
 from dubio.cases.label_maps import has_one_hot_classes, open_stored_mask
@@ -24,11 +25,16 @@ from dubio.sources.options import ReadOptions
 #: Once so many files that are not blank have been seen, a survey ends at so many pixels.
 _LEAST_FILES, _MOST_PIXELS = 8, 2**28
 _TELLING_RUNS = 10_000
+#: The formats whose headers can name labels.
+_WITH_LEGENDS = (".nii", ".nii.gz", ".nrrd", ".seg.nrrd", ".nhdr")
 
 
 def settle(source: str, cases: list[CaseFiles], options: ReadOptions) -> list[CaseFiles]:
     """The source's cases, marked as masks if that is what they are."""
-    tallies = _survey([path for case in cases for path in case.predictions], options)
+    paths = [path for case in cases for path in case.predictions]
+    if options.kind in ("auto", "masks") and (named := _named_reading(paths, options)):
+        return [case if case.masks else replace(case, masks=named) for case in map(tools.as_mask, cases)]
+    tallies = _survey(paths, options)
     if options.kind in ("logits", "uncertainty"):
         _warn_of_masks(source, tallies, options.kind)
         return cases
@@ -38,6 +44,33 @@ def settle(source: str, cases: list[CaseFiles], options: ReadOptions) -> list[Ca
     unnamed = [case for case in cases if not case.masks]
     reading = _reading(source, tallies, unnamed, options) if unnamed else None
     return [case if case.masks else replace(case, masks=reading) for case in cases]
+
+
+def _named_reading(paths: list[Path], options: ReadOptions) -> MaskReading | None:
+    """What the labels stand for, if a header names them. Probabilities may carry a copy of such a header."""
+    telling = list(islice(_telling_first(paths), _LEAST_FILES))
+    first = next((path for path in telling if _named_labels(path)), None)
+    if first is None:
+        return None
+    named, found = _named_labels(first), set()
+    for path in {first, telling[0]}:
+        with suppress(InputError), open_array(path, role="mask") as stored:  # scoring reports a refusal
+            tally = tally_of(stored, _has_many_shades)
+            if tally is None or (path != first and _is_high([tally]) and are_speckled([tally])):
+                return None
+            if path == first and not tally.labels <= {0, options.ignore, *named}:
+                return None
+            found |= tally.labels
+    if named == {VOID} and found <= {0, VOID}:
+        return MaskReading.BINARY
+    return MaskReading.MANY_CLASSES if max(named) > 200 else MaskReading.CLASSES
+
+
+def _named_labels(path: Path) -> set[int]:
+    if names.suffix(path) in _WITH_LEGENDS:
+        with suppress(InputError), open_array(path, role="mask") as stored:
+            return set(stored.legend.names if stored.legend else ())
+    return set()
 
 
 def _warn_of_masks(source: str, tallies: list[Tally], kind: str) -> None:

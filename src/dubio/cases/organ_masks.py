@@ -59,7 +59,7 @@ class OrganMasks:
                     piece.paint(labels, region, numbers[name])
             return labels
 
-        return replace(self._header, dtype=dtype, read=read, chunks=None)
+        return replace(self._header, dtype=dtype, read=read, chunks=None, legend=None)
 
     def overlap(self) -> bool:
         """Whether any pixel belongs to two organs."""

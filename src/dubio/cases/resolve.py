@@ -7,15 +7,17 @@ from functools import partial
 
 from dubio.cases import grids
 from dubio.cases.bands import MapSource
+from dubio.cases.class_names import Labelling, own_legend, with_names
 from dubio.cases.geometry import geometry_of
 from dubio.cases.map_reader import MapReader
 from dubio.cases.masks import Mask, open_mask, size_of
 from dubio.cases.members import open_members
-from dubio.cases.numbering import NumberedMask, label_numberings, special_labels
+from dubio.cases.numbering import NumberedMask, Numbering, label_numberings, special_labels
 from dubio.cases.oriented import Oriented, letters_of, orient
 from dubio.cases.predictions import Predictions
 from dubio.cases.resolve_masks import resolve_masks
 from dubio.cases.resolved import ResolvedCase
+from dubio.cases.segments import legend_of, match_members, match_truth
 from dubio.cases.truth import resolve_truth
 from dubio.errors import AmbiguousInputError, InputError, naming, stopping_the_run
 from dubio.formats import list_keys, open_array
@@ -48,34 +50,63 @@ def _resolve(files: CaseFiles, options: ReadOptions, stack: ExitStack) -> Resolv
     convention = tools.convention_of(files, members[0].array.stored.key, predictions.classes)
     files = replace(files, convention=convention)
 
+    background, ignore = special_labels(convention, options)
+    # With probabilities, a mask's numbers are the model's. The argmax will show if they are not.
+    header = replace(legend_of(stored_mask), by_name=False)
+    notes = [header.note] if header.note else []
     ways = []
     if mask_path and stored_mask:
+        if predictions.classes is None:
+            matched = match_members([(mask_path, stored_mask)], ignore)
+            stored_mask, header, notes = matched.arrays[0][1], matched.legend, list(matched.notes)
         ways = grids.place_mask(mask_path, stored_mask, predictions, files, options)
         predictions = replace(predictions, shape=ways[0].shape)
-    background, ignore = special_labels(convention, options)
     reader, mask = _choose_mask(ways, predictions, files, options)
     source = reader.source
     background = _background_class(background, source)
     has_labels = predictions.classes is not None or source.labels is not None
+    labelling = _labelling(source, convention)
+    legend = own_legend(convention, labelling.of_classes(header))
 
     truth, truth_refusal = None, None
     if files.truth and stored_truth:
         try:
-            placed = grids.place_truth(files.truth, stored_truth, predictions, mask, files, options)
-            truth = resolve_truth(placed, source, mask, convention, background=background, void=ignore)
+            taken = source.paint or range(predictions.classes or 0)
+            true = match_truth(
+                files.truth,
+                stored_truth,
+                legend,
+                taken=taken,
+                background=background,
+                void=ignore,
+                ignore=source.ignore,
+            )
+            placed = grids.place_truth(files.truth, true.array, predictions, mask, files, options)
+            truth = resolve_truth(
+                placed,
+                source,
+                mask,
+                convention,
+                background=background,
+                void=ignore,
+                holds_classes=true.holds_classes,
+            )
+            truth, legend = true.noted(truth), true.legend
         except InputError as error:
             if has_labels:
                 raise
             truth_refusal = error.with_traceback(None)  # which would keep the arrays alive
     geometry = geometry_of(files, predictions, mask, options)
 
-    notes = ["channels do not sum to 1"] if predictions.layout.independent and not source.paint else []
+    if predictions.layout.independent and not source.paint:
+        notes.append("channels do not sum to 1")
     remarks = list(_remarks(source, convention, options, spacing_is_recorded=geometry.is_recorded))
     if files.truth and not has_labels:
         remarks.append(_NO_DICE)
     elif truth:
         notes += truth.notes
         remarks += truth.remarks
+    convention, on_names = with_names(convention, legend, files.given_names, labelling)
     return ResolvedCase(
         layout=predictions.layout,
         convention=convention,
@@ -99,7 +130,7 @@ def _resolve(files: CaseFiles, options: ReadOptions, stack: ExitStack) -> Resolv
         truth_refusal=truth_refusal,
         image=partial(grids.open_image, files, predictions, mask, stack),
         notes=tuple(notes),
-        remarks=tuple(map(message, remarks)),
+        remarks=(*map(message, remarks), *on_names),
     )
 
 
@@ -133,6 +164,14 @@ def _choose_mask(
     if files.labels and best is not candidates[0]:
         reader = reader_for([best])
     return reader, best.stored
+
+
+def _labelling(source: MapSource, convention: Convention) -> Labelling:
+    classes = None if source.paint else source.predictions.classes
+    if source.labels:
+        return Labelling(source.labels.numbering, classes)
+    void = () if source.ignore is None else (source.ignore,)
+    return Labelling(Numbering(void=void, ignore=source.ignore), classes, convention.counts_from_one)
 
 
 def _background_class(label: int | None, source: MapSource) -> int | None:

@@ -9,6 +9,7 @@ import numpy as np
 from dubio.cases import grids
 from dubio.cases.agreement import Agreement
 from dubio.cases.bands import MapSource
+from dubio.cases.class_names import Labelling, own_legend, with_names
 from dubio.cases.geometry import geometry_of
 from dubio.cases.label_maps import held, on_one_grid, open_label_maps
 from dubio.cases.mask_reader import MaskReader
@@ -18,9 +19,11 @@ from dubio.cases.organ_masks import OrganMasks
 from dubio.cases.placement import headers_disagree, names_its_axes
 from dubio.cases.predictions import Predictions
 from dubio.cases.resolved import ResolvedCase
+from dubio.cases.segments import MatchedTruth, Members, legend_of, match_members, match_truth
 from dubio.cases.tally import are_speckled, tally_of
 from dubio.cases.truth import Truth, resolve_truth
 from dubio.errors import AmbiguousInputError, InputError
+from dubio.formats.legends import Legend
 from dubio.maps.axes import SPARE
 from dubio.maps.kinds import AS_MASKS
 from dubio.maps.measures import DISAGREEMENT
@@ -51,27 +54,35 @@ def resolve_masks(files: CaseFiles, options: ReadOptions, stack: ExitStack) -> R
     background, ignore = special_labels(convention, options)
 
     organs = [OrganMasks(each) for each in files.organs]
+    is_two_classes = files.masks in _READ_AS
     if organs:
+        members = Members([], Legend(), (_OVERLAP,) if any(each.overlap() for each in organs) else ())
         grid, masks = _merged(organs, _numbers(files), files, options)
     else:
-        grid, masks = on_one_grid(open_label_maps(files, options, stack), files, options)
-    is_two_classes = files.masks in _READ_AS
+        members = _label_maps(files, options, ignore, stack)
+        grid, masks = on_one_grid(members.arrays, files, options)
     is_foreground = files.masks is MaskReading.BINARY and ignore == VOID
     void = () if ignore is None or is_foreground else (ignore,)
     numbering = Numbering(foreground=1 if is_two_classes else None, void=void, ignore=ignore)
     if is_two_classes and background:
         background = 1
     numbered = [NumberedMask(mask, numbering) for mask in masks]
-    labels = np.array(sorted({label for mask in masks for label in _labels(mask, files, options, ignore)}))
+    labelling = Labelling(
+        numbering, 2 if is_two_classes else None, are_objects=files.masks is MaskReading.OBJECTS
+    )
+    legend = own_legend(convention, labelling.of_classes(members.legend))
+    found = {label for mask in masks for label in _labels(mask, legend, files, options, ignore)}
+    labels = np.array(sorted(found))
     classes = set(numbering.apply(labels).tolist())
-    reader = MaskReader(numbered, classes, objects=files.masks is MaskReading.OBJECTS)
+    reader = MaskReader(numbered, classes, objects=labelling.are_objects)
 
     source = MapSource(grid, numbered[0], DISAGREEMENT, None, ignore)
-    truth = _truth(source, organs, background, files, options, stack)
-    notes = [_OVERLAP] if any(each.overlap() for each in organs) else []
+    truth, legend = _truth(source, organs, legend, classes, background, files, options, stack)
+    notes = list(members.notes)
     if any(headers_disagree(mask.array, masks[0].array) for mask in masks):
         notes.append("the members' headers differ in orientation; compared voxel by voxel")
     remarks = [convention.labels_remark] if convention.labels_remark else []
+    convention, on_names = with_names(convention, legend, files.given_names, labelling)
     geometry = geometry_of(files, grid, None, options)
     return ResolvedCase(
         layout=replace(grid.layout, inferred=_inferred(files, masks, options)),
@@ -95,7 +106,7 @@ def resolve_masks(files: CaseFiles, options: ReadOptions, stack: ExitStack) -> R
         truth_refusal=None,
         image=partial(grids.open_image, files, grid, masks[0], stack),
         notes=(*notes, *(truth.notes if truth else ())),
-        remarks=tuple(map(message, (*remarks, *(truth.remarks if truth else ())))),
+        remarks=tuple(map(message, (*remarks, *on_names, *(truth.remarks if truth else ())))),
     )
 
 
@@ -114,6 +125,15 @@ def _refuse_needless(files: CaseFiles, options: ReadOptions) -> None:
         raise AmbiguousInputError("these are masks, with no probabilities. Leave out ", needless, ".")
 
 
+def _label_maps(files: CaseFiles, options: ReadOptions, ignore: int | None, stack: ExitStack) -> Members:
+    """Each member's array. Masks of one class have no numbers to bring into line."""
+    arrays = open_label_maps(files, options, stack)
+    if files.masks not in _READ_AS:
+        return match_members(arrays, ignore)
+    legend = replace(legend_of(arrays[0][1]), by_name=False)
+    return Members(arrays, legend, (legend.note,) if legend.note else ())
+
+
 def _numbers(files: CaseFiles) -> dict[str, int]:
     return {name: label for label, name in files.convention.class_names if label}
 
@@ -127,11 +147,15 @@ def _merged(
     return on_one_grid(arrays, files, options)
 
 
-def _labels(mask: Mask, files: CaseFiles, options: ReadOptions, ignore: int | None) -> frozenset[int]:
+def _labels(
+    mask: Mask, legend: Legend, files: CaseFiles, options: ReadOptions, ignore: int | None
+) -> frozenset[int]:
     """The labels in a mask, which must fit what was decided for its source."""
     present = mask.present()
     labels = present - {ignore}
-    is_guessed = options.kind == "auto" and not files.convention.class_names
+    is_guessed = (
+        options.kind == "auto" and not files.convention.class_names and not labels <= {0, *legend.names}
+    )
     if (lowest := min(labels, default=0)) < 0:
         advice = option("ignore", lowest)
         raise AmbiguousInputError(
@@ -152,7 +176,11 @@ def _labels(mask: Mask, files: CaseFiles, options: ReadOptions, ignore: int | No
             ".",
             file=mask.path,
         )
-    elif files.masks is MaskReading.CLASSES and VOID in labels and max(labels - {VOID}, default=0) < 200:
+    elif (
+        files.masks is MaskReading.CLASSES
+        and VOID in labels - set(legend.names)
+        and max(labels - {VOID}, default=0) < 200
+    ):
         raise AmbiguousInputError(
             f"holds label {VOID}, far from the other classes of its source. To leave those pixels out, pass ",
             IGNORE_VOID,
@@ -186,14 +214,16 @@ def _inferred(files: CaseFiles, masks: list[Mask], options: ReadOptions) -> tupl
 def _truth(
     source: MapSource,
     organs: list[OrganMasks],
+    legend: Legend,
+    predicted: set[int],
     background: int | None,
     files: CaseFiles,
     options: ReadOptions,
     stack: ExitStack,
-) -> Truth | None:
-    """The truth, numbered as the masks are."""
+) -> tuple[Truth | None, Legend]:
+    """The truth, numbered as the masks are, and their legend with any class that only it names."""
     if files.truth is None or source.labels is None:
-        return None
+        return None, legend
     numbers = _numbers(files)
     shared = {name: label for name, label in numbers.items() if name in files.annotated}
     if files.true_organs and shared:
@@ -208,21 +238,41 @@ def _truth(
         )
     else:
         stored = open_mask(files.truth, stack)
+    true = MatchedTruth(stored, False, legend, ())
+    if not files.true_organs:
+        ignore = source.ignore
+        true = match_truth(
+            files.truth, stored, legend, taken=predicted, background=background, void=ignore, ignore=ignore
+        )
     mask = source.labels.stored
-    placed = grids.place_truth(files.truth, stored, source.predictions, mask, files, options)
+    placed = grids.place_truth(files.truth, true.array, source.predictions, mask, files, options)
     classes = None
     if files.masks in _READ_AS or (len(numbers) == 1 and not files.true_organs):
         classes = 2
     elif files.masks is MaskReading.MANY_CLASSES:
         classes = 2**31
     truth = resolve_truth(
-        placed, source, mask, files.convention, background=background, void=source.ignore, classes=classes
+        placed,
+        source,
+        mask,
+        files.convention,
+        background=background,
+        void=source.ignore,
+        classes=classes,
+        holds_classes=true.holds_classes,
     )
     if truth.mask.numbering.remark == SEVERAL_LABELS:  # whose advice is for probabilities
-        return replace(truth, remarks=(_OBJECTS_IN_TRUTH,))
-    if not files.true_organs or set(numbers) == set(files.annotated):
-        return truth
-    one_sided = sorted(set(numbers) ^ set(files.annotated))
+        truth = replace(truth, remarks=(_OBJECTS_IN_TRUTH,))
+    elif files.true_organs and set(numbers) != set(files.annotated):
+        truth = _on_shared_organs(truth, organs, shared, files, options)
+    return true.noted(truth), true.legend
+
+
+def _on_shared_organs(
+    truth: Truth, organs: list[OrganMasks], shared: dict[str, int], files: CaseFiles, options: ReadOptions
+) -> Truth:
+    """The truth, to be held against only those organs that both it and the predictions have."""
+    one_sided = sorted(set(_numbers(files)) ^ set(files.annotated))
     remark = f"Dice leaves out the organs that only truth or only the predictions have: {listed(one_sided)}."
     # Merged again, since an organ that is left out may have taken pixels from one that is not.
     masks = [NumberedMask(each, Numbering()) for each in _merged(organs, shared, files, options)[1]]

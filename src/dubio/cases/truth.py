@@ -7,7 +7,7 @@ import numpy as np
 
 from dubio.cases.bands import Band, MapSource, Pass
 from dubio.cases.masks import Mask
-from dubio.cases.numbering import NumberedMask, truth_numbering
+from dubio.cases.numbering import NumberedMask, Numbering, truth_numbering
 from dubio.cases.placement import headers_disagree
 from dubio.messages import Message
 from dubio.sources.case_files import Convention
@@ -45,22 +45,27 @@ def resolve_truth(
     background: int | None,
     void: int | None,
     classes: int | None = None,
+    holds_classes: bool = False,
 ) -> Truth:
     """Number a truth that is already placed. `void` is the label to leave out, as the masks number it.
 
-    `classes` is for masks alone, which do not say how many the model has.
+    `classes` is for masks alone, which do not say how many the model has. `holds_classes` is for a truth
+    that has been matched by name, and needs no more numbering.
     """
     predictions = source.predictions
     from_one = source.labels.numbering.counts_to is not None if source.labels else convention.counts_from_one
-    numbering = truth_numbering(
-        truth,
-        max(source.paint) + 1 if source.paint else predictions.classes or classes,
-        labels=mask,
-        from_one=from_one,
-        background=background,
-        void=void,
-        ignore=source.ignore,
-    )
+    if holds_classes:
+        numbering = Numbering(void=() if source.ignore is None else (source.ignore,), ignore=source.ignore)
+    else:
+        numbering = truth_numbering(
+            truth,
+            max(source.paint) + 1 if source.paint else predictions.classes or classes,
+            labels=mask,
+            from_one=from_one,
+            background=background,
+            void=void,
+            ignore=source.ignore,
+        )
     notes, remarks = [], [numbering.remark]
     if headers_disagree(truth.array, mask.array if mask else predictions.first.array):
         notes.append("the truth's header has another orientation; compared voxel by voxel")

@@ -87,7 +87,7 @@ def read_suite(path: Path, given: Entry) -> list[Entry]:
 def _with_shared(entry: Entry, keys: Schema, home: Path) -> Entry:
     """The entry with the shared keys that this table sets."""
     values = {key: getattr(keys, key) for key in keys.model_fields_set if key in _Shared.model_fields}
-    for key in values.keys() & {*PARTNER_OPTIONS, "groups"}:
+    for key in values.keys() & {*PARTNER_OPTIONS, "names", "groups"}:
         values[key] = _from_home(values[key], home)
     if "encoder" in values and (home / Path(values["encoder"]).expanduser()).is_dir():
         values["encoder"] = _from_home(values["encoder"], home)

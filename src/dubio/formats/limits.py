@@ -16,6 +16,8 @@ UNCUT_BYTES = 4 * GIB
 MOST_AXES = 16
 HEADER_BYTES = 16 * MIB
 TABLE_BYTES = 1 * GIB
+#: In a NIfTI header. A larger one is passed over, and the file is read without it.
+LABEL_TABLE_BYTES = 2 * MIB
 
 
 def in_words(size: float) -> str:

@@ -8,6 +8,7 @@ import nibabel
 import numpy as np
 
 from dubio.errors import InputError
+from dubio.formats.caret import read_legend
 from dubio.formats.contiguous import contiguous_array
 from dubio.formats.stored import Role, StoredArray
 from dubio.formats.streams import Inflated, Plain, Stream, read_bytes
@@ -46,6 +47,8 @@ def open_stored(path: Path, stack: ExitStack, key: str | None, role: Role) -> St
         axes, spacing = axes + "C", [*spacing, None]
     else:
         array = _scaled(contiguous_array(stream, offset, shape, dtype, fortran=True), header)
+    if role != "image":
+        array = replace(array, legend=read_legend(stream, header.sizeof_hdr, offset, header.endianness))
     affine = _affine(header)
     return replace(array, axes=axes, spacing=tuple(spacing), millimetres=_unit(header, affine), affine=affine)
 
@@ -84,7 +87,7 @@ def _unit(header: nibabel.Nifti1Header, affine: np.ndarray | None) -> float | No
     if affine is not None and np.isfinite(affine).all():
         # In a tilted scan the slices' distance is less than the step from one to the next.
         edges = affine[:3, : len(steps)]
-        distances = np.abs(np.linalg.qr(edges, mode="r").diagonal())
+        distances = np.abs(np.linalg.qr(edges)[1].diagonal())
         if not any(
             np.allclose(steps, each, rtol=0.01, atol=0) for each in (np.linalg.norm(edges, axis=0), distances)
         ):

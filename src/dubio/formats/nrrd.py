@@ -18,6 +18,7 @@ from dubio.extras import require
 from dubio.formats.contiguous import contiguous_array
 from dubio.formats.geometry import LPS, ras_affine
 from dubio.formats.limits import check_block, check_values
+from dubio.formats.slicer import with_segments
 from dubio.formats.stored import Role, StoredArray, unnamed_array
 from dubio.formats.streams import Bzip2, Inflated, Plain, Stream, cut_short
 from dubio.formats.text_headers import data_path, header_lines
@@ -58,12 +59,14 @@ def open_stored(path: Path, stack: ExitStack, key: str | None, role: Role) -> St
             break
     axes, spacing, affine = _geometry(header, len(shape))
     array = _values(file, header, shape, dtype)
-    return replace(array, axes=axes, spacing=spacing, millimetres=_unit(header, axes), affine=affine)
+    array = replace(array, axes=axes, spacing=spacing, millimetres=_unit(header, axes), affine=affine)
+    return array if role == "image" else with_segments(array, header)
 
 
 def _read_header(file: IO[bytes]) -> dict[str, Any]:
     """The fields, named without spaces, since some may be spelled either way."""
-    fields = require("nrrd", extra="formats", purpose="NRRD").read_header(header_lines(file))
+    lines = (line.decode(errors="replace") for line in header_lines(file))  # pynrrd would drop accents
+    fields = require("nrrd", extra="formats", purpose="NRRD").read_header(lines)
     header = {name.replace(" ", ""): value for name, value in fields.items()}
     if missing := {"sizes", "dimension", "type", "encoding"}.difference(header):
         raise InputError(f"has no field {min(missing)!r} in its header. Export it again.")

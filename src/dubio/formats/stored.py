@@ -6,6 +6,7 @@ from typing import Literal
 
 import numpy as np
 
+from dubio.formats.legends import Legend
 from dubio.maps.blocks import Region, everything
 
 Role = Literal["prediction", "mask", "image"]
@@ -34,6 +35,8 @@ class StoredArray:
     affine: np.ndarray | None = None
     #: The array's name, in a container.
     key: str | None = None
+    #: What the header calls its labels.
+    legend: Legend | None = None
 
     def whole(self) -> np.ndarray:
         return self.read(everything(self.shape))

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from pathlib import Path
 
+from dubio.formats.legends import Legend
 from dubio.messages import Message
 
 #: The name and the file of each organ of one case.
@@ -84,6 +85,8 @@ class CaseFiles:
     image: Path | None = None
     group: str | None = None
     convention: Convention = Convention()
+    #: The names that the user gave. They decide nothing, and the journal sees when they change.
+    given_names: Legend | None = None
     #: Spacing that a JSON file records, and that file unless it is one of the convention's.
     spacing: tuple[float, ...] | None = None
     spacing_file: Path | None = None

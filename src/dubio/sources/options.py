@@ -40,6 +40,9 @@ class ReadOptions:
         None, "DIR", "True masks, for Dice. {source} is each SOURCE's folder: '{source}/../truth'."
     )
     images: str | None = _field(None, "DIR", "Raw images, as evidence and for the report.")
+    names: str | None = _field(
+        None, "FILE", "Class names: a table of label, name and optionally colour, or a dataset.json."
+    )
     background: int | None = _field(0, "N|none", "The background class.")
     ignore: int | None = _field(None, "N", "A label to leave out.")
     spacing: tuple[float, ...] | None = _field(None, "Z,Y,X", "Voxel size in mm, where the files have none.")
@@ -83,6 +86,7 @@ class Reading(TypedDict, total=False):
     labels: Place | None
     truth: Place | None
     images: Place | None
+    names: Place | None
     background: int | None
     ignore: int | None
     spacing: Sequence[float] | None
@@ -150,6 +154,12 @@ def _parsed(name: str, value: Any) -> Any:
     if name == "encoder":
         if not isinstance(value, str | os.PathLike) or not os.fspath(value):
             raise InputError(option(name), " takes a model's name, or the path of its folder.")
+        return os.fspath(value)
+    if name == "names":
+        if not isinstance(value, str | os.PathLike) or not os.fspath(value):
+            raise InputError(
+                option(name), " takes the path of a table of label and name, or of a dataset.json."
+            )
         return os.fspath(value)
     if name not in PARTNER_OPTIONS:
         return value

@@ -14,6 +14,7 @@ from dubio.messages import Message, message, option
 from dubio.progress import log
 from dubio.sources import names, organs, tools
 from dubio.sources.case_files import CaseFiles
+from dubio.sources.class_names import as_legend, read_names
 from dubio.sources.ensembles import ENSEMBLE, join_members, members_of
 from dubio.sources.listing import entries, expand, is_folder, known_suffixes
 from dubio.sources.manifests import UNNAMED, manifest_cases
@@ -31,6 +32,7 @@ def find_cases(sources: Iterable[Any], options: ReadOptions) -> list[CaseFiles]:
     sources = [sources] if isinstance(sources, str | os.PathLike) else list(sources)
     if not sources:
         raise InputError("No SOURCE was given. Pass a folder, a file, a glob or a manifest.")
+    given_names = as_legend(read_names(options.names)) if options.names else None
     search = _Search(options)
     found = search.cases_of_each(sources)
     if options.ensemble:
@@ -44,7 +46,7 @@ def find_cases(sources: Iterable[Any], options: ReadOptions) -> list[CaseFiles]:
     cases = organs.with_listed_truth(organs.numbered(cases))
     for role in _FIELDS:
         cases = search.paired(cases, role)
-    return cases
+    return [replace(case, given_names=given_names) for case in cases] if given_names else cases
 
 
 class _Search:

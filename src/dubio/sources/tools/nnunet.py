@@ -12,6 +12,7 @@ from dubio.messages import message
 from dubio.sources.case_files import CaseFiles, Convention, MaskReading
 from dubio.sources.options import parse_label, parse_spacing
 from dubio.sources.tools.folders import ArchiveFolder, Folder, has_archives
+from dubio.sources.tools.nnunet_labels import read_labels
 from dubio.sources.tools.sidecars import sidecar
 from dubio.sources.tools.tool import Tool
 
@@ -140,26 +141,16 @@ def _recorded_convention(folder: Path) -> Convention | None:
 
 
 def _described(path: Path, dataset: dict[str, Any]) -> Convention:
-    """The classes, or overlapping regions, that a dataset.json lists."""
-    labels = dataset["labels"]
-    if "background" not in labels and all(label.isdigit() for label in labels):
-        labels = {str(name): int(label) for label, name in labels.items()}  # version 1: {"0": "background"}
-    regions = {
-        name: [int(label) for label in (value if isinstance(value, list) else [value])]
-        for name, value in labels.items()
-        if name != "ignore"
-    }
-    ignore = labels.get("ignore")
-    convention = replace(BARE, sidecars=(path,), ignore=parse_label(ignore, f"{path}: ignore {ignore}"))
-    if all(len(members) <= 1 for members in regions.values()):
-        classes = tuple((members[0], name) for name, members in regions.items() if members)
-        return replace(convention, channels=len(dict(classes)), class_names=classes)
-    paint = tuple(int(label) for label in dataset["regions_class_order"])
-    if not all(0 <= label < 2**16 for label in paint):
-        raise ValueError("regions_class_order")
-    painted = [name for name, members in regions.items() if any(members)]
-    classes = ((0, "background"), *zip(paint, painted, strict=True))
-    return replace(convention, channels=len(paint), paint=paint, class_names=classes)
+    """What a dataset.json says of the channels and labels."""
+    names, paint, ignore = read_labels(dataset)
+    return replace(
+        BARE,
+        sidecars=(path,),
+        ignore=parse_label(ignore, f"{path}: ignore {ignore}"),
+        channels=len(paint or dict(names)),
+        paint=paint,
+        class_names=names,
+    )
 
 
 def _with_plans(convention: Convention, path: Path) -> Convention:
