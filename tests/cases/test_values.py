@@ -47,15 +47,8 @@ def test_equal_values_give_equal_results(tmp_path, p):
         save(tmp_path / name, array)
     rows = table(tmp_path)
     assert_scores(rows.loc["plain"], expected(p))
-    assert (
-        len(rows) == len(forms)
-        and len(
-            rows.drop(
-                columns=["stored_as", "voxel_size", "voxel_mm", "patient_axes"], errors="ignore"
-            ).drop_duplicates()
-        )
-        == 1
-    )
+    of_storage = rows.columns.intersection(["stored_as", "voxel_size", "voxel_mm", "patient_axes"])
+    assert len(rows) == len(forms) and len(rows.drop(columns=of_storage).drop_duplicates()) == 1
 
 
 @pytest.mark.parametrize("kind", [np.float32, np.float16])
