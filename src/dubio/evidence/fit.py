@@ -1,7 +1,8 @@
 """How a mask fits its image: what lies inside each class, and whether its outline follows an edge."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from math import asinh, ceil, isnan, log, prod, sqrt
 
 import numpy as np
@@ -123,6 +124,11 @@ class _Planes:
             del self._held  # so that two blocks are never in memory
             self._first, self._held = first, self._image.read(region)
         return self._held[:, first - self._first : stop - self._first]
+
+
+def grey_reader(image: Oriented, zoom: int, scale: Scale) -> Callable[[Slab], np.ndarray]:
+    """A function that gives the standardised image under each slab of one pass, in their order."""
+    return partial(_grey_of, planes=_Planes(image, scale.channels), zoom=zoom, scale=scale)
 
 
 def _overlapping_slabs(
