@@ -111,6 +111,12 @@ def test_a_changed_file_is_not_resumed_and_a_faulty_one_stops_the_run(tmp_path, 
         one(source, names=names_file("x,1"))
 
 
+def test_the_output_may_not_replace_the_file(tmp_path, names_file):
+    names = names_file("1,x")
+    with refused("is also an input"):
+        score_to_file(save(tmp_path / "a.npy", P), names, ReadOptions(names=names), None, Running(1))
+
+
 @pytest.mark.parametrize("kind", ["auto", "masks"])
 def test_nnunets_masks_alone_of_regions(tmp_path, kind):
     folder = save(tmp_path / "a.nii.gz", ORGANS).parent

@@ -8,10 +8,10 @@ from typing import NamedTuple
 from dubio.errors import InputError, naming
 from dubio.formats.legends import Entry, Legend
 from dubio.messages import as_unicode, listed, option
-from dubio.sources.name_tables import read_cells
 from dubio.sources.options import Place
 from dubio.sources.tools.nnunet_labels import read_labels
 from dubio.sources.tools.sidecars import sidecar
+from dubio.table.files import read_cells
 
 _TABLES = (".csv", ".tsv", ".txt", ".parquet")
 _LARGEST = 16 * 2**20

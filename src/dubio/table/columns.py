@@ -17,8 +17,17 @@ CIRCUMSTANCES = ("stored_as", "labels_from", "grid_size", "voxel_size", "image_s
 #: Lists, as JSON, the columns that a user's own score functions gave.
 OWN_SCORES = "own_scores"
 
+#: Names the labels, as JSON.
+CLASS_NAMES = "class_names"
+
+#: The direction in the patient of each axis of the grid, the voxel's sides in millimetres, and those names.
+ANATOMY = ("patient_axes", "voxel_mm", CLASS_NAMES)
+
 #: Follow the scores, in this order. Each is present only where it applies.
-AFTER_SCORES = ("dice", *SETTINGS, "dice_average", OWN_SCORES, "group", "source", *CIRCUMSTANCES)
+AFTER_SCORES = (
+    *("dice", "object_f1", *SETTINGS, "dice_average", OWN_SCORES),
+    *("group", "source", *CIRCUMSTANCES, *ANATOMY),
+)
 
 #: An estimate of Dice, and the ends of its interval.
 EXPECTED_DICE = ("expected_dice", "expected_dice_low", "expected_dice_high")
@@ -34,7 +43,8 @@ KIND_P_VALUES = {kind: f"p_value_{kind}" for kind in KINDS}
 
 #: What a review adds in front of the score table's columns.
 VERDICT = (
-    *("rank", "priority", "novelty", "p_value", "flagged", "reason", *EXPECTED_DICE),
+    *("rank", "priority", "novelty", "p_value", "flagged", "reason", "worst_structure"),
+    *(*EXPECTED_DICE, "truth_doubt"),
     *(*KIND_P_VALUES.values(), JUDGED_ON, WITHOUT_EPISTEMIC),
 )
 

@@ -48,19 +48,22 @@ def _unguard(cell: str) -> str:
     return cell[1:] if cell.startswith("'") and _needs_guard(cell) else cell.strip()
 
 
-def read_cells(path: Path) -> pd.DataFrame:
-    """The text of each cell below the header, indexed by line number, without blank rows and columns."""
+def read_cells(path: Path, key: str = "case") -> pd.DataFrame:
+    """The text of each cell below the header, indexed by line number, without blank rows and columns.
+
+    The header is known by its column `key`, which every row must fill.
+    """
     try:
         text = path.read_bytes().decode("utf-8-sig")
     except UnicodeDecodeError as error:
         raise InputError(f"is not UTF-8 text (byte {error.start}). Save it as CSV UTF-8.") from error
     lines = io.StringIO(text, newline="").readlines()
-    start, delimiter = _find_header(lines)
+    start, delimiter = _find_header(lines, key)
     reader = csv.reader(lines[start:], delimiter=delimiter, skipinitialspace=True, strict=True)
     rows: dict[int, list[str]] = {}
     try:
         header = [_unguard(cell) for cell in next(reader)]
-        case_column = [name.lower() for name in header].index("case")
+        key_column = [name.lower() for name in header].index(key)
         for cells in reader:
             line = start + reader.line_num
             row = [_unguard(cell) for cell in cells]
@@ -72,27 +75,27 @@ def read_cells(path: Path) -> pd.DataFrame:
                     f"Put quotes around any value that holds {delimiter!r}."
                 )
             rows[line] = row[: len(header)] + [""] * (len(header) - len(row))
-            if not rows[line][case_column]:
-                raise InputError(f"line {line} names no case. Name it, or delete the line.")
+            if not rows[line][key_column]:
+                raise InputError(f"line {line} names no {key}. Name it, or delete the line.")
     except csv.Error as error:
         raise InputError(f"line {start + reader.line_num} is not CSV ({error}). Check its quotes.") from error
     table = pd.DataFrame(list(rows.values()), index=list(rows), columns=header, dtype=object)
     return table.loc[:, [bool(name) for name in header]]  # row numbers from pandas or R have no name
 
 
-def _find_header(lines: list[str]) -> tuple[int, str]:
-    """The first line that some delimiter splits into `case` and further names, and that delimiter."""
+def _find_header(lines: list[str], key: str) -> tuple[int, str]:
+    """The first line that some delimiter splits into `key` and further names, and that delimiter."""
     for number, line in enumerate(lines[:_HEADER_WITHIN]):
         for delimiter in _DELIMITERS:
             with suppress(csv.Error):
                 cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
                 names = [cell.strip().lower() for cell in cells if cell.strip()]
-                if "case" in names and len(names) > 1:
+                if key in names and len(names) > 1:
                     return number, delimiter
     if not any(line.strip() for line in lines):
-        raise InputError("is empty. A table needs a header and one row for each case.")
+        raise InputError(f"is empty. A table needs a header and one row for each {key}.")
     raise InputError(
-        f"has no header with a column `case` and at least one more; it begins {lines[0].strip()[:60]!r}. "
+        f"has no header with a column `{key}` and at least one more; it begins {lines[0].strip()[:60]!r}. "
         "Name the columns, with commas, semicolons or tabs between them."
     )
 

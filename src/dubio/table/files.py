@@ -12,8 +12,17 @@ from dubio.extras import require
 from dubio.formats.limits import TABLE_BYTES, in_words
 from dubio.messages import as_unicode
 from dubio.table import delimited
-from dubio.table.columns import CIRCUMSTANCES, JUDGED_ON, OWN_SCORES, RESERVED, SETTINGS, catalog_score
+from dubio.table.columns import (
+    ANATOMY,
+    CIRCUMSTANCES,
+    JUDGED_ON,
+    OWN_SCORES,
+    RESERVED,
+    SETTINGS,
+    catalog_score,
+)
 from dubio.table.evidence import feature_of
+from dubio.table.structures import of_structure
 
 _WRITTEN = (".csv", ".tsv", ".parquet")
 _WORKBOOKS = (".xlsx", ".xls", ".ods")
@@ -22,6 +31,7 @@ _SUMMARIES = ("total", "totals", "grand total", "sum", "mean", "average", "media
 #: Stay text even where they look like numbers, and are "" where nothing is said.
 _TEXT = frozenset(
     {"case", "status", "note", "group", "source", "reason", JUDGED_ON, OWN_SCORES, *CIRCUMSTANCES, *_MANIFEST}
+    | {"worst_structure", "structure", *ANATOMY}
 )
 
 
@@ -41,6 +51,14 @@ def read_table(path: str | os.PathLike[str]) -> pd.DataFrame:
             return tidy(_read_parquet(path) if path.suffix.lower() == ".parquet" else _read_delimited(path))
         except OSError as error:
             raise InputError(f"cannot be read ({error.strerror or error}). Check the path.") from error
+
+
+def read_cells(path: Path, key: str) -> pd.DataFrame:
+    """The text of each cell of a table with the column `key`, indexed by the number of its line or row."""
+    if path.suffix.lower() != ".parquet":
+        return delimited.read_cells(path, key)
+    frame = _read_parquet(path).astype(object).map(_as_text)
+    return frame.set_axis(range(1, len(frame) + 1))
 
 
 def tidy(frame: pd.DataFrame) -> pd.DataFrame:
@@ -122,7 +140,7 @@ def _read_parquet(path: Path) -> pd.DataFrame:
 
 
 def _is_number_column(name: str) -> bool:
-    return name == "dice" or catalog_score(name) is not None or feature_of(name) is not None
+    return name == "dice" or any(find(name) is not None for find in (catalog_score, feature_of, of_structure))
 
 
 def _usual_name(name: object) -> str:

@@ -69,7 +69,7 @@ def evaluate(
         shifts=named_shifts(ood, as_list(test), options.ensemble),
     )
     entries = _entries(suite, given)
-    inputs = [suite, *(entry.paths for entry in entries)]
+    inputs = [suite, *([*entry.paths, entry.options.names] for entry in entries)]
     writes = [PAGE, *(f"{name}.csv" for name in TABLES)]
     with each_once(), nullcontext() if output is None else claim_folder(output, inputs, writes) as journal:
         datasets = []

@@ -30,7 +30,7 @@ def fit_to_file(
 ) -> tuple[Monitor, pd.DataFrame]:
     """Score a reference, and fit and save a monitor. Returns it with the score table."""
     check_groups_file(groups)
-    with claim_file(output, [sources, groups]) as journal:
+    with claim_file(output, [sources, groups, options.names]) as journal:
         table = score_sources(sources, options, scores, replace(running, journal=journal)).table
         kinds = kinds_to_monitor(options, scores)
         monitor = Monitor(fit_monitor(table, fitter, scores, group_labels(table, groups), kinds))

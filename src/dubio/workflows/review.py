@@ -132,7 +132,7 @@ def run_review(
     folder = None if output is None else Path(output).expanduser()
     writes = [TABLE, REPORT] if reference is None else [TABLE, REPORT, MONITOR]
     groups_files = [groups] if isinstance(groups, str | os.PathLike) else []
-    inputs = [sources, references, monitor_files, groups_files]
+    inputs = [sources, references, monitor_files, groups_files, options.names]
 
     with nullcontext() if folder is None else claim_folder(folder, inputs, writes) as journal:
         running = replace(running, journal=journal)

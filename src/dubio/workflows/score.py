@@ -71,7 +71,7 @@ def score_to_file(
 ) -> pd.DataFrame:
     """Write the score table, and return it. A second run scores only what is new or changed."""
     check_table_path(output)
-    with claim_file(output, [sources]) as journal:
+    with claim_file(output, [sources, options.names]) as journal:
         table = score_sources(sources, options, scores, replace(running, journal=journal)).table
         write_table(table, output)
     return table

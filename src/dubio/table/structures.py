@@ -1,0 +1,66 @@
+"""The columns of a score table that describe one structure: a class of the mask, other than background.
+
+They are named `structure.measure.class`. No aspect of a monitor is fitted on them.
+"""
+
+import json
+from collections.abc import Mapping
+from functools import lru_cache
+from typing import NamedTuple
+
+import pandas as pd
+
+from dubio.errors import InputError
+from dubio.table.columns import CLASS_NAMES
+
+#: Each measure, and the kind of evidence that it comes from. Dice is no evidence.
+MEASURES = {
+    **dict.fromkeys(("pixels", "pieces", "border", "exposure", "scatter", "sprawl", "elongation"), "shape"),
+    **dict.fromkeys(("soft_dice_loss", "mass", "uncertainty"), "map"),
+    "dice": None,
+}
+_PREFIX = "structure"
+
+
+class StructureColumn(NamedTuple):
+    measure: str
+    #: The number or the name of its class.
+    key: str
+
+
+def structure_column(measure: str, key: str) -> str:
+    return f"{_PREFIX}.{measure}.{key}"
+
+
+@lru_cache(maxsize=8192)
+def of_structure(column: object) -> StructureColumn | None:
+    """None for any other column."""
+    prefix, _, rest = str(column).partition(".")
+    measure, _, key = rest.partition(".")
+    return StructureColumn(measure, key) if prefix == _PREFIX and measure in MEASURES and key else None
+
+
+def structure_columns(table: pd.DataFrame) -> list[str]:
+    """By class and measure, whatever case first had each."""
+    found = {name: column for name in table.columns if (column := of_structure(name))}
+    order = list(MEASURES)
+    return sorted(found, key=lambda name: (key_order(found[name].key), order.index(found[name].measure)))
+
+
+def key_order(key: str) -> str:
+    """Makes numbers sort as numbers."""
+    return key.zfill(10) if key.isdigit() else key
+
+
+def names_cell(names: Mapping[int, str]) -> str:
+    """What the column `class_names` holds."""
+    return json.dumps({str(label): name for label, name in sorted(names.items())}, ensure_ascii=False)
+
+
+def read_names_cell(cell: str) -> dict[int, str]:
+    try:
+        return {int(label): str(name) for label, name in json.loads(cell or "{}").items()}
+    except (AttributeError, ValueError, RecursionError) as error:
+        raise InputError(
+            f'The column {CLASS_NAMES} must name labels, as in {{"1": "liver"}}. Correct it, or rename it.'
+        ) from error
