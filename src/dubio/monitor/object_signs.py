@@ -76,11 +76,12 @@ def signs_of(objects: pd.DataFrame, norms: Norms) -> Signs:
     others = company(objects)
     crowded = others / (others + _CROWD)
     border = np.nan_to_num(column(objects, "border"))
+    is_numbered = ~np.isnan(column(objects, "object"))  # what a connected piece touches is of another class
     poor = {
         UNSURE: 2 * np.nan_to_num(norms.relative_doubt(objects)),
         SMALL: 0.75 * below["size"] * (1 - border),  # the border excuses a small object
         TINY: 3 / np.sqrt(np.fmax(column(objects, "size"), 1)),
-        FRAGMENT: 0.75 * above["contact"] * (z["size"] < 0),
+        FRAGMENT: 0.75 * above["contact"] * (z["size"] < 0) * is_numbered,
         LARGE: 0.5 * above["size"] * (1 - crowded),
         MISSHAPEN: 0.25 * below["fill"],
         IN_PIECES: 10 * np.clip(np.nan_to_num(column(objects, "detached")), 0, 0.4),

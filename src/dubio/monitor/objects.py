@@ -103,7 +103,7 @@ def _has(objects: pd.DataFrame, kind: str) -> np.ndarray:
 def _features(objects: pd.DataFrame, kinds: Collection[str], norms: Norms) -> tuple[np.ndarray, Signs]:
     """What a lesson reads, and the signs, from these kinds alone."""
     names = ["size", *(name for kind in SCORES if kind in kinds for name in SCORES[kind])]
-    objects = objects.reindex(columns=["case", "label", *names])
+    objects = objects.reindex(columns=["case", "object", "label", *names])
     signs, gaps = signs_of(objects, norms), norms.departures(objects)[0]
     usual_size = np.log(np.fmax(column(objects, "size"), 1)) - gaps["size"].to_numpy()
     scores = [column(objects, name) for name in names]
