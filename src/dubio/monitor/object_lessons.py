@@ -17,8 +17,6 @@ _STRETCHED = (-2.3, -1.3, -0.5, 0.0, 0.5, 1.3, 2.3)
 _RIDGE = 30.0
 #: The overall share of wrong objects, and how far the signs are trusted, are learnt sooner than the rest.
 _LEVEL, _TRUST = 10.0, 3.0
-#: Nothing is learnt from fewer wrong objects than this, or fewer right ones.
-FEWEST = 20
 _FOLDS, _MOST_STEPS = 5, 50
 
 
@@ -49,8 +47,6 @@ def learn(
     rng: np.random.Generator,
 ) -> Lesson | None:
     """None unless the correction ranks held-out groups better than the signs alone do."""
-    if min(is_wrong.sum(), (~is_wrong).sum()) < FEWEST:
-        return None
     known = [own[~np.isnan(own)] for own in features.T]
     knots = np.array([np.quantile(own if len(own) else [0.0], _QUANTILES) for own in known])
     terms = _terms(features, log_odds, knots)

@@ -13,7 +13,7 @@ from scipy.special import expit
 from dubio.monitor.object_norms import Norms, column, company
 
 MERGED = "probably two objects merged"
-FRAGMENT = "probably a fragment of its neighbour"
+FRAGMENT = "perhaps a fragment of its neighbour"
 UNSURE = "the model is unsure of it"
 CUT_OFF = "cut off by the border"
 SMALL, SMALL_ALONE = "much smaller than the others in its image", "much smaller than usual for its class"
@@ -32,6 +32,8 @@ _WORTH_NAMING = 0.5
 _PROBABLY = 0.5
 #: With so many others in its image, the signs that rest on comparing it with them count by half.
 _CROWD = 2.0
+#: Beyond this `seam`, the image shows a line between an object and its neighbours.
+_CLEAR_SEAM = 0.3
 
 
 @dataclass(frozen=True)
@@ -77,11 +79,12 @@ def signs_of(objects: pd.DataFrame, norms: Norms) -> Signs:
     crowded = others / (others + _CROWD)
     border = np.nan_to_num(column(objects, "border"))
     is_numbered = ~np.isnan(column(objects, "object"))  # what a connected piece touches is of another class
+    may_be_fragment = is_numbered & (z["size"] < 0) & ~(column(objects, "seam") > _CLEAR_SEAM)
     poor = {
-        UNSURE: 2 * np.nan_to_num(norms.relative_doubt(objects)),
+        UNSURE: (4 - 2 * crowded) * np.nan_to_num(norms.relative_doubt(objects)),  # more, for want of others
         SMALL: 0.75 * below["size"] * (1 - border),  # the border excuses a small object
         TINY: 3 / np.sqrt(np.fmax(column(objects, "size"), 1)),
-        FRAGMENT: 0.75 * above["contact"] * (z["size"] < 0) * is_numbered,
+        FRAGMENT: 0.75 * above["contact"] * may_be_fragment,
         LARGE: 0.5 * above["size"] * (1 - crowded),
         MISSHAPEN: 0.25 * below["fill"],
         IN_PIECES: 10 * np.clip(np.nan_to_num(column(objects, "detached")), 0, 0.4),

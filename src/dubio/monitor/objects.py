@@ -24,6 +24,8 @@ ORDINARY = "an ordinary object"
 _SLIGHTLY_ODD = "slightly unusual in several ways"
 _AS_LEARNT = "like objects that were wrong in the reference"
 _ORDINARY_BELOW = 0.2
+#: Nothing is learnt from fewer wrong objects than this, or fewer right ones.
+_FEWEST = 20
 #: More objects than this would slow the fit and hardly change it.
 _MOST_TO_LEARN_FROM = 30_000
 
@@ -82,11 +84,11 @@ def fit_objects(objects: pd.DataFrame, groups: np.ndarray, seed: int) -> ObjectM
     lessons = []
     for chosen in (each for count in range(len(kinds) + 1) for each in combinations(kinds, count)):
         rows = np.flatnonzero(np.all([~np.isnan(iou), *(_has(objects, kind) for kind in chosen)], axis=0))
-        if not len(rows):
-            continue
         rows = np.sort(rng.permutation(rows)[:_MOST_TO_LEARN_FROM])
-        features, signs = _features(objects, chosen, norms)
         is_wrong, own_groups = iou[rows] < WRONG_BELOW, np.asarray(groups)[rows]
+        if min(is_wrong.sum(), (~is_wrong).sum()) < _FEWEST:
+            continue
+        features, signs = _features(objects, chosen, norms)
         lessons.append(learn(list(chosen), features[rows], signs.log_odds[rows], is_wrong, own_groups, rng))
     return ObjectMonitor(norms, kinds, [lesson for lesson in lessons if lesson])
 

@@ -12,9 +12,15 @@ from typing import Any
 import numpy as np
 
 from dubio.cases.resolved import ResolvedCase
-from dubio.evidence.objects import finding
 from dubio.evidence.objects.content import Contents
-from dubio.evidence.objects.finding import SIZE, Objects, SlabbedMask, TooManyPiecesError, pieces_of
+from dubio.evidence.objects.finding import (
+    SIZE,
+    Objects,
+    SlabbedMask,
+    TooManyPiecesError,
+    most_pieces,
+    pieces_of,
+)
 from dubio.evidence.objects.form import ellipsoids_of, form_scores
 from dubio.evidence.objects.inputs import Image, Labels
 from dubio.evidence.objects.matching import Matching
@@ -42,7 +48,7 @@ def measure(case: ResolvedCase, kinds: Collection[str], *, has_image: bool) -> M
     try:
         objects = pieces_of(_mask_of(case, labels))
     except TooManyPiecesError:
-        return MeasuredObjects(notes=[f"no objects: the mask {_too_many()}"])
+        return MeasuredObjects(notes=[f"no objects: the mask {_too_many(case)}"])
     is_numbered = labels.are_numbers or (labels.are_one_class and len(np.unique(objects.labels)) > 1)
     if is_numbered:
         objects = objects.by_label()
@@ -92,6 +98,7 @@ def _mask_of(case: ResolvedCase, labels: Labels) -> SlabbedMask:
         areas=face_areas(case.shape, case.spacing),
         background=case.background,
         ignore=case.ignore,
+        most_pieces=most_pieces(case.shape),
     )
 
 
@@ -99,12 +106,12 @@ def _matching(case: ResolvedCase, objects: Objects, labels: Labels, notes: list[
     try:
         return Matching(case.truth, objects, labels.regions, case.shape) if case.truth else None
     except TooManyPiecesError:
-        notes.append(f"no IoU of objects: the truth {_too_many()}")
+        notes.append(f"no IoU of objects: the truth {_too_many(case)}")
         return None
 
 
-def _too_many() -> str:
-    return f"has more than {finding.MOST_PIECES:,} pieces; cut the case into tiles"
+def _too_many(case: ResolvedCase) -> str:
+    return f"has more than {most_pieces(case.shape):,} pieces; cut the case into tiles"
 
 
 def _shortened(values: np.ndarray) -> list[float]:

@@ -3,13 +3,15 @@
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from itertools import combinations_with_replacement
+from math import prod
 
 import numpy as np
 
 from dubio.evidence.runs import Runs, linked_runs
 from dubio.evidence.slabs import Slab
 
-#: A mask with more pieces than this is not measured. Each takes about 1 kB until its case is written.
+#: A piece takes nearly 1 kB, so the memory of a case allows so many, and one more for so many pixels.
+_PIECES_OF_ANY_CASE, _PIXELS_FOR_A_PIECE = 150_000, 100
 MOST_PIECES = 500_000
 #: What a pixel holds in place of its object's index + 1.
 NO_OBJECT, IGNORED = 0, -1
@@ -21,7 +23,11 @@ PAIRS_OF_AXES = tuple(combinations_with_replacement(range(3), 2))
 
 
 class TooManyPiecesError(Exception):
-    """The mask has more than `MOST_PIECES`."""
+    """The mask has more than its `most_pieces`."""
+
+
+def most_pieces(grid: tuple[int, ...]) -> int:
+    return min(_PIECES_OF_ANY_CASE + prod(grid) // _PIXELS_FOR_A_PIECE, MOST_PIECES)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,6 +39,7 @@ class SlabbedMask:
     areas: np.ndarray
     background: int | None
     ignore: int | None
+    most_pieces: int
 
     def runs(self) -> Iterator[Runs]:
         return linked_runs(self.slabs(), self.depth, self.areas, self.background)
@@ -97,7 +104,7 @@ def pieces_of(mask: SlabbedMask) -> Objects:
         owners = np.full(count, IGNORED, np.int32)
         owners[is_object] = finished + 1 + np.arange(is_object.sum())
         finished += int(is_object.sum())
-        if finished > MOST_PIECES:
+        if finished > mask.most_pieces:
             raise TooManyPiecesError
         labels.append(runs.piece_labels[is_object])
         sums.append(own[is_object])

@@ -1,12 +1,13 @@
 """Holds a case's objects against its truth. It changes no score."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 from scipy.sparse import coo_array, csr_array
 
 from dubio.cases.truth import Truth
-from dubio.evidence.objects.finding import IGNORED, Objects, SlabbedMask, pieces_of
+from dubio.evidence.objects.finding import IGNORED, Objects, pieces_of
 from dubio.evidence.slabs import Slab, slabs_in
 from dubio.maps.blocks import Region
 
@@ -24,15 +25,8 @@ class Matching:
         self._truth, self._regions, self._grid = truth, regions, grid
         numbering = truth.mask.numbering
         self._may_be_numbered = numbering.foreground == 1 and truth.background == 0
-        pieces = pieces_of(
-            SlabbedMask(
-                slabs=self._slabs,
-                depth=predicted.mask.depth,
-                areas=predicted.mask.areas,
-                background=truth.background,
-                ignore=truth.ignore,
-            )
-        )
+        mask = replace(predicted.mask, slabs=self._slabs, background=truth.background, ignore=truth.ignore)
+        pieces = pieces_of(mask)
         self.is_numbered = self._may_be_numbered and len(np.unique(pieces.labels)) > 1
         self._objects = pieces.by_label() if self.is_numbered else pieces
         labels = self._objects.labels
