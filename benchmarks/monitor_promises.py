@@ -103,7 +103,7 @@ def bulk() -> pd.DataFrame:
             row = {"task": task, "split": split}
             for name, kinds in REAL_SUBSETS.items():
                 row[name] = dubio.auroc(
-                    rank_without_reference(of_kinds(batch, kinds))["priority"], is_shifted
+                    rank_without_reference(of_kinds(batch, kinds)).cases["priority"], is_shifted
                 )
             rows.append(row | {"doubt": dubio.auroc(batch.get("soft_dice_loss", batch["bca"]), is_shifted)})
     return pd.DataFrame(rows).groupby(["task", "split"]).mean()

@@ -62,7 +62,7 @@ def test_numbers_are_objects_however_many_pieces_they_have():
     found = measured(CELLS, sure(CELLS))
     columns = found.columns
     assert list(columns) == ["object", "label", "size", "y", "x", *SCORES["map"], *SCORES["shape"]]
-    assert (found.cells, found.notes) == ({"objects": 3}, [])
+    assert (found.cells, found.notes) == ({}, [])
     assert (columns["object"], columns["label"], columns["size"]) == ([3, 5, 7], [1, 1, 1], [4, 1, 5])
     assert (columns["y"], columns["x"]) == ([1.5, 4, 2], [1.5, 0, 3.8])
     assert columns["detached"] == [0, 0, 0.2]
@@ -87,7 +87,7 @@ def test_a_binary_mask_gives_its_pieces(value, has_map):
     found = measured(mask, sure(mask) if has_map else None, truth=mask)
     assert all(map(isnan, found.columns["object"]))
     assert (found.columns["label"], found.columns["size"]) == ([1, 1, 1], [8, 1, 1])
-    assert (found.columns["iou"], found.cells) == ([1, 1, 1], {"objects": 3})
+    assert (found.columns["iou"], found.cells) == ([1, 1, 1], {})
     assert ("uncertainty" in found.columns) == has_map
 
 
@@ -125,7 +125,7 @@ def test_iou_and_f1_tell_merged_cells_where_dice_cannot():
     mask = drawn("66666.2", "66666..", ".......", "...9...")
     found = measured(mask, sure(mask), truth=truth)
     assert found.columns["iou"] == [0.5, 0.6, 0]
-    assert found.cells == {"objects": 3, "object_f1": 0.285714}  # one match of 3 + 4; 0.5 is none
+    assert found.cells == {"object_f1": 0.285714}  # one match of 3 + 4; 0.5 is none
     blind = measured(mask, sure(mask))
     assert {name: found.columns[name] for name in blind.columns} == blind.columns
 
@@ -148,7 +148,7 @@ def test_a_finer_truth_is_sampled():
 def test_an_empty_mask_has_columns_and_no_rows():
     empty = np.zeros_like(CELLS)
     found = measured(empty, sure(empty), truth=CELLS, images=texture(*CELLS.shape))
-    assert found.cells == {"objects": 0, "object_f1": 0}
+    assert found.cells == {"object_f1": 0}
     assert "seam" in found.columns and not any(found.columns.values())
 
 
@@ -197,7 +197,7 @@ def test_too_many_pieces_give_a_note(monkeypatch):
     assert "more than 3 pieces" in found.notes[0]
     mask = np.uint8(CELLS > 0)
     found = measured(mask, sure(mask), truth=CELLS)
-    assert found.cells == {"objects": 3} and "iou" not in found.columns
+    assert found.cells == {} and "iou" not in found.columns
     assert "the truth has more than 3 pieces" in found.notes[0]
 
 

@@ -206,15 +206,15 @@ def test_without_a_reference_doubt_alone_ranks():
     cases = pd.DataFrame(
         {"case": list("abc"), "avg": [0.9, 0, 0], "bca": [0.1, 0.4, np.nan], "qfr": [0.3, 0.2, 1]}
     )
-    ranked = rank_without_reference(cases)
+    ranked = rank_without_reference(cases).cases
     np.testing.assert_allclose(ranked["priority"], [0.2, 0.3, np.nan])
     assert ranked["reason"][1] == "mean uncertainty of the predicted classes is 0.4"
     assert not ranked["flagged"].any()
-    reasons = rank_without_reference(cases[:2].assign(soft_dice_loss=[0.28, 1], foreground=[0.1, 0]))[
+    reasons = rank_without_reference(cases[:2].assign(soft_dice_loss=[0.28, 1], foreground=[0.1, 0])).cases[
         "reason"
     ]
     assert list(reasons) == ["the model expects a Dice of about 0.72", "no foreground was predicted"]
-    assert list(rank_without_reference(cases[["case", "avg"]])["priority"]) == [0.9, 0, 0]
+    assert list(rank_without_reference(cases[["case", "avg"]]).cases["priority"]) == [0.9, 0, 0]
 
 
 def test_the_default_loads_no_heavy_library(tmp_path):
@@ -234,4 +234,4 @@ def test_a_classifiers_class_and_probabilities_are_no_scores():
         prediction=7, aleatoric=np.nan
     )
     assert Monitor.fit(predicted).scores == ("predictive", "epistemic")
-    assert rank_without_reference(predicted[:19])["priority"].equals(predicted["predictive"][:19])
+    assert rank_without_reference(predicted[:19]).cases["priority"].equals(predicted["predictive"][:19])

@@ -113,7 +113,7 @@ def test_rare_blank_cases_are_ordinary_in_a_table_that_does_not_say_which_are_em
 
 def test_with_no_reference_a_confident_tenth_that_is_unlike_the_rest_comes_first():
     batch = pd.concat([cases(100, 0), cases(10, 1, shifted=True)], ignore_index=True)
-    ranked = rank_without_reference(batch)
+    ranked = rank_without_reference(batch).cases
     assert dubio.auroc(batch["bca"], batch.index >= 100) < 0.1
     assert set(ranked["priority"].nlargest(10).index) == set(range(100, 110))
     assert ranked["reason"][100:].str.contains("the rest of the batch").all()
@@ -122,6 +122,6 @@ def test_with_no_reference_a_confident_tenth_that_is_unlike_the_rest_comes_first
 
 def test_a_batch_too_small_to_have_a_bulk_is_ranked_by_doubt():
     batch = pd.concat([cases(17, 0), cases(2, 1, shifted=True)], ignore_index=True)
-    ranked = rank_without_reference(batch)
+    ranked = rank_without_reference(batch).cases
     np.testing.assert_allclose(ranked["priority"], batch[["bca", "qfr"]].mean(axis=1))
     assert ranked["novelty"].isna().all()

@@ -6,8 +6,8 @@ from typing import Annotated, Any
 import typer
 
 from dubio.cli.invalid import exit_if_invalid
-from dubio.cli.options import Groups, Scheduler, Scores, Seed, Sources, Workers, with_reading_flags
-from dubio.sources.options import ReadOptions
+from dubio.cli.options import Groups, Objects, Scheduler, Scores, Seed, Sources, Workers, with_reading_flags
+from dubio.sources.options import ReadOptions, with_objects
 
 
 @with_reading_flags
@@ -25,6 +25,7 @@ def fit(
     scores: Scores = None,
     groups: Groups = None,
     seed: Seed = 0,
+    objects: Objects = False,
     workers: Workers = None,
     scheduler: Scheduler = None,
     **reading: Any,
@@ -38,6 +39,7 @@ def fit(
     from dubio.workflows.fit import fit_to_file
 
     options, running = ReadOptions(**reading), Running(workers, scheduler)
+    options = with_objects(options) if objects else options
     fitter = DensityFitter(method, scaling, seed)
     monitor, table = fit_to_file(sources, output, options, running, fitter, scores=scores, groups=groups)
     print(f"Wrote {output}: a {monitor}.")

@@ -41,6 +41,10 @@ Groups = Annotated[
         metavar="TABLE", help="Columns case and group: reference cases that share a patient or slide."
     ),
 ]
+Objects = Annotated[
+    bool,
+    typer.Option("--objects", help="Also judge each object: a number in the mask, or a connected piece."),
+]
 Seed = Annotated[int, typer.Option(metavar="N", min=0, help="Seed for the random numbers.")]
 Alpha = Annotated[
     float, typer.Option(metavar="RATE", help="The share of familiar cases that may be flagged.")

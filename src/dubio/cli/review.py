@@ -6,7 +6,17 @@ from typing import Annotated, Any
 import typer
 
 from dubio.cli.invalid import SOME_INVALID, exit_if_invalid
-from dubio.cli.options import Alpha, Groups, Scheduler, Scores, Seed, Sources, Workers, with_reading_flags
+from dubio.cli.options import (
+    Alpha,
+    Groups,
+    Objects,
+    Scheduler,
+    Scores,
+    Seed,
+    Sources,
+    Workers,
+    with_reading_flags,
+)
 from dubio.cli.summary import print_review
 from dubio.sources.options import ReadOptions
 
@@ -17,7 +27,7 @@ def review(
     output: Annotated[
         Path,
         typer.Option(
-            "--output", "-o", metavar="DIR", help="The folder for review.csv, report.html and monitor.json."
+            "--output", "-o", metavar="DIR", help="The folder for the tables, report.html and monitor.json."
         ),
     ],
     reference: Annotated[
@@ -37,6 +47,7 @@ def review(
         int, typer.Option(metavar="N", help="How many of the top cases the report pictures; 0 for none.")
     ] = 100,
     scores: Scores = None,
+    objects: Objects = False,
     workers: Workers = None,
     scheduler: Scheduler = None,
     **reading: Any,
@@ -62,6 +73,7 @@ def review(
         seed=seed,
         pictures=pictures,
         scores=scores,
+        objects=objects,
     )
     print_review(found)
     exit_if_invalid(found.table)

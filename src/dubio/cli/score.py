@@ -18,17 +18,22 @@ def score(
         typer.Option("--output", "-o", metavar="TABLE", help="The table to write: .csv, .tsv or .parquet."),
     ],
     scores: Scores = None,
+    level: Annotated[
+        str, typer.Option(metavar="case|structure|object", help="What each row stands for.")
+    ] = "case",
     workers: Workers = None,
     scheduler: Scheduler = None,
     **reading: Any,
 ) -> None:
-    """Write a table of uncertainty scores and other evidence, one row for each case.
+    """Write a table of uncertainty scores and other evidence, one row for each case, structure or object.
 
     Run the same command again to score only the cases that are new or changed.
     """
     from dubio.run.batch import Running
     from dubio.workflows.score import score_to_file
 
-    table = score_to_file(sources, output, ReadOptions(**reading), scores, Running(workers, scheduler))
-    print(f"Wrote {output}: {len(table)} {'case' if len(table) == 1 else 'cases'}.")
+    table, rows = score_to_file(
+        sources, output, ReadOptions(**reading), scores, Running(workers, scheduler), level
+    )
+    print(f"Wrote {output}: {rows} {level}{'' if rows == 1 else 's'}.")
     exit_if_invalid(table)

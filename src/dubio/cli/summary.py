@@ -23,6 +23,6 @@ def print_review(review: "Review") -> None:
                 f"{row['rank']:4}  {name:{width}}  {row['priority']:#8.3g}  {flagged}{row['reason']}"
             )
         lines.append("")
-    table, report, *monitor = review.written
-    lines.append(f"Wrote {table}{''.join(f' and {path}' for path in monitor)}. Open {report} in a browser.")
+    report, *others, last = map(str, review.written)
+    lines.append(f"Wrote {', '.join(others)}{' and ' if others else ''}{last}. Open {report} in a browser.")
     print("\n".join(lines))

@@ -10,6 +10,8 @@ from dubio.evidence.runs import Runs, linked_runs
 from dubio.evidence.slabs import Slab
 
 _PAIRS = np.triu_indices(3)
+#: The place of that area among `_terms`.
+_ON_BORDER = 12
 
 
 class ClassSums(NamedTuple):
@@ -26,6 +28,8 @@ class ClassSums(NamedTuple):
     on_border: float
     uncertainty: float
     pieces: int
+    #: The size of those of its pieces that touch the border.
+    cut_size: float
     #: The sum of size · log(size) over its pieces.
     concentration: float
     #: For each axis, the sum of size · centre² over its pieces.
@@ -37,18 +41,20 @@ def class_sums(
 ) -> dict[int, ClassSums]:
     """The sums of every label but background in a volume of `depth` planes. `areas` is from `face_areas`."""
     of_runs: dict[int, np.ndarray] = defaultdict(lambda: np.zeros(14))
-    of_pieces: dict[int, np.ndarray] = defaultdict(lambda: np.zeros(5))
-    still_open = np.empty((0, 4))
+    of_pieces: dict[int, np.ndarray] = defaultdict(lambda: np.zeros(6))
+    still_open = np.empty((0, 5))
     for runs in linked_runs(slabs, depth, areas, background):
         count = len(runs.piece_labels)
         pieces = np.column_stack([np.bincount(runs.pieces, terms, count) for terms in _terms(runs)])
         _add_by_label(of_runs, runs.piece_labels, pieces)
         # What depends on a whole piece waits until that has ended.
-        whole = pieces[:, :4].astype(float)
+        whole = pieces[:, [0, 1, 2, 3, _ON_BORDER]].astype(float)
         np.add.at(whole, runs.continued, still_open)
         still_open, ended = whole[runs.is_open], whole[~runs.is_open]
-        size, position = ended[:, :1], ended[:, 1:]
-        terms = np.hstack([np.ones_like(size), size * np.log(size), position**2 / size])
+        size, position, on_border = np.hsplit(ended, [1, 4])
+        terms = np.hstack(
+            [np.ones_like(size), size * (on_border > 0), size * np.log(size), position**2 / size]
+        )
         _add_by_label(of_pieces, runs.piece_labels[~runs.is_open], terms)
     return {label: _named(of_runs[label], of_pieces[label]) for label in sorted(of_runs)}
 
@@ -84,6 +90,7 @@ def _named(of_runs: np.ndarray, of_pieces: np.ndarray) -> ClassSums:
         on_border=on_border,
         uncertainty=uncertainty,
         pieces=int(of_pieces[0]),
-        concentration=float(of_pieces[1]),
-        piece_moments=of_pieces[2:],
+        cut_size=float(of_pieces[1]),
+        concentration=float(of_pieces[2]),
+        piece_moments=of_pieces[3:],
     )

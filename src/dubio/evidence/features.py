@@ -26,7 +26,7 @@ def features_of(
     cells: Cells = {}
     notes: list[str] = []
     if "shape" in kinds and case.has_labels:
-        if (values := shape.measure(case)) is None:
+        if (values := shape.measure(case, with_doubt="map" in kinds)) is None:
             notes.append(shape.too_many_note())
         cells |= values or {}
     if files.image and ("image" in kinds or encoder):
@@ -74,4 +74,6 @@ def _image_features(case: ResolvedCase, array: Oriented, notes: list[str]) -> Ce
 
 def shortened(cells: Cells) -> Cells:
     """Six digits are as many as float32 gives, and keep a table of hundreds of features small."""
-    return {name: cell if isinstance(cell, str) else float(f"{cell:.6g}") for name, cell in cells.items()}
+    return {
+        name: cell if isinstance(cell, str | int) else float(f"{cell:.6g}") for name, cell in cells.items()
+    }

@@ -7,16 +7,20 @@ from typing import Any
 from dubio.cases.resolved import ResolvedCase
 from dubio.evidence import map as map_evidence
 from dubio.evidence.dice import DiceCounter
-from dubio.evidence.features import features_of
+from dubio.evidence.features import features_of, shortened
+from dubio.evidence.shape import MOST_CLASSES
+from dubio.evidence.slabs import structure_names
 from dubio.maps.measures import DISAGREEMENT
 from dubio.messages import Message, message
 from dubio.scores.compute import Scored
 from dubio.sources.case_files import CaseFiles
 from dubio.sources.options import ReadOptions
-from dubio.table.columns import OWN_SCORES, RESERVED, catalog_score
+from dubio.table.class_names import names_cell
+from dubio.table.columns import CLASS_NAMES, OWN_SCORES, RESERVED, catalog_score
 from dubio.table.evidence import KINDS, NEEDS, kind_of
 from dubio.table.score_columns import own_scores_cell
 from dubio.table.selection import Selection, kinds_named
+from dubio.table.structures import of_structure, structure_column
 
 Row = dict[str, Any]
 
@@ -44,7 +48,35 @@ def row_of(files: CaseFiles, case: ResolvedCase, scores: Selection, options: Rea
     if counter:
         row |= {"dice": counter.dice(options.dice), "dice_average": options.dice}
     labels_from = None if case.classes is None else "masks" if files.labels else "argmax"
-    return row | circumstances(case.shape, case.spacing, case.stored_as, labels_from) | features
+    row |= circumstances(case.shape, case.spacing, case.stored_as, labels_from) | _anatomy(case)
+    if counter and "shape.classes" in features:
+        features |= _dice_of_structures(case, files, counter.by_class())
+    return row | features
+
+
+def _anatomy(case: ResolvedCase) -> Row:
+    """What the files say of the classes' names, the patient's axes and the unit of length."""
+    names = dict(case.convention.class_names)
+    named = {label: names[label] for label in structure_names(case, list(names))}
+    cells = {
+        CLASS_NAMES: named and names_cell(named, by_name=case.convention.named_classes),
+        "patient_axes": case.orientation,
+        "voxel_mm": case.spacing
+        and case.millimetres
+        and "x".join(f"{step * case.millimetres:.7g}" for step in case.spacing),
+    }
+    return {column: cell for column, cell in cells.items() if cell}
+
+
+def _dice_of_structures(case: ResolvedCase, files: CaseFiles, dice: dict[int, float]) -> Row:
+    """Of each class in either mask, and of the other organs that the truth has files for."""
+    if len(dice) > MOST_CLASSES:
+        return {}
+    cells = {name: dice[label] for label, name in structure_names(case, list(dice)).items()}
+    cells |= {
+        name: 1.0 for _, name in case.convention.class_names if name in set(files.annotated) - set(cells)
+    }
+    return shortened({structure_column("dice", name): value for name, value in cells.items()})
 
 
 def kinds_to_monitor(options: ReadOptions, scores: Selection) -> tuple[str, ...] | None:
@@ -58,7 +90,7 @@ def lacking(row: Row, options: ReadOptions) -> list[Message]:
     """A remark on each kind of evidence that was asked for by name, and that this row has none of."""
     if options.evidence is None or options.evidence == KINDS:  # both mean all that the inputs allow
         return []
-    found = {kind_of(column) for column in row if column not in RESERVED}
+    found = {kind_of(column) for column in row if column not in RESERVED and not of_structure(column)}
     return [
         message(f"Cases are left without {kind} evidence, which needs ", NEEDS[kind], ".")
         for kind in options.evidence

@@ -1,13 +1,14 @@
 """The evidence in a predicted mask: each class's size, form and place. See docs/evidence.md."""
 
-from collections.abc import Collection
 from math import log, prod
 
 import numpy as np
 
 from dubio.cases.resolved import ResolvedCase
+from dubio.evidence import structures
 from dubio.evidence.class_sums import ClassSums, class_sums
 from dubio.evidence.slabs import face_areas, slabs_in, slabs_of, structure_names
+from dubio.maps.overlap import Overlap
 
 #: A mask with more classes than this numbers its objects, and a column for each would mean nothing.
 MOST_CLASSES = 500
@@ -17,27 +18,58 @@ def too_many_note() -> str:
     return f"no shape evidence: the mask has more than {MOST_CLASSES} classes"
 
 
-def measure(case: ResolvedCase) -> dict[str, float] | None:
-    """The features of each class that is present, or None if there are too many."""
+def measure(case: ResolvedCase, *, with_doubt: bool) -> dict[str, float] | None:
+    """The cells of each class, or None if there are too many. `with_doubt` adds those from the map."""
     areas = face_areas(case.shape, case.spacing)
     sums = class_sums(slabs_of(case), case.shape[0], areas, case.background)
-    return _features(sums, structure_names(case, list(sums)), case.shape, areas)
+    overlap = case.totals().overlap
+    names = structure_names(case, _labels(sums, overlap))
+    return _cells(sums, names, case.shape, areas, overlap, with_doubt=with_doubt and case.measure is not None)
 
 
 def measure_mask(
-    mask: np.ndarray, spacing: tuple[float, ...] | None, left_out: Collection[int | None]
+    mask: np.ndarray,
+    values: np.ndarray,
+    overlap: Overlap,
+    spacing: tuple[float, ...] | None,
+    *,
+    background: int | None,
+    ignore: int | None,
 ) -> dict[str, float] | None:
-    """The same for a mask in memory, whose classes are named by their numbers."""
+    """The same for a mask and its map in memory, whose classes are named by their numbers."""
     areas = face_areas(mask.shape, spacing)
-    sums = class_sums(slabs_in(mask), len(mask), areas, next(iter(left_out)))
-    return _features(sums, {label: str(label) for label in sums if label not in left_out}, mask.shape, areas)
+    sums = class_sums(slabs_in(mask, 0, values), len(mask), areas, background)
+    names = {label: str(label) for label in _labels(sums, overlap) if label not in (background, ignore)}
+    return _cells(sums, names, mask.shape, areas, overlap, with_doubt=True)
+
+
+def _labels(sums: dict[int, ClassSums], overlap: Overlap | None) -> list[int]:
+    """Those that are predicted and, unless they are too many, the model's others."""
+    is_known = overlap is not None and len(overlap.labels) <= MOST_CLASSES + 1
+    return sorted({*sums, *(overlap.labels.tolist() if overlap and is_known else ())})
+
+
+def _cells(
+    sums: dict[int, ClassSums],
+    names: dict[int, str],
+    grid: tuple[int, ...],
+    areas: np.ndarray,
+    overlap: Overlap | None,
+    *,
+    with_doubt: bool,
+) -> dict[str, float] | None:
+    present = {label: name for label, name in names.items() if label in sums}
+    if len(present) > MOST_CLASSES:
+        return None
+    cells = _features(sums, present, grid, areas)
+    for label, name in present.items():
+        cells |= structures.of_form(sums[label], name, areas)
+    return cells | (structures.of_doubt(sums, overlap, names) if with_doubt else {})
 
 
 def _features(
     sums: dict[int, ClassSums], names: dict[int, str], grid: tuple[int, ...], areas: np.ndarray
-) -> dict[str, float] | None:
-    if len(names) > MOST_CLASSES:
-        return None
+) -> dict[str, float]:
     values = {"shape.classes": float(len(names))}
     foreground = sum(sums[label].size for label in names)
     dimensions = len(grid)

@@ -66,6 +66,28 @@ FEWEST_DIMENSIONS = 6
 #: In a smaller reference, an island of two would be more than a twentieth.
 FEWEST_FOR_ISLANDS = 40
 
+#: A check's gate is what all but this share of the reference cases stay within, times the margin, and times
+#: the length of the check's tail to this power.
+ODD_SHARE, ODD_MARGIN, ODD_TAIL = 0.02, 1.1, 0.5
+#: From this level beyond a gate, a case is as novel as all but this share of the reference.
+ODD_RAMP, HIGH_SHARE = 0.1, 0.03
+#: What each level adds to the case's novelty beyond that, and to the structure's own priority.
+ODD_NOVELTY, ODD_STRUCTURE = 2.0, 0.2
+#: A missing structure comes before another odd one of its case, by so many levels.
+MISSING_FIRST = 2.0
+#: What a level adds to the case's priority, up to so much.
+ODD_PRIORITY, MOST_ODD_PRIORITY = 4.0, 4.0
+#: An absent structure counts as lost from the first surprise on, and in full from the second.
+SURELY_LOST = (3.0, 5.0)
+#: What it then adds to the case's priority: beyond the gate, and where the reference loses structures too.
+LOST_PRIORITY = (10.0, 0.5)
+#: In a structure's priority: the weights of its oddness, and within that of its neighbours' doubt.
+ODDNESS_WEIGHT, AROUND_WEIGHT = 1.0, 0.8
+#: Those of its case's priority and, if it is the only class, of the case's distance from the reference.
+CASE_WEIGHT, FAR_WEIGHT = 0.06, 0.3
+#: A class that the model is sure is absent counts as this soft Dice loss, if the reference always has it.
+DOUBT_OF_ABSENCE = 0.1
+
 
 def doubt_scores(scores: Sequence[str], *, from_votes: bool = False) -> list[str]:
     """The scores that say how unsure the model is, if any. A few masks' votes are no probabilities."""

@@ -13,10 +13,10 @@ from dubio.monitor.aspects import Aspect
 from dubio.monitor.parts import read_parts
 from dubio.monitor.wide import WideGaussian
 from dubio.table.evidence import feature_of
+from dubio.table.geometry import SIZES, texts_in
 
 _TEXTS = ("stored_as", "labels_from", "image_stored_as")
 _FLOAT = re.compile(r"b?float\d+")
-_SIZES = re.compile(r"\d+(\.\d+)?(e[-+]\d+)?(x\d+(\.\d+)?(e[-+]\d+)?)+")
 #: A resolution is another when it lies beyond all of the reference's by this factor along a side.
 _FACTORS = {"voxel_size": 1.25, "grid_size": 1.4}
 #: From this ratio of its sides on, a voxel is no cube.
@@ -101,12 +101,11 @@ def _classes(columns: Iterable[str]) -> list[str]:
 
 def _cells(table: pd.DataFrame, name: str) -> list[str]:
     """The cells that are filled. Floats of any width are alike."""
-    cells = table[name].to_numpy(dtype=object, na_value="") if name in table else []
-    return ["float" if _FLOAT.fullmatch(cell) else cell for cell in map(str, cells) if cell]
+    return ["float" if _FLOAT.fullmatch(cell) else cell for cell in texts_in(table, name) if cell]
 
 
 def _size_cells(table: pd.DataFrame, name: str) -> list[str]:
-    return [cell for cell in _cells(table, name) if _SIZES.fullmatch(cell)]
+    return [cell for cell in _cells(table, name) if SIZES.fullmatch(cell)]
 
 
 def _sides(cell: str) -> list[float]:

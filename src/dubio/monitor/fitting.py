@@ -14,12 +14,15 @@ from dubio.monitor.density import DensityFitter
 from dubio.monitor.differences import circumstances_of
 from dubio.monitor.groups import design_effect
 from dubio.monitor.joint import JointMonitor, quality_inputs
+from dubio.monitor.objects import ObjectMonitor, fit_objects
+from dubio.monitor.orientation import turned, usual_axes
 from dubio.monitor.parts import empty_predictions, perhaps_empty, rows_of
 from dubio.monitor.priority import fit_priority
 from dubio.monitor.quality import Quality, fit_quality
 from dubio.monitor.reference import FEWEST_CASES, Reference, read_reference, require_enough
 from dubio.monitor.single import SingleMonitor
 from dubio.monitor.strays import Apart, find_apart
+from dubio.monitor.structures.fitting import fit_structures
 from dubio.table.columns import EPISTEMIC_PREFIX, RANGE
 from dubio.table.evidence import feature_of
 from dubio.table.score_columns import columns_to_monitor
@@ -36,13 +39,17 @@ def fit_monitor(
     scores: Selection,
     groups: pd.Series | None,
     kinds: Sequence[str] | None = None,
+    objects: pd.DataFrame | None = None,
 ) -> FittedMonitor:
-    """Fit on the table's usable rows. `groups` has a label for each row; by default its column `group`."""
+    """Fit on the table's usable rows. `groups` has a label for each row; by default its column `group`.
+
+    `objects` has a row for each object of those cases.
+    """
     require_enough(int(is_ok(table).sum()), len(table), "Add more cases that are known to be ordinary.")
     names = columns_to_monitor(table, scores, kinds)
     if fitter.method == "gmm":
-        names = _of_the_map(names, kinds)
-    reference = read_reference(table, names, groups)
+        names = _of_the_map(names, kinds, has_objects=objects is not None)
+    reference = read_reference(turned(table, usual_axes(table)), names, groups)
     _refuse_one_group(reference)
     monitor: FittedMonitor
     if fitter.method == "gmm":
@@ -52,6 +59,8 @@ def fit_monitor(
         monitor = fit_joint(reference, apart, fitter)
         monitor = replace(monitor, suspects=_suspects(monitor, reference, apart.suspect))
         _warn_of(monitor.suspects)
+        if objects is not None:
+            monitor = replace(monitor, objects=_fit_objects(objects, reference, ~apart.stray, fitter.seed))
     known = np.count_nonzero(~np.isnan(read_dice(reference.table)))
     if known and monitor.quality is None:
         warn(
@@ -69,9 +78,9 @@ def fit_monitor(
     return replace(monitor, without_epistemic=fit_joint(fewer, apart, fitter))
 
 
-def _of_the_map(names: list[str], kinds: Sequence[str] | None) -> list[str]:
+def _of_the_map(names: list[str], kinds: Sequence[str] | None, *, has_objects: bool) -> list[str]:
     of_map = [name for name in names if not feature_of(name)]
-    if not of_map or set(kinds or ()) - {"map"}:
+    if not of_map or set(kinds or ()) - {"map"} or has_objects:
         raise InputError(
             option("method", "gmm"),
             " is the paper's monitor, which reads an uncertainty map's scores and no other evidence. "
@@ -131,6 +140,9 @@ def fit_joint(reference: Reference, apart: Apart, fitter: DensityFitter) -> Join
         from_votes=from_votes,
     )
     values, has = quality_inputs(reference.parts, distances)
+    is_whole = (
+        "shape" in aspects and "shape.classes" in aspects["shape"].scores
+    )  # and not a few named columns
     return JointMonitor(
         scaling=fitter.scaling,
         aspects=aspects,
@@ -143,7 +155,27 @@ def fit_joint(reference: Reference, apart: Apart, fitter: DensityFitter) -> Join
         design_effect=design_effect(joined(z), pd.factorize(groups[ordinary])[0]),
         priority=priority,
         quality=_fit_quality(reference, values, has & ordinary, fitter.seed),
+        structures=fit_structures(reference.table, aspects, ordinary, groups, fitter.seed)
+        if is_whole
+        else None,
+        patient_axes=usual_axes(reference.table),
     )
+
+
+def _fit_objects(
+    objects: pd.DataFrame, reference: Reference, ordinary: np.ndarray, seed: int
+) -> ObjectMonitor:
+    """On the objects of the `ordinary` cases, taken in the reference's own order."""
+    places = {name: place for place, name in enumerate(case_names(reference.table)) if ordinary[place]}
+    place = np.array([places.get(name, -1) for name in case_names(objects)], int)
+    rows = np.argsort(place, kind="stable")[np.count_nonzero(place < 0) :]
+    if not len(rows):
+        raise InputError(
+            "The reference has no objects to learn from. Give predictions that hold some, or leave out ",
+            option("objects"),
+            ".",
+        )
+    return fit_objects(objects.iloc[rows].reset_index(drop=True), reference.groups[place[rows]], seed)
 
 
 def _ranges(values: np.ndarray) -> np.ndarray:
@@ -166,9 +198,8 @@ def _suspects(monitor: JointMonitor, reference: Reference, suspect: np.ndarray) 
     """Each suspect's name and reason, the farthest first."""
     distances = {name: aspect.reference_distance[suspect] for name, aspect in monitor.aspects.items()}
     table, novel = reference.table[suspect], np.ones(suspect.sum(), bool)
-    _, why = monitor.ranked(
-        table, rows_of(reference.parts, suspect), distances, novel, "the rest of the reference"
-    )
+    seen = monitor.seen(table, rows_of(reference.parts, suspect), distances)
+    _, why, _ = monitor.ranked(seen, novel, "the rest of the reference")
     novelty = joined({name: aspect.z(distances[name]) for name, aspect in monitor.aspects.items()})
     return {case_names(table)[row]: why[row] for row in np.argsort(-novelty, kind="stable")}
 

@@ -1,7 +1,9 @@
 """From novelty to p-values and flags, for any monitor."""
 
 import math
+from collections.abc import Callable
 from numbers import Real
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -9,6 +11,13 @@ import pandas as pd
 from dubio.errors import InputError, warn
 from dubio.table.columns import WITHOUT_EPISTEMIC
 from dubio.table.values import numbers
+
+
+class Checked(NamedTuple):
+    #: A row for each case, on the index of the table that was given.
+    cases: pd.DataFrame
+    #: Makes a row for each structure of those cases that have any.
+    structures: Callable[[], pd.DataFrame]
 
 
 def cases_needed(alpha: float) -> int:

@@ -8,7 +8,11 @@ from dubio.monitor.density import Density
 from dubio.monitor.fitting import FittedMonitor
 from dubio.monitor.gaussian import Gaussian
 from dubio.monitor.joint import JointMonitor
+from dubio.monitor.orientation import are_axes
 from dubio.monitor.single import SingleMonitor
+from dubio.monitor.structures.checks import ORDINARY
+from dubio.monitor.structures.model import SIGNS, VARIANTS, StructureModel
+from dubio.monitor.structures.usual import MEASURES
 from dubio.monitor.wide import WideGaussian
 from dubio.table.columns import RANGE
 from dubio.table.evidence import aspect_of
@@ -50,7 +54,37 @@ def _try_joint(monitor: JointMonitor) -> None:
         if "map" not in monitor.aspects or doubt.percentiles.shape != (101,):
             raise ValueError("doubt does not match the map")
         _check_widths(doubt, len(monitor.aspects["map"].scores))
-    monitor.check(pd.DataFrame(monitor.ranges.T[:2], columns=monitor.scores), 0.5)
+    if monitor.patient_axes is not None and not are_axes(monitor.patient_axes):
+        raise ValueError("patient_axes names no three directions")
+    if monitor.structures:
+        _check_structures(monitor.structures, monitor)
+    if monitor.objects:
+        monitor.objects.try_out()
+    monitor.check(pd.DataFrame(monitor.ranges.T[:2], columns=monitor.scores), 0.5).structures()
+
+
+def _check_structures(model: StructureModel, monitor: JointMonitor) -> None:
+    usual, width = model.usual, len(model.keys)
+    arrays = [usual.log_size, usual.following, usual.pieces, usual.present, usual.cut]
+    arrays += [array for norm in usual.norms.values() for array in vars(norm).values()]
+    expected: list[tuple[np.ndarray, tuple[int, ...]]] = [(array, (width,)) for array in arrays]
+    expected += [(usual.centres, (width, 3)), (usual.viewed, (2, width)), (usual.missing, (2, width))]
+    expected += [] if usual.steps is None else [(usual.steps, (3,))]
+    expected += [] if model.quality is None else [(model.quality.errors, (2, width))]
+    for each in model.calibrations.values():
+        expected += [(each.gates, (len(ORDINARY),)), (each.held_out, (monitor.size,))]
+    if any(array.shape != shape for array, shape in expected) or len(set(model.keys)) < width:
+        raise ValueError("structures does not match its classes")
+    if set(model.calibrations) != set(VARIANTS) or set(usual.norms) != set(MEASURES):
+        raise ValueError("structures lacks a part")
+    if (
+        "shape.classes" not in monitor.scores
+        or min(each.gates.min() for each in model.calibrations.values()) <= 0
+    ):
+        raise ValueError("structures does not match the shape")
+    for quality in (model.quality.of_present, model.quality.of_absent) if model.quality else ():
+        if quality:
+            quality.estimate(np.zeros((1, SIGNS + 1)), 0.5)
 
 
 def _check_aspect(name: str, aspect: Aspect, size: int) -> None:

@@ -1,7 +1,8 @@
 """The default monitor. It holds each aspect of a case against the reference, and joins what both have."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from dataclasses import dataclass, field
+from functools import cached_property, partial
 from typing import ClassVar
 
 import numpy as np
@@ -10,16 +11,23 @@ import pandas as pd
 from dubio.errors import warn
 from dubio.messages import Message, counted, message, option
 from dubio.monitor import defaults, reasons
-from dubio.monitor.aspects import USUAL, Aspect, ByAspect, joined
+from dubio.monitor.aspects import USUAL, Aspect, ByAspect
 from dubio.monitor.differences import Circumstances, differences
 from dubio.monitor.drift import Drift, batch_drift
-from dubio.monitor.flags import at_rows, judged_rows, warn_if_too_small
+from dubio.monitor.flags import Checked, at_rows, judged_rows, warn_if_too_small
+from dubio.monitor.objects import ObjectMonitor
+from dubio.monitor.orientation import turned
 from dubio.monitor.parts import Parts, empty_predictions, read_parts
 from dubio.monitor.priority import Priority
 from dubio.monitor.quality import Quality
 from dubio.monitor.sentences import Standing, sentences
-from dubio.monitor.strays import p_values_beside_strays
+from dubio.monitor.shares import shares_of_novelty
+from dubio.monitor.structures.findings import Findings, by_doubt
+from dubio.monitor.structures.model import StructureModel
+from dubio.monitor.structures.priority import kept_share, of_cases
+from dubio.monitor.yardstick import Seen, Yardstick
 from dubio.progress import log
+from dubio.table.class_names import each_cell
 from dubio.table.columns import EXPECTED_DICE, JUDGED_ON, KIND_P_VALUES, WITHOUT_EPISTEMIC
 from dubio.table.evidence import ASPECTS, KIND_OF, NEEDS
 from dubio.table.score_columns import kinds_in, require_a_shared_kind
@@ -46,6 +54,10 @@ class JointMonitor:
     design_effect: float
     priority: Priority
     quality: Quality | None
+    structures: StructureModel | None = None
+    objects: ObjectMonitor | None = None
+    #: Those of most reference cases. Places are compared in these.
+    patient_axes: str | None = None
     #: A live sampler gives an epistemic map, and its samples in files give none. This judges those files.
     without_epistemic: "JointMonitor | None" = None
     #: Why each suspect stands out, by its name. A monitor's file holds no names, so a loaded one has none.
@@ -66,89 +78,126 @@ class JointMonitor:
 
     @property
     def baseline(self) -> float:
-        return USUAL * len(self.aspects) if len(self.aspects) > 1 else self._first.model.baseline
+        return self._first.model.baseline if self.yardstick.is_distance else USUAL * len(self.aspects)
 
     @property
     def _first(self) -> Aspect:
         return next(iter(self.aspects.values()))
 
-    def check(self, table: pd.DataFrame, alpha: float) -> pd.DataFrame:
-        """Each case's priority, novelty, p-values, flag, reason and expected Dice."""
+    @cached_property
+    def yardstick(self) -> Yardstick:
+        return Yardstick(self.aspects, self.strays, self.left_out, self.structures)
+
+    def check(self, table: pd.DataFrame, alpha: float) -> Checked:
+        """Each case's priority, novelty, p-values, flag, reason and expected Dice, and its structures'."""
         if (monitor := self._for_table(table)) is not self:
-            return monitor.check(table, alpha).assign(**{WITHOUT_EPISTEMIC: True})
-        parts, causes = self._read(table)
-        usable = causes == ""
-        distances = {name: aspect.distance(parts[name]) for name, aspect in self.aspects.items()}
-        subsets = list(_subsets(parts, self.aspects))
-        warn_if_too_small(min((len(self._held_out(each)) for each, _ in subsets), default=self.size), alpha)
+            checked = monitor.check(table, alpha)
+            return checked._replace(cases=checked.cases.assign(**{WITHOUT_EPISTEMIC: True}))
+        seen, causes = self._read(table)
+        usable, subsets, yardstick = causes == "", list(seen.subsets(self.aspects)), self.yardstick
+        warn_if_too_small(
+            min((len(yardstick.held_out(each)) for each, _ in subsets), default=self.size), alpha
+        )
         for remark in self.lacking(table):
             log.info(remark)
         for remark in self.differences(table):
             warn(remark)
 
-        p_value = self._p_value(distances, parts, self.aspects)
+        p_value = yardstick.p_value(seen, self.aspects)
         flagged = p_value <= alpha
-        novel = p_value <= max(alpha, reasons.NOTABLE)
-        priority, why = self.ranked(table, parts, distances, novel, "the reference")
+        priority, why, findings = self.ranked(seen, p_value <= max(alpha, reasons.NOTABLE), "the reference")
         columns = {
             "case": case_names(table),
             "priority": np.where(usable, priority, np.nan),
-            "novelty": np.where(usable, self._novelty(distances, self.aspects), np.nan),
+            "novelty": yardstick.novelty(seen, self.aspects),
             "p_value": p_value,
             "flagged": flagged,
             "reason": np.where(usable, why, causes),
         }
+        if findings:
+            columns["worst_structure"] = findings.worst()
         if self.quality:
-            values, has = quality_inputs(parts, distances)
-            trusted = has & ~flagged
-            estimates = at_rows(self.quality.estimate(values[trusted], alpha), trusted)
-            columns |= dict(zip(EXPECTED_DICE, estimates.T, strict=True))
-        for kind in self.kinds:
-            columns[KIND_P_VALUES[kind]] = self._p_value(distances, parts, ASPECTS[kind])
+            columns |= dict(zip(EXPECTED_DICE, self._expected_dice(seen, ~flagged, alpha).T, strict=True))
+        by_kind = {kind: yardstick.p_value(seen, ASPECTS[kind]) for kind in self.kinds}
+        columns |= {KIND_P_VALUES[kind]: values for kind, values in by_kind.items()}
         columns[JUDGED_ON] = np.full(len(table), "", object)
         for names, rows in subsets:
             columns[JUDGED_ON][rows] = " ".join(names)
-        return pd.DataFrame(columns, index=table.index)
+        cases = pd.DataFrame(columns, index=table.index)
+        if not findings:
+            return Checked(cases, partial(by_doubt, table))
+        is_shifted = np.any([values <= alpha for kind, values in by_kind.items() if kind != "shape"], axis=0)
+        return Checked(cases, partial(findings.rows, table, flagged, is_shifted, alpha))
+
+    def _expected_dice(self, seen: Seen, trusted: np.ndarray, alpha: float) -> np.ndarray:
+        assert self.quality is not None
+        values, has = quality_inputs(seen.parts, seen.distances)
+        estimates = at_rows(self.quality.estimate(values[has & trusted], alpha), has & trusted)
+        if seen.structures:  # it may be rightly absent after all, so the interval's upper end stays
+            estimates[:, :2] *= kept_share(seen.structures)[:, None]
+        return estimates
+
+    def seen(self, table: pd.DataFrame, parts: Parts, distances: ByAspect) -> Seen:
+        """For a table that is in the monitor's patient axes."""
+        has_shape = "shape" in parts and parts["shape"].has.any()
+        judged = self.structures.judge(table, self.aspects) if self.structures and has_shape else None
+        return Seen(table, parts, distances, judged)
 
     def ranked(
-        self, table: pd.DataFrame, parts: Parts, distances: ByAspect, novel: np.ndarray, against: str
-    ) -> tuple[np.ndarray, np.ndarray]:
+        self, seen: Seen, novel: np.ndarray, against: str
+    ) -> tuple[np.ndarray, np.ndarray, Findings | None]:
         """Each case's priority and reason. `against` is what the reasons call the cases fitted on."""
-        z = {name: aspect.z(distances[name]) for name, aspect in self.aspects.items()}
-        empty = empty_predictions(table)
-        doubt, surer = np.full((2, len(table)), np.nan)
-        if "map" in parts:
-            doubt, surer = self.priority.doubts(parts["map"], empty)
-        priority = self.priority(doubt, z, empty)
+        z = {name: aspect.z(seen.distances[name]) for name, aspect in self.aspects.items()}
+        empty = empty_predictions(seen.table)
+        doubt, surer = np.full((2, len(empty)), np.nan)
+        if "map" in seen.parts:
+            doubt, surer = self.priority.doubts(seen.parts["map"], empty)
+        priority, far = self.priority(doubt, z, empty), self.priority.far(z, empty)
+        raised = priority > self.priority.shape_rate * USUAL * ~np.isnan(doubt)
+        names = each_cell(seen.table, self.structures.names if self.structures else {})
+        findings, (clauses, most_doubted) = None, np.full((2, len(empty)), "", object)
+        if self.structures and seen.structures:
+            findings = Findings(
+                model=self.structures,
+                judged=seen.structures,
+                levels=self.yardstick.levels(seen, self.aspects),
+                names=names,
+                patient_axes=self.patient_axes,
+                others="reference cases" if against == "the reference" else "cases",
+                of_case=np.where(seen.parts["shape"].has, priority, np.nan),
+                far=far,
+            )
+            counts = ~(
+                empty & bool(self.priority.z_of_empty)
+            )  # where it is usual, an empty case lost nothing
+            priority = priority + counts * of_cases(seen.structures, findings.levels)
+            clauses, most_doubted = np.where(counts, findings.clauses(), ""), findings.most_doubted()
         standing = Standing(
-            far=self.priority.far(z, empty) > 1,
-            parts=parts,
+            far=far > 1,
+            parts=seen.parts,
             z=self.priority.excused(z, empty & ~novel),
             novel=novel,
-            raised=priority > self.priority.shape_rate * USUAL * ~np.isnan(doubt),
+            raised=raised | (clauses != ""),
             surer=surer,
             empty=empty,
             empty_is_usual=bool(self.priority.z_of_empty),
+            names=names,
+            on_structures=clauses,
+            most_doubted=most_doubted,
         )
-        return priority, sentences(self.aspects, self.ranges, standing, against)
+        return priority, sentences(self.aspects, self.ranges, standing, against), findings
 
     def novelty(self, table: pd.DataFrame, names: Collection[str]) -> np.ndarray:
         """Novelty by those of these aspects that a case has. NaN if it has none of them."""
         monitor = self._for_table(table)
-        parts, _ = monitor._read(table)
-        chosen = {name: each.distance(parts[name]) for name, each in monitor.aspects.items() if name in names}
-        return np.where(np.isnan(list(chosen.values())).all(axis=0), np.nan, monitor._novelty(chosen, names))
+        return monitor.yardstick.novelty(monitor._read(table)[0], names)
 
     def explain(self, table: pd.DataFrame) -> pd.DataFrame:
         """Each score's share of a case's novelty less `baseline`."""
         monitor = self._for_table(table)
-        parts, causes = monitor._read(table)
-        shares = []
-        for name, aspect in monitor.aspects.items():
-            split = aspect.shares if len(self.aspects) > 1 else aspect.model.shapley
-            shares.append(np.zeros(parts[name].values.shape))
-            shares[-1][parts[name].has] = split(parts[name].values[parts[name].has])
-        explained = pd.DataFrame(np.hstack(shares), table.index, monitor.scores)
+        seen, causes = monitor._read(table)
+        shares = shares_of_novelty(monitor.yardstick, seen)
+        explained = pd.DataFrame(shares, table.index, monitor.scores)
         # Doing without the epistemic scores can move the baseline, and they share that move.
         absent = len(self.scores) - len(monitor.scores)
         explained = explained.reindex(
@@ -172,7 +221,7 @@ class JointMonitor:
         """For each choice of aspects that cases were judged on, their novelty and the reference's."""
         every = pd.Series(" ".join(self.aspects), judged.index)
         batches = judged["novelty"].astype(float).groupby(judged.get(JUDGED_ON, every).to_numpy())
-        return [(each.to_numpy(), self._held_out(str(names).split())) for names, each in batches]
+        return [(each.to_numpy(), self.yardstick.held_out(str(names).split())) for names, each in batches]
 
     def lacking(self, table: pd.DataFrame) -> list[Message]:
         """A sentence for each kind of evidence that only the monitor has, or only the cases."""
@@ -201,7 +250,7 @@ class JointMonitor:
 
     def differences(self, table: pd.DataFrame) -> list[Message]:
         """A sentence for each difference from the reference that is no shift of the data."""
-        return differences(self.circumstances, self.aspects, table[is_ok(table)])
+        return differences(self.circumstances, self.aspects, turned(table[is_ok(table)], self.patient_axes))
 
     def _for_table(self, table: pd.DataFrame) -> "JointMonitor":
         """Itself or, for a table with none of its epistemic scores, the monitor fitted without them."""
@@ -212,55 +261,14 @@ class JointMonitor:
             log.info("These cases have no epistemic map, so the monitor judges them by its other scores.")
         return plain
 
-    def _read(self, table: pd.DataFrame) -> tuple[Parts, np.ndarray]:
-        """`read_parts`, if the table was scored as the reference was."""
+    def _read(self, table: pd.DataFrame) -> tuple[Seen, np.ndarray]:
+        """The cases, if they were scored as the reference was, and why each cannot be used, or ""."""
         require_same_settings(self.settings, read_settings(table, is_ok(table)))
         require_a_shared_kind(table, self.kinds)
-        return read_parts(table, {name: aspect.scores for name, aspect in self.aspects.items()})
-
-    def _novelty(self, distances: ByAspect, names: Collection[str]) -> np.ndarray:
-        """The other aspects count as usual. A monitor of one aspect has no need to rescale its distance."""
-        if len(self.aspects) == 1:
-            return next(iter(distances.values()))
-        return self._joined(
-            {name: self.aspects[name].z(distances[name]) for name in self.aspects if name in names}
-        )
-
-    def _joined(self, z: ByAspect) -> np.ndarray:
-        return joined(z) + USUAL * (len(self.aspects) - len(z))
-
-    @property
-    def _is_stray(self) -> np.ndarray:
-        return np.isin(np.arange(self.size), self.strays)
-
-    def _held_out(self, names: Collection[str], rows: np.ndarray | bool = True) -> np.ndarray:
-        """The sorted novelty, by these aspects, of those of the reference's `rows` that have them all."""
-        distances = {name: self.aspects[name].reference_distance for name in names}
-        has_all = ~np.isnan(list(distances.values())).any(axis=0)
-        rows = rows & has_all & ~np.isin(np.arange(self.size), self.left_out)
-        if len(names) == 1:
-            return np.sort(self._novelty(distances, names)[rows])
-        z = {name: self.aspects[name].reference_z(~self._is_stray) for name in names}
-        return np.sort(self._joined(z)[rows])
-
-    def _p_value(self, distances: ByAspect, parts: Parts, among: Collection[str]) -> np.ndarray:
-        """By those of these aspects that each case has."""
-        p_value = np.full(len(next(iter(distances.values()))), np.nan)
-        is_stray = self._is_stray
-        for names, rows in _subsets(parts, among):
-            ordinary, strays = self._held_out(names, ~is_stray), self._held_out(names, is_stray)
-            novelty = self._novelty(distances, names)[rows]
-            # By the map alone, whole counts have a proof that needs nothing of the distribution.
-            p_value[rows] = p_values_beside_strays(novelty, ordinary, strays, interpolated=names != ["map"])
-        return p_value
-
-
-def _subsets(parts: Parts, among: Collection[str]) -> Iterator[tuple[list[str], np.ndarray]]:
-    """Each choice of these aspects that some cases have, with those cases."""
-    names = [name for name in parts if name in among]
-    codes = np.sum([parts[name].has << place for place, name in enumerate(names)], axis=0)
-    for code in np.unique(codes[codes > 0]):
-        yield [name for place, name in enumerate(names) if code >> place & 1], codes == code
+        table = turned(table, self.patient_axes)
+        parts, causes = read_parts(table, {name: aspect.scores for name, aspect in self.aspects.items()})
+        distances = {name: aspect.distance(parts[name]) for name, aspect in self.aspects.items()}
+        return self.seen(table, parts, distances), causes
 
 
 def quality_inputs(parts: Parts, distances: ByAspect) -> tuple[np.ndarray, np.ndarray]:

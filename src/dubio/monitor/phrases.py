@@ -1,10 +1,11 @@
 """Words for the feature of shape, image or embedding in which a case stands out most."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import lru_cache
 
 import numpy as np
 
+from dubio.table.class_names import called
 from dubio.table.evidence import Feature, feature_of
 
 #: For each feature, what a rise means and what a fall means. {much} takes "much " or nothing.
@@ -74,21 +75,27 @@ _FINEST = "image.detail_0"
 _UNUSUAL, _MUCH = 2.0, 5.0
 
 
-def clause(aspect: str, scores: Sequence[str], z: np.ndarray, against: str) -> str:
-    """From one case's standardised features."""
+def clause(
+    aspect: str, scores: Sequence[str], z: np.ndarray, against: str, names: Mapping[str, str | int]
+) -> str:
+    """From one case's standardised features. `names` are its classes', by their keys."""
     place = int(_leading(scores, z))
     feature, rise = _features(tuple(scores))[0][place], z[place] > 0
     if aspect == "embedding" or abs(z[place]) < _UNUSUAL:
         return _VAGUE[aspect].format(against=against)
-    it = f"class {feature.structure}" if feature.structure.lstrip("-").isdigit() else feature.structure
+    it = called(feature.structure, names).name
     if feature.name == "present":
         return f"{it} is {'present, which is' if rise else 'missing, which is'} rare in {against}"
     name = feature.name
     if name == "detail_0":  # noise is everywhere, and sharpness only at edges
         evenness = dict(zip(scores, z, strict=True)).get("image.evenness_0", 0)
         name = "noisy" if evenness > -1 else "sharp"
+    return f"{feature_phrase(name, it, rise=rise, much=abs(z[place]) >= _MUCH)} than in {against}"
+
+
+def feature_phrase(name: str, it: str, *, rise: bool, much: bool = False) -> str:
     phrase = (_PHRASES.get(name) or _PHRASES[name.rpartition("_")[0]])[0 if rise else 1]
-    return f"{phrase.format(it=it, much='much ' if abs(z[place]) >= _MUCH else '')} than in {against}"
+    return phrase.format(it=it, much="much " if much else "")
 
 
 def is_noise_or_blur(scores: Sequence[str], z: np.ndarray) -> np.ndarray:

@@ -1,6 +1,7 @@
 """The order of review when there is no reference: against the bulk of the batch itself, or by doubt alone."""
 
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -10,9 +11,12 @@ from dubio.monitor.aspects import joined
 from dubio.monitor.defaults import doubt_scores
 from dubio.monitor.density import DensityFitter
 from dubio.monitor.fitting import fit_joint
+from dubio.monitor.flags import Checked
+from dubio.monitor.orientation import turned, usual_axes
 from dubio.monitor.parts import Part, Parts, by_aspect, empty_predictions, read_parts, rows_of
 from dubio.monitor.reference import Reference, common_aspects, in_canonical_order
 from dubio.monitor.strays import Apart, find_outside_bulk
+from dubio.monitor.structures.findings import Findings, by_doubt
 from dubio.table.columns import subject
 from dubio.table.evidence import feature_of
 from dubio.table.score_columns import columns_to_monitor
@@ -29,13 +33,12 @@ _BULK = 0.95
 _USUAL_EMPTY = 0.1
 
 
-def rank_without_reference(
-    table: pd.DataFrame, kinds: Sequence[str] | None = None, seed: int = 0
-) -> pd.DataFrame:
-    """A table like `Monitor.check`'s that has no p-values and flags nothing.
+def rank_without_reference(table: pd.DataFrame, kinds: Sequence[str] | None = None, seed: int = 0) -> Checked:
+    """Tables like `Monitor.check`'s that have no p-values and flag nothing.
 
-    It has a novelty if the cases were held against each other, and none if they were too few for that.
+    The cases have a novelty if they were held against each other, and none if they were too few for that.
     """
+    given, table = table, turned(table, usual_axes(table))
     parts, causes = read_parts(table, by_aspect(columns_to_monitor(table, None, kinds)))
     rows = in_canonical_order(table, parts, causes == "")
     usable, parts = table.iloc[rows], rows_of(parts, rows)
@@ -44,19 +47,29 @@ def rank_without_reference(
     from_votes = settings.get("measure") == [DISAGREEMENT]
 
     priority, novelty = np.full((2, len(table)), np.nan)
+    findings = None
     is_uniform = all(len(found) == 1 for found in settings.values())
     if is_uniform and all(part.has.sum() >= FEWEST_FOR_BULK for part in common.values()):
         batch = Reference(
             usable.drop(columns="dice", errors="ignore"), rows, common, settings, np.arange(len(rows))
         )
-        priority[rows], novelty[rows], causes[rows] = _against_the_bulk(batch, seed)
+        priority[rows], novelty[rows], causes[rows], findings = _against_the_bulk(batch, seed)
     else:
         priority[rows], causes[rows] = _by_doubt(parts, empty_predictions(usable), from_votes)
     columns = {"case": case_names(table), "priority": priority, "novelty": novelty, "p_value": np.nan}
-    return pd.DataFrame(columns | {"flagged": False, "reason": causes}, index=table.index)
+    cases = pd.DataFrame(columns | {"flagged": False, "reason": causes}, index=table.index)
+    if findings is None:
+        return Checked(cases, partial(by_doubt, given))
+    worst, none = np.full(len(table), "", object), np.zeros(len(rows), bool)
+    worst[rows] = findings.worst()
+    return Checked(
+        cases.assign(worst_structure=worst), partial(findings.rows, given.iloc[rows], none, none, 0)
+    )
 
 
-def _against_the_bulk(batch: Reference, seed: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _against_the_bulk(
+    batch: Reference, seed: int
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, Findings | None]:
     """Each case's priority, novelty and reason, by a monitor that it had no part in."""
     empty = empty_predictions(batch.table)
     outside = find_outside_bulk(batch.parts, empty & (empty.mean() > _USUAL_EMPTY), seed)
@@ -67,8 +80,9 @@ def _against_the_bulk(batch: Reference, seed: int) -> tuple[np.ndarray, np.ndarr
     novelty = joined(z)
     # With no flags, only the order can show that a case is unusual.
     beyond = np.maximum(novelty - np.quantile(novelty[~outside], _BULK), 0)
-    priority, why = monitor.ranked(batch.table, batch.parts, distances, beyond > 0, "the rest of the batch")
-    return priority + beyond, novelty, why
+    seen = monitor.seen(batch.table, batch.parts, distances)
+    priority, why, findings = monitor.ranked(seen, beyond > 0, "the rest of the batch")
+    return priority + beyond, novelty, why, findings
 
 
 def _by_doubt(parts: Parts, empty: np.ndarray, from_votes: bool) -> tuple[np.ndarray, np.ndarray]:

@@ -19,10 +19,17 @@ from dubio.monitor.gaussian import Gaussian
 from dubio.monitor.integrity import try_out
 from dubio.monitor.joint import JointMonitor
 from dubio.monitor.mixture import Mixture
+from dubio.monitor.object_lessons import Lesson
+from dubio.monitor.object_norms import Norms
+from dubio.monitor.objects import ObjectMonitor
 from dubio.monitor.priority import Doubt, Priority
 from dubio.monitor.quality import Quality
 from dubio.monitor.scaling import Beta, Linear, Quantile
 from dubio.monitor.single import SingleMonitor
+from dubio.monitor.structures.model import Calibration, StructureModel
+from dubio.monitor.structures.norms import Norm
+from dubio.monitor.structures.quality import StructureQuality
+from dubio.monitor.structures.usual import Usual
 from dubio.monitor.version_1 import FirstPriority
 from dubio.monitor.wide import WideGaussian
 from dubio.validation import validated
@@ -61,6 +68,8 @@ class _Part(BaseModel):
 def _built(value: Any) -> Any:
     if isinstance(value, dict):
         return {name: _built(each) for name, each in value.items()}
+    if isinstance(value, list):
+        return [_built(each) for each in value]
     return value.build() if isinstance(value, _Part) else value
 
 
@@ -192,6 +201,81 @@ class _Circumstances(_Part):
     sizes: dict[str, list[str]]
 
 
+class _Norm(_Part):
+    stores = Norm
+    kind: Literal["norm"] = "norm"
+    middle: Array
+    weight: Array
+    weight_if_cut: Array
+
+
+class _Usual(_Part):
+    stores = Usual
+    kind: Literal["usual structures"] = "usual structures"
+    cases: int = Field(gt=0)
+    steps: Array | None
+    centres: Array
+    log_size: Array
+    following: Array
+    pieces: Array
+    norms: dict[str, _Norm]
+    present: Array
+    cut: Array
+    viewed: Array
+    missing: Array
+
+
+class _Calibration(_Part):
+    stores = Calibration
+    kind: Literal["calibration"] = "calibration"
+    gates: Array
+    held_out: Array
+
+
+class _StructureQuality(_Part):
+    stores = StructureQuality
+    kind: Literal["quality of structures"] = "quality of structures"
+    errors: Array
+    of_present: _Quality
+    of_absent: _Quality | None
+
+
+class _Structures(_Part):
+    stores = StructureModel
+    kind: Literal["structures"] = "structures"
+    keys: list[str] = Field(min_length=1)
+    names: dict[str, str]
+    usual: _Usual
+    calibrations: dict[str, _Calibration]
+    oddness_weight: FiniteFloat
+    quality: _StructureQuality | None
+
+
+class _ObjectNorms(_Part):
+    stores = Norms
+    kind: Literal["usual objects"] = "usual objects"
+    labels: list[int]
+    centres: Array
+    spreads: Array
+    doubt: FiniteFloat
+
+
+class _Lesson(_Part):
+    stores = Lesson
+    kind: Literal["lesson"] = "lesson"
+    kinds: list[str]
+    knots: Array
+    weights: Array
+
+
+class _Objects(_Part):
+    stores = ObjectMonitor
+    kind: Literal["objects"] = "objects"
+    norms: _ObjectNorms
+    kinds: list[str]
+    lessons: list[_Lesson]
+
+
 class _Joint(_Part):
     stores = JointMonitor
     kind: Literal["dubio monitor"] = "dubio monitor"
@@ -206,6 +290,9 @@ class _Joint(_Part):
     quality: _Quality | None
     ranges: Array
     aspects: dict[str, _Aspect] = Field(min_length=1)
+    structures: _Structures | None = None
+    objects: _Objects | None = None
+    patient_axes: str | None = None
     without_epistemic: "_Joint | None" = None
 
 
@@ -225,6 +312,8 @@ def _stored(value: Any) -> Any:
         return value.tolist()
     if isinstance(value, dict):
         return {name: _stored(each) for name, each in value.items()}
+    if isinstance(value, list):
+        return [_stored(each) for each in value]
     if type(value) not in _PARTS:
         return value
     stored = {}

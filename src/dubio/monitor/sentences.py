@@ -1,7 +1,8 @@
 """A case's `reason`: which kind of evidence stands out, how, and which kinds do not."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import compress
 
 import numpy as np
 
@@ -9,12 +10,15 @@ from dubio.monitor import phrases, reasons
 from dubio.monitor.aspects import Aspect, ByAspect
 from dubio.monitor.parts import Part, Parts
 from dubio.monitor.wide import WideGaussian
+from dubio.table.class_names import Cell
 from dubio.table.evidence import KIND_OF
 
 #: An aspect stands out from this z on, and looks ordinary below the second.
 _STANDS_OUT, _ORDINARY = 2.0, 1.3
 _MOST_CLAUSES = 2
 _OF_THE_IMAGE_ALONE = ("tone", "texture", "embedding")
+#: An odd structure moves these, and its own words say it better.
+_OF_STRUCTURES = ("shape", "fit")
 _NOUNS = {"shape": "mask", "image": "image", "embedding": "image", "map": "confidence"}
 
 
@@ -34,6 +38,10 @@ class Standing:
     surer: np.ndarray
     empty: np.ndarray
     empty_is_usual: bool
+    #: The names of its classes, words for its odd structures, and the one that the model doubts most, or "".
+    names: Sequence[Cell]
+    on_structures: np.ndarray
+    most_doubted: np.ndarray
 
 
 def sentences(aspects: Mapping[str, Aspect], ranges: np.ndarray, cases: Standing, against: str) -> np.ndarray:
@@ -46,7 +54,10 @@ def sentences(aspects: Mapping[str, Aspect], ranges: np.ndarray, cases: Standing
     clauses = np.full(z.shape, "", object)
     for place, name in enumerate(names):
         rows = named[:, place]
-        clauses[rows, place] = _clauses(name, aspects[name], cases.parts[name].of(rows), ranges, against)
+        called = list(compress(cases.names, rows))
+        clauses[rows, place] = _clauses(
+            name, aspects[name], cases.parts[name].of(rows), ranges, against, called
+        )
 
     typical = reasons.TYPICAL if against == "the reference" else f"like {against}"
     why = np.full(len(z), typical, object)
@@ -58,10 +69,14 @@ def sentences(aspects: Mapping[str, Aspect], ranges: np.ndarray, cases: Standing
                 said.append(_doubt_clause(cases.surer[row], f"{against} where nothing was"))
             said += clauses[row, named[row] & np.isin(names, _OF_THE_IMAGE_ALONE)].tolist()
         elif _is_unsure(cases, row) and not ("map" in names and named[row, names.index("map")]):
-            said.insert(len(said) if cases.novel[row] else 0, _doubt_clause(cases.surer[row], against))
+            clause = _doubt_clause(cases.surer[row], against, cases.most_doubted[row])
+            said.insert(len(said) if cases.novel[row] else 0, clause)
         said = _compared_once(list(dict.fromkeys(said)), against)
+        if cases.on_structures[row] and not cases.empty[row]:
+            said.insert(0, cases.on_structures[row])
         if cases.novel[row]:
-            why[row] = "; ".join([*said, *_ordinary(names, z[row], named[row], cases.surer[row])])
+            is_odd = named[row] | (np.isin(names, _OF_STRUCTURES) & bool(cases.on_structures[row]))
+            why[row] = "; ".join([*said, *_ordinary(names, z[row], is_odd, cases.surer[row])])
         else:
             why[row] = "not unusual as a whole, but " + "; ".join(said)
     return why
@@ -88,7 +103,9 @@ def _named_aspects(names: list[str], z: np.ndarray, cases: Standing) -> np.ndarr
     rank = np.argsort(np.argsort(-z, axis=1, kind="stable"), axis=1)
     needs_one = cases.novel | ~(cases.surer >= 0.5)
     stands_out = (z >= _STANDS_OUT) | (np.isin(names, ["map"]) & cases.far[:, None])
-    named = (stands_out & (rank < _MOST_CLAUSES)) | ((rank == 0) & needs_one[:, None])
+    is_worded = cases.on_structures != ""
+    named = (stands_out & (rank < _MOST_CLAUSES)) | ((rank == 0) & (needs_one & ~is_worded)[:, None])
+    named &= ~(np.isin(names, _OF_STRUCTURES) & is_worded[:, None])
     return named & np.isfinite(z) & (cases.novel | cases.raised)[:, None]
 
 
@@ -108,17 +125,20 @@ def _put_noise_first(
         named[rows, names.index("fit")] = False
 
 
-def _clauses(name: str, aspect: Aspect, part: Part, ranges: np.ndarray, against: str) -> list[str]:
+def _clauses(
+    name: str, aspect: Aspect, part: Part, ranges: np.ndarray, against: str, names: Sequence[Cell]
+) -> list[str]:
     if isinstance(aspect.model, WideGaussian):
-        return [phrases.clause(name, part.scores, z, against) for z in aspect.model.standardised(part.values)]
+        cases = zip(aspect.model.standardised(part.values), names, strict=True)
+        return [phrases.clause(name, part.scores, z, against, called) for z, called in cases]
     away = reasons.deviations(part.values, ranges[: len(part.scores)])
     return reasons.sentences(part.scores, aspect.model.leading(part.values), away, against)
 
 
-def _doubt_clause(surer: float, against: str) -> str:
-    if surer == 1:
-        return f"the model is less sure than on any case of {against}"
-    return f"the model is less sure than on {surer:.0%} of {against}"
+def _doubt_clause(surer: float, against: str, most_doubted: str = "") -> str:
+    share = "any case" if surer == 1 else f"{surer:.0%}"
+    where = f", above all of {most_doubted}" if most_doubted else ""
+    return f"the model is less sure than on {share} of {against}{where}"
 
 
 def _ordinary(names: list[str], z: np.ndarray, named: np.ndarray, surer: float) -> list[str]:

@@ -1,6 +1,7 @@
 """A monitor with one density over all its scores: the paper's mixture, or a default one from dubio 1.0."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -8,8 +9,9 @@ import pandas as pd
 from dubio.monitor import reasons
 from dubio.monitor.density import Density
 from dubio.monitor.drift import Drift, batch_drift
-from dubio.monitor.flags import as_novel, at_rows, judged_rows, warn_if_too_small
+from dubio.monitor.flags import Checked, as_novel, at_rows, judged_rows, warn_if_too_small
 from dubio.monitor.quality import Quality
+from dubio.monitor.structures.findings import by_doubt
 from dubio.monitor.version_1 import FirstPriority
 from dubio.progress import log
 from dubio.table.columns import EXPECTED_DICE, WITHOUT_EPISTEMIC
@@ -55,10 +57,11 @@ class SingleMonitor:
         log.info("These cases have no epistemic map, so the monitor judges them by its other scores.")
         return plain
 
-    def check(self, table: pd.DataFrame, alpha: float) -> pd.DataFrame:
+    def check(self, table: pd.DataFrame, alpha: float) -> Checked:
         """Each case's priority, novelty, p-value, flag, reason and expected Dice."""
         if (monitor := self._for_table(table)) is not self:
-            return monitor.check(table, alpha).assign(**{WITHOUT_EPISTEMIC: True})
+            checked = monitor.check(table, alpha)
+            return checked._replace(cases=checked.cases.assign(**{WITHOUT_EPISTEMIC: True}))
         warn_if_too_small(self.size, alpha)
         all_values, usable = self._read(table)
         values = all_values[usable]
@@ -82,7 +85,7 @@ class SingleMonitor:
             trusted = usable & ~flagged
             estimates = at_rows(self.quality.estimate(all_values[trusted], alpha), trusted)
             columns |= dict(zip(EXPECTED_DICE, estimates.T, strict=True))
-        return pd.DataFrame(columns, index=table.index)
+        return Checked(pd.DataFrame(columns, index=table.index), partial(by_doubt, table))
 
     def explain(self, table: pd.DataFrame) -> pd.DataFrame:
         """Shapley values, which sum to each case's novelty less the baseline of `density`."""

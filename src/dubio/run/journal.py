@@ -9,6 +9,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
+import numpy as np
+
 import dubio
 from dubio.atomic import replacing
 from dubio.errors import InputError
@@ -18,6 +20,9 @@ from dubio.run.one_case import CaseResult
 from dubio.sources.case_files import CaseFiles
 from dubio.sources.options import ReadOptions
 from dubio.table.selection import Selection
+
+#: Entries of another layout, or with other evidence, are scored again.
+_LAYOUT = 2
 
 
 class Stamp(NamedTuple):
@@ -33,7 +38,7 @@ class Journal:
     def __init__(self, path: Path, options: ReadOptions, scores: Selection, weights: str = "") -> None:
         """`weights` is the fingerprint of the encoder, if there is one."""
         self._path = path
-        self._settings = repr((dubio.__version__, options, scores, weights))
+        self._settings = repr((dubio.__version__, _LAYOUT, options, scores, weights))
         self._lines: dict[str, bytes] = {}
         self._file: IO[bytes] | None = None
         self._lock = threading.Lock()
@@ -55,9 +60,14 @@ class Journal:
         _, state, *kept = json.loads(self._lines.pop(stamp.identity)[9:])
         if state != stamp.state:
             return None
-        row, read_as, remarks, hard = kept
+        row, read_as, remarks, hard, objects = kept
         return CaseResult(
-            row, None, read_as and Message(**read_as), tuple(Message(**each) for each in remarks), hard
+            row,
+            None,
+            read_as and Message(**read_as),
+            tuple(Message(**each) for each in remarks),
+            hard,
+            objects and {name: np.array(values) for name, values in objects.items()},
         )
 
     def record(self, stamp: Stamp | None, result: CaseResult) -> None:
@@ -65,7 +75,7 @@ class Journal:
         if stamp is None or result.refusal:
             return
         entry = json.dumps(
-            [*stamp, result.row, result.read_as, result.remarks, result.hard], default=_plain
+            [*stamp, result.row, result.read_as, result.remarks, result.hard, result.objects], default=_plain
         ).encode()
         with self._lock, self._saying_why():
             if self._file is None:
@@ -120,5 +130,5 @@ def _size_and_times(path: Path) -> tuple[str, int, int, int]:
 
 
 def _plain(value: Any) -> object:
-    """A message or a NumPy scalar as JSON takes it."""
-    return vars(value) if isinstance(value, Message) else value.item()
+    """A message or a NumPy value as JSON takes it."""
+    return vars(value) if isinstance(value, Message) else value.tolist()

@@ -2,14 +2,18 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+
 from dubio.cases.resolve import resolve
+from dubio.cases.resolved import ResolvedCase
 from dubio.errors import AmbiguousInputError, InputError, wording
-from dubio.evidence.rows import Row, invalid_row, lacking, row_of
+from dubio.evidence.rows import Row, invalid_row, kinds_to_monitor, lacking, row_of
 from dubio.extras import MissingExtraError
 from dubio.messages import Message, as_unicode
 from dubio.sources import tools
 from dubio.sources.case_files import CaseFiles
-from dubio.sources.options import ReadOptions
+from dubio.sources.options import ObjectOptions, ReadOptions
+from dubio.table.evidence import KINDS
 from dubio.table.selection import Selection
 
 
@@ -25,6 +29,8 @@ class CaseResult:
     remarks: tuple[Message, ...] = ()
     #: Whether the prediction holds only 0 and 1.
     hard: bool = False
+    #: The columns of its objects, if they were asked for.
+    objects: dict[str, np.ndarray] | None = None
 
 
 def score_case(files: CaseFiles, options: ReadOptions, scores: Selection = None) -> CaseResult:
@@ -32,12 +38,26 @@ def score_case(files: CaseFiles, options: ReadOptions, scores: Selection = None)
     try:
         with resolve(files, options) as case:
             row = row_of(files, case, scores, options) | _origin(files)
+            objects = (
+                _objects(files, case, options, scores, row) if isinstance(options, ObjectOptions) else None
+            )
             remarks = (*case.remarks, *tools.remarks_on(row, case.convention), *lacking(row, options))
-            return CaseResult(row, None, case.layout.read_as, remarks, case.totals().hard)
+            return CaseResult(row, None, case.layout.read_as, remarks, case.totals().hard, objects)
     except (AmbiguousInputError, MissingExtraError):
         raise
     except InputError as error:
         return refused(files, wording(error))
+
+
+def _objects(
+    files: CaseFiles, case: ResolvedCase, options: ReadOptions, scores: Selection, row: Row
+) -> dict[str, np.ndarray]:
+    """Measure them, and add to the case's row what they say of it."""
+    from dubio.evidence.objects import measure
+
+    found = measure(case, kinds_to_monitor(options, scores) or KINDS, has_image=files.image is not None)
+    row |= found.cells | {"note": "; ".join(filter(None, [row["note"], *found.notes]))}
+    return {name: np.array(values) for name, values in found.columns.items()}
 
 
 def refused(files: CaseFiles, cause: Message) -> CaseResult:

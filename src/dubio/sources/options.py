@@ -77,6 +77,14 @@ class ReadOptions:
             )
 
 
+class ObjectOptions(ReadOptions):
+    """The same options, for a run that also measures each object."""
+
+
+def with_objects(options: ReadOptions) -> ReadOptions:
+    return ObjectOptions(**vars(options))
+
+
 class Reading(TypedDict, total=False):
     """The same options as Python's callers may give them, for editors and type checkers."""
 

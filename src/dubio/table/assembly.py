@@ -18,6 +18,7 @@ from dubio.table.score_columns import (
     with_only,
 )
 from dubio.table.selection import Selection
+from dubio.table.structures import structure_columns
 from dubio.table.values import is_ok
 
 
@@ -29,6 +30,10 @@ def from_given(given: pd.DataFrame, scores: Selection, kinds: Sequence[str] | No
     if (table["case"] == "").any():
         raise InputError("has a row that names no case. Name it, or delete the row.")
     if (twice := table["case"][table["case"].duplicated()]).size:
+        if {"label", "structure", "size"} <= set(table):
+            raise InputError(
+                "has a row for each structure or object. Give a table of cases, such as review.csv."
+            )
         raise InputError(f"has two rows for the case {twice.iloc[0]}. Keep one, or rename one.")
     own = own_scores(table)
     if scores is not None:
@@ -80,6 +85,6 @@ def concatenated(parts: Sequence[tuple[str, pd.DataFrame]]) -> pd.DataFrame:
 def _in_order(table: pd.DataFrame, scores: list[str]) -> pd.DataFrame:
     """dubio's columns in their usual order, then any others, and last the many features."""
     ours = [column for column in (*IDENTITY, *scores, *AFTER_SCORES) if column in table]
-    features = in_usual_order(feature_columns(table))
+    features = in_usual_order(feature_columns(table)) + structure_columns(table)
     placed = {*ours, *features}
     return table[ours + [column for column in table if column not in placed] + features]

@@ -14,6 +14,7 @@ from dubio.scores.catalog import PRESETS, Score
 from dubio.table.columns import CLASSIFIER_SCORES, EPISTEMIC_PREFIX, OWN_SCORES, RESERVED, catalog_score
 from dubio.table.evidence import KINDS, NEEDS, feature_of, kind_of
 from dubio.table.selection import Selection, each_choice, select, select_all
+from dubio.table.structures import MEASURES, of_structure, structure_columns
 from dubio.table.values import is_ok
 
 _ROW_NUMBERS = re.compile(r"Unnamed: \d+|index|level_\d+|id|", re.IGNORECASE)
@@ -48,8 +49,14 @@ def require_a_shared_kind(table: pd.DataFrame, of_monitor: Sequence[str]) -> Non
 
 def of_kinds(table: pd.DataFrame, kinds: Sequence[str] | None) -> pd.DataFrame:
     """The table without the evidence of other kinds. None keeps them all."""
-    evidence = [*known_scores(table), *feature_columns(table)] if kinds else []
-    return table.drop(columns=[name for name in evidence if kind_of(name) not in (kinds or KINDS)])
+    if not kinds:
+        return table
+    others = [name for name in (*known_scores(table), *feature_columns(table)) if kind_of(name) not in kinds]
+    # A structure is known by its shape, so without that its other columns go too.
+    needs = {
+        name: {"shape", MEASURES[each.measure]} - {None} for name in table if (each := of_structure(name))
+    }
+    return table.drop(columns=others + [name for name, needed in needs.items() if not needed <= set(kinds)])
 
 
 def known_scores(table: pd.DataFrame) -> list[str]:
@@ -114,7 +121,11 @@ def number_columns(table: pd.DataFrame) -> list[str]:
 
 
 def _free_columns(table: pd.DataFrame) -> list[str]:
-    return [name for name in table.columns if isinstance(name, str) and name not in RESERVED]
+    return [
+        name
+        for name in table.columns
+        if isinstance(name, str) and name not in RESERVED and not of_structure(name)
+    ]
 
 
 def _other_numbers(table: pd.DataFrame, known: list[str]) -> list[str]:
@@ -220,4 +231,7 @@ def with_only(table: pd.DataFrame, scores: Selection, kinds: Sequence[str] | Non
             )
         wanted |= names
     wanted |= {EPISTEMIC_PREFIX + name for name in wanted}
-    return table.drop(columns=[name for name in present if name not in wanted])
+    unwanted = [name for name in present if name not in wanted]
+    return table.drop(
+        columns=unwanted + ([] if "shape" in map(kind_of, wanted) else structure_columns(table))
+    )

@@ -3,15 +3,10 @@
 They are named `structure.measure.class`. No aspect of a monitor is fitted on them.
 """
 
-import json
-from collections.abc import Mapping
 from functools import lru_cache
 from typing import NamedTuple
 
 import pandas as pd
-
-from dubio.errors import InputError
-from dubio.table.columns import CLASS_NAMES
 
 #: Each measure, and the kind of evidence that it comes from. Dice is no evidence.
 MEASURES = {
@@ -50,17 +45,3 @@ def structure_columns(table: pd.DataFrame) -> list[str]:
 def key_order(key: str) -> str:
     """Makes numbers sort as numbers."""
     return key.zfill(10) if key.isdigit() else key
-
-
-def names_cell(names: Mapping[int, str]) -> str:
-    """What the column `class_names` holds."""
-    return json.dumps({str(label): name for label, name in sorted(names.items())}, ensure_ascii=False)
-
-
-def read_names_cell(cell: str) -> dict[int, str]:
-    try:
-        return {int(label): str(name) for label, name in json.loads(cell or "{}").items()}
-    except (AttributeError, ValueError, RecursionError) as error:
-        raise InputError(
-            f'The column {CLASS_NAMES} must name labels, as in {{"1": "liver"}}. Correct it, or rename it.'
-        ) from error

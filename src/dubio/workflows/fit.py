@@ -31,8 +31,11 @@ def fit_to_file(
     """Score a reference, and fit and save a monitor. Returns it with the score table."""
     check_groups_file(groups)
     with claim_file(output, [sources, groups, options.names]) as journal:
-        table = score_sources(sources, options, scores, replace(running, journal=journal)).table
+        scored = score_sources(sources, options, scores, replace(running, journal=journal))
+        table = scored.table
         kinds = kinds_to_monitor(options, scores)
-        monitor = Monitor(fit_monitor(table, fitter, scores, group_labels(table, groups), kinds))
+        monitor = Monitor(
+            fit_monitor(table, fitter, scores, group_labels(table, groups), kinds, scored.objects)
+        )
         monitor.save(output)
     return monitor, table

@@ -9,7 +9,7 @@ import pandas as pd
 
 from dubio.atomic import write_text
 from dubio.errors import InputError, within
-from dubio.messages import listed
+from dubio.messages import listed, option
 from dubio.monitor.density import DensityFitter
 from dubio.monitor.drift import Drift
 from dubio.monitor.fitting import FittedMonitor, fit_monitor
@@ -21,6 +21,8 @@ from dubio.sources.options import Place
 from dubio.table.columns import RANGE
 from dubio.table.evidence import parse_kinds
 from dubio.table.files import read_table
+from dubio.table.levels import check_level, ranked
+from dubio.table.structure_rows import require_structures
 
 
 class Monitor:
@@ -45,6 +47,7 @@ class Monitor:
         groups: Any = None,
         seed: int = 0,
         evidence: str | Sequence[str] | None = None,
+        objects: Source | None = None,
     ) -> "Monitor":
         """Learn from a score table of at least 10 ordinary cases that the model was not trained on.
 
@@ -60,10 +63,12 @@ class Monitor:
             seed: For the mixture's starts and for dealing cases into folds.
             evidence: The kinds to use, of "map", "shape", "image" and "embedding". By default all that the
                 table has or, with `scores`, just those scores.
+            objects: What `dubio.score` returns for the same cases with level="object", to learn those too.
         """
         frame, fitter = _as_frame(table), DensityFitter(method, scaling, seed)
         kinds = None if evidence is None else parse_kinds(evidence)
-        return cls(fit_monitor(frame, fitter, scores, group_labels(frame, groups), kinds))
+        of_objects = None if objects is None else _as_objects(objects)
+        return cls(fit_monitor(frame, fitter, scores, group_labels(frame, groups), kinds, of_objects))
 
     @classmethod
     def load(cls, path: Place) -> "Monitor":
@@ -110,7 +115,7 @@ class Monitor:
         """The smallest reference that can flag a case at this false-alarm rate."""
         return cases_needed(alpha)
 
-    def check(self, table: Source, *, alpha: float = 0.05) -> pd.DataFrame:
+    def check(self, table: Source, *, alpha: float = 0.05, level: str = "case") -> pd.DataFrame:
         """Judge each case of a score table, independently of the others.
 
         Returns the rows in input order, with `case`, `priority`, `novelty`, `p_value`, `flagged`
@@ -119,8 +124,23 @@ class Monitor:
         The default monitor adds a p-value for each kind of evidence, such as `p_value_shape`, and
         `judged_on`, which lists the aspects that both the case and the reference have.
         Invalid rows are NaN and not flagged, with the cause as their reason.
+
+        With level="structure" it returns the rows of a review's structures.csv for the same table. With
+        level="object" it takes a table of objects, and returns those of objects.csv.
         """
-        return self._fitted.check(_as_frame(table), alpha)
+        check_level(level)
+        if level == "object":
+            return self._check_objects(_as_objects(table))
+        checked = self._fitted.check(_as_frame(table), alpha)
+        if level == "case":
+            return checked.cases
+        require_structures(_as_frame(table))
+        return ranked(checked.structures(), level)
+
+    def _check_objects(self, objects: pd.DataFrame) -> pd.DataFrame:
+        if not isinstance(self._fitted, JointMonitor) or self._fitted.objects is None:
+            raise InputError("This monitor knows no objects. Fit it with ", option("objects"), ".")
+        return ranked(objects.assign(**self._fitted.objects.check(objects)), "object")
 
     def explain(self, table: Source) -> pd.DataFrame:
         """Shapley values of novelty: a column for each score, and the table's own rows and index.
@@ -150,6 +170,15 @@ class Monitor:
 def fitted_of(monitor: Monitor) -> FittedMonitor:
     """What the other workflows need of a monitor beyond its public face."""
     return monitor._fitted
+
+
+def _as_objects(table: Source) -> pd.DataFrame:
+    objects = _as_frame(table)
+    if not {"case", "object", "label", "size"} <= set(objects):
+        raise InputError(
+            "This is no table of objects. Make one with dubio.score and ", option("level", "object"), "."
+        )
+    return objects.astype({"object": "Int64"})
 
 
 def _as_frame(table: Source) -> pd.DataFrame:

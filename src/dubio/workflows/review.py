@@ -1,6 +1,5 @@
 """The main job: from predictions to a ranked list, a monitor and a report."""
 
-import itertools
 import os
 from collections.abc import Iterator
 from contextlib import nullcontext
@@ -10,24 +9,30 @@ from typing import Any, Unpack
 
 import pandas as pd
 
-from dubio.atomic import write_text
-from dubio.errors import InputError
 from dubio.evidence.rows import kinds_to_monitor
 from dubio.messages import listed
 from dubio.monitor.ranking import rank_without_reference
-from dubio.progress import log
 from dubio.report.review import Verdict, review_page
 from dubio.run.batch import Running
 from dubio.run.resources import usable_cores
 from dubio.sources.given import Sources, each_source, name_of
 from dubio.sources.groups import check_groups_file
-from dubio.sources.options import Place, Reading, ReadOptions, read_options, with_reading_keywords
+from dubio.sources.options import (
+    Place,
+    Reading,
+    ReadOptions,
+    read_options,
+    with_objects,
+    with_reading_keywords,
+)
 from dubio.table.columns import EPISTEMIC_PREFIX, catalog_score
 from dubio.table.evidence import KINDS, kind_of
-from dubio.table.files import write_table
+from dubio.table.levels import ranked
 from dubio.table.score_columns import number_columns, of_kinds
 from dubio.table.selection import DEFAULT_SCORES, Selection
-from dubio.workflows.gallery import picture_cases, picture_suspects
+from dubio.table.structure_rows import has_structures
+from dubio.workflows.doubtful_truth import with_truth_doubt
+from dubio.workflows.gallery import picture_cases, picture_objects, picture_suspects
 from dubio.workflows.monitor import Monitor, fitted_of
 from dubio.workflows.outputs import claim_folder
 from dubio.workflows.review_checks import (
@@ -38,10 +43,10 @@ from dubio.workflows.review_checks import (
     warn_of_shared_files,
     without_shared_images,
 )
-from dubio.workflows.score import ScoredCases, score_sources
+from dubio.workflows.review_folder import MONITOR, OBJECTS, REPORT, STRUCTURES, TABLE, write_review
+from dubio.workflows.review_objects import ranked_objects
+from dubio.workflows.score import ScoredCases, score_sources, warn_of_cases_without
 from dubio.workflows.verdict import verdict_on
-
-TABLE, REPORT, MONITOR = "review.csv", "report.html", "monitor.json"
 
 
 @dataclass(frozen=True)
@@ -50,6 +55,7 @@ class Review:
 
     table: pd.DataFrame
     verdict: Verdict
+    #: The report comes first.
     written: list[Path]
     #: How many reference cases could not be scored.
     lost: int
@@ -66,6 +72,7 @@ def review(
     groups: Any = None,
     seed: int = 0,
     pictures: int = 100,
+    objects: bool = False,
     scores: Selection = None,
     workers: int | None = None,
     scheduler: Any = None,
@@ -81,11 +88,12 @@ def review(
         source: A folder, a file, a glob, a manifest or a score table, or a list of them.
         reference: The same for ordinary cases that the model was not trained on, to fit a monitor on.
         monitor: A fitted monitor, or its file, in place of a reference.
-        output: A folder for review.csv, report.html and, when one is fitted, monitor.json. A second run
-            into it scores only what is new or changed. With None nothing is written.
+        output: A folder for review.csv, structures.csv, report.html and, when one is fitted, monitor.json.
+            A second run into it scores only what is new or changed. With None nothing is written.
         alpha: The share of familiar cases that may be flagged.
         groups, seed: As in `Monitor.fit`.
         pictures: How many of the top cases the report pictures. With 0 it holds no pixels.
+        objects: Also judge each object, in objects.csv: a number in the mask, or else a connected piece.
 
     `scores` and the options after it are those of `dubio.score`, and apply to the reference too.
     """
@@ -101,6 +109,7 @@ def review(
         seed=seed,
         pictures=pictures,
         scores=scores,
+        objects=objects,
     ).table
 
 
@@ -117,6 +126,7 @@ def run_review(
     seed: int = 0,
     pictures: int = 100,
     scores: Selection = None,
+    objects: bool = False,
 ) -> Review:
     """`review`, with the verdict and the files written as well as the table."""
     scores = list(scores) if isinstance(scores, Iterator) else scores
@@ -130,7 +140,14 @@ def run_review(
     check_scores_cover(fitted, scores)
     kinds = kinds_to_monitor(options, scores)
     folder = None if output is None else Path(output).expanduser()
-    writes = [TABLE, REPORT] if reference is None else [TABLE, REPORT, MONITOR]
+    options = with_objects(options) if objects else options
+    writes = [
+        TABLE,
+        REPORT,
+        STRUCTURES,
+        *([OBJECTS] if objects else []),
+        *([] if reference is None else [MONITOR]),
+    ]
     groups_files = [groups] if isinstance(groups, str | os.PathLike) else []
     inputs = [sources, references, monitor_files, groups_files, options.names]
 
@@ -143,14 +160,22 @@ def run_review(
             known = without_shared_images(known, sources, options)
             # `scores` has left the table only the numbers that it names, with their epistemic twins.
             chosen = None if scores is None else number_columns(known.table)
-            fitted = Monitor.fit(known.table, scores=chosen, groups=groups, seed=seed, evidence=kinds)
+            learnt = known.objects if known.objects is not None and len(known.objects) else None
+            fitted = Monitor.fit(
+                known.table, scores=chosen, groups=groups, seed=seed, evidence=kinds, objects=learnt
+            )
         new = score_for_monitor(fitted, sources, options, scores, running)
         if known is not None:
             warn_of_shared_files(new, known)
         judged = of_kinds(new.table, kinds)
-        checked = fitted.check(judged, alpha=alpha) if fitted else rank_without_reference(judged, kinds, seed)
-        table = _ranked(new.table, checked)
-        verdict = verdict_on(table, judged, fitted, alpha)
+        state = fitted_of(fitted) if fitted else None
+        checked = state.check(judged, alpha) if state else rank_without_reference(judged, kinds, seed)
+        table = with_truth_doubt(_ranked(new.table, checked.cases))
+        structures = ranked(checked.structures(), "structure") if has_structures(judged).any() else None
+        warn_of_cases_without(judged)
+        table = _with_worst(table, structures)
+        of_objects = ranked_objects(new, table, state) if objects else None
+        verdict = verdict_on(table, judged, fitted, alpha, structures)
         if folder is None:
             return Review(table, verdict, [], lost)
 
@@ -159,27 +184,39 @@ def run_review(
         origins: dict[str, Any] = {"Cases": sources, "Reference": references, "Monitor": monitor_files}
         threads = running.workers or usable_cores()
         suspects = picture_suspects(
-            fitted_of(fitted) if fitted else None,
+            state,
             known.cases if known else {},
             options,
             most=pictures,
             threads=threads,
         )
+        sheet = (
+            None
+            if of_objects is None
+            else picture_objects(of_objects, new.cases, options, most=pictures, threads=threads)
+        )
+        gallery = picture_cases(
+            top,
+            options,
+            most=pictures,
+            threads=threads,
+            beside=suspects,
+            structures=structures,
+            objects=sheet,
+        )
         page = review_page(
             table,
             verdict,
             reference_range=fitted.reference_range if fitted else None,
-            gallery=picture_cases(top, options, most=pictures, threads=threads, beside=suspects),
+            gallery=gallery,
             origins={title: listed(map(name_of, given), 5) for title, given in origins.items() if given},
             suspects=suspects,
+            structures=structures,
+            objects=sheet,
         )
-        write_table(table, folder / TABLE)
-        write_text(folder / REPORT, page)
-        if fitted is not None and reference is not None:
-            fitted.save(folder / MONITOR)
-        elif (earlier := folder / MONITOR).is_file() and not _holds(earlier, fitted):
-            _set_aside(earlier)
-    return Review(table, verdict, [folder / name for name in writes], lost)
+        tables = {TABLE: table, STRUCTURES: structures, OBJECTS: of_objects}
+        written = write_review(folder, page, tables, fitted, is_new=reference is not None)
+    return Review(table, verdict, written, lost)
 
 
 def score_for_monitor(
@@ -207,18 +244,9 @@ def _ranked(scores: pd.DataFrame, checked: pd.DataFrame) -> pd.DataFrame:
     return table
 
 
-def _set_aside(earlier: Path) -> None:
-    """Rename a monitor that this review did not use: it would mislead, but may have been costly to fit."""
-    names = (earlier.with_name(f"earlier-monitor-{number}.json") for number in itertools.count(1))
-    kept = earlier.rename(next(name for name in names if not name.exists()))
-    log.info(f"{earlier} is not this review's monitor, so it is now {kept.name}.")
-
-
-def _holds(file: Path, monitor: Monitor | None) -> bool:
-    """Whether the file holds this monitor, in any version of the format."""
-    from dubio.monitor.schema import to_text
-
-    try:
-        return monitor is not None and to_text(fitted_of(Monitor.load(file))) == to_text(fitted_of(monitor))
-    except InputError:
-        return False
+def _with_worst(table: pd.DataFrame, structures: pd.DataFrame | None) -> pd.DataFrame:
+    """Add `worst_structure` where no monitor has."""
+    if structures is not None and "worst_structure" not in table:
+        worst = structures.drop_duplicates("case").set_index("case")["structure"]
+        table.insert(list(table).index("reason") + 1, "worst_structure", table["case"].map(worst).fillna(""))
+    return table

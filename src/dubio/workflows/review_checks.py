@@ -13,6 +13,7 @@ import pandas as pd
 from dubio.errors import InputError, warn
 from dubio.messages import counted, listed, option
 from dubio.monitor.flags import cases_needed
+from dubio.monitor.objects import SCORES
 from dubio.scores.catalog import PRESETS
 from dubio.sources.given import Source, name_of
 from dubio.sources.options import ReadOptions
@@ -103,7 +104,13 @@ def without_shared_images(known: ScoredCases, sources: list[Source], options: Re
             )
             table = of_kinds(known.table, ("map", "shape"))
             table = table.drop(columns=["image_stored_as", "encoder", "encoder_weights"], errors="ignore")
-            return ScoredCases(table, {name: replace(case, image=None) for name, case in known.cases.items()})
+            cases = {name: replace(case, image=None) for name, case in known.cases.items()}
+            objects = known.objects
+            return ScoredCases(
+                table,
+                cases,
+                objects if objects is None else objects.drop(columns=list(SCORES["image"]), errors="ignore"),
+            )
     return known
 
 

@@ -11,20 +11,39 @@ from dubio.cases.source_checks import settle_sources
 from dubio.errors import InputError, warn
 from dubio.evidence.rows import kinds_to_monitor
 from dubio.maps.kinds import AS_MASKS
-from dubio.messages import Message, message, option
+from dubio.messages import Message, listed, message, option
 from dubio.progress import log
 from dubio.run.batch import Running, score_cases
 from dubio.run.one_case import CaseResult
 from dubio.sources import tools
 from dubio.sources.case_files import CaseFiles
+from dubio.sources.class_names import read_names
 from dubio.sources.given import Source, Sources, as_score_table, each_source, name_of
 from dubio.sources.manifests import UNNAMED
-from dubio.sources.options import Place, Reading, ReadOptions, read_options, with_reading_keywords
+from dubio.sources.options import (
+    ObjectOptions,
+    Place,
+    Reading,
+    ReadOptions,
+    read_options,
+    with_objects,
+    with_reading_keywords,
+)
 from dubio.sources.search import find_cases
 from dubio.table.assembly import concatenated, from_rows
+from dubio.table.class_names import renamed
 from dubio.table.files import check_table_path, write_table
+from dubio.table.levels import check_level, object_rows, with_class_names
 from dubio.table.selection import Selection, kinds_named
 from dubio.table.settings import setting_text
+from dubio.table.structure_rows import (
+    NEEDS_STRUCTURES,
+    has_structures,
+    listed_keys,
+    require_structures,
+    structure_rows,
+)
+from dubio.table.values import is_ok
 from dubio.workflows.outputs import claim_file
 
 #: How many different lines are said of one kind.
@@ -38,6 +57,8 @@ class ScoredCases:
     table: pd.DataFrame
     #: The files of each case that came from files and not from a score table.
     cases: dict[str, CaseFiles]
+    #: A row for each object of those, if the options ask for that.
+    objects: pd.DataFrame | None = None
 
 
 @with_reading_keywords
@@ -45,6 +66,7 @@ def score(
     source: Sources,
     *,
     scores: Selection = None,
+    level: str = "case",
     workers: int | None = None,
     scheduler: Any = None,
     **reading: Unpack[Reading],
@@ -57,24 +79,72 @@ def score(
         source: A folder, a file, a glob, a manifest or a score table, or a list of them.
         scores: Presets, score names and your own named functions of (values, labels). By default `paper`,
             with whichever of `foreground`, `soft_dice_loss` and `pairwise_dice_loss` the input allows.
+        level: "structure" gives a row for each case and each class but background, and "object" one for each
+            object. Invalid cases then have no row, and are named in a warning.
         workers: The number of threads. By default, all usable cores.
         scheduler: A Dask client, or a scheduler's address, to score on a cluster.
 
     Raises:
         InputError: If a source as a whole cannot be used, or could be read in two ways.
     """
-    return score_sources(source, read_options(reading), scores, Running(workers, scheduler)).table
+    table, rows = _at_level(source, read_options(reading), scores, Running(workers, scheduler), level)
+    if level != "case" and (invalid := table[~is_ok(table)]).size:
+        first = invalid.iloc[0]
+        warn(f"{listed(invalid['case'])} could not be scored. {first['case']}: {first['note']}")
+    return rows
 
 
 def score_to_file(
-    sources: Sources, output: Place, options: ReadOptions, scores: Selection, running: Running
-) -> pd.DataFrame:
-    """Write the score table, and return it. A second run scores only what is new or changed."""
+    sources: Sources,
+    output: Place,
+    options: ReadOptions,
+    scores: Selection,
+    running: Running,
+    level: str = "case",
+) -> tuple[pd.DataFrame, int]:
+    """Write the rows of this level. Returns the table of cases, and how many rows were written.
+
+    A second run scores only what is new or changed.
+    """
     check_table_path(output)
     with claim_file(output, [sources, options.names]) as journal:
-        table = score_sources(sources, options, scores, replace(running, journal=journal)).table
-        write_table(table, output)
-    return table
+        table, rows = _at_level(sources, options, scores, replace(running, journal=journal), level)
+        write_table(rows, output)
+    return table, len(rows)
+
+
+def _at_level(
+    sources: Sources, options: ReadOptions, scores: Selection, running: Running, level: str
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The table of cases, and the rows of this level."""
+    check_level(level)
+    if level == "case":
+        table = score_sources(sources, options, scores, running).table
+        return table, table
+    if scores is not None:
+        raise InputError(
+            option("scores"),
+            " chooses among a case's scores. Leave it out with ",
+            option("level", level),
+            ".",
+        )
+    scored = score_sources(sources, with_objects(options) if level == "object" else options, None, running)
+    table = scored.table
+    if scored.objects is not None:
+        if not scored.cases:
+            raise InputError("A score table holds no objects. Give the predictions.")
+        return table, with_class_names(scored.objects, table, {})
+    require_structures(table)
+    warn_of_cases_without(table)
+    whole = table[has_structures(table)]
+    return table, structure_rows(whole, listed_keys(whole), {})
+
+
+def warn_of_cases_without(table: pd.DataFrame) -> None:
+    """Name the valid cases that have no rows among the structures, if others have."""
+    has = has_structures(table)
+    if has.any() and (lacking := table["case"][is_ok(table) & ~has]).size:
+        warn(f"There are no structures for {listed(lacking)}. That takes ", NEEDS_STRUCTURES, ".")
 
 
 def score_sources(sources: Sources, options: ReadOptions, scores: Selection, running: Running) -> ScoredCases:
@@ -94,7 +164,16 @@ def score_sources(sources: Sources, options: ReadOptions, scores: Selection, run
             f"cannot be read ({error.strerror}). Check the path.", file=error.filename
         ) from error
     results = _score_files(cases, options, scores, running) if cases else {}
-    return ScoredCases(concatenated(list(_parts(given, results))), {case.name: case for case in cases})
+    objects = None
+    if isinstance(options, ObjectOptions):
+        found = [result for of_source in results.values() for result in of_source]
+        objects = object_rows((result.row["case"], result.objects or {}) for result in found)
+    if options.names:
+        names = read_names(options.names).names
+        given = [(source, table if table is None else renamed(table, names)) for source, table in given]
+    return ScoredCases(
+        concatenated(list(_parts(given, results))), {case.name: case for case in cases}, objects
+    )
 
 
 def _check_table(name: str, table: pd.DataFrame, options: ReadOptions, *, is_alone: bool) -> None:

@@ -2,16 +2,23 @@
 
 import pandas as pd
 
-from dubio.messages import counted, option
+from dubio.messages import counted, listed, option
 from dubio.monitor.joint import JointMonitor
 from dubio.monitor.ranking import FEWEST_FOR_BULK
 from dubio.report.review import Verdict
 from dubio.table.columns import WITHOUT_EPISTEMIC
 from dubio.table.score_columns import score_columns
+from dubio.workflows.doubtful_truth import doubted_cases
 from dubio.workflows.monitor import Monitor, fitted_of
 
 
-def verdict_on(table: pd.DataFrame, scored: pd.DataFrame, monitor: Monitor | None, alpha: float) -> Verdict:
+def verdict_on(
+    table: pd.DataFrame,
+    scored: pd.DataFrame,
+    monitor: Monitor | None,
+    alpha: float,
+    structures: pd.DataFrame | None = None,
+) -> Verdict:
     """Sum up a review table. `scored` is the score table that was judged."""
     valid = table[table["status"] == "ok"]
     total, invalid = len(valid), len(table) - len(valid)
@@ -39,6 +46,13 @@ def verdict_on(table: pd.DataFrame, scored: pd.DataFrame, monitor: Monitor | Non
         sentences = [f"Compared with {counted(size, 'reference case')} at {rate}."]
     if monitor is not None:
         sentences.append(monitor.drift(valid).sentence)
+    if structures is not None and structures["structure"].nunique() > 1:
+        sentences += _on_structures(structures[structures["flagged"]])
+    if doubted := doubted_cases(valid):
+        sentences.append(
+            f"Dice is far below what was expected in {counted(len(doubted))}, whose truth may be wrong: "
+            f"{listed(doubted, 3)}. The column truth_doubt ranks them."
+        )
     if WITHOUT_EPISTEMIC in table:
         sentences.append("These cases have no epistemic map, so only their other scores count.")
     if invalid:
@@ -48,6 +62,12 @@ def verdict_on(table: pd.DataFrame, scored: pd.DataFrame, monitor: Monitor | Non
         return Verdict(headline, sentences, can_flag)
     sentences += [remark.command_line for remark in fitted.lacking(scored)]
     return Verdict(headline, sentences, can_flag, [each.command_line for each in fitted.differences(scored)])
+
+
+def _on_structures(flagged: pd.DataFrame) -> list[str]:
+    counts = flagged.groupby("structure", sort=False).size().sort_values(ascending=False, kind="stable")
+    named = [f"{name} in {counted(count)}" for name, count in counts.items()]
+    return [f"Flagged structures: {listed(named, 3)}."] if named else []
 
 
 def _without_reference(valid: pd.DataFrame) -> list[str]:

@@ -68,7 +68,7 @@ def measure(case: ResolvedCase, kinds: Collection[str], *, has_image: bool) -> M
                 matching.add(painted)
 
     axes = _AXES[len(case.shape)]
-    cells: dict[str, Any] = {"objects": len(objects)}
+    cells: dict[str, Any] = {}
     floats = {letter: ellipsoids.centres[:, axis] for letter, axis in axes.items()}
     if matching:
         floats["iou"], f1 = matching.result(classes)

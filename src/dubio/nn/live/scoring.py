@@ -14,6 +14,7 @@ from dubio.evidence.features import shortened
 from dubio.evidence.map import with_epistemic
 from dubio.evidence.rows import circumstances, invalid_row, scored_row
 from dubio.maps.devices import on_host
+from dubio.maps.overlap import Overlap
 from dubio.maps.tensors import overlaps
 from dubio.maps.values import ROUNDING
 from dubio.nn.heads.base import Prediction
@@ -41,8 +42,8 @@ def score_batch(
 ) -> pd.DataFrame:
     """A score table with a row for each image, as `dubio.score` gives for files, ready for a `Monitor`.
 
-    The entropy map is scored, and an `epistemic` map beside it. They stay on their device. The predicted mask
-    goes to the host, where its shape is measured.
+    The entropy map is scored, and an `epistemic` map beside it. That is done on their device. The predicted
+    mask and the entropy map then go to the host, where each class is measured.
 
     Args:
         prediction: Of a segmenter, a sampling wrapper, `add_density` or a head.
@@ -67,11 +68,15 @@ def score_batch(
     is_soft = ((probabilities > 0) & (probabilities < 1)).flatten(1).any(1).tolist()
     rows = [invalid_row(name, NOT_FINITE) for name in names]
     label_type = torch.uint8 if probabilities.shape[1] <= 256 else torch.int32
-    for index, scored in measured.items():
+    nats = math.log(probabilities.shape[1])
+    for index, (scored, overlap) in measured.items():
         features: dict[str, float] | None = {}
         if has_shape:
             mask = on_host(labels[index].to(label_type)).reshape(grid.shape)
-            features = shape.measure_mask(mask, grid.steps, (background, ignore))
+            values = on_host(prediction.predictive[index].float() / nats).reshape(grid.shape)
+            features = shape.measure_mask(
+                mask, values, overlap, grid.steps, background=background, ignore=ignore
+            )
         row = scored_row(
             names[index],
             [scored],
@@ -107,8 +112,8 @@ def _measure(
     background: int | None,
     ignore: int | None,
     spacing: Sequence[float] | None,
-) -> dict[int, Scored]:
-    """The scores of each image whose maps are finite, by its place in the batch."""
+) -> dict[int, tuple[Scored, Overlap]]:
+    """The scores and the classes' sums of each image whose maps are finite, by its place in the batch."""
     probabilities, predictive, _, epistemic = prediction
     masks = getattr(prediction, "masks", [])
     chosen = select(scores, labels=True, soft=True, pairwise=len(masks) > 1)
@@ -127,7 +132,7 @@ def _measure(
     if epistemic is not None and of_any_map(chosen):
         second = score(_bounded(kept(epistemic)), scores=of_any_map(chosen))
         scored = list(map(with_epistemic, scored, second))
-    return dict(zip(valid, scored, strict=True))
+    return dict(zip(valid, zip(scored, sums, strict=True), strict=True))
 
 
 def _bounded(epistemic: Tensor) -> Tensor:

@@ -1,0 +1,87 @@
+"""Learns each class from a reference, and how odd the structures of its held-out cases are."""
+
+import math
+from collections.abc import Collection
+
+import numpy as np
+import pandas as pd
+
+from dubio.monitor import defaults
+from dubio.monitor.groups import deal_folds
+from dubio.monitor.structures.checks import ORDINARY, RATES
+from dubio.monitor.structures.measured import Measured, read_measured
+from dubio.monitor.structures.model import SIGNS, VARIANTS, Calibration, Judged, StructureModel, beyond
+from dubio.monitor.structures.quality import fit_structure_quality
+from dubio.monitor.structures.usual import fit_usual
+from dubio.table.class_names import names_in
+from dubio.table.structure_rows import dice_of_structures, keys_in
+
+_FOLDS = 10
+#: What is usual is learnt from at most so many cases.
+_MOST_FITTED = 500
+
+
+def fit_structures(
+    table: pd.DataFrame, aspects: Collection[str], ordinary: np.ndarray, groups: np.ndarray, seed: int
+) -> StructureModel | None:
+    """None unless the `ordinary` cases of more than one group have structures."""
+    keys = keys_in(table[ordinary])
+    measured = read_measured(table, keys, aspects)
+    ordinary = ordinary & measured.has
+    rng = np.random.default_rng(seed)
+    folds = deal_folds(groups, _FOLDS, rng)
+    fitted = np.isin(np.arange(len(table)), rng.permutation(np.flatnonzero(ordinary))[:_MOST_FITTED])
+    if len(set(folds[fitted & measured.present.any(axis=1)])) < 2:
+        return None
+
+    highest = np.zeros((len(VARIANTS), len(ORDINARY), len(table)))
+    signs = np.zeros((*measured.present.shape, SIGNS))
+    for fold in np.unique(folds):
+        held_out = _judged(measured, fitted & (folds != fold), folds == fold)
+        highest[..., folds == fold] = [held_out.as_in(variant).max(axis=2) for variant in VARIANTS]
+        signs[folds == fold] = held_out.signs_of_error()
+    judged = _judged(measured, fitted, fitted)
+    is_like_most = ordinary & (measured.has_doubt | (not judged.usual.has_doubt))
+    dice = np.where(is_like_most[:, None], dice_of_structures(table, keys), np.nan)
+    return StructureModel(
+        keys=keys,
+        names={key: name for key, name in names_in(table).items() if isinstance(name, str)},
+        usual=judged.usual,
+        calibrations={
+            variant: _calibration(values, ordinary) for variant, values in zip(VARIANTS, highest, strict=True)
+        },
+        oddness_weight=_oddness_weight(judged),
+        quality=fit_structure_quality(signs, measured.present, dice, folds, seed),
+    )
+
+
+def _judged(measured: Measured, fitted: np.ndarray, rows: np.ndarray) -> Judged:
+    usual = fit_usual(measured.of(fitted))
+    return Judged(usual, usual.compare(measured.of(rows)))
+
+
+def _calibration(highest: np.ndarray, ordinary: np.ndarray) -> Calibration:
+    """From each case's highest value in each check, so that a hundred classes raise no more alarms than one.
+
+    A reference case that is among the oddest has no part in its own gate, since a new case has none.
+    """
+    falling = -np.sort(-highest[:, ordinary], axis=1)
+    rank = int(defaults.ODD_SHARE * (ordinary.sum() + 1))
+    top, least = falling[:, rank : rank + 2].T, np.array(list(ORDINARY.values()))
+    # The longer a check's tail is, the farther an ordinary case will pass the reference's oddest.
+    tail = np.maximum(top / np.maximum(falling[:, ordinary.sum() // 4], 0.6 * least), 1)
+    tail[:, np.isin(list(ORDINARY), RATES)] = 1
+    gates, without_one = np.maximum(defaults.ODD_MARGIN * top * tail**defaults.ODD_TAIL, least)
+    is_among_oddest = ordinary & (highest >= top[0, :, None])
+    own_gates = np.where(is_among_oddest, without_one[:, None], gates[:, None])
+    return Calibration(gates, beyond(highest, own_gates).max(axis=0))
+
+
+def _oddness_weight(judged: Judged) -> float:
+    """Where the odd structures are the doubted ones, oddness shows errors. Elsewhere it is mostly anatomy."""
+    known = ~np.isnan(judged.measured.doubt)
+    oddness, doubt = judged.oddness()[known], judged.compared.z["doubt"][known]
+    if known.sum() < 3 or not oddness.std() or not doubt.std():
+        return 0.0
+    correlation = np.corrcoef(oddness, doubt)[0, 1] - 2 / math.sqrt(known.sum())
+    return float(max(correlation, 0) ** 4)

@@ -1,0 +1,56 @@
+"""What is usual for one measure of each class. A few faulty reference cases hardly move it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+#: A class's own spread is blended with that of all classes, which counts as so many cases.
+_POOLED_CASES = 5
+#: A reference value counts as no farther out than so many spreads.
+_CLIP = 3.0
+#: With so many whole examples of a class, those that the border cuts are set aside.
+_ENOUGH_WHOLE = 8
+#: Until the reference shows otherwise, the border makes a measure vary so many times as much.
+_CUT_WIDENING = 8.0
+
+
+@dataclass(frozen=True)
+class Norm:
+    """One entry for each class."""
+
+    middle: np.ndarray
+    #: One over the spread, or 0 for a class that the reference never measured.
+    weight: np.ndarray
+    #: The same for a structure that the border cuts.
+    weight_if_cut: np.ndarray
+
+    def z(self, values: np.ndarray, is_cut: np.ndarray | np.bool_) -> np.ndarray:
+        """0 where there is no value."""
+        return np.nan_to_num((values - self.middle) * np.where(is_cut, self.weight_if_cut, self.weight))
+
+
+def fit_norm(values: np.ndarray, is_cut: np.ndarray, least: float | np.ndarray) -> Norm:
+    """`least` is added to each spread in quadrature."""
+    has_whole = (~np.isnan(values) & ~is_cut).sum(axis=0) >= _ENOUGH_WHOLE
+    set_aside = is_cut & has_whole
+    fitted = np.where(set_aside, np.nan, values)
+    count, middle = (~np.isnan(fitted)).sum(axis=0), np.nan_to_num(median(fitted))
+    away = np.abs(fitted - middle)
+    clipped = np.minimum(away, _CLIP * np.hypot(1.48 * median(away), least))
+    squares, freedom = np.nansum(clipped**2, axis=0), np.maximum(count - 1, 0)
+    pooled = np.median((squares / np.maximum(freedom, 1))[count > 2]) if (count > 2).any() else 1.0
+    variance = (squares + _POOLED_CASES * pooled) / (freedom + _POOLED_CASES) + np.square(least)
+    # The few cases of a rare class can agree by chance, so it gets more room.
+    weight = (count > 0) / np.sqrt(variance * (1 + 3 / np.maximum(count, 1)))
+
+    of_cut = ((values - middle) * weight)[set_aside & ~np.isnan(values)]
+    widening = np.sqrt(((of_cut**2).sum() + _CUT_WIDENING**2) / (len(of_cut) + 1))
+    return Norm(middle, weight, np.where(has_whole, weight / max(widening, 1), weight))
+
+
+def median(values: np.ndarray, axis: int = 0) -> np.ndarray:
+    """Of the values that are not NaN. NumPy's own warns where there are none, and is slow on short axes."""
+    ordered = np.sort(values, axis)
+    last = np.maximum((~np.isnan(values)).sum(axis, keepdims=True) - 1, 0)
+    low, high = (np.take_along_axis(ordered, place, axis) for place in (last // 2, (last + 1) // 2))
+    return ((low + high) / 2).squeeze(axis)

@@ -1,0 +1,107 @@
+"""Joins the aspects of a case, and its oddest structure, into a novelty, and ranks that in the reference."""
+
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from dubio.monitor.aspects import USUAL, Aspect, ByAspect, joined
+from dubio.monitor.parts import Parts
+from dubio.monitor.strays import p_values_beside_strays
+from dubio.monitor.structures.model import Judged, StructureModel, variant_of
+from dubio.monitor.structures.priority import high_novelty, lifted
+
+
+@dataclass(frozen=True)
+class Seen:
+    """Some cases, as a monitor has read them."""
+
+    #: In the reference's patient axes.
+    table: pd.DataFrame
+    parts: Parts
+    distances: ByAspect
+    #: None if the monitor knows no structures, or no case has a shape.
+    structures: Judged | None
+
+    def subsets(self, among: Collection[str]) -> Iterator[tuple[list[str], np.ndarray]]:
+        """Each choice of these aspects that some cases have, with those cases."""
+        names = [name for name in self.parts if name in among]
+        codes = np.sum([self.parts[name].has << place for place, name in enumerate(names)], axis=0)
+        for code in np.unique(codes[codes > 0]):
+            yield [name for place, name in enumerate(names) if code >> place & 1], codes == code
+
+
+@dataclass(frozen=True)
+class Yardstick:
+    """Its fields are those of a `JointMonitor`."""
+
+    aspects: dict[str, Aspect]
+    strays: list[int]
+    left_out: list[int]
+    structures: StructureModel | None
+
+    @property
+    def is_distance(self) -> bool:
+        """Whether novelty is the distance of a lone aspect, which there is no need to rescale."""
+        return len(self.aspects) == 1 and self.structures is None
+
+    def novelty(self, seen: Seen, among: Collection[str]) -> np.ndarray:
+        """By those of these aspects that each case has, while the others count as usual. NaN for none."""
+        novelty = np.full(len(seen.table), np.nan)
+        levels = self.levels(seen, among).max(axis=(0, 2), initial=0)
+        for names, rows in seen.subsets(among):
+            novelty[rows] = self.of_aspects(seen.distances, names)[rows]
+            if levels[rows].any():
+                high, _ = high_novelty(self._of_reference(names)[self._has(names) & ~self._is_stray])
+                novelty[rows] = lifted(novelty[rows], levels[rows], high)
+        return novelty
+
+    def levels(self, seen: Seen, among: Collection[str]) -> np.ndarray:
+        """Those of the cases' structures, by the same aspects. Without structures it has no classes."""
+        if self.structures is None or seen.structures is None:
+            return np.zeros((0, len(seen.table), 0))
+        variants = np.full(len(seen.table), "", object)
+        for names, rows in seen.subsets(among):
+            variants[rows] = variant_of(names)
+        return self.structures.levels(seen.structures, variants)
+
+    def p_value(self, seen: Seen, among: Collection[str]) -> np.ndarray:
+        novelty, p_value = self.novelty(seen, among), np.full(len(seen.table), np.nan)
+        for names, rows in seen.subsets(among):
+            ordinary, strays = self.held_out(names, ~self._is_stray), self.held_out(names, self._is_stray)
+            # By the map alone, whole counts have a proof that needs nothing of the distribution.
+            is_map = names == ["map"]
+            p_value[rows] = p_values_beside_strays(novelty[rows], ordinary, strays, interpolated=not is_map)
+        return p_value
+
+    def held_out(self, names: Collection[str], rows: np.ndarray | bool = True) -> np.ndarray:
+        """The sorted novelty, by these aspects, of those of the reference's `rows` that have them all."""
+        novelty, has = self._of_reference(names), self._has(names)
+        if self.structures and "shape" in names:
+            high, next_high = high_novelty(novelty[has & ~self._is_stray])
+            levels = self.structures.calibrations[variant_of(names)].held_out
+            novelty = lifted(novelty, levels, np.where(novelty >= high, next_high, high))
+        return np.sort(novelty[rows & has & ~np.isin(np.arange(len(has)), self.left_out)])
+
+    def of_aspects(self, distances: ByAspect, names: Collection[str]) -> np.ndarray:
+        """Novelty before any structure lifts it."""
+        if self.is_distance:
+            return next(iter(distances.values()))
+        return self._joined({name: self.aspects[name].z(distances[name]) for name in names})
+
+    def _of_reference(self, names: Collection[str]) -> np.ndarray:
+        if len(names) == 1:
+            return self.of_aspects({name: self.aspects[name].reference_distance for name in names}, names)
+        return self._joined({name: self.aspects[name].reference_z(~self._is_stray) for name in names})
+
+    def _joined(self, z: ByAspect) -> np.ndarray:
+        return joined(z) + USUAL * (len(self.aspects) - len(z))
+
+    def _has(self, names: Collection[str]) -> np.ndarray:
+        return np.all([self.aspects[name].held_out > 0 for name in names], axis=0)
+
+    @cached_property
+    def _is_stray(self) -> np.ndarray:
+        return np.isin(np.arange(len(next(iter(self.aspects.values())).held_out)), self.strays)
