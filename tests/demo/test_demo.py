@@ -24,6 +24,7 @@ def test_one_structure_is_confidently_wrong_and_is_flagged_by_name(demo):
     table = pd.read_csv(demo / "review.csv", index_col="case")
     assert table["flagged"][MISLABELLED]
     assert table["reason"][MISLABELLED].startswith("calibration bead is missing")
+    assert table["worst_structure"][MISLABELLED] == "calibration bead"
     bead = np.asarray(Image.open(demo / "new/truth" / f"{MISLABELLED}.png")) == BEAD
     probabilities = np.load(demo / "new/predictions" / f"{MISLABELLED}.npy")
     assert np.median(probabilities[NUCLEI][bead]) > 0.999
@@ -34,7 +35,7 @@ def test_it_says_that_it_is_synthetic_and_prints_a_command_that_repeats_it(demo,
     assert "synthetic" in printed
     command = shlex.split(printed[printed.index("dubio review") :].replace("\\\n", ""))
     assert cli(*command[1:-1], tmp_path, "--pictures", 0).code == 0
-    for name in ("review.csv", "monitor.json"):
+    for name in ("review.csv", "structures.csv", "monitor.json"):
         assert (tmp_path / name).read_bytes() == (demo / name).read_bytes()
 
 

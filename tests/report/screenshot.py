@@ -19,6 +19,7 @@ if __name__ == "__main__":
             page = browser.new_page(viewport=LAPTOP)
             page.goto(Path(folder, "report.html").as_uri())
             page.keyboard.type("rr")
-            page.locator("#rows .row", has_text="blurred").first.click()
+            page.click("#chips button")
+            page.locator("#rows .row", has_text="wrong_bead").click()
             shot = Image.open(io.BytesIO(page.screenshot())).convert("RGB")
     shot.save(PICTURE, optimize=True)

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from dubio.monitor.structures.reasons import doubt_clause
 from dubio.report.focus import Structure
 from dubio.report.layers import outline_layer
 from dubio.report.pictures import picture_case
@@ -57,11 +58,20 @@ def test_a_far_island_counts_for_more_than_a_crumb_beside_the_organ(labels):
     assert "z = 6, y 37–38, x 1–2" in picture(view(labels), SPLIT)["place"]
 
 
+def test_the_pieces_that_are_usual_are_not_taken_for_loose(labels):
+    labels[4:12, 30:38, 10:20] = labels[6, 23:25, 12:14] = 2
+    place = picture(view(labels), "has a stray island: it is in 3 pieces, usually 2")["place"]
+    assert "z = 6, y 23–24, x 12–13" in place
+
+
 def test_a_doubtful_structure_is_shown_at_its_own_most_uncertain_part(labels):
     values = np.zeros(labels.shape)
     values[labels == 2], values[26, 25:35, 38:48] = 1, 0.5
-    place = picture(view(labels, values), "like the reference cases", label=1, flagged=False)["place"]
-    assert "its most uncertain part: slice z = 26, y 25–34, x 38–47" in place
+    case, doubt = view(labels, values), doubt_clause(0.4, 0.2, 0.1)
+    for fault, flagged in (("like the reference cases", False), (doubt, True)):
+        place = picture(case, fault, label=1, flagged=flagged)["place"]
+        assert "its most uncertain part: slice z = 26, y 25–34, x 38–47" in place
+    assert "The box marks it:" in picture(case, f"is more ragged than usual, and {doubt}", label=1)["place"]
 
 
 def test_a_missing_structure_is_looked_for_in_the_truth_and_else_where_it_was_expected(labels):

@@ -59,7 +59,7 @@ def test_it_opens_with_the_verdict_and_the_top_case_on_one_laptop_screen(visit, 
     expect(page.locator("#reason")).to_have_text(ranked["reason"][0], ignore_case=True)
     assert captions(page) == ["Image", "Predicted outline", "Uncertainty"]
     assert page.evaluate("[...document.images].every(image => image.naturalWidth > 0)")
-    for part in (".patch >> nth=2", "#classes", "#scores .strip >> nth=0"):
+    for part in (".patch >> nth=2", "#structures"):
         expect(page.locator(part)).to_be_in_viewport(ratio=1)
     assert page.evaluate("document.documentElement.scrollWidth") == LAPTOP["width"]
 

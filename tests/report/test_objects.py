@@ -9,6 +9,7 @@ from scipy import ndimage
 
 from dubio.cases import memory
 from dubio.errors import DubioWarning
+from dubio.monitor.objects import ORDINARY
 from dubio.report.objects import NEIGHBOUR, OWN
 from dubio.sources.options import ReadOptions
 from dubio.workflows import gallery
@@ -88,6 +89,13 @@ def test_a_piece_of_small_logits_is_found_on_the_finer_grid_of_the_truth(tmp_pat
     assert area(tile, NEIGHBOUR) < 40
 
 
+def test_specks_leave_room_for_other_faults_but_not_for_ordinary_objects(tmp_path, cells):
+    (one, _), reading = cells
+    reasons = ["speck"] * 100 + ["merged"] * 3 + [ORDINARY, "cut off"]
+    tiles = sheet(tmp_path, [one | {"reason": reason} for reason in reasons], most=0, **reading).tiles
+    assert [tile["rank"] for tile in tiles] == [*range(1, 58), 101, 102, 103]
+
+
 def test_without_pictures_or_with_a_lost_file_the_words_remain(tmp_path, cells, monkeypatch):
     rows, reading = cells
     bare = sheet(tmp_path, rows * 50, most=0, **reading)
@@ -106,7 +114,7 @@ def test_a_tile_leads_to_its_case(visit, tmp_path, cells):
     page.fill("#search", "z")
     page.click("#show-objects")
     tile = page.locator("#sheet .tile").first
-    expect(tile).to_contain_text("1. aprobably <b>twoObject 300 · IoU 0.25 · 100 px")
+    expect(tile).to_contain_text("1. aprobably <b>twoObject 300 · IoU 0.25100 px at y 60, x 44")
     tile.click()
     expect(page.locator("#name")).to_have_text("a")
     expect(page.locator("#own-sheet .tile")).to_have_count(2)

@@ -49,7 +49,6 @@ def cohort(tmp_path_factory):
         "worst_structure": [ORGANS[0], ORGANS[-1], ORGANS[0], LONG],
         "truth_doubt": [0.1, np.nan, 0.4, -0.1],
         "object_f1": [0.9, 0.2, 1.0, 0.5],
-        "objects": [3, 12345, 0, 1],
     }
     return write_page(folder, columns, gallery, structures=structures)
 
@@ -93,7 +92,7 @@ def test_the_list_is_searched_and_filtered_by_structure_and_sorted_by_the_new_fi
     chips.nth(2).click()
     assert names(page) == ["b"]
     expect(page.locator("#structures")).to_contain_text("=1+1 is small flagged")
-    expect(page.locator("#figures")).to_contain_text("Objects12,345")
+    expect(page.locator("#figures")).to_contain_text("Object F10.200")
     chips.nth(2).click()
     page.select_option("#extra", "truth_doubt")
     page.click("#sort-extra")
@@ -110,8 +109,8 @@ def test_the_columns_of_structures_are_not_shown_and_move_no_mark(visit, tmp_pat
     page = visit(write_page(tmp_path, plain))
     page.keyboard.press("r")
     before = data_of(page)["cases"]
-    added = {"structure.pieces.1": 2.0, "class_names": '{"1": "secret"}', "orientation": "SAR"}
-    figures = {"truth_doubt": 0.3, "object_f1": 0.5, "objects": 7, "worst_structure": "liver"}
+    added = {"structure.pieces.1": 2.0, "class_names": '{"1": "secret"}', "patient_axes": "SAR"}
+    figures = {"truth_doubt": 0.3, "object_f1": 0.5, "worst_structure": "liver"}
     visit(write_page(tmp_path, plain | added | figures))
     after = data_of(page)
     assert all(after["cases"][keys] == before[keys] for keys in ("key", "mask", "earlierKeys"))

@@ -16,7 +16,7 @@ TRAINING, REFERENCE, CLEAN, EACH_FAULT = 12, 80, 45, 5
 SUBFOLDERS = ("reference", "new", "familiar", "shifted")
 NAMES_FILE = "names.csv"
 #: The case whose image is clean, and whose prediction is confidently wrong.
-MISLABELLED = "mislabelled_bead"
+MISLABELLED = "wrong_bead"
 
 ABOUT = """\
 Written by `dubio demo`. Every image here is synthetic.
@@ -28,7 +28,7 @@ shifted/    the blurred, dim and debris cases of new/
 names.csv   the names of the classes, for --names
 
 Each folder holds images/, truth/ and predictions/ (probabilities of background, nucleus and bead).
-One fault is planted in a prediction: in new/, mislabelled_bead is sure that its bead is a nucleus.
+One fault is planted in a prediction: in new/, wrong_bead is sure that its bead is a nucleus.
 """
 
 

@@ -23,9 +23,9 @@ from dubio.report.planes import (
 if TYPE_CHECKING:
     from dubio.cases.view import CaseView
 
-#: A structure table tells the fault only in words. These are the words for pieces, and for doubt.
-_IN_PIECES = re.compile(r"\b(pieces|islands?|stray)\b")
-_IN_DOUBT = re.compile(r"uncertain|doubt|unsure|confiden|^like the")
+#: A structure table tells the fault only in words. Doubt counts where no other clause comes before it.
+_IN_PIECES = re.compile(r"in \d+ pieces(?:, usually (\d+))?")
+_IN_DOUBT = re.compile(r"[^,;]*(uncertain|confidence)")
 #: With fewer slices than this, a cut through all of them shows little.
 _FEWEST_SLICES = 24
 #: Doubt lies on both sides of an outline, to about so many pixels.
@@ -60,8 +60,9 @@ def focus_on(view: "CaseView", structure: Structure) -> Focus | None:
     """None if there is nowhere to look: it is not predicted, not in the truth, and has no expected place."""
     label = view.label_of(structure.label)
     if (predicted := _where(view.labels, label)) is not None:
-        loose = _loose_piece(view, predicted) if _IN_PIECES.search(structure.fault) else None
-        doubted = _IN_DOUBT.search(structure.fault) or not structure.flagged
+        in_pieces = _IN_PIECES.search(structure.fault)
+        loose = _loose_piece(view, predicted, int(in_pieces[1] or 1)) if in_pieces else None
+        doubted = _IN_DOUBT.match(structure.fault) or not structure.flagged
         doubtful = _doubtful_part(view, predicted) if doubted and not loose else None
         return loose or doubtful or _largest_section(view, predicted, "it")
     if not structure.size and (true := _where(view.truth, label)) is not None:
@@ -101,8 +102,11 @@ def _doubtful_part(view: "CaseView", mask: np.ndarray) -> Focus | None:
     return Focus(plane, patch, "its most uncertain part", _if_near(patch, whole))
 
 
-def _loose_piece(view: "CaseView", mask: np.ndarray) -> Focus | None:
-    """The piece that lies farthest out for its size, beside the largest if one slice can show both."""
+def _loose_piece(view: "CaseView", mask: np.ndarray, usual: int) -> Focus | None:
+    """Of the pieces beyond the `usual` number, the one that lies farthest out for its size.
+
+    It is shown beside the largest if one slice can hold both.
+    """
     box = bounds(mask)
     pieces, count = ndimage.label(mask[box])
     if count < 2:
@@ -113,7 +117,7 @@ def _loose_piece(view: "CaseView", mask: np.ndarray) -> Focus | None:
     centres = np.column_stack([np.bincount(numbers, along) / sizes for along in places])
     distances = np.linalg.norm((centres - centres[sizes.argmax()]) * (view.spacing or 1), axis=1)
     weights = np.sqrt(sizes) * (1 + distances)
-    weights[sizes.argmax()] = -1
+    weights[np.argsort(-sizes, kind="stable")[: np.clip(usual, 1, count - 1)]] = -1
     main, loose = np.zeros((2, *mask.shape), bool)
     main[box], loose[box] = pieces == sizes.argmax() + 1, pieces == weights.argmax() + 1
 

@@ -42,9 +42,9 @@ def version_1_keys(table: pd.DataFrame) -> list[list[str]]:
     """Where a report of dubio 1.0 filed each case's mark: by its name and the sum of its columns of numbers.
 
     That report had the table's columns or, if scores have been added since, just those of its own default.
-    It had no features, and no count of objects.
+    It had no features.
     """
-    columns = [name for name in number_columns(table) if not feature_of(name) and name != "objects"]
+    columns = [name for name in number_columns(table) if not feature_of(name)]
     added = [
         name
         for name in known_scores(table)

@@ -26,6 +26,7 @@ def tile_words(row: dict[Any, Any]) -> dict[str, Any]:
     centre = centre_of(row) or ()
     axes = "zyx"[3 - len(centre) :]
     return {
+        "rank": int(row["rank"]),
         "case": row["case"],
         "number": None if pd.isna(row.get("object")) else int(row["object"]),
         "structure": str(row["structure"]),

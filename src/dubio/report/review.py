@@ -11,7 +11,7 @@ import pandas as pd
 
 from dubio.report.layers import heat_colours
 from dubio.report.marks import mark_keys, mask_digests, version_1_keys
-from dubio.report.packing import coded, first_that_fit, rounded, shortened, size_in_page, whole
+from dubio.report.packing import coded, first_that_fit, rounded, shortened, size_in_page
 from dubio.report.page import render
 from dubio.report.structures import structure_data
 from dubio.table.columns import KIND_P_VALUES, RANGE, SETTINGS, title
@@ -44,7 +44,6 @@ FIGURES = {
     "dice": "Dice",
     "truth_doubt": "Truth doubt",
     "object_f1": "Object F1",
-    "objects": "Objects",
     **{column: f"{kind} p-value" for column, kind in KIND_TITLES.items()},
 }
 
@@ -178,7 +177,7 @@ def _cases(table: pd.DataFrame, numbers: list[str]) -> dict[str, Any]:
         "earlierKeys": version_1_keys(table),
         "invalid": (table["status"] != "ok").astype(int).tolist(),
         "flagged": table["flagged"].astype(int).tolist(),
-        "numbers": {name: (whole if name == "objects" else rounded)(table[name]) for name in numbers},
+        "numbers": {name: rounded(table[name]) for name in numbers},
         "texts": texts,
     }
 

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from itertools import accumulate
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from dubio.cases.memory import memory_needed
@@ -15,6 +16,7 @@ from dubio.errors import warn, wording
 from dubio.messages import as_unicode, option
 from dubio.monitor.fitting import FittedMonitor, suspects_sentence
 from dubio.monitor.joint import JointMonitor
+from dubio.monitor.objects import ORDINARY
 from dubio.progress import log, progress
 from dubio.report.objects import close_up, tile_words
 from dubio.report.packing import size_in_page
@@ -30,6 +32,8 @@ PICTURE_BYTES = 13_000_000
 _SHARE = 0.2
 MOST_SUSPECTS = 20
 MOST_OBJECTS = 60
+#: Specks rank highest and are many, and would leave no room for merged cells.
+_OF_ONE_REASON = 12
 
 _NO_PICTURES = "This report was made without pictures."
 
@@ -94,8 +98,8 @@ def picture_suspects(
 def picture_objects(
     objects: pd.DataFrame, files: Mapping[str, CaseFiles], options: ReadOptions, *, most: int, threads: int
 ) -> ObjectSheet:
-    """The first rows of an object table, with close-ups of up to `most` whose cases have `files`."""
-    rows = objects.head(MOST_OBJECTS).to_dict("records")
+    """The worst rows of an object table, with close-ups of up to `most` whose cases have `files`."""
+    rows = _for_the_sheet(objects).to_dict("records")
     room = int(_SHARE * PICTURE_BYTES)
     places: dict[str, list[int]] = {}
     for place, row in enumerate(rows[:most]):
@@ -123,6 +127,15 @@ def picture_objects(
     else:
         why = "Some close-ups could not be made."
     return ObjectSheet(tiles[:fitting], len(objects), why)
+
+
+def _for_the_sheet(objects: pd.DataFrame) -> pd.DataFrame:
+    """The first rows, with their ranks. Those that rank above every ordinary object take turns by reason."""
+    reasons = objects["reason"]
+    turns = reasons.groupby(reasons.to_numpy(), dropna=False).cumcount().to_numpy() // _OF_ONE_REASON
+    turns = np.where(reasons.isin([ORDINARY]).cummax(), len(objects), turns)
+    chosen = np.sort(np.argsort(turns, kind="stable")[:MOST_OBJECTS])
+    return objects.iloc[chosen].assign(rank=chosen + 1)
 
 
 def _within_room(

@@ -57,7 +57,7 @@ function onKey(event) {
 function fillMenus() {
   const absent = { Flagged: !data.canFlag, "Not flagged": !data.canFlag, Invalid: !cases.invalid.includes(1) };
   fill(byId("filter"), ...Object.keys(FILTERS).map((name) => !absent[name] && element("option", {}, name)));
-  const figures = ["dice", "expected_dice", "truth_doubt", "object_f1", "objects", "novelty", ...kinds.keys()];
+  const figures = ["dice", "expected_dice", "truth_doubt", "object_f1", "novelty", ...kinds.keys()];
   const extras = [
     ...figures.filter((name) => data.figures[name]).map((name) => [name, data.figures[name]]),
     ...data.scores.map((score) => [score.name, score.name]),

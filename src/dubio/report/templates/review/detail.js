@@ -17,9 +17,9 @@ function showCase(index) {
   showClasses(pictures.get(cases.name[index])?.classes);
 }
 
-// A line for each clause. An invalid case's reason is not made of clauses.
+// A line for each clause, unless it goes on about the last. An invalid case's reason is not made of clauses.
 function showReason(index) {
-  const clauses = cases.invalid[index] ? [reasonOf(index)] : reasonOf(index).split(/(?<=; )/);
+  const clauses = cases.invalid[index] ? [reasonOf(index)] : reasonOf(index).split(/(?<=; )(?!it )/);
   fill(byId("reason"), ...clauses.map((clause) => element("span", {}, clause)));
 }
 
@@ -55,7 +55,6 @@ function showFigures(index) {
     ["Dice against truth", shown("dice")],
     ["Truth doubt", shown("truth_doubt")],
     ["Object F1", shown("object_f1")],
-    ["Objects", numberOf("objects", index) !== null && count(numberOf("objects", index))],
     ["Group", textOf("group", index)],
     ["Source", textOf("source", index)],
     ["Note", valid && textOf("note", index)],

@@ -34,7 +34,7 @@ const numberColumn = (id, name, label) => ({
   kind: `number ${id}`,
   descending: !["p_value", "dice", "expected_dice", "object_f1", ...kinds.keys()].includes(name),
   value: (index) => numberOf(name, index),
-  cell: (index) => (name === "objects" ? (numberOf(name, index)?.toLocaleString("en") ?? "–") : figure(numberOf(name, index))),
+  cell: (index) => figure(numberOf(name, index)),
 });
 
 function nameCell(index) {

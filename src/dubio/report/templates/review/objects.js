@@ -8,13 +8,13 @@ const objects = {
 
   open() {
     if (!byId("objects")) return;
-    if (!byId("sheet").children.length) fill(byId("sheet"), ...data.objects.map((object, place) => this.leadingTile(object, place)));
+    if (!byId("sheet").children.length) fill(byId("sheet"), ...data.objects.map((object) => this.leadingTile(object)));
     byId("objects").showModal();
   },
 
-  leadingTile(object, place) {
+  leadingTile(object) {
     const index = cases.name.indexOf(object.case);
-    const tile = element("button", { class: "tile" }, ...this.content(object, `${place + 1}. ${object.case}`));
+    const tile = element("button", { class: "tile" }, ...this.content(object, `${count(object.rank)}. ${object.case}`));
     tile.disabled = index < 0;
     tile.onclick = () => {
       byId("objects").close();
@@ -33,14 +33,15 @@ const objects = {
 
   content(object, heading) {
     const name = object.number === null ? `A piece of ${object.structure}` : `Object ${object.number}`;
-    const facts = [name, object.iou !== null && `IoU ${object.iou.toFixed(2)}`, `${count(object.size)} px`];
-    const slice = object.frame?.slice && ` (shown at ${object.frame.slice})`;
+    const facts = [name, object.iou !== null && `IoU ${object.iou.toFixed(2)}`];
+    const slice = object.frame?.slice;
+    const elsewhere = slice && !object.place.split(", ").includes(slice) && `, shown at ${slice}`;
     return [
       object.frame && this.closeUps(object.frame),
       heading && element("strong", {}, heading),
       element("span", {}, object.reason),
       element("span", { class: "muted" }, facts.filter(Boolean).join(" · ")),
-      element("span", { class: "muted" }, `at ${object.place}`, slice),
+      element("span", { class: "muted" }, `${count(object.size)} px at ${object.place}`, elsewhere),
     ];
   },
 
