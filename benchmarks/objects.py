@@ -24,8 +24,8 @@ from dubio.cases.resolved import ResolvedCase
 from dubio.cases.source_checks import settle_sources
 from dubio.evidence import map as map_evidence
 from dubio.evidence.objects import measure
-from dubio.monitor.object_signs import FRAGMENT, MERGED
-from dubio.monitor.objects import SCORES, WRONG_BELOW, ObjectMonitor, fit_objects, rank_objects
+from dubio.monitor.objects.model import SCORES, WRONG_BELOW, ObjectMonitor, fit_objects, rank_objects
+from dubio.monitor.objects.signs import FRAGMENT, MERGED
 from dubio.sources.options import read_options
 from dubio.sources.search import find_cases
 

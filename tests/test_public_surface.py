@@ -15,9 +15,10 @@ import dubio.nn
 from dubio.cli.app import app
 from dubio.formats import SUFFIXES
 from dubio.maps.measures import MEASURES
+from dubio.monitor.objects.model import SCORES as OBJECT_SCORES
 from dubio.nn.recipes.sections import Recipe, SegmentationSettings
 from dubio.scores.catalog import FAMILIES, PRESETS
-from dubio.table import columns
+from dubio.table import columns, levels, structure_rows, structures
 
 SNAPSHOT = Path(__file__).with_name("public_surface.txt")
 STORED = Path(__file__).with_name("data")
@@ -59,6 +60,10 @@ def recipe_keys(settings, prefix):
 
 def names_in_files():
     yield from (f"column {name}" for name in sorted(columns.RESERVED))
+    yield from (f"column of {level}s {name}" for level, names in levels.FIRST.items() for name in names)
+    yield from (f"column of structures {name}" for name in structure_rows.SCORES)
+    yield from (f"column of objects {name}" for names in OBJECT_SCORES.values() for name in names)
+    yield from (f"column structure.{name}.CLASS" for name in structures.MEASURES)
     yield from (f"measure {name}" for name in MEASURES)
     yield from (f"score {name}" for name in FAMILIES)
     yield from (f"preset {name} = {','.join(scores)}" for name, scores in PRESETS.items())

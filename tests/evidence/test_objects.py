@@ -17,7 +17,7 @@ from dubio.cases.resolve import resolve
 from dubio.errors import InputError
 from dubio.evidence import fit, slabs
 from dubio.evidence.objects import finding, measure
-from dubio.monitor.objects import SCORES
+from dubio.monitor.objects.model import SCORES
 from dubio.sources.options import read_options
 from tests.cases.made import save, settled
 from tests.evidence.cases import blobs, texture

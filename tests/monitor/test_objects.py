@@ -10,8 +10,8 @@ from scipy.special import expit
 from sklearn.metrics import roc_auc_score
 
 from benchmarks import objects as benchmark
-from dubio.monitor import object_signs as words
-from dubio.monitor.objects import ORDINARY, SCORES, fit_objects, rank_objects
+from dubio.monitor.objects import signs as words
+from dubio.monitor.objects.model import ORDINARY, SCORES, fit_objects, rank_objects
 
 USUAL = {
     "label": 1,

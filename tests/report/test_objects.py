@@ -9,7 +9,7 @@ from scipy import ndimage
 
 from dubio.cases import memory
 from dubio.errors import DubioWarning
-from dubio.monitor.objects import ORDINARY
+from dubio.monitor.objects.model import ORDINARY
 from dubio.report.objects import NEIGHBOUR, OWN
 from dubio.sources.options import ReadOptions
 from dubio.workflows import gallery

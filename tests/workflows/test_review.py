@@ -58,6 +58,7 @@ def test_it_equals_scoring_fitting_and_checking_by_hand(new, reference, monitor,
     scores = dubio.score(new)
     assert list(table) == [
         *VERDICT,
+        "worst_structure",
         "p_value_map",
         "p_value_shape",
         "judged_on",
@@ -82,7 +83,8 @@ def test_a_saved_monitor_and_score_tables_give_the_same_verdicts(new, reference,
 
 def test_it_takes_every_option_of_score():
     ours, theirs = (inspect.signature(function).parameters for function in (dubio.review, dubio.score))
-    assert {name: ours[name].default for name in theirs} == {name: p.default for name, p in theirs.items()}
+    shared = set(theirs) - {"level"}  # a review writes every level
+    assert {name: ours[name].default for name in shared} == {name: theirs[name].default for name in shared}
 
 
 def test_the_summary_gives_the_verdict_and_the_top_cases(cli, new, reference, out):
@@ -99,7 +101,7 @@ def test_the_summary_gives_the_verdict_and_the_top_cases(cli, new, reference, ou
 def test_with_no_reference_it_ranks_and_says_that_it_cannot_flag(cli, new, out):
     outcome = cli("review", new, "-o", out)
     table = pd.read_csv(out / "review.csv")
-    assert (outcome.code, set(visible(out))) == (0, {"review.csv", "report.html"})
+    assert (outcome.code, set(visible(out))) == (0, {"review.csv", "structures.csv", "report.html"})
     assert "cannot flag" in outcome.out
     assert set(table["case"][:2]) == {"vague00", "vague01"}
     assert not table["flagged"].any()
@@ -205,7 +207,7 @@ def test_a_picture_that_fails_does_not_lose_the_review(new, monitor, out, monkey
     monkeypatch.setattr("dubio.workflows.gallery.view_of", run_out)
     with pytest.warns(DubioWarning, match="No pictures for 6 .* MemoryError"):
         dubio.review(new, monitor=monitor, output=out)
-    assert set(visible(out)) == {"review.csv", "report.html"}
+    assert set(visible(out)) == {"review.csv", "structures.csv", "report.html"}
 
 
 def test_it_warns_of_cases_that_are_in_the_reference(reference):

@@ -253,7 +253,7 @@ def _reading(source: str, tallies: list[Tally], cases: list[CaseFiles], options:
     elif options.background == 0 and 0 in labels:
         if number_objects(tallies) or all(case.name.endswith("_cp_masks") for case in cases):
             return MaskReading.OBJECTS
-        if may_number_objects(tallies):
+        if may_number_objects(tallies) and not options.names:
             warn(
                 f"{source}: labels 1 to {max(labels)} are taken as classes. If they number objects, score "
                 "more cases together, which shows that, or save the masks as 0 and 1."

@@ -25,7 +25,7 @@ reference/  clean micrographs of nuclei and a bead, like those that the classifi
 new/        the cases under review; each name says what, if anything, is wrong with it
 familiar/   the clean cases of new/
 shifted/    the blurred, dim and debris cases of new/
-names.csv   the names of the classes, for --names
+names.csv   the names of the classes
 
 Each folder holds images/, truth/ and predictions/ (probabilities of background, nucleus and bead).
 One fault is planted in a prediction: in new/, wrong_bead is sure that its bead is a nucleus.

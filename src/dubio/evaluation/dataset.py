@@ -169,7 +169,7 @@ def _split(name: str, table: pd.DataFrame, monitor: JointMonitor, scores: list[s
         cases=cases[rows],
         table=valid,
         # Alpha moves only the flags, and a reference too small for them gives no table of flags.
-        checked=monitor.check(valid, ALPHA if can_flag(monitor) else 0.5),
+        checked=monitor.check(valid, ALPHA if can_flag(monitor) else 0.5).cases,
         has={aspect: part.has[rows] for aspect, part in parts.items()},
         values=parts["map"].values[rows] if scores else np.empty((len(rows), 0)),
         dice=dice[rows],

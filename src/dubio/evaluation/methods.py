@@ -80,7 +80,7 @@ def judge_alike(data: DataSet, mixtures: dict[str, Fitted], splits: Sequence[Spl
         table, checked = split.table.drop(columns=unused, errors="ignore"), split.checked
         if unused:
             with unheard():
-                checked = data.monitor.check(table, alpha=0.5)
+                checked = data.monitor.check(table, alpha=0.5).cases
         of_map = _by_map(data, mixtures, split) if "map" in aspects else {}
         judged.append(_by_monitor(checked) | of_map | _by_kind(data, table, aspects))
     return judged

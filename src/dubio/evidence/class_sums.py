@@ -1,7 +1,7 @@
 """Sums up each class of a mask in one pass: its size, centre, spread, surface, pieces and uncertainty."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -44,11 +44,12 @@ def class_sums(
     of_pieces: dict[int, np.ndarray] = defaultdict(lambda: np.zeros(6))
     still_open = np.empty((0, 5))
     for runs in linked_runs(slabs, depth, areas, background):
-        count = len(runs.piece_labels)
-        pieces = np.column_stack([np.bincount(runs.pieces, terms, count) for terms in _terms(runs)])
+        pieces = np.empty((len(runs.piece_labels), 14))
+        for column, terms in zip(pieces.T, _terms(runs), strict=True):
+            column[:] = np.bincount(runs.pieces, terms, len(pieces))
         _add_by_label(of_runs, runs.piece_labels, pieces)
         # What depends on a whole piece waits until that has ended.
-        whole = pieces[:, [0, 1, 2, 3, _ON_BORDER]].astype(float)
+        whole = pieces[:, [0, 1, 2, 3, _ON_BORDER]]
         np.add.at(whole, runs.continued, still_open)
         still_open, ended = whole[runs.is_open], whole[~runs.is_open]
         size, position, on_border = np.hsplit(ended, [1, 4])
@@ -59,15 +60,17 @@ def class_sums(
     return {label: _named(of_runs[label], of_pieces[label]) for label in sorted(of_runs)}
 
 
-def _terms(runs: Runs) -> list[np.ndarray]:
-    """What each run adds to its class."""
+def _terms(runs: Runs) -> Iterator[np.ndarray]:
+    """What each run adds to its class. A speckled mask has many runs, so these come one at a time."""
     lengths = runs.lengths.astype(float)
     centre = (runs.z + 0.5, runs.y + 0.5, runs.starts + lengths / 2)
-    position = [lengths * each for each in centre]
-    moments = [position[one] * centre[other] for one, other in zip(*_PAIRS, strict=True)]
-    moments[-1] += lengths * (lengths**2 - 1) / 12  # the run's own spread
-    uncertainty = np.zeros(len(lengths)) if runs.slab.values is None else runs.sums_of(runs.slab.values)
-    return [lengths, *position, *moments, runs.surfaces, runs.exposed, runs.on_border, uncertainty]
+    yield lengths
+    yield from (lengths * each for each in centre)
+    for one, other in zip(*_PAIRS, strict=True):
+        within_run = (lengths**2 - 1) / 12 if one == other == 2 else 0
+        yield lengths * (centre[one] * centre[other] + within_run)
+    yield from (runs.surfaces, runs.exposed, runs.on_border)
+    yield np.zeros(len(lengths)) if runs.slab.values is None else runs.sums_of(runs.slab.values)
 
 
 def _add_by_label(sums: dict[int, np.ndarray], labels: np.ndarray, rows: np.ndarray) -> None:

@@ -61,11 +61,15 @@ def _anatomy(case: ResolvedCase) -> Row:
     cells = {
         CLASS_NAMES: named and names_cell(named, by_name=case.convention.named_classes),
         "patient_axes": case.orientation,
-        "voxel_mm": case.spacing
-        and case.millimetres
-        and "x".join(f"{step * case.millimetres:.7g}" for step in case.spacing),
     }
-    return {column: cell for column, cell in cells.items() if cell}
+    return {column: cell for column, cell in cells.items() if cell} | in_millimetres(
+        case.spacing, case.millimetres
+    )
+
+
+def in_millimetres(spacing: Sequence[float] | None, unit: float | None) -> Row:
+    """`unit` is how many millimetres one step of `spacing` is."""
+    return {"voxel_mm": "x".join(f"{step * unit:.7g}" for step in spacing)} if spacing and unit else {}
 
 
 def _dice_of_structures(case: ResolvedCase, files: CaseFiles, dice: dict[int, float]) -> Row:

@@ -29,16 +29,17 @@ def measure(case: ResolvedCase, *, with_doubt: bool) -> dict[str, float] | None:
 
 def measure_mask(
     mask: np.ndarray,
-    values: np.ndarray,
+    uncertainty: np.ndarray,
     overlap: Overlap,
     spacing: tuple[float, ...] | None,
     *,
     background: int | None,
     ignore: int | None,
 ) -> dict[str, float] | None:
-    """The same for a mask and its map in memory, whose classes are named by their numbers."""
+    """The same for a mask in memory, given each class's summed `uncertainty`. Classes go by their numbers."""
     areas = face_areas(mask.shape, spacing)
-    sums = class_sums(slabs_in(mask, 0, values), len(mask), areas, background)
+    sums = class_sums(slabs_in(mask), len(mask), areas, background)
+    sums = {label: own._replace(uncertainty=float(uncertainty[label])) for label, own in sums.items()}
     names = {label: str(label) for label in _labels(sums, overlap) if label not in (background, ignore)}
     return _cells(sums, names, mask.shape, areas, overlap, with_doubt=True)
 

@@ -68,7 +68,7 @@ FEWEST_FOR_ISLANDS = 40
 
 #: A check's gate is what all but this share of the reference cases stay within, times the margin, and times
 #: the length of the check's tail to this power.
-ODD_SHARE, ODD_MARGIN, ODD_TAIL = 0.02, 1.1, 0.5
+ODD_SHARE, ODD_MARGIN, ODD_TAIL = 0.02, 1.1, 0.25
 #: From this level beyond a gate, a case is as novel as all but this share of the reference.
 ODD_RAMP, HIGH_SHARE = 0.1, 0.03
 #: What each level adds to the case's novelty beyond that, and to the structure's own priority.

@@ -14,7 +14,7 @@ from dubio.monitor.density import DensityFitter
 from dubio.monitor.differences import circumstances_of
 from dubio.monitor.groups import design_effect
 from dubio.monitor.joint import JointMonitor, quality_inputs
-from dubio.monitor.objects import ObjectMonitor, fit_objects
+from dubio.monitor.objects.model import ObjectMonitor, fit_objects
 from dubio.monitor.orientation import turned, usual_axes
 from dubio.monitor.parts import empty_predictions, perhaps_empty, rows_of
 from dubio.monitor.priority import fit_priority

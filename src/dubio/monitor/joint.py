@@ -15,7 +15,7 @@ from dubio.monitor.aspects import USUAL, Aspect, ByAspect
 from dubio.monitor.differences import Circumstances, differences
 from dubio.monitor.drift import Drift, batch_drift
 from dubio.monitor.flags import Checked, at_rows, judged_rows, warn_if_too_small
-from dubio.monitor.objects import ObjectMonitor
+from dubio.monitor.objects.model import ObjectMonitor
 from dubio.monitor.orientation import turned
 from dubio.monitor.parts import Parts, empty_predictions, read_parts
 from dubio.monitor.priority import Priority
@@ -114,10 +114,10 @@ class JointMonitor:
             "flagged": flagged,
             "reason": np.where(usable, why, causes),
         }
-        if findings:
-            columns["worst_structure"] = findings.worst()
         if self.quality:
             columns |= dict(zip(EXPECTED_DICE, self._expected_dice(seen, ~flagged, alpha).T, strict=True))
+        if findings:
+            columns["worst_structure"] = findings.worst()
         by_kind = {kind: yardstick.p_value(seen, ASPECTS[kind]) for kind in self.kinds}
         columns |= {KIND_P_VALUES[kind]: values for kind, values in by_kind.items()}
         columns[JUDGED_ON] = np.full(len(table), "", object)

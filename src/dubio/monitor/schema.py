@@ -19,9 +19,9 @@ from dubio.monitor.gaussian import Gaussian
 from dubio.monitor.integrity import try_out
 from dubio.monitor.joint import JointMonitor
 from dubio.monitor.mixture import Mixture
-from dubio.monitor.object_lessons import Lesson
-from dubio.monitor.object_norms import Norms
-from dubio.monitor.objects import ObjectMonitor
+from dubio.monitor.objects.lessons import Lesson
+from dubio.monitor.objects.model import ObjectMonitor
+from dubio.monitor.objects.norms import Norms
 from dubio.monitor.priority import Doubt, Priority
 from dubio.monitor.quality import Quality
 from dubio.monitor.scaling import Beta, Linear, Quantile

@@ -10,8 +10,11 @@ import pandas as pd
 from dubio.monitor.aspects import USUAL, Aspect, ByAspect, joined
 from dubio.monitor.parts import Parts
 from dubio.monitor.strays import p_values_beside_strays
+from dubio.monitor.structures.checks import ORDINARY
 from dubio.monitor.structures.model import Judged, StructureModel, variant_of
 from dubio.monitor.structures.priority import high_novelty, lifted
+
+_ODD_IMAGE = 2.0
 
 
 @dataclass(frozen=True)
@@ -65,7 +68,11 @@ class Yardstick:
         variants = np.full(len(seen.table), "", object)
         for names, rows in seen.subsets(among):
             variants[rows] = variant_of(names)
-        return self.structures.levels(seen.structures, variants)
+        levels = self.structures.levels(seen.structures, variants)
+        # Where the whole image is unusual, that is the news, and no structure fits it as it used to.
+        for name in {"tone", "texture"} & set(self.aspects) & set(among):
+            levels[list(ORDINARY).index("fit"), self.aspects[name].z(seen.distances[name]) > _ODD_IMAGE] = 0
+        return levels
 
     def p_value(self, seen: Seen, among: Collection[str]) -> np.ndarray:
         novelty, p_value = self.novelty(seen, among), np.full(len(seen.table), np.nan)

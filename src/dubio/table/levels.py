@@ -13,7 +13,7 @@ from dubio.table.values import case_names
 
 LEVELS = ("case", "structure", "object")
 #: The scores follow these.
-_FIRST = {
+FIRST = {
     "structure": (
         *("rank", "case", "label", "structure", "priority", "flagged", "reason", "size", "volume", "unit"),
         *("pieces", "touches_border", "dice", *EXPECTED_DICE, "z", "y", "x"),
@@ -41,7 +41,7 @@ def check_level(level: object) -> None:
 
 
 def in_order(rows: pd.DataFrame, level: str) -> pd.DataFrame:
-    first = [name for name in _FIRST[level] if name in rows]
+    first = [name for name in FIRST[level] if name in rows]
     return rows[first + [name for name in rows if name not in first]]
 
 

@@ -14,7 +14,7 @@ from dubio.table.structures import key_order, of_structure, structure_column
 from dubio.table.values import is_ok, numbers_in
 
 #: The scores of a structure, each with the column of the score table that has it, but for the class.
-_SCORES = {
+SCORES = {
     **{name: f"structure.{name}" for name in ("soft_dice_loss", "uncertainty", "mass")},
     **{name: f"shape.{name}" for name in ("thickness", "compactness")},
     **{name: f"structure.{name}" for name in ("sprawl", "elongation", "exposure", "scatter", "border")},
@@ -96,10 +96,10 @@ def structure_rows(table: pd.DataFrame, keys: list[str], names: Mapping[str, str
             axis: as_index(by_class(f"shape.place_{axis}"), side)
             for axis, side in zip("zyx", grid.T, strict=True)
         },
-        **{name: by_class(prefix) for name, prefix in _SCORES.items()},
+        **{name: by_class(prefix) for name, prefix in SCORES.items()},
     }
     rows = pd.DataFrame(columns)
-    optional = ["volume", "unit", "dice", *_SCORES]
+    optional = ["volume", "unit", "dice", *SCORES]
     empty = [name for name in optional if rows[name].isna().all()]
     return rows.drop(columns=empty + ([] if is_volume.any() else ["z"]))
 

@@ -32,7 +32,7 @@ def with_truth_doubt(table: pd.DataFrame) -> pd.DataFrame:
         )
         reasons[row] = said if reasons[row] == TYPICAL else f"{said}; {reasons[row]}"
     table = table.assign(reason=reasons)
-    before = [name for name in ("reason", "worst_structure", "expected_dice_high") if name in table][-1]
+    before = [name for name in ("reason", "expected_dice_high") if name in table][-1]
     table.insert(list(table).index(before) + 1, "truth_doubt", doubt)
     return table
 

@@ -16,7 +16,7 @@ from dubio.errors import warn, wording
 from dubio.messages import as_unicode, option
 from dubio.monitor.fitting import FittedMonitor, suspects_sentence
 from dubio.monitor.joint import JointMonitor
-from dubio.monitor.objects import ORDINARY
+from dubio.monitor.objects.model import ORDINARY
 from dubio.progress import log, progress
 from dubio.report.objects import close_up, tile_words
 from dubio.report.packing import size_in_page

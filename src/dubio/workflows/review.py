@@ -170,10 +170,9 @@ def run_review(
         judged = of_kinds(new.table, kinds)
         state = fitted_of(fitted) if fitted else None
         checked = state.check(judged, alpha) if state else rank_without_reference(judged, kinds, seed)
-        table = with_truth_doubt(_ranked(new.table, checked.cases))
         structures = ranked(checked.structures(), "structure") if has_structures(judged).any() else None
         warn_of_cases_without(judged)
-        table = _with_worst(table, structures)
+        table = with_truth_doubt(_with_worst(_ranked(new.table, checked.cases), structures))
         of_objects = ranked_objects(new, table, state) if objects else None
         verdict = verdict_on(table, judged, fitted, alpha, structures)
         if folder is None:
@@ -248,5 +247,5 @@ def _with_worst(table: pd.DataFrame, structures: pd.DataFrame | None) -> pd.Data
     """Add `worst_structure` where no monitor has."""
     if structures is not None and "worst_structure" not in table:
         worst = structures.drop_duplicates("case").set_index("case")["structure"]
-        table.insert(list(table).index("reason") + 1, "worst_structure", table["case"].map(worst).fillna(""))
+        table.insert(list(table).index("status"), "worst_structure", table["case"].map(worst).fillna(""))
     return table

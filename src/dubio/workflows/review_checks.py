@@ -13,7 +13,7 @@ import pandas as pd
 from dubio.errors import InputError, warn
 from dubio.messages import counted, listed, option
 from dubio.monitor.flags import cases_needed
-from dubio.monitor.objects import SCORES
+from dubio.monitor.objects.model import SCORES
 from dubio.scores.catalog import PRESETS
 from dubio.sources.given import Source, name_of
 from dubio.sources.options import ReadOptions

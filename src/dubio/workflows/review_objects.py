@@ -6,7 +6,7 @@ from dubio.errors import InputError, warn
 from dubio.messages import option
 from dubio.monitor.fitting import FittedMonitor
 from dubio.monitor.joint import JointMonitor
-from dubio.monitor.objects import ORDINARY, rank_objects
+from dubio.monitor.objects.model import ORDINARY, rank_objects
 from dubio.table.levels import ranked, with_class_names
 from dubio.workflows.score import ScoredCases
 

@@ -67,8 +67,9 @@ class Findings:
         return np.where((ratio > 1.2) & (measured.present.sum(axis=1) > 1), self.worst(), "")
 
     def clauses(self) -> np.ndarray:
-        """For each case, words for its odd and lost structures, or ""."""
-        is_said = self._is_odd | (self.judged.lost > 0)
+        """For each case, words for its odd structures, or for a lost one that comes first, or ""."""
+        is_first = self.priority == self.priority.max(axis=1, keepdims=True)
+        is_said = self._is_odd | ((self.judged.lost > 0) & is_first)
         clauses = np.full(len(is_said), "", object)
         for case in np.flatnonzero(is_said.any(axis=1)).tolist():
             places = [

@@ -7,19 +7,20 @@ from dubio.monitor.structures.checks import ORDINARY
 from dubio.monitor.structures.model import Judged
 from dubio.monitor.structures.usual import LEAST_DOUBT
 
-_LAST = -10.0
+#: No form is so odd as to come before a structure that is lost.
+_LAST, _FIRST = -10.0, float(np.log(1 + LEAST_DOUBT))
 _MISSING = list(ORDINARY).index("missing")
 #: An odd image alone does not raise a case's priority, and a loss is counted by itself.
 _RAISING = [name not in ("fit", "missing") for name in ORDINARY]
 
 
 def lifted(novelty: np.ndarray, level: np.ndarray, high: np.ndarray | float) -> np.ndarray:
-    """A case with an odd structure is as novel as the reference's `high` cases, and a little more.
+    """A case with an odd structure is at least as novel as the reference's `high` cases, and a little more.
 
     Added in full, the rare odd structure of a reference case would put it beyond the reach of shifted cases.
     """
     reached = np.minimum(level / defaults.ODD_RAMP, 1)
-    return novelty + reached * np.maximum(high - novelty, 0) + defaults.ODD_NOVELTY * level
+    return novelty + reached * np.maximum(high + defaults.ODD_NOVELTY * level - novelty, 0)
 
 
 def high_novelty(held_out: np.ndarray) -> list[float]:
@@ -54,7 +55,7 @@ def of_structures(
     priority = np.log(np.maximum(judged.doubt, judged.lost) + LEAST_DOUBT)
     # Which classes have a row at all depends on the batch and its truth, so those must never come first.
     priority[~measured.present & (judged.usual.present == 0) & ~(measured["mass"] > 0)] = _LAST
-    priority += measured.present * weight * oddness + shared[:, None]
+    priority = np.minimum(priority + measured.present * weight * oddness, _FIRST) + shared[:, None]
     # An odd structure need not have a low Dice, but it is the one to look at in its own case.
     level = levels.max(axis=0) + (levels[_MISSING] > 0) * defaults.MISSING_FIRST
     return np.where(level > 0, priority.max(axis=1, keepdims=True) + defaults.ODD_STRUCTURE * level, priority)

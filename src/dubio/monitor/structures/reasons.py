@@ -15,8 +15,6 @@ from dubio.table.class_names import Cell, called
 _MOST_CLAUSES = 2
 #: From this soft Dice loss on, doubt is worth saying whatever is usual for the class.
 _MUCH_DOUBT = 0.25
-#: A check is worded from this share of the value up to which it is ordinary.
-_NOTABLE = 0.8
 #: These only echo a fault that one of the others names.
 _VAGUE = ("form", "fit", "doubt")
 _FORMS = {
@@ -58,9 +56,7 @@ class Wording:
         why = np.where(measured.present, typical, "absent, which is not unusual").astype(object)
         why[measured.absent & ~compared.in_view] = "absent, and beyond the edge of the scan"
         is_doubted = (self.judged.doubt >= _MUCH_DOUBT) & ~np.isnan(measured["mass"])
-        is_notable = np.any(
-            [values >= _NOTABLE * ORDINARY[name] for name, values in self.judged.checks.items()], axis=0
-        )
+        is_notable = np.any([values >= ORDINARY[name] for name, values in self.judged.checks.items()], axis=0)
         for case, place in np.argwhere(is_notable | is_doubted | self.levels.any(axis=0)).tolist():
             why[case, place] = self.of(case, place, is_doubted=is_doubted[case, place])
         return why
@@ -71,10 +67,10 @@ class Wording:
         strength = {check: values[at] / ORDINARY[check] for check, values in self.judged.checks.items()}
         level = dict(zip(ORDINARY, self.levels[:, case, place], strict=True))
         if self.judged.measured.absent[at]:
-            return f"{name} {self._absent(at, strength['missing'] >= _NOTABLE)}"
-        if strength["unexpected"] >= _NOTABLE:
+            return f"{name} {self._absent(at, strength['missing'] >= 1)}"
+        if strength["unexpected"] >= 1:
             return f"{name} is present, which it is in {self._count(self.judged.usual.present[place])}"
-        found = [check for check in ORDINARY if strength[check] >= _NOTABLE or level[check]]
+        found = [check for check in ORDINARY if strength[check] >= 1]
         found.sort(key=lambda check: (check in _VAGUE, -level[check], -strength[check]))
         clauses = list(dict.fromkeys(self._clause(check, at) for check in found if check not in _VAGUE))
         clauses = (clauses or [self._clause(check, at) for check in found if check != "doubt"])[
@@ -127,9 +123,9 @@ class Wording:
 
     def _place(self, at: tuple[int, int]) -> str:
         compared = self.judged.compared
-        other = compared.in_place_of[at]
+        other = self._in_place_of(at)
         if other != at[1] and (
-            compared.in_place_of[at[0], other] != other or not compared.measured.present[at[0], other]
+            compared.measured.absent[at[0], other] or self._in_place_of((at[0], other)) != other
         ):
             return f"lies where {self.name(at[0], other)} usually does"
         axis = int(np.argmax([abs(compared.z[each][at]) for each in PLACE]))
@@ -141,6 +137,10 @@ class Wording:
         unit = "pixels" if self.judged.usual.steps is None else "mm"
         distance = float(f"{abs(shift):.2g}")
         return f"lies {distance:g} {unit} further {direction} than the structures around it suggest"
+
+    def _in_place_of(self, at: tuple[int, int]) -> int:
+        usual = self.judged.usual
+        return usual.class_at(usual.centres[at[1]] + self.judged.compared.displacement[at])
 
     def _form(self, at: tuple[int, int]) -> str:
         z = {name: self.judged.compared.z[name][at] for name in FORM}

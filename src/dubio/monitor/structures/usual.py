@@ -36,8 +36,6 @@ class Compared(NamedTuple):
     expected_place: np.ndarray
     #: Whether that place is in the scan. A structure beyond it is rightly absent.
     in_view: np.ndarray
-    #: For each structure, the class in whose usual place it lies.
-    in_place_of: np.ndarray
     #: How far it lies from its expected place, along z, y and x.
     displacement: np.ndarray
     #: The median of its neighbours' `doubt_ratio`, or 1.
@@ -109,7 +107,6 @@ class Usual:
             doubt_around=np.nan_to_num(of_neighbours(doubt_ratio, neighbours[..., :_SURROUNDING]), nan=1),
             expected_place=np.where(self.present[:, None] > 0, expected / lengths, np.nan),
             in_view=~is_beyond,
-            in_place_of=self._nearest_class(measured.places * lengths - shifts),
             displacement=np.stack([values[axis] for axis in PLACE], axis=-1),
             surrounded=self._surrounded(measured.present).astype(int),
         )
@@ -141,13 +138,9 @@ class Usual:
         (around,) = nearest(self.centres, self.present[None] > 0)[..., :_SURROUNDING]
         return (~present[:, around] & (around >= 0)).sum(axis=2) <= (around >= 0).sum(axis=1) // _SURROUNDING
 
-    def _nearest_class(self, centres: np.ndarray) -> np.ndarray:
-        from scipy.spatial import KDTree
-
-        known = np.flatnonzero(self.present > 0)
-        if not len(known):
-            return np.zeros(centres.shape[:2], int)
-        return known[KDTree(self.centres[known]).query(np.nan_to_num(centres))[1]]
+    def class_at(self, centre: np.ndarray) -> int:
+        """The one that usually lies nearest to this place."""
+        return int(np.where(self.present > 0, np.linalg.norm(self.centres - centre, axis=1), np.inf).argmin())
 
 
 def fit_usual(measured: Measured) -> Usual:

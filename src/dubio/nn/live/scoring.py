@@ -12,10 +12,10 @@ from dubio.errors import InputError
 from dubio.evidence import shape
 from dubio.evidence.features import shortened
 from dubio.evidence.map import with_epistemic
-from dubio.evidence.rows import circumstances, invalid_row, scored_row
+from dubio.evidence.rows import circumstances, in_millimetres, invalid_row, scored_row
 from dubio.maps.devices import on_host
 from dubio.maps.overlap import Overlap
-from dubio.maps.tensors import overlaps
+from dubio.maps.tensors import overlaps, sums_by_class
 from dubio.maps.values import ROUNDING
 from dubio.nn.heads.base import Prediction
 from dubio.scores.catalog import of_any_map
@@ -42,8 +42,8 @@ def score_batch(
 ) -> pd.DataFrame:
     """A score table with a row for each image, as `dubio.score` gives for files, ready for a `Monitor`.
 
-    The entropy map is scored, and an `epistemic` map beside it. That is done on their device. The predicted
-    mask and the entropy map then go to the host, where each class is measured.
+    The entropy map is scored, and an `epistemic` map beside it. They stay on their device. The predicted mask
+    goes to the host, where its shape is measured.
 
     Args:
         prediction: Of a segmenter, a sampling wrapper, `add_density` or a head.
@@ -65,17 +65,19 @@ def score_batch(
     labels, grid = probabilities.max(1).indices, grid_of(probabilities.shape[2:], spacing)
     measured = _measure(prediction, labels, scores, background, ignore, spacing)
     stored = circumstances(grid.shape, grid.steps, str(probabilities.dtype).removeprefix("torch."), "argmax")
+    stored |= in_millimetres(grid.steps, 1.0)
     is_soft = ((probabilities > 0) & (probabilities < 1)).flatten(1).any(1).tolist()
     rows = [invalid_row(name, NOT_FINITE) for name in names]
-    label_type = torch.uint8 if probabilities.shape[1] <= 256 else torch.int32
-    nats = math.log(probabilities.shape[1])
+    classes = probabilities.shape[1]
+    label_type = torch.uint8 if classes <= 256 else torch.int32
     for index, (scored, overlap) in measured.items():
         features: dict[str, float] | None = {}
         if has_shape:
             mask = on_host(labels[index].to(label_type)).reshape(grid.shape)
-            values = on_host(prediction.predictive[index].float() / nats).reshape(grid.shape)
+            entropy = prediction.predictive[index] / math.log(classes)
+            summed = on_host(sums_by_class(labels[index].reshape(1, -1), classes, entropy))[0]
             features = shape.measure_mask(
-                mask, values, overlap, grid.steps, background=background, ignore=ignore
+                mask, summed, overlap, grid.steps, background=background, ignore=ignore
             )
         row = scored_row(
             names[index],
@@ -83,7 +85,7 @@ def score_batch(
             notes=[shape.too_many_note()] if features is None else [],
             hard=not is_soft[index],
             measure="entropy",
-            classes=probabilities.shape[1],
+            classes=classes,
             samples=getattr(prediction, "samples", 1),
             shape=probabilities.shape[2:],
             background=background,

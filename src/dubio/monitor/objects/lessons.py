@@ -7,9 +7,9 @@ little truth changes little.
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import expit, log_expit
 
 from dubio.monitor.groups import deal_folds
+from dubio.monitor.objects.odds import expit, log_expit
 
 #: A feature is stretched so that these quantiles of it lie where a normal variable's do, and bends at 0.
 _QUANTILES = (0.01, 0.1, 0.3, 0.5, 0.7, 0.9, 0.99)

@@ -8,9 +8,9 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from scipy.special import expit
 
-from dubio.monitor.object_norms import Norms, column, company
+from dubio.monitor.objects.norms import Norms, column, company
+from dubio.monitor.objects.odds import expit
 
 MERGED = "probably two objects merged"
 FRAGMENT = "perhaps a fragment of its neighbour"

@@ -6,11 +6,11 @@ from itertools import combinations
 
 import numpy as np
 import pandas as pd
-from scipy.special import expit
 
-from dubio.monitor.object_lessons import Lesson, learn
-from dubio.monitor.object_norms import Norms, column, company, fit_norms
-from dubio.monitor.object_signs import Signs, signs_of
+from dubio.monitor.objects.lessons import Lesson, learn
+from dubio.monitor.objects.norms import Norms, column, company, fit_norms
+from dubio.monitor.objects.odds import expit
+from dubio.monitor.objects.signs import Signs, signs_of
 
 #: The scores of each kind of evidence. An object has the kind if it has the first of them.
 SCORES = {
