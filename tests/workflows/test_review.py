@@ -68,7 +68,7 @@ def test_it_equals_scoring_fitting_and_checking_by_hand(new, reference, monitor,
     assert set(table["case"][:2]) == {"vague00", "vague01"}
     expected = monitor.check(scores).sort_values("priority", ascending=False, ignore_index=True)
     pd.testing.assert_frame_equal(table[list(expected)], expected)
-    assert set(visible(out)) == {"review.csv", "report.html", "monitor.json"}
+    assert set(visible(out)) == {"review.csv", "structures.csv", "report.html", "monitor.json"}
     assert list(read_table(out / "review.csv")["priority"]) == list(table["priority"])
 
 

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from itertools import chain, islice
 from typing import NamedTuple
 
 import numpy as np
@@ -10,8 +11,6 @@ from dubio.evidence.runs import Runs, linked_runs
 from dubio.evidence.slabs import Slab
 
 _PAIRS = np.triu_indices(3)
-#: The place of that area among `_terms`.
-_ON_BORDER = 12
 
 
 class ClassSums(NamedTuple):
@@ -44,24 +43,21 @@ def class_sums(
     of_pieces: dict[int, np.ndarray] = defaultdict(lambda: np.zeros(6))
     still_open = np.empty((0, 5))
     for runs in linked_runs(slabs, depth, areas, background):
-        pieces = np.empty((len(runs.piece_labels), 14))
-        for column, terms in zip(pieces.T, _terms(runs), strict=True):
-            column[:] = np.bincount(runs.pieces, terms, len(pieces))
-        _add_by_label(of_runs, runs.piece_labels, pieces)
+        _add_by_label(of_runs, runs.labels, _terms(runs))
         # What depends on a whole piece waits until that has ended.
-        whole = pieces[:, [0, 1, 2, 3, _ON_BORDER]]
-        np.add.at(whole, runs.continued, still_open)
-        still_open, ended = whole[runs.is_open], whole[~runs.is_open]
-        size, position, on_border = np.hsplit(ended, [1, 4])
-        terms = np.hstack(
-            [np.ones_like(size), size * (on_border > 0), size * np.log(size), position**2 / size]
-        )
-        _add_by_label(of_pieces, runs.piece_labels[~runs.is_open], terms)
+        terms = chain(islice(_terms(runs), 4), [runs.on_border])
+        pieces = np.array([np.bincount(runs.pieces, each, len(runs.is_open)) for each in terms], float).T
+        np.add.at(pieces, runs.continued, still_open)
+        still_open, pieces = pieces[runs.is_open], pieces[~runs.is_open]
+        _add_by_label(of_pieces, runs.piece_labels[~runs.is_open], _terms_of_pieces(*pieces.T))
     return {label: _named(of_runs[label], of_pieces[label]) for label in sorted(of_runs)}
 
 
 def _terms(runs: Runs) -> Iterator[np.ndarray]:
-    """What each run adds to its class. A speckled mask has many runs, so these come one at a time."""
+    """What each run adds to its class, first to its size and position.
+
+    A speckled mask has many runs, so these come one at a time.
+    """
     lengths = runs.lengths.astype(float)
     centre = (runs.z + 0.5, runs.y + 0.5, runs.starts + lengths / 2)
     yield lengths
@@ -73,9 +69,16 @@ def _terms(runs: Runs) -> Iterator[np.ndarray]:
     yield np.zeros(len(lengths)) if runs.slab.values is None else runs.sums_of(runs.slab.values)
 
 
-def _add_by_label(sums: dict[int, np.ndarray], labels: np.ndarray, rows: np.ndarray) -> None:
+def _terms_of_pieces(
+    size: np.ndarray, z: np.ndarray, y: np.ndarray, x: np.ndarray, on_border: np.ndarray
+) -> Iterator[np.ndarray]:
+    yield from (np.ones_like(size), size * (on_border > 0), size * np.log(size))
+    yield from (position**2 / size for position in (z, y, x))
+
+
+def _add_by_label(sums: dict[int, np.ndarray], labels: np.ndarray, columns: Iterable[np.ndarray]) -> None:
     found, place = np.unique(labels, return_inverse=True)
-    totals = np.column_stack([np.bincount(place, column) for column in rows.T])
+    totals = np.column_stack([np.bincount(place, column) for column in columns])
     for label, total in zip(found.tolist(), totals, strict=True):
         sums[label] += total
 

@@ -71,8 +71,8 @@ FEWEST_FOR_ISLANDS = 40
 ODD_SHARE, ODD_MARGIN, ODD_TAIL = 0.02, 1.1, 0.25
 #: From this level beyond a gate, a case is as novel as all but this share of the reference.
 ODD_RAMP, HIGH_SHARE = 0.1, 0.03
-#: What each level adds to the case's novelty beyond that, and to the structure's own priority.
-ODD_NOVELTY, ODD_STRUCTURE = 2.0, 0.2
+#: What a level adds to the case's novelty beyond that, for each aspect, and to the structure's priority.
+ODD_NOVELTY, ODD_STRUCTURE = 0.4, 0.2
 #: A missing structure comes before another odd one of its case, by so many levels.
 MISSING_FIRST = 2.0
 #: What a level adds to the case's priority, up to so much.

@@ -60,7 +60,9 @@ def _try_joint(monitor: JointMonitor) -> None:
         _check_structures(monitor.structures, monitor)
     if monitor.objects:
         monitor.objects.try_out()
-    monitor.check(pd.DataFrame(monitor.ranges.T[:2], columns=monitor.scores), 0.5).structures()
+    cases = pd.DataFrame(monitor.ranges.T[:2], columns=monitor.scores)
+    usual_sizes = {name: middle for name, (_, middle, _) in monitor.circumstances.sizes.items()}
+    monitor.check(cases.assign(**usual_sizes), 0.5).structures()
 
 
 def _check_structures(model: StructureModel, monitor: JointMonitor) -> None:

@@ -71,6 +71,8 @@ def sentences(aspects: Mapping[str, Aspect], ranges: np.ndarray, cases: Standing
         elif _is_unsure(cases, row) and not ("map" in names and named[row, names.index("map")]):
             clause = _doubt_clause(cases.surer[row], against, cases.most_doubted[row])
             said.insert(len(said) if cases.novel[row] else 0, clause)
+        elif _is_unsure(cases, row) and cases.most_doubted[row] and not cases.on_structures[row]:
+            said.append(f"the model is least sure of {cases.most_doubted[row]}")
         said = _compared_once(list(dict.fromkeys(said)), against)
         if cases.on_structures[row] and not cases.empty[row]:
             said.insert(0, cases.on_structures[row])

@@ -58,7 +58,7 @@ class Yardstick:
             novelty[rows] = self.of_aspects(seen.distances, names)[rows]
             if levels[rows].any():
                 high, _ = high_novelty(self._of_reference(names)[self._has(names) & ~self._is_stray])
-                novelty[rows] = lifted(novelty[rows], levels[rows], high)
+                novelty[rows] = lifted(novelty[rows], levels[rows], high, len(names))
         return novelty
 
     def levels(self, seen: Seen, among: Collection[str]) -> np.ndarray:
@@ -89,7 +89,7 @@ class Yardstick:
         if self.structures and "shape" in names:
             high, next_high = high_novelty(novelty[has & ~self._is_stray])
             levels = self.structures.calibrations[variant_of(names)].held_out
-            novelty = lifted(novelty, levels, np.where(novelty >= high, next_high, high))
+            novelty = lifted(novelty, levels, np.where(novelty >= high, next_high, high), len(names))
         return np.sort(novelty[rows & has & ~np.isin(np.arange(len(has)), self.left_out)])
 
     def of_aspects(self, distances: ByAspect, names: Collection[str]) -> np.ndarray:

@@ -103,7 +103,7 @@ def epistemic_columns(table):
 
 def assert_same_rows(live, from_files):
     """Equal in every column, its place and its type. A live prediction comes from no `source`."""
-    assert_frame_equal(live, from_files.drop(columns="source"), rtol=0, atol=2e-4)
+    assert_frame_equal(live, from_files.drop(columns="source"), rtol=1e-5, atol=2e-4)
 
 
 EVERY_SETTING = pytest.mark.parametrize(

@@ -20,7 +20,7 @@ ORDINARY = {
     "form": 5.0,
     "swollen": 4.2,
     "fit": 7.0,
-    "doubt": 6.0,
+    "doubt": 4.5,
 }
 RATES = ("missing", "unexpected", "cut")
 #: The checks that a model's doubt does not excuse.

@@ -14,13 +14,13 @@ _MISSING = list(ORDINARY).index("missing")
 _RAISING = [name not in ("fit", "missing") for name in ORDINARY]
 
 
-def lifted(novelty: np.ndarray, level: np.ndarray, high: np.ndarray | float) -> np.ndarray:
+def lifted(novelty: np.ndarray, level: np.ndarray, high: np.ndarray | float, aspects: int) -> np.ndarray:
     """A case with an odd structure is at least as novel as the reference's `high` cases, and a little more.
 
     Added in full, the rare odd structure of a reference case would put it beyond the reach of shifted cases.
     """
     reached = np.minimum(level / defaults.ODD_RAMP, 1)
-    return novelty + reached * np.maximum(high + defaults.ODD_NOVELTY * level - novelty, 0)
+    return novelty + reached * np.maximum(high + defaults.ODD_NOVELTY * aspects * level - novelty, 0)
 
 
 def high_novelty(held_out: np.ndarray) -> list[float]:
