@@ -17,7 +17,7 @@ def run(*arguments):
     return stop.value.code
 
 
-def cells(folder, count, seed, *, merged=False):
+def cells(folder, count, seed, *, merged=False, ending="_cp_masks"):
     """Images of 16 numbered discs and their truth. `merged` gives the first two of the first one number."""
     rng, (y, x) = np.random.default_rng(seed), np.mgrid[:64, :64]
     for case in range(count):
@@ -27,8 +27,8 @@ def cells(folder, count, seed, *, merged=False):
             row, column = divmod(place, 4)
             truth[np.hypot(y - 10 - 14 * row, x - 12 - 11 * column) < rng.uniform(5, 6)] = number
         mask = np.where(truth == numbers[1], numbers[0], truth) if merged and not case else truth
-        save(folder / "masks" / f"c{seed}_{case}_cp_masks.tif", mask.astype(np.uint16))
-        save(folder / "truth" / f"c{seed}_{case}_cp_masks.tif", truth)
+        save(folder / "masks" / f"c{seed}_{case}{ending}.tif", mask.astype(np.uint16))
+        save(folder / "truth" / f"c{seed}_{case}_masks.tif", truth)
     return folder / "masks"
 
 
@@ -88,6 +88,30 @@ def test_objects_from_a_reference_a_saved_monitor_and_python(tmp_path):
     monitor = dubio.Monitor.fit(dubio.score(reference), objects=dubio.score(reference, level="object"))
     checked = monitor.check(dubio.score(new, level="object"), level="object")
     assert list(checked["priority"]) == pytest.approx(list(rows["priority"]))
+
+
+def test_asking_for_objects_settles_that_numbers_with_gaps_are_no_classes(tmp_path):
+    source = cells(tmp_path, 3, 1, merged=True, ending="")
+    rows = dubio.score(source, level="object")
+    assert set(rows["label"]) == {1} and rows["object"].max() > 16
+
+    names = tmp_path / "names.csv"
+    names.write_text("label,name\n" + "".join(f"{label},kind {label}\n" for label in range(1, 41)))
+    assert list(dubio.score(source, level="object", names=names)["label"]) == list(rows["object"])
+
+
+@pytest.mark.parametrize(
+    ("change", "words"),
+    [
+        (lambda rows: rows.drop(columns="size"), "no table of objects"),
+        (lambda rows: rows.assign(label=1.5), "label must hold whole numbers"),
+        (lambda rows: rows.assign(size=np.nan), "size must hold whole numbers"),
+    ],
+)
+def test_a_damaged_table_of_objects_is_refused(tmp_path, change, words):
+    source = cells(tmp_path, 10, 0)
+    with pytest.raises(dubio.InputError, match=words):
+        dubio.Monitor.fit(dubio.score(source), objects=change(dubio.score(source, level="object")))
 
 
 def test_tables_of_an_earlier_review_are_set_aside_but_not_the_users_own(tmp_path):

@@ -7,8 +7,9 @@ import pytest
 from pandas.testing import assert_frame_equal
 
 import dubio
+from benchmarks.faults import sure_of
 from dubio.table.files import write_table
-from tests.structures.cohort import confidently, numbered, patients, scored_probabilities
+from tests.structures.cohort import confidently, faulty, numbered, patients, scored_probabilities
 
 
 @pytest.fixture(scope="module")
@@ -34,6 +35,9 @@ def odd(people, tmp_path_factory):
     unsure = type(last)(last.image, last.truth, [*last.logits[:6], (box, logits / 10), *last.logits[7:]])
     cases = {"doubted": unsure.probabilities(), "missing": confidently(last, "missing")}
     cases |= dict.fromkeys(("shifted truth", "sound"), last.probabilities())
+    cases["without the doubted"] = sure_of(
+        unsure.probabilities(), faulty(last.mask(), "missing", (7,)), "missing", (7,)
+    )
     truths = dict.fromkeys(cases, last.truth) | {"shifted truth": np.roll(last.truth, 3, axis=2)}
     return scored_probabilities(tmp_path_factory.mktemp("odd"), cases, truths)
 
@@ -43,7 +47,12 @@ def test_a_doubted_or_lost_structure_raises_its_case(monitor, odd):
     assert list(checked["worst_structure"][:2]) == ["right hip", "left adrenal gland"]
     assert checked["reason"]["doubted"].startswith("right hip has a Dice of about 0.")
     assert (checked["priority"][:2] > checked["priority"]["sound"] + 1).all()
-    assert list(checked["flagged"]) == [True, True, False, False]
+    assert list(checked["flagged"]) == [True, True, False, False, True]
+
+
+def test_losing_a_doubted_structure_raises_the_priority_further(monitor, odd):
+    checked = monitor.check(odd).set_index("case")
+    assert checked["priority"]["without the doubted"] > checked["priority"]["doubted"]
 
 
 def test_a_loss_lowers_the_expected_dice_where_nothing_can_be_flagged(ordinary, odd):
@@ -68,7 +77,7 @@ def test_a_lost_structure_gets_no_estimate(monitor, odd):
 def test_truth_changes_only_its_own_columns_and_the_reason(monitor, odd):
     table = dubio.review(odd, monitor=monitor).set_index("case")
     wrong, right = table.loc["shifted truth"], table.loc["sound"]
-    assert wrong["priority"] == right["priority"]
+    assert (wrong["priority"], wrong["worst_structure"]) == (right["priority"], right["worst_structure"])
     assert (
         wrong["truth_doubt"]
         == wrong["expected_dice"] - wrong["dice"]
@@ -108,6 +117,8 @@ def test_the_monitor_remembers_the_names(monitor, odd):
         lambda part: part["keys"].pop(),
         lambda part: part["usual"]["norms"].pop("size"),
         lambda part: part["usual"].update(log_size=[1.0]),
+        lambda part: part["usual"]["present"].__setitem__(0, -1),
+        lambda part: part["usual"]["steps"].__setitem__(0, 0),
         lambda part: part["calibrations"]["shape"].update(held_out=[0.0]),
         lambda part: part["calibrations"]["shape map"]["gates"].__setitem__(0, 0),
         lambda part: part["quality"]["of_present"]["coefficients"][0].pop(),
@@ -125,5 +136,5 @@ def test_a_damaged_monitor_is_refused(monitor, tmp_path, damage):
 def test_the_papers_monitor_ranks_structures_by_doubt(ordinary, odd):
     rows = dubio.Monitor.fit(ordinary, method="gmm", scores="avg,bca").check(odd, level="structure")
     assert rows[["case", "structure"]].iloc[0].tolist() == ["doubted", "right hip"]
-    assert list(rows["priority"]) == list(rows["soft_dice_loss"].fillna(0))
+    assert list(rows["priority"]) == list(rows["soft_dice_loss"].fillna(-1))
     assert not rows["flagged"].any()

@@ -7,7 +7,7 @@ from pandas.testing import assert_frame_equal
 
 import dubio
 from benchmarks.torso import Torso
-from tests.structures.cohort import FAULTS, TORSO, faulty, numbered, patients, scored
+from tests.structures.cohort import FAULTS, TORSO, faulty, numbered, patients, scored, write_masks
 
 WORDS = {
     "missing": "left adrenal gland is missing; it is present in 20 of 20 reference cases",
@@ -91,6 +91,16 @@ def test_another_orientation_changes_nothing_but_the_indices(monitor, planted, m
     assert expected[["z", "y", "x"]].tolist() == pytest.approx(whole.loc[1, ["z", "y", "x"]].tolist(), abs=2)
 
 
+def test_images_with_their_axes_in_another_order_get_a_warning(tmp_path):
+    people, tables = patients(11, 0), []
+    for part, chosen, stored_as in (("a", people[:10], None), ("b", people[10:], [[2, 1], [1, 1], [0, 1]])):
+        images = write_masks(tmp_path / part / "images", numbered(each.image for each in chosen), stored_as)
+        masks = numbered(each.mask() for each in chosen)
+        tables.append(scored(tmp_path / part, masks, stored_as=stored_as, images=images))
+    with pytest.warns(dubio.DubioWarning, match="The axes of 1 case are stored in another order"):
+        dubio.Monitor.fit(tables[0]).check(tables[1], alpha=0.2)
+
+
 def test_a_mirrored_scan_is_not_taken_for_another_orientation(monitor, masks, tmp_path):
     assert monitor.check(scored(tmp_path, {"a": masks[-1][..., ::-1]}))["flagged"].all()
 
@@ -112,7 +122,33 @@ def test_an_organ_that_is_often_absent_is_no_fault(masks, tmp_path):
     some = [faulty(mask, "missing") if place % 3 == 0 else mask for place, mask in enumerate(masks[:31])]
     table = scored(tmp_path, numbered(some))
     rows = dubio.Monitor.fit(table[:30]).check(table[30:], level="structure").set_index("label")
-    assert (rows.loc[2, "reason"], rows.loc[2, "flagged"]) == ("absent, which is not unusual", False)
+    assert (rows.loc[2, "reason"], rows.loc[2, "flagged"]) == (
+        "absent, as in 10 of 30 reference cases",
+        False,
+    )
+
+
+def test_one_faulty_reference_scan_excuses_no_other_loss(ordinary, masks, planted, tmp_path):
+    lacking = scored(tmp_path, {"lacking": faulty(masks[30], "missing", (9,))})
+    with pytest.warns(dubio.DubioWarning, match="lacking: right femur is missing"):
+        monitor = dubio.Monitor.fit(pd.concat([ordinary[:19], lacking], ignore_index=True))
+    batch = pd.concat([planted.query("case == 'missing'"), ordinary[-1:]], ignore_index=True)
+    lost, sound = monitor.check(batch, alpha=0.1).to_dict("records")
+    assert lost["flagged"] and lost["priority"] > sound["priority"] + 10
+    rows = monitor.check(batch, alpha=0.1, level="structure")
+    assert rows["structure"][rows["flagged"]].tolist() == ["left adrenal gland"]
+
+
+def test_a_voxel_without_a_unit_is_taken_to_have_the_references(monitor, planted):
+    bare = planted.drop(columns="voxel_mm")
+    columns = ["priority", "flagged", "worst_structure"]
+    assert_frame_equal(monitor.check(bare)[columns], monitor.check(planted)[columns], rtol=1e-6)
+
+
+def test_a_name_under_another_label_gets_a_warning(monitor, planted):
+    renamed = planted.assign(class_names='{"1": "left adrenal gland"}')
+    with pytest.warns(dubio.DubioWarning, match="left adrenal gland is label 1 here and label 2 in the ref"):
+        monitor.check(renamed)
 
 
 def test_a_class_that_the_reference_never_has(monitor, masks, tmp_path):

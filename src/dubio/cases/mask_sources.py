@@ -9,7 +9,7 @@ from pathlib import Path
 from dubio.cases.label_maps import has_one_hot_classes, open_stored_mask
 from dubio.cases.members import open_members
 from dubio.cases.numbering import VOID
-from dubio.cases.objects import may_number_objects, number_objects
+from dubio.cases.objects import may_be_numbered, may_number_objects, number_objects
 from dubio.cases.tally import FEW, Tally, are_graded, are_speckled, are_tiled, labels_of, tally_of
 from dubio.errors import AmbiguousInputError, InputError, add_advice, warn, within
 from dubio.formats import open_array
@@ -20,7 +20,8 @@ from dubio.messages import listed, message, option
 from dubio.progress import log
 from dubio.sources import names, tools
 from dubio.sources.case_files import CaseFiles, Convention, MaskReading
-from dubio.sources.options import ReadOptions
+from dubio.sources.class_names import read_names
+from dubio.sources.options import ObjectOptions, ReadOptions
 
 #: Once so many files that are not blank have been seen, a survey ends at so many pixels.
 _LEAST_FILES, _MOST_PIXELS = 8, 2**28
@@ -253,15 +254,34 @@ def _reading(source: str, tallies: list[Tally], cases: list[CaseFiles], options:
     elif options.background == 0 and 0 in labels:
         if number_objects(tallies) or all(case.name.endswith("_cp_masks") for case in cases):
             return MaskReading.OBJECTS
-        if may_number_objects(tallies) and not options.names:
-            warn(
-                f"{source}: labels 1 to {max(labels)} are taken as classes. If they number objects, score "
-                "more cases together, which shows that, or save the masks as 0 and 1."
-            )
+        if not _are_named(labels, options) and _numbered_on_request(source, tallies, options):
+            return MaskReading.OBJECTS
     elif options.background == 0:
         lead = f"{source}: no mask holds label 0, the background. If another label is that, pass "
         log.info(message(lead, option("background"), "."))
     return MaskReading.MANY_CLASSES if max(labels - {VOID}, default=0) > 200 else MaskReading.CLASSES
+
+
+def _are_named(labels: set[int], options: ReadOptions) -> bool:
+    return bool(options.names and 2 * len(labels & set(read_names(options.names).names)) > len(labels))
+
+
+def _numbered_on_request(source: str, tallies: list[Tally], options: ReadOptions) -> bool:
+    """Where the values leave it open, asking for objects decides. Either way the user is told."""
+    if isinstance(options, ObjectOptions) and may_be_numbered(tallies):
+        lead = f"{source}: the labels are taken as objects' numbers. If they are classes, name them with "
+        log.info(message(lead, option("names"), "."))
+        return True
+    if may_number_objects(tallies) and not isinstance(options, ObjectOptions):
+        warn(
+            f"{source}: labels 1 to {max(labels_of(tallies) - {options.ignore})} are taken as classes. "
+            "If they number objects, ask for those with ",
+            option("objects", True),
+            " or ",
+            option("level", "object"),
+            ", or score more cases together.",
+        )
+    return False
 
 
 def _truth_numbers_objects(source: str, cases: list[CaseFiles], ignore: int | None) -> bool:

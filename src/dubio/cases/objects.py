@@ -31,6 +31,16 @@ def number_objects(tallies: list[Tally]) -> bool:
         return True
     if not may_number_objects(tallies) or len(counts) < 3 or max(counts) < 1.5 * min(counts):
         return False
+    return _numbers_wander(tallies)
+
+
+def may_be_numbered(tallies: list[Tally]) -> bool:
+    """For a user who asks for objects: whether there are many labels, and they do not lie as classes do."""
+    numbers = _numbers(tallies)
+    return max(map(len, numbers), default=0) >= _MANY and (len(numbers) == 1 or _numbers_wander(tallies))
+
+
+def _numbers_wander(tallies: list[Tally]) -> bool:
     moves = [
         max(abs(here - there) for here, there in zip(one.places[label], other.places[label], strict=False))
         for one, other in pairwise(tally for tally in tallies if tally.labels - {0})

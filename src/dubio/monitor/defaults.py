@@ -1,6 +1,7 @@
 """The default monitor's one setting for all data. benchmarks/monitors.py compares it with its rivals.
 
-A saved monitor holds its own copy of each of these, so changing them never changes a saved monitor's results.
+A saved monitor holds its own copy of those for cases, so changing them never changes its results. Those that
+apply when structures are checked are part of the file's format, and tests/data/monitor-v2 pins them.
 """
 
 from collections.abc import Sequence
@@ -69,10 +70,12 @@ FEWEST_FOR_ISLANDS = 40
 #: A check's gate is what all but this share of the reference cases stay within, times the margin, and times
 #: the length of the check's tail to this power.
 ODD_SHARE, ODD_MARGIN, ODD_TAIL = 0.02, 1.1, 0.25
+#: If no more than this share of the reference lacks a structure, those are faulty cases and excuse no loss.
+RARE_LOSSES = 0.1
 #: From this level beyond a gate, a case is as novel as all but this share of the reference.
 ODD_RAMP, HIGH_SHARE = 0.1, 0.03
 #: What a level adds to the case's novelty beyond that, for each aspect, and to the structure's priority.
-ODD_NOVELTY, ODD_STRUCTURE = 0.4, 0.2
+ODD_NOVELTY, ODD_STRUCTURE = 0.4, 0.02
 #: A missing structure comes before another odd one of its case, by so many levels.
 MISSING_FIRST = 2.0
 #: What a level adds to the case's priority, up to so much.
@@ -80,9 +83,13 @@ ODD_PRIORITY, MOST_ODD_PRIORITY = 4.0, 4.0
 #: An absent structure counts as lost from the first surprise on, and in full from the second.
 SURELY_LOST = (3.0, 5.0)
 #: What it then adds to the case's priority: beyond the gate, and where the reference loses structures too.
-LOST_PRIORITY = (10.0, 0.5)
+LOST_PRIORITY = (15.0, 0.5)
+#: So that a loss outweighs all else, other priorities above the first of these level off towards the second.
+LEVELLING_OFF = (5.0, 10.0)
 #: In a structure's priority: the weights of its oddness, and within that of its neighbours' doubt.
 ODDNESS_WEIGHT, AROUND_WEIGHT = 1.0, 0.8
+#: That of the logarithm of a size above the expected.
+GROWTH_WEIGHT = 0.15
 #: Those of its case's priority and, if it is the only class, of the case's distance from the reference.
 CASE_WEIGHT, FAR_WEIGHT = 0.06, 0.3
 #: A class that the model is sure is absent counts as this soft Dice loss, if the reference always has it.

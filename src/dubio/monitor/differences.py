@@ -10,10 +10,14 @@ import pandas as pd
 
 from dubio.messages import Message, counted, listed, message, option
 from dubio.monitor.aspects import Aspect
+from dubio.monitor.orientation import turns
 from dubio.monitor.parts import read_parts
 from dubio.monitor.wide import WideGaussian
+from dubio.table.class_names import read_cell
+from dubio.table.columns import CLASS_NAMES
 from dubio.table.evidence import feature_of
 from dubio.table.geometry import SIZES, texts_in
+from dubio.table.values import numbers_in
 
 _TEXTS = ("stored_as", "labels_from", "image_stored_as")
 _FLOAT = re.compile(r"b?float\d+")
@@ -71,6 +75,39 @@ def differences(known: Circumstances, aspects: Mapping[str, Aspect], table: pd.D
         # On other images, a model that fails throughout is the likelier cause.
         found += [] if _has_other_images(aspects, table) else _on_class_order(aspects["shape"], table)
     return found
+
+
+def on_names(known: Mapping[str, str], table: pd.DataFrame) -> list[Message]:
+    """Notice a name that the reference gives to another label. Classes are compared by their labels."""
+    labels = {name: key for key, name in known.items()}
+    for text in sorted(set(texts_in(table, CLASS_NAMES))):
+        for key, name in read_cell(text).items():
+            if isinstance(name, str) and known.get(key) != name and name in labels:
+                return [
+                    message(
+                        f"{name} is label {key} here and label {labels[name]} in the reference, so it is "
+                        f"held against another class. {_CONSEQUENCE} Export both with the same labels."
+                    )
+                ]
+    return []
+
+
+def on_order_of_axes(aspects: Mapping[str, Aspect], table: pd.DataFrame, axes: str | None) -> list[Message]:
+    """Places are compared in the patient's axes, but an image is measured in its stored slices."""
+    if "texture" not in aspects:
+        return []
+    has_image = ~np.isnan(numbers_in(table, aspects["texture"].scores[:1])[:, 0])
+    reordered = [rows for rows, turn in turns(table, axes) if [at for at, _ in turn] != [0, 1, 2]]
+    if not (count := sum(int((rows & has_image).sum()) for rows in reordered)):
+        return []
+    return [
+        message(
+            f"The axes of {counted(count)} are stored in another order than the reference's, so the images' "
+            f"texture is measured in other slices. {_CONSEQUENCE} Store all in one order, or pass ",
+            option("evidence", "map,shape" if "map" in aspects else "shape"),
+            ".",
+        )
+    ]
 
 
 def _has_other_images(aspects: Mapping[str, Aspect], table: pd.DataFrame) -> bool:

@@ -140,9 +140,9 @@ def fit_joint(reference: Reference, apart: Apart, fitter: DensityFitter) -> Join
         from_votes=from_votes,
     )
     values, has = quality_inputs(reference.parts, distances)
-    is_whole = (
-        "shape" in aspects and "shape.classes" in aspects["shape"].scores
-    )  # and not a few named columns
+    structures = None
+    if "shape" in aspects and "shape.classes" in aspects["shape"].scores:  # and not a few named columns
+        structures = fit_structures(reference.table, aspects, ordinary, groups, fitter.seed)
     return JointMonitor(
         scaling=fitter.scaling,
         aspects=aspects,
@@ -155,9 +155,7 @@ def fit_joint(reference: Reference, apart: Apart, fitter: DensityFitter) -> Join
         design_effect=design_effect(joined(z), pd.factorize(groups[ordinary])[0]),
         priority=priority,
         quality=_fit_quality(reference, values, has & ordinary, fitter.seed),
-        structures=fit_structures(reference.table, aspects, ordinary, groups, fitter.seed)
-        if is_whole
-        else None,
+        structures=structures,
         patient_axes=usual_axes(reference.table),
     )
 

@@ -67,16 +67,30 @@ def _try_joint(monitor: JointMonitor) -> None:
 
 def _check_structures(model: StructureModel, monitor: JointMonitor) -> None:
     usual, width = model.usual, len(model.keys)
-    arrays = [usual.log_size, usual.following, usual.pieces, usual.present, usual.cut]
+    arrays = [usual.log_size, usual.log_doubt, usual.following, usual.pieces, usual.present, usual.cut]
     arrays += [array for norm in usual.norms.values() for array in vars(norm).values()]
     expected: list[tuple[np.ndarray, tuple[int, ...]]] = [(array, (width,)) for array in arrays]
     expected += [(usual.centres, (width, 3)), (usual.viewed, (2, width)), (usual.missing, (2, width))]
     expected += [] if usual.steps is None else [(usual.steps, (3,))]
-    expected += [] if model.quality is None else [(model.quality.errors, (2, width))]
+    expected += (
+        []
+        if model.quality is None
+        else [(model.quality.errors, (2, width)), (model.quality.scales, (2, width))]
+    )
     for each in model.calibrations.values():
         expected += [(each.gates, (len(ORDINARY),)), (each.held_out, (monitor.size,))]
     if any(array.shape != shape for array, shape in expected) or len(set(model.keys)) < width:
         raise ValueError("structures does not match its classes")
+    bounds = [
+        (usual.missing, usual.viewed),
+        (usual.viewed, usual.cases),
+        (usual.cut, usual.present),
+        (usual.present, usual.cases),
+    ]
+    if any(((count < 0) | (count > most)).any() for count, most in bounds):
+        raise ValueError("structures has counts that cannot be")
+    if usual.steps is not None and usual.steps.min() <= 0:
+        raise ValueError("structures has a voxel of no size")
     if set(model.calibrations) != set(VARIANTS) or set(usual.norms) != set(MEASURES):
         raise ValueError("structures lacks a part")
     if (

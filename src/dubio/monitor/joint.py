@@ -12,7 +12,7 @@ from dubio.errors import warn
 from dubio.messages import Message, counted, message, option
 from dubio.monitor import defaults, reasons
 from dubio.monitor.aspects import USUAL, Aspect, ByAspect
-from dubio.monitor.differences import Circumstances, differences
+from dubio.monitor.differences import Circumstances, differences, on_names, on_order_of_axes
 from dubio.monitor.drift import Drift, batch_drift
 from dubio.monitor.flags import Checked, at_rows, judged_rows, warn_if_too_small
 from dubio.monitor.objects.model import ObjectMonitor
@@ -144,9 +144,12 @@ class JointMonitor:
         return Seen(table, parts, distances, judged)
 
     def ranked(
-        self, seen: Seen, novel: np.ndarray, against: str
+        self, seen: Seen, novel: np.ndarray, against: str, added: np.ndarray | float = 0
     ) -> tuple[np.ndarray, np.ndarray, Findings | None]:
-        """Each case's priority and reason. `against` is what the reasons call the cases fitted on."""
+        """Each case's priority and reason. `against` is what the reasons call the cases fitted on.
+
+        `added` joins the priority before the structures do.
+        """
         z = {name: aspect.z(seen.distances[name]) for name, aspect in self.aspects.items()}
         empty = empty_predictions(seen.table)
         doubt, surer = np.full((2, len(empty)), np.nan)
@@ -154,6 +157,7 @@ class JointMonitor:
             doubt, surer = self.priority.doubts(seen.parts["map"], empty)
         priority, far = self.priority(doubt, z, empty), self.priority.far(z, empty)
         raised = priority > self.priority.shape_rate * USUAL * ~np.isnan(doubt)
+        priority = priority + added
         names = each_cell(seen.table, self.structures.names if self.structures else {})
         findings, (clauses, most_doubted) = None, np.full((2, len(empty)), "", object)
         if self.structures and seen.structures:
@@ -167,11 +171,12 @@ class JointMonitor:
                 of_case=np.where(seen.parts["shape"].has, priority, np.nan),
                 far=far,
             )
-            counts = ~(
-                empty & bool(self.priority.z_of_empty)
-            )  # where it is usual, an empty case lost nothing
-            priority = priority + counts * of_cases(seen.structures, findings.levels)
-            clauses, most_doubted = np.where(counts, findings.clauses(), ""), findings.most_doubted()
+            is_usually_empty = empty & bool(self.priority.z_of_empty)  # such a case has lost nothing
+            priority = of_cases(priority, seen.structures, findings.levels, ~is_usually_empty)
+            clauses, most_doubted = (
+                np.where(is_usually_empty, "", findings.clauses()),
+                findings.most_doubted(),
+            )
         standing = Standing(
             far=far > 1,
             parts=seen.parts,
@@ -250,7 +255,10 @@ class JointMonitor:
 
     def differences(self, table: pd.DataFrame) -> list[Message]:
         """A sentence for each difference from the reference that is no shift of the data."""
-        return differences(self.circumstances, self.aspects, turned(table[is_ok(table)], self.patient_axes))
+        valid = table[is_ok(table)]
+        found = differences(self.circumstances, self.aspects, turned(valid, self.patient_axes))
+        found += on_names(self.structures.names, valid) if self.structures else []
+        return found + on_order_of_axes(self.aspects, valid, self.patient_axes)
 
     def _for_table(self, table: pd.DataFrame) -> "JointMonitor":
         """Itself or, for a table with none of its epistemic scores, the monitor fitted without them."""

@@ -85,7 +85,7 @@ def clause(
         return _VAGUE[aspect].format(against=against)
     it = called(feature.structure, names).name
     if feature.name == "present":
-        return f"{it} is {'present, which is' if rise else 'missing, which is'} rare in {against}"
+        return f"{it} is {'present, which is' if rise else 'absent, which is'} rare in {against}"
     name = feature.name
     if name == "detail_0":  # noise is everywhere, and sharpness only at edges
         evenness = dict(zip(scores, z, strict=True)).get("image.evenness_0", 0)

@@ -27,32 +27,46 @@ class Quality:
     errors: np.ndarray
     folds: list[int]
 
-    def estimate(self, values: np.ndarray, alpha: float) -> np.ndarray:
-        """Columns: expected Dice, and the ends of an interval that misses a share alpha of cases."""
+    def estimate(self, values: np.ndarray, alpha: float, scales: np.ndarray | None = None) -> np.ndarray:
+        """Columns: expected Dice, and the ends of an interval that misses a share alpha of cases.
+
+        `scales` are each case's, if the errors were divided by those of their own cases.
+        """
         features = _features(values)
-        by_fold = self.coefficients[:, 0] + (features[:, None] * self.coefficients[:, 1:]).sum(axis=2)
+        by_fold = self.coefficients[:, 0] + np.einsum("ni,ki->nk", features, self.coefficients[:, 1:])
         losses = np.full((len(features), 3), [0, np.inf, -np.inf])
         losses[:, 0] = by_fold.mean(axis=1)
         rank = math.floor(alpha * (len(self.errors) + 1) + 1e-9)
         for first in range(0, len(features) if rank else 0, _CHUNK):
             rows = slice(first, first + _CHUNK)
             predicted = by_fold[rows][:, self.folds]
-            losses[rows, 1] = np.partition(predicted + self.errors, -rank, axis=1)[:, -rank]
-            losses[rows, 2] = np.partition(predicted - self.errors, rank - 1, axis=1)[:, rank - 1]
+            errors = self.errors if scales is None else scales[rows, None] * self.errors
+            losses[rows, 1] = np.partition(predicted + errors, -rank, axis=1)[:, -rank]
+            losses[rows, 2] = np.partition(predicted - errors, rank - 1, axis=1)[:, rank - 1]
         dice = np.clip(1 + _MARGIN - np.exp(np.minimum(losses, 1)), 0, 1)
         low, high = np.clip([dice.min(axis=1) - _ROUNDING, dice.max(axis=1) + _ROUNDING], 0, 1)
         return np.column_stack([dice[:, 0], low, high])
+
+    def sampled(self, most: int, rng: np.random.Generator) -> "Quality":
+        kept = np.sort(rng.permutation(len(self.errors))[:most])
+        return Quality(self.coefficients, self.errors[kept], np.array(self.folds)[kept].tolist())
 
 
 def fit_quality(
     values: np.ndarray, dice: np.ndarray, groups: np.ndarray, rng: np.random.Generator
 ) -> Quality:
+    return with_all_errors(values, dice, groups, rng).sampled(_RESIDUALS, rng)
+
+
+def with_all_errors(
+    values: np.ndarray, dice: np.ndarray, groups: np.ndarray, rng: np.random.Generator
+) -> Quality:
+    """It has an error for each case, in their order."""
     features, loss = _features(values), dice_loss(dice)
     folds = deal_folds(groups, _FOLDS, rng)
     coefficients = np.array([ridge(features[folds != k], loss[folds != k]) for k in range(folds.max() + 1)])
     errors = np.abs(loss - coefficients[folds, 0] - (features * coefficients[folds, 1:]).sum(axis=1))
-    kept = np.sort(rng.permutation(len(loss))[:_RESIDUALS])
-    return Quality(coefficients, errors[kept], folds[kept].tolist())
+    return Quality(coefficients, errors, folds.tolist())
 
 
 def dice_loss(dice: np.ndarray) -> np.ndarray:

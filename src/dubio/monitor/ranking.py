@@ -81,8 +81,8 @@ def _against_the_bulk(
     # With no flags, only the order can show that a case is unusual.
     beyond = np.maximum(novelty - np.quantile(novelty[~outside], _BULK), 0)
     seen = monitor.seen(batch.table, batch.parts, distances)
-    priority, why, findings = monitor.ranked(seen, beyond > 0, "the rest of the batch")
-    return priority + beyond, novelty, why, findings
+    priority, why, findings = monitor.ranked(seen, beyond > 0, "the rest of the batch", beyond)
+    return priority, novelty, why, findings
 
 
 def _by_doubt(parts: Parts, empty: np.ndarray, from_votes: bool) -> tuple[np.ndarray, np.ndarray]:

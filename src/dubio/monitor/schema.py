@@ -214,8 +214,10 @@ class _Usual(_Part):
     kind: Literal["usual structures"] = "usual structures"
     cases: int = Field(gt=0)
     steps: Array | None
+    millimetres: Annotated[FiniteFloat, Field(gt=0)] | None
     centres: Array
     log_size: Array
+    log_doubt: Array
     following: Array
     pieces: Array
     norms: dict[str, _Norm]
@@ -236,6 +238,7 @@ class _StructureQuality(_Part):
     stores = StructureQuality
     kind: Literal["quality of structures"] = "quality of structures"
     errors: Array
+    scales: Array
     of_present: _Quality
     of_absent: _Quality | None
 

@@ -14,9 +14,9 @@ from dubio.sources.tools import monai
 
 #: What people add to a case's name, for files in each role. The tools have more.
 _ENDINGS = {
-    "prediction": names.PREDICTION_WORDS,
-    "labels": "masks?|labels?|seg|segmentation|preds?|predictions?",
-    "truth": "masks?|labels?|seg|segmentation|gt|truth",
+    "prediction": f"cp_masks|{names.PREDICTION_WORDS}",
+    "labels": "cp_masks|masks?|labels?|seg|segmentation|preds?|predictions?",
+    "truth": "cp_masks|masks?|labels?|seg|segmentation|gt|truth",
     "images": "img|image|raw",
 }
 

@@ -9,6 +9,7 @@ from dubio.errors import InputError, warn
 from dubio.table.columns import AFTER_SCORES, IDENTITY, OWN_SCORES, VERDICT
 from dubio.table.evidence import in_usual_order
 from dubio.table.files import tidy
+from dubio.table.levels import is_of_a_finer_level
 from dubio.table.score_columns import (
     feature_columns,
     known_scores,
@@ -30,7 +31,7 @@ def from_given(given: pd.DataFrame, scores: Selection, kinds: Sequence[str] | No
     if (table["case"] == "").any():
         raise InputError("has a row that names no case. Name it, or delete the row.")
     if (twice := table["case"][table["case"].duplicated()]).size:
-        if {"label", "structure", "size"} <= set(table):
+        if is_of_a_finer_level(table):
             raise InputError(
                 "has a row for each structure or object. Give a table of cases, such as review.csv."
             )

@@ -35,11 +35,15 @@ def read_cell(text: str) -> Cell:
         cell = json.loads(text or "{}")
     except (ValueError, RecursionError):
         cell = None
-    if not isinstance(cell, dict) or not all(isinstance(value, str | int) for value in cell.values()):
+    if not isinstance(cell, dict) or not all(map(_is_name_or_label, cell.values())):
         raise InputError(
             f'The column {CLASS_NAMES} must name labels, as in {{"1": "liver"}}. Correct it, or rename it.'
         )
     return cell
+
+
+def _is_name_or_label(value: object) -> bool:
+    return isinstance(value, str) or (isinstance(value, int) and abs(value) < 2**32)
 
 
 def names_in(table: pd.DataFrame) -> Cell:

@@ -9,7 +9,7 @@ from dubio.errors import InputError
 from dubio.messages import option
 from dubio.table.class_names import called, each_cell
 from dubio.table.columns import EXPECTED_DICE
-from dubio.table.values import case_names
+from dubio.table.values import case_names, numbers
 
 LEVELS = ("case", "structure", "object")
 #: The scores follow these.
@@ -38,6 +38,25 @@ FIRST = {
 def check_level(level: object) -> None:
     if level not in LEVELS:
         raise InputError(option("level", level), f": choose one of {', '.join(LEVELS)}.")
+
+
+def is_of_a_finer_level(table: pd.DataFrame) -> bool:
+    return {"label", "structure", "size"} <= set(table)
+
+
+def checked_objects(table: pd.DataFrame) -> pd.DataFrame:
+    """A user's table of objects, with whole numbers where those belong."""
+    if not {"case", "object", "label", "size"} <= set(table):
+        raise InputError(
+            "This is no table of objects. Make one with dubio.score and ", option("level", "object"), "."
+        )
+    whole = {name: numbers(table, name) for name in ("object", "label", "size")}
+    for name, values in whole.items():
+        if not (
+            (np.abs(values) < 2**53) & (values == np.round(values)) | (np.isnan(values) & (name == "object"))
+        ).all():
+            raise InputError(f"The column {name} must hold whole numbers. Score the objects again.")
+    return table.assign(**whole).astype({"object": "Int64", "label": "int64", "size": "int64"})
 
 
 def in_order(rows: pd.DataFrame, level: str) -> pd.DataFrame:

@@ -10,8 +10,9 @@ from dubio.messages import message, option
 from dubio.table.class_names import called, each_cell, names_in
 from dubio.table.evidence import feature_of
 from dubio.table.geometry import sides_in, texts_in
+from dubio.table.levels import is_of_a_finer_level
 from dubio.table.structures import key_order, of_structure, structure_column
-from dubio.table.values import is_ok, numbers_in
+from dubio.table.values import case_names, is_ok, numbers_in
 
 #: The scores of a structure, each with the column of the score table that has it, but for the class.
 SCORES = {
@@ -51,7 +52,7 @@ def has_structures(table: pd.DataFrame) -> np.ndarray:
 
 
 def require_structures(table: pd.DataFrame) -> None:
-    if {"label", "structure", "size"} <= set(table):
+    if is_of_a_finer_level(table):
         raise InputError("This table has a row for each structure or object. Give the table of their cases.")
     if is_ok(table).any() and not has_structures(table).any():
         raise InputError("These cases have no structures. That takes ", NEEDS_STRUCTURES, ".")
@@ -83,7 +84,7 @@ def structure_rows(table: pd.DataFrame, keys: list[str], names: Mapping[str, str
     volume = size * by_case(sides_in(table, "voxel_mm").prod(axis=1)) / np.where(is_volume, 1000, 1)
     grid = by_case(sides_in(table, "grid_size"))
     columns = {
-        "case": pd.Series(by_case(texts_in(table, "case")), dtype=str),
+        "case": pd.Series(by_case(case_names(table)), dtype=str),
         "label": pd.array([each.label for each in classes], "Int64"),
         "structure": pd.Series([each.name for each in classes], dtype=str),
         "size": size,

@@ -21,7 +21,7 @@ from dubio.sources.options import Place
 from dubio.table.columns import RANGE
 from dubio.table.evidence import parse_kinds
 from dubio.table.files import read_table
-from dubio.table.levels import check_level, ranked
+from dubio.table.levels import check_level, checked_objects, ranked
 from dubio.table.structure_rows import require_structures
 
 
@@ -67,7 +67,7 @@ class Monitor:
         """
         frame, fitter = _as_frame(table), DensityFitter(method, scaling, seed)
         kinds = None if evidence is None else parse_kinds(evidence)
-        of_objects = None if objects is None else _as_objects(objects)
+        of_objects = None if objects is None else checked_objects(_as_frame(objects))
         return cls(fit_monitor(frame, fitter, scores, group_labels(frame, groups), kinds, of_objects))
 
     @classmethod
@@ -130,7 +130,7 @@ class Monitor:
         """
         check_level(level)
         if level == "object":
-            return self._check_objects(_as_objects(table))
+            return self._check_objects(checked_objects(_as_frame(table)))
         checked = self._fitted.check(_as_frame(table), alpha)
         if level == "case":
             return checked.cases
@@ -170,15 +170,6 @@ class Monitor:
 def fitted_of(monitor: Monitor) -> FittedMonitor:
     """What the other workflows need of a monitor beyond its public face."""
     return monitor._fitted
-
-
-def _as_objects(table: Source) -> pd.DataFrame:
-    objects = _as_frame(table)
-    if not {"case", "object", "label", "size"} <= set(objects):
-        raise InputError(
-            "This is no table of objects. Make one with dubio.score and ", option("level", "object"), "."
-        )
-    return objects.astype({"object": "Int64"})
 
 
 def _as_frame(table: Source) -> pd.DataFrame:

@@ -246,6 +246,9 @@ def _ranked(scores: pd.DataFrame, checked: pd.DataFrame) -> pd.DataFrame:
 def _with_worst(table: pd.DataFrame, structures: pd.DataFrame | None) -> pd.DataFrame:
     """Add `worst_structure` where no monitor has."""
     if structures is not None and "worst_structure" not in table:
-        worst = structures.drop_duplicates("case").set_index("case")["structure"]
-        table.insert(list(table).index("status"), "worst_structure", table["case"].map(worst).fillna(""))
+        first = structures[structures["size"] > 0].drop_duplicates("case")
+        worst = dict(zip(first["case"], first["structure"], strict=True))
+        table.insert(
+            list(table).index("status"), "worst_structure", [worst.get(name, "") for name in table["case"]]
+        )
     return table

@@ -65,7 +65,9 @@ def verdict_on(
 
 
 def _on_structures(flagged: pd.DataFrame) -> list[str]:
-    counts = flagged.groupby("structure", sort=False).size().sort_values(ascending=False, kind="stable")
+    counts = (
+        flagged.groupby("structure", sort=False)["case"].nunique().sort_values(ascending=False, kind="stable")
+    )
     named = [f"{name} in {counted(count)}" for name, count in counts.items()]
     return [f"Flagged structures: {listed(named, 3)}."] if named else []
 

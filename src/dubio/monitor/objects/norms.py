@@ -5,6 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from dubio.table.values import numbers
+
 #: Each trait's column, what is added before its logarithm is taken (None takes none), and its least spread.
 _TRAITS = {
     "size": (0.0, 0.3),
@@ -74,7 +76,7 @@ def column(objects: pd.DataFrame, name: str) -> np.ndarray:
     """NaN wherever the objects lack it."""
     if name not in objects:
         return np.full(len(objects), np.nan)
-    values = objects[name].to_numpy(np.float64, na_value=np.nan)
+    values = numbers(objects, name)
     return np.where(np.isfinite(values), values, np.nan)
 
 

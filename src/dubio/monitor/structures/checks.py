@@ -20,8 +20,9 @@ ORDINARY = {
     "form": 5.0,
     "swollen": 4.2,
     "fit": 7.0,
-    "doubt": 4.5,
+    "doubt": 4.0,
 }
+MISSING = list(ORDINARY).index("missing")
 RATES = ("missing", "unexpected", "cut")
 #: The checks that a model's doubt does not excuse.
 UNEXCUSED = ("missing", "doubt")
@@ -53,7 +54,7 @@ def checks_of(compared: Compared, usual: Usual) -> Checks:
         # A leak moves a structure's size, place and form at once, and each only a little.
         "swollen": _length([larger, np.minimum(_length([place, form]), 3 * larger)]),
         "fit": fit,
-        "doubt": np.maximum(z["doubt"], 0),
+        "doubt": np.maximum(z["own doubt"], 0),
     }
 
 

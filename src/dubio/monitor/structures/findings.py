@@ -129,7 +129,7 @@ def by_doubt(table: pd.DataFrame) -> pd.DataFrame:
     doubt = np.where(np.isnan(measured.doubt), 1 - np.exp(-measured["parting"]), measured.doubt)
     columns = (measured[name].ravel().tolist() for name in ("pieces", "soft_dice_loss", "uncertainty"))
     reasons = [f"{name} {_clause(*values)}" for name, *values in zip(names, *columns, strict=True)]
-    return rows.assign(priority=np.nan_to_num(doubt).ravel(), flagged=False, reason=reasons)
+    return rows.assign(priority=np.nan_to_num(doubt, nan=-1).ravel(), flagged=False, reason=reasons)
 
 
 def _clause(pieces: float, soft_dice_loss: float, uncertainty: float) -> str:

@@ -8,7 +8,7 @@ import pandas as pd
 
 from dubio.monitor import defaults
 from dubio.monitor.groups import deal_folds
-from dubio.monitor.structures.checks import ORDINARY, RATES
+from dubio.monitor.structures.checks import MISSING, ORDINARY, RATES
 from dubio.monitor.structures.measured import Measured, read_measured
 from dubio.monitor.structures.model import SIGNS, VARIANTS, Calibration, Judged, StructureModel, beyond
 from dubio.monitor.structures.quality import fit_structure_quality
@@ -66,8 +66,12 @@ def _calibration(highest: np.ndarray, ordinary: np.ndarray) -> Calibration:
     A reference case that is among the oddest has no part in its own gate, since a new case has none.
     """
     falling = -np.sort(-highest[:, ordinary], axis=1)
-    rank = int(defaults.ODD_SHARE * (ordinary.sum() + 1))
-    top, least = falling[:, rank : rank + 2].T, np.array(list(ORDINARY.values()))
+    least = np.array(list(ORDINARY.values()))
+    ranks = np.full(len(least), int(defaults.ODD_SHARE * (ordinary.sum() + 1)))
+    rare = int(defaults.RARE_LOSSES * (ordinary.sum() + 1))
+    if falling[MISSING, rare + 1] <= least[MISSING]:
+        ranks[MISSING] = rare
+    top = np.take_along_axis(falling, ranks[:, None] + [0, 1], axis=1).T
     # The longer a check's tail is, the farther an ordinary case will pass the reference's oddest.
     tail = np.maximum(top / np.maximum(falling[:, ordinary.sum() // 4], 0.6 * least), 1)
     tail[:, np.isin(list(ORDINARY), RATES)] = 1

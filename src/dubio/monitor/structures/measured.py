@@ -34,9 +34,10 @@ class Measured:
     values: dict[str, np.ndarray]
     #: Each structure's centre as a share of the grid's sides.
     places: np.ndarray
-    #: For each case, the grid's sides in pixels, and a pixel's in millimetres or else NaN.
+    #: For each case, the grid's sides in pixels, and a pixel's in the files' unit and in millimetres, or NaN.
     grid: np.ndarray
     steps: np.ndarray
+    millimetres: np.ndarray
 
     def __getitem__(self, measure: str) -> np.ndarray:
         return self.values[measure]
@@ -66,7 +67,9 @@ class Measured:
 
     def of(self, rows: np.ndarray) -> "Measured":
         values = {measure: each[rows] for measure, each in self.values.items()}
-        arrays = {name: getattr(self, name)[rows] for name in ("has", "places", "grid", "steps")}
+        arrays = {
+            name: getattr(self, name)[rows] for name in ("has", "places", "grid", "steps", "millimetres")
+        }
         return replace(self, values=values, **arrays)
 
 
@@ -83,13 +86,14 @@ def read_measured(table: pd.DataFrame, keys: Sequence[str], aspects: Collection[
     places = np.stack(
         [numbers_in(table, [f"shape.place_{axis}.{key}" for key in keys]) for axis in "zyx"], -1
     )
-    places[..., 0] = np.where(np.isnan(places[..., 0]), 0.5, places[..., 0])
     grid, has = sides_in(table, "grid_size"), has_structures(table)
+    places[grid[:, 0] == 1, :, 0] = 0.5
     unused = (*(() if "map" in aspects else _DOUBT), *(() if "fit" in aspects else FIT))
     for measure, each in values.items():
         each[~has | (measure in unused)] = np.nan
     places[~(values["pixels"] > 0)] = np.nan
-    return Measured(list(keys), has, values, _finite(places), grid, sides_in(table, "voxel_mm"))
+    steps, millimetres = sides_in(table, "voxel_size"), sides_in(table, "voxel_mm")
+    return Measured(list(keys), has, values, _finite(places), grid, steps, millimetres)
 
 
 def _finite(values: np.ndarray) -> np.ndarray:

@@ -6,8 +6,9 @@ import numpy as np
 
 #: A class's own spread is blended with that of all classes, which counts as so many cases.
 _POOLED_CASES = 5
-#: A reference value counts as no farther out than so many spreads.
-_CLIP = 3.0
+#: A reference value counts as no farther out than so many spreads, or else than this quantile of its class.
+#: So a class that falls apart now and then gets room for that, and one faulty case gives it none.
+_CLIP, _CLIPPED_FROM = 3.0, 0.9
 #: With so many whole examples of a class, those that the border cuts are set aside.
 _ENOUGH_WHOLE = 8
 #: Until the reference shows otherwise, the border makes a measure vary so many times as much.
@@ -29,14 +30,14 @@ class Norm:
         return np.nan_to_num((values - self.middle) * np.where(is_cut, self.weight_if_cut, self.weight))
 
 
-def fit_norm(values: np.ndarray, is_cut: np.ndarray, least: float | np.ndarray) -> Norm:
+def fit_norm(values: np.ndarray, is_cut: np.ndarray, least: float) -> Norm:
     """`least` is added to each spread in quadrature."""
     has_whole = (~np.isnan(values) & ~is_cut).sum(axis=0) >= _ENOUGH_WHOLE
     set_aside = is_cut & has_whole
     fitted = np.where(set_aside, np.nan, values)
     count, middle = (~np.isnan(fitted)).sum(axis=0), np.nan_to_num(median(fitted))
     away = np.abs(fitted - middle)
-    clipped = np.minimum(away, _CLIP * np.hypot(1.48 * median(away), least))
+    clipped = np.minimum(away, np.maximum(_CLIP * np.hypot(1.48 * median(away), least), _high_quantile(away)))
     squares, freedom = np.nansum(clipped**2, axis=0), np.maximum(count - 1, 0)
     pooled = np.median((squares / np.maximum(freedom, 1))[count > 2]) if (count > 2).any() else 1.0
     variance = (squares + _POOLED_CASES * pooled) / (freedom + _POOLED_CASES) + np.square(least)
@@ -46,6 +47,11 @@ def fit_norm(values: np.ndarray, is_cut: np.ndarray, least: float | np.ndarray) 
     of_cut = ((values - middle) * weight)[set_aside & ~np.isnan(values)]
     widening = np.sqrt(((of_cut**2).sum() + _CUT_WIDENING**2) / (len(of_cut) + 1))
     return Norm(middle, weight, np.where(has_whole, weight / max(widening, 1), weight))
+
+
+def _high_quantile(values: np.ndarray) -> np.ndarray:
+    last = np.maximum((~np.isnan(values)).sum(axis=0, keepdims=True) - 1, 0)
+    return np.take_along_axis(np.sort(values, axis=0), (_CLIPPED_FROM * last).astype(int), 0)[0]
 
 
 def median(values: np.ndarray, axis: int = 0) -> np.ndarray:

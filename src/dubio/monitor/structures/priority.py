@@ -3,13 +3,12 @@
 import numpy as np
 
 from dubio.monitor import defaults
-from dubio.monitor.structures.checks import ORDINARY
+from dubio.monitor.structures.checks import MISSING, ORDINARY
 from dubio.monitor.structures.model import Judged
 from dubio.monitor.structures.usual import LEAST_DOUBT
 
 #: No form is so odd as to come before a structure that is lost.
 _LAST, _FIRST = -10.0, float(np.log(1 + LEAST_DOUBT))
-_MISSING = list(ORDINARY).index("missing")
 #: An odd image alone does not raise a case's priority, and a loss is counted by itself.
 _RAISING = [name not in ("fit", "missing") for name in ORDINARY]
 
@@ -29,11 +28,17 @@ def high_novelty(held_out: np.ndarray) -> list[float]:
     return np.sort(np.append(held_out, [0, 0]))[::-1][rank : rank + 2].tolist()
 
 
-def of_cases(judged: Judged, levels: np.ndarray) -> np.ndarray:
-    """A loss adds more than any other fault can, so that a case gains nothing by losing a bad structure."""
+def of_cases(priority: np.ndarray, judged: Judged, levels: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    """The cases' priority with their structures, in those where that `counts`.
+
+    A loss adds more than all else can, so that a case gains nothing by losing a bad structure.
+    """
     odd = np.minimum(defaults.ODD_PRIORITY * levels[_RAISING].max(axis=(0, 2)), defaults.MOST_ODD_PRIORITY)
-    weight = np.where(levels[_MISSING] > 0, *defaults.LOST_PRIORITY)
-    return odd + (weight * judged.lost).sum(axis=1)
+    lost = (np.where(levels[MISSING] > 0, *defaults.LOST_PRIORITY) * judged.lost).sum(axis=1)
+    start, most = defaults.LEVELLING_OFF
+    priority = priority + counts * odd
+    above = np.maximum(priority - start, 0)
+    return priority - above + (most - start) * above / (above + most) + counts * lost
 
 
 def kept_share(judged: Judged) -> np.ndarray:
@@ -55,7 +60,10 @@ def of_structures(
     priority = np.log(np.maximum(judged.doubt, judged.lost) + LEAST_DOUBT)
     # Which classes have a row at all depends on the batch and its truth, so those must never come first.
     priority[~measured.present & (judged.usual.present == 0) & ~(measured["mass"] > 0)] = _LAST
-    priority = np.minimum(priority + measured.present * weight * oddness, _FIRST) + shared[:, None]
+    # Soft Dice loss falls as a structure grows, so a leak would look like an improvement.
+    growth = np.log(np.fmax(judged.compared.size_ratio, 1))
+    priority += measured.present * (weight * oddness + defaults.GROWTH_WEIGHT * growth)
+    priority = np.minimum(priority, _FIRST) + shared[:, None]
     # An odd structure need not have a low Dice, but it is the one to look at in its own case.
-    level = levels.max(axis=0) + (levels[_MISSING] > 0) * defaults.MISSING_FIRST
+    level = levels.max(axis=0) + (levels[MISSING] > 0) * defaults.MISSING_FIRST
     return np.where(level > 0, priority.max(axis=1, keepdims=True) + defaults.ODD_STRUCTURE * level, priority)

@@ -1,21 +1,25 @@
 """Each structure's expected Dice. One regression serves all classes, since one class has too few cases."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
-from dubio.monitor.quality import Quality, fit_quality
+from dubio.monitor.quality import Quality, with_all_errors
 from dubio.monitor.reference import FEWEST_CASES
 
 #: The mean over all classes counts as so many cases of each.
 _POOLED_CASES = 3
+#: Fewer than for cases, since there are many more structures to check.
+_RESIDUALS = 500
 
 
 @dataclass(frozen=True)
 class StructureQuality:
     #: Each class's mean 1 − Dice: in the first row where it is absent, and in the second where predicted.
     errors: np.ndarray
+    #: Likewise, how far off its estimates are beside the others'. A small organ needs a wider interval.
+    scales: np.ndarray
     of_present: Quality
     #: None if the reference had too few absent structures to tell how often an absence is right.
     of_absent: Quality | None
@@ -28,9 +32,11 @@ class StructureQuality:
         features = _features(signs, present, np.pad(self.errors, ((0, 0), (0, unknown))))
         wanted = wanted & (np.arange(present.shape[1]) < self.errors.shape[1])
         estimates = np.full((*present.shape, 3), np.nan)
-        for quality, chosen in ((self.of_present, wanted & present), (self.of_absent, wanted & ~present)):
+        for state, quality in enumerate((self.of_absent, self.of_present)):
+            chosen = wanted & (present == state)
             if quality is not None:
-                estimates[chosen] = quality.estimate(features[chosen], alpha)
+                scales = self.scales[state, np.nonzero(chosen)[1]]
+                estimates[chosen] = quality.estimate(features[chosen], alpha, scales)
         return estimates
 
 
@@ -45,16 +51,29 @@ def fit_structure_quality(
         features[own] = _features(signs[own], present[own], _mean_errors(errors[~own]))
     rng = np.random.default_rng(seed)
 
-    def fitted(chosen: np.ndarray) -> Quality | None:
-        chosen = chosen & ~np.isnan(dice)
-        groups = pd.factorize(folds[np.nonzero(chosen)[0]])[0]
-        if chosen.any(axis=1).sum() < FEWEST_CASES or not groups.any():
-            return None
-        return fit_quality(features[chosen], dice[chosen], groups, rng)
+    scales = np.ones((2, dice.shape[1]))
+    qualities: list[Quality | None] = []
+    for state in (0, 1):
+        chosen = (present == state) & ~np.isnan(dice)
+        cases, classes = np.nonzero(chosen)
+        groups = pd.factorize(folds[cases])[0]
+        if len(set(cases)) < FEWEST_CASES or not groups.any():
+            qualities.append(None)
+            continue
+        quality = with_all_errors(features[chosen], dice[chosen], groups, rng)
+        scales[state], own_scales = _scales(quality.errors, classes, dice.shape[1])
+        qualities.append(replace(quality, errors=quality.errors / own_scales).sampled(_RESIDUALS, rng))
+    of_absent, of_present = qualities
+    return (
+        None if of_present is None else StructureQuality(_mean_errors(errors), scales, of_present, of_absent)
+    )
 
-    if (of_present := fitted(present)) is None:
-        return None
-    return StructureQuality(_mean_errors(errors), of_present, fitted(~present))
+
+def _scales(errors: np.ndarray, classes: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+    """Each class's mean error over that of all, and the same for each error's class without that error."""
+    relative = (errors + 1e-9) / (errors.mean() + 1e-9)
+    sums, counts = (np.bincount(classes, weights, count) + _POOLED_CASES for weights in (relative, None))
+    return sums / counts, (sums[classes] - relative) / (counts[classes] - 1)
 
 
 def _mean_errors(errors: np.ndarray) -> np.ndarray:

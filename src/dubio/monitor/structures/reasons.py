@@ -53,7 +53,9 @@ class Wording:
     def of_all(self, typical: str) -> np.ndarray:
         """A reason for each case and class."""
         measured, compared = self.judged.measured, self.judged.compared
-        why = np.where(measured.present, typical, "absent, which is not unusual").astype(object)
+        usual = self.judged.usual
+        absent = [f"absent, as in {self._count(usual.cases - count)}" for count in usual.present.tolist()]
+        why = np.where(measured.present, typical, np.array(absent, object))
         why[measured.absent & ~compared.in_view] = "absent, and beyond the edge of the scan"
         is_doubted = (self.judged.doubt >= _MUCH_DOUBT) & ~np.isnan(measured["mass"])
         is_notable = np.any([values >= ORDINARY[name] for name, values in self.judged.checks.items()], axis=0)
@@ -73,12 +75,10 @@ class Wording:
         found = [check for check in ORDINARY if strength[check] >= 1]
         found.sort(key=lambda check: (check in _VAGUE, -level[check], -strength[check]))
         clauses = list(dict.fromkeys(self._clause(check, at) for check in found if check not in _VAGUE))
-        clauses = (clauses or [self._clause(check, at) for check in found if check != "doubt"])[
-            :_MOST_CLAUSES
-        ]
+        clauses = clauses or [self._clause(check, at) for check in found if check != "doubt"]
         if is_doubted or "doubt" in found:
             clauses = [*clauses[:1], self._doubt(at)]
-        return f"{name} {', and '.join(clauses)}"
+        return f"{name} {', and '.join(clauses[:_MOST_CLAUSES])}"
 
     def name(self, case: int, place: int) -> str:
         return called(self.judged.measured.keys[place], self.names[case]).name
@@ -134,7 +134,9 @@ class Wording:
         if self.patient_axes:
             letter = self.patient_axes[axis]
             direction = _IN_THE_PATIENT[_OPPOSITE[letter] if shift < 0 else letter]
-        unit = "pixels" if self.judged.usual.steps is None else "mm"
+        unit, usual = "mm", self.judged.usual
+        if usual.millimetres is None:
+            unit, shift = "pixels", shift / usual.steps_of(compared.measured)[at[0], axis]
         distance = float(f"{abs(shift):.2g}")
         return f"lies {distance:g} {unit} further {direction} than the structures around it suggest"
 

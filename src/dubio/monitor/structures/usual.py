@@ -1,7 +1,7 @@
 """What is usual for each class in a reference, and how far each structure of a case is from that."""
 
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -11,7 +11,13 @@ from dubio.monitor.structures.norms import Norm, fit_norm, median
 
 PLACE = ("z", "y", "x")
 #: Smaller differences are none. A place's is in voxels, and the others are logarithms or shares.
-_LEAST_SPREAD = {"size": 0.03, "scatter": 0.3, "parting": 0.03, "doubt": 0.1} | dict.fromkeys(PLACE, 0.5)
+_LEAST_SPREAD = {
+    "size": 0.03,
+    "scatter": 0.3,
+    "parting": 0.03,
+    "doubt": 0.1,
+    "own doubt": 0.1,
+} | dict.fromkeys(PLACE, 0.5)
 _LEAST_SPREAD |= dict.fromkeys(FORM, 0.02) | dict.fromkeys(FIT, 0.03)
 MEASURES = tuple(_LEAST_SPREAD)
 #: Keep the logarithms of scatter and of doubt finite.
@@ -20,7 +26,7 @@ _LEAST_SCATTER, LEAST_DOUBT = 0.003, 0.02
 _MARGIN = 0.1
 #: A structure is surrounded if no more than one of so many nearest classes is absent.
 _SURROUNDING = 4
-_BY_CLASS = ("log_size", "following", "pieces", "present", "cut", "viewed", "missing")
+_BY_CLASS = ("log_size", "log_doubt", "following", "pieces", "present", "cut", "viewed", "missing")
 
 
 class Compared(NamedTuple):
@@ -46,13 +52,16 @@ class Compared(NamedTuple):
 
 @dataclass(frozen=True)
 class Usual:
-    """One entry for each class. Lengths are in millimetres if the reference has them, or else in pixels."""
+    """One entry for each class. Lengths are in millimetres, in the files' own unit, or else in pixels."""
 
     cases: int
     #: The reference's middle voxel, which stands in for that of a case that gives none. None without any.
     steps: np.ndarray | None
+    #: How many millimetres the unit of the reference's files is, if they say.
+    millimetres: float | None
     centres: np.ndarray
     log_size: np.ndarray
+    log_doubt: np.ndarray
     #: How much of its neighbours' change in size a class follows, from 0 to 1.
     following: np.ndarray
     pieces: np.ndarray
@@ -72,8 +81,13 @@ class Usual:
     @property
     def doubt(self) -> np.ndarray:
         """NaN for a class that it has none for."""
-        norm = self.norms["doubt"]
-        return np.where(norm.weight > 0, np.maximum(np.exp(norm.middle) - LEAST_DOUBT, 0), np.nan)
+        return np.where(
+            self.norms["doubt"].weight > 0, np.maximum(np.exp(self.log_doubt) - LEAST_DOUBT, 0), np.nan
+        )
+
+    @property
+    def _is_usually_cut(self) -> np.ndarray:
+        return 2 * self.cut >= self.present
 
     def with_unknown(self, count: int) -> "Usual":
         """The same with so many more classes, which the reference never had."""
@@ -82,10 +96,8 @@ class Usual:
             return np.concatenate([array, np.zeros((*array.shape[:-1], count))], axis=-1)
 
         norms = {name: Norm(*map(padded, vars(norm).values())) for name, norm in self.norms.items()}
-        arrays = {name: padded(getattr(self, name)) for name in _BY_CLASS}
-        return Usual(
-            cases=self.cases, steps=self.steps, centres=padded(self.centres.T).T, norms=norms, **arrays
-        )
+        arrays: dict[str, Any] = {name: padded(getattr(self, name)) for name in _BY_CLASS}
+        return replace(self, centres=padded(self.centres.T).T, norms=norms, **arrays)
 
     def compare(self, measured: Measured) -> Compared:
         neighbours = self._neighbours(measured)
@@ -93,6 +105,8 @@ class Usual:
         z = {name: norm.z(values[name], measured.is_cut) for name, norm in self.norms.items()}
         # The border can only take away, so it does not excuse a structure that is too large.
         z["size"] = np.maximum(z["size"], self.norms["size"].z(values["size"], np.False_))
+        # Where it usually takes away, a whole structure is rightly larger than most.
+        z["size"][~measured.is_cut & self._is_usually_cut & (z["size"] > 0)] /= 2
         lengths = (measured.grid * self.steps_of(measured))[:, None]
         expected = self.centres + shifts
         weights = np.column_stack([self.norms[axis].weight for axis in PLACE])
@@ -114,7 +128,8 @@ class Usual:
     def steps_of(self, measured: Measured) -> np.ndarray:
         if self.steps is None:
             return np.ones_like(measured.steps)
-        return np.where(np.isnan(measured.steps), self.steps, measured.steps)
+        steps = _in_one_unit(measured, self.millimetres)
+        return np.where(np.isnan(steps), self.steps, steps)
 
     def _values(self, measured: Measured, neighbours: np.ndarray) -> tuple[dict[str, np.ndarray], np.ndarray]:
         """Each measure as its norm takes it, and how far each structure's neighbours have moved."""
@@ -125,13 +140,16 @@ class Usual:
         values |= {axis: (moved - shifts)[..., place] for place, axis in enumerate(PLACE)}
         values["size"] = grown - self.following * np.nan_to_num(of_neighbours(grown, neighbours))
         values["scatter"] = np.log1p(np.abs(measured["scatter"]) / _LEAST_SCATTER)
-        values["doubt"] = np.log(np.abs(measured.doubt) + LEAST_DOUBT)
+        values["doubt"] = _log_doubt(measured)
+        # A hard case is doubted throughout, which says nothing against any one of several structures.
+        around = of_neighbours(values["doubt"] - self.log_doubt, neighbours)
+        values["own doubt"] = values["doubt"] - np.where(neighbours[..., 2] >= 0, np.nan_to_num(around), 0)
         return values, shifts
 
     def _neighbours(self, measured: Measured) -> np.ndarray:
         """A structure that the border cuts has moved and shrunk, so it witnesses only if few others can."""
         known = measured.present & (self.present > 0)
-        whole = known & ~(measured.is_cut & (2 * self.cut < self.present))
+        whole = known & (~measured.is_cut | self._is_usually_cut)
         return nearest(self.centres, np.where(whole.sum(axis=1, keepdims=True) > 3, whole, known))
 
     def _surrounded(self, present: np.ndarray) -> np.ndarray:
@@ -144,14 +162,18 @@ class Usual:
 
 
 def fit_usual(measured: Measured) -> Usual:
-    steps = median(measured.steps)
+    unit = float(median(measured.millimetres[:, 2] / measured.steps[:, 2]))
+    millimetres = None if np.isnan(unit) else unit
+    steps = median(_in_one_unit(measured, millimetres))
     present, is_cut = measured.present, measured.is_cut
     nothing = np.zeros(len(measured.keys))
     usual = Usual(
         cases=len(present),
         steps=None if np.isnan(steps).any() else steps,
+        millimetres=millimetres,
         centres=nothing,
         log_size=nothing,
+        log_doubt=np.nan_to_num(median(_log_doubt(measured))),
         following=nothing,
         pieces=np.nan_to_num(median(measured["pieces"])),
         norms={},
@@ -162,7 +184,7 @@ def fit_usual(measured: Measured) -> Usual:
     )
     centres, log_size = _centres_and_sizes(measured, usual.steps_of(measured))
     # Only whole structures show a class's place and size, if it has any.
-    is_partial = is_cut & (2 * usual.cut < usual.present)
+    is_partial = is_cut & ~usual._is_usually_cut
     centres[is_partial], log_size[is_partial] = np.nan, np.nan
     usual = replace(usual, centres=usual_centres(centres), log_size=np.nan_to_num(median(log_size)))
     grown = log_size - usual.log_size
@@ -182,9 +204,20 @@ def fit_usual(measured: Measured) -> Usual:
     return replace(usual, viewed=1.0 * viewed.sum(axis=1), missing=1.0 * (viewed & ~present).sum(axis=1))
 
 
+def _in_one_unit(measured: Measured, millimetres: float | None) -> np.ndarray:
+    """Each case's voxel. One whose unit is unknown is taken to have the reference's."""
+    if millimetres is None:
+        return measured.steps
+    return np.where(np.isnan(measured.millimetres), millimetres * measured.steps, measured.millimetres)
+
+
 def _centres_and_sizes(measured: Measured, steps: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     sizes = np.where(measured.present, measured["pixels"], np.nan) * steps.prod(axis=1, keepdims=True)
     return measured.places * (measured.grid * steps)[:, None], np.log(sizes)
+
+
+def _log_doubt(measured: Measured) -> np.ndarray:
+    return np.log(np.abs(measured.doubt) + LEAST_DOUBT)
 
 
 def _slopes(cause: np.ndarray, effect: np.ndarray) -> np.ndarray:
@@ -192,7 +225,5 @@ def _slopes(cause: np.ndarray, effect: np.ndarray) -> np.ndarray:
     products = np.nan_to_num(cause * effect)
     squares = np.nan_to_num(cause**2 + 0 * effect)
     pooled = 5 / max(int(np.count_nonzero(squares)), 1)
-    slopes = (products.sum(axis=0) + pooled * products.sum()) / (
-        squares.sum(axis=0) + pooled * squares.sum() + 1e-9
-    )
-    return np.clip(slopes, 0, 1)
+    above, below = (each.sum(axis=0) + pooled * each.sum() for each in (products, squares))
+    return np.clip(above / (below + 1e-9), 0, 1)
