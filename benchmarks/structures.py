@@ -1,6 +1,6 @@
 """How well a review finds the structure that is wrong.
 
-    python -m benchmarks.structures [ranking|faults|losses|dice|truth]
+    python -m benchmarks.structures [ranking|faults|alarms|losses|dice|truth]
 
 Monitors are fitted with images, and without groups. Only `dice` and `truth` give them the reference's truth.
 """
@@ -22,7 +22,7 @@ from benchmarks.score_tables import DATA, READING, reference_and_rest, segmentat
 from dubio.table.score_columns import of_kinds
 
 BAD_BELOW = 0.7
-DRAWS = 6
+DRAWS, DRAWS_FOR_ALARMS = 6, 100
 
 
 def _apart(table: pd.DataFrame) -> pd.DataFrame:
@@ -80,7 +80,6 @@ def _caught(reference: pd.DataFrame, cases: pd.DataFrame) -> dict[str, float]:
         "first five": is_caught[is_asked].mean(),
         "named": is_named[is_asked].mean(),
         "flagged without structures": plain["flagged"][is_asked].mean(),
-        "false alarms": checked["flagged"][cases["culprits"] == ""].mean(),
     }
 
 
@@ -92,6 +91,20 @@ def faults() -> pd.DataFrame:
         for size in ((table["split"] == "reference").sum(), 20):
             draws = [_caught(*_dealt(table, size, seed)) for seed in range(DRAWS)]
             found[task, size] = pd.DataFrame(draws).mean()
+    return (100 * pd.DataFrame(found).T).round(1)
+
+
+def alarms() -> pd.DataFrame:
+    """The percentage of ordinary cases that are flagged at alpha 0.05, and its standard error."""
+    found = {}
+    for task in PAIRS:
+        table = fault_table(task).query("culprits == ''")
+        for size in ((table["split"] == "reference").sum(), 20):
+            draws = (_dealt(table, size, seed) for seed in range(DRAWS_FOR_ALARMS))
+            rates = [
+                dubio.Monitor.fit(reference).check(cases)["flagged"].mean() for reference, cases in draws
+            ]
+            found[task, size] = pd.Series(rates).agg(["mean", "sem"])
     return (100 * pd.DataFrame(found).T).round(1)
 
 
@@ -192,7 +205,7 @@ def truth() -> pd.DataFrame:
 
 def main() -> None:
     warnings.simplefilter("ignore", dubio.DubioWarning)
-    parts = {part.__name__: part for part in (ranking, faults, losses, dice, truth)}
+    parts = {part.__name__: part for part in (ranking, faults, alarms, losses, dice, truth)}
     for name in sys.argv[1:] or parts:
         print(parts[name].__doc__, parts[name]().to_string(), sep="\n", end="\n\n", flush=True)
 

@@ -72,6 +72,8 @@ FEWEST_FOR_ISLANDS = 40
 ODD_SHARE, ODD_MARGIN, ODD_TAIL = 0.02, 1.1, 0.25
 #: If no more than this share of the reference lacks a structure, those are faulty cases and excuse no loss.
 RARE_LOSSES = 0.1
+#: Over the reference's size, what is added to the level of its own odd cases.
+HELD_OUT_ALLOWANCE = 1.5
 #: From this level beyond a gate, a case is as novel as all but this share of the reference.
 ODD_RAMP, HIGH_SHARE = 0.1, 0.03
 #: What a level adds to the case's novelty beyond that, for each aspect, and to the structure's priority.

@@ -78,7 +78,9 @@ def _calibration(highest: np.ndarray, ordinary: np.ndarray) -> Calibration:
     gates, without_one = np.maximum(defaults.ODD_MARGIN * top * tail**defaults.ODD_TAIL, least)
     is_among_oddest = ordinary & (highest >= top[0, :, None])
     own_gates = np.where(is_among_oddest, without_one[:, None], gates[:, None])
-    return Calibration(gates, beyond(highest, own_gates).max(axis=0))
+    levels = beyond(highest, own_gates).max(axis=0)
+    # Held out, an unseen event is judged by fewer cases and looks less rare. A new case must not win by that.
+    return Calibration(gates, levels + (levels > 0) * defaults.HELD_OUT_ALLOWANCE / (ordinary.sum() + 1))
 
 
 def _oddness_weight(judged: Judged) -> float:
