@@ -66,6 +66,21 @@ def test_a_version_2_file_gives_what_it_gave():
 
 
 @pytest.mark.parametrize(
+    ("level", "given", "gave"),
+    [
+        ("case", "structures-scores.csv", "structures-cases.csv"),
+        ("structure", "structures-scores.csv", "structures.csv"),
+        ("object", "objects.csv", "objects.csv"),
+    ],
+)
+def test_a_version_2_file_with_structures_and_objects_gives_what_it_gave(level, given, gave):
+    table = pd.read_csv(VERSION_2 / given).drop(columns="priority", errors="ignore")
+    checked = Monitor.load(VERSION_2 / "structures.json").check(table, level=level)
+    expected = pd.read_csv(VERSION_2 / gave)
+    assert_frame_equal(checked[expected.columns], expected, rtol=1e-8, check_dtype=False)
+
+
+@pytest.mark.parametrize(
     "damage",
     [
         lambda file: file["aspects"].clear(),

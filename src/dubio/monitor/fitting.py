@@ -169,7 +169,7 @@ def _fit_objects(
     rows = np.argsort(place, kind="stable")[np.count_nonzero(place < 0) :]
     if not len(rows):
         raise InputError(
-            "The reference has no objects to learn from. Give predictions that hold some, or leave out ",
+            "No object belongs to a case of the reference. Give predictions that hold some, or leave out ",
             option("objects"),
             ".",
         )
