@@ -226,7 +226,10 @@ class JointMonitor:
         """For each choice of aspects that cases were judged on, their novelty and the reference's."""
         every = pd.Series(" ".join(self.aspects), judged.index)
         batches = judged["novelty"].astype(float).groupby(judged.get(JUDGED_ON, every).to_numpy())
-        return [(each.to_numpy(), self.yardstick.held_out(str(names).split())) for names, each in batches]
+        return [
+            (each.to_numpy(), self.yardstick.held_out(str(names).split(), for_drift=True))
+            for names, each in batches
+        ]
 
     def lacking(self, table: pd.DataFrame) -> list[Message]:
         """A sentence for each kind of evidence that only the monitor has, or only the cases."""

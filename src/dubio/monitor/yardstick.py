@@ -83,12 +83,19 @@ class Yardstick:
             p_value[rows] = p_values_beside_strays(novelty[rows], ordinary, strays, interpolated=not is_map)
         return p_value
 
-    def held_out(self, names: Collection[str], rows: np.ndarray | bool = True) -> np.ndarray:
-        """The sorted novelty, by these aspects, of those of the reference's `rows` that have them all."""
+    def held_out(
+        self, names: Collection[str], rows: np.ndarray | bool = True, *, for_drift: bool = False
+    ) -> np.ndarray:
+        """The sorted novelty, by these aspects, of those of the reference's `rows` that have them all.
+
+        Drift counts the cases in the tail, so a case that is there already is not lifted to move the tail.
+        """
         novelty, has = self._of_reference(names), self._has(names)
         if self.structures and "shape" in names:
             high, next_high = high_novelty(novelty[has & ~self._is_stray])
             levels = self.structures.calibrations[variant_of(names)].held_out
+            if for_drift:
+                levels = levels * (novelty < high)
             novelty = lifted(novelty, levels, np.where(novelty >= high, next_high, high), len(names))
         return np.sort(novelty[rows & has & ~np.isin(np.arange(len(has)), self.left_out)])
 
