@@ -100,6 +100,26 @@ def test_asking_for_objects_settles_that_numbers_with_gaps_are_no_classes(tmp_pa
     assert list(dubio.score(source, level="object", names=names)["label"]) == list(rows["object"])
 
 
+def test_numbers_that_run_on_are_objects_and_tracked_ones_get_advice(tmp_path):
+    numbers = np.random.default_rng(0).permutation(16).reshape(4, 4)
+    frame = np.kron(numbers, np.pad(np.ones((6, 6)), 1)).astype(np.uint16)
+    for time in range(3):
+        save(tmp_path / "running" / f"{time}.tif", (frame + 15 * time) * (frame > 0))
+        save(tmp_path / "tracked" / f"{time}.tif", frame)
+        save(tmp_path / "renamed" / f"{time}_cp_masks.tif", frame)
+    assert list(dubio.score(tmp_path / "running", level="object")["object"]) == list(range(1, 46))
+    with pytest.warns(dubio.DubioWarning, match="end the files' names in _cp_masks"):
+        dubio.score(tmp_path / "tracked", level="object")
+    assert list(dubio.score(tmp_path / "renamed", level="object")["object"]) == 3 * list(range(1, 16))
+
+
+def test_a_monitor_of_objects_notices_numbers_that_are_read_as_classes(tmp_path):
+    known, new = (cells(tmp_path / str(seed), count, seed, ending="") for seed, count in ((0, 20), (1, 2)))
+    assert run("fit", known, "--objects", "-o", tmp_path / "m.json") == 0
+    with pytest.warns(dubio.DubioWarning, match="and 1 in the reference.*If the labels number objects"):
+        dubio.review(new, monitor=tmp_path / "m.json")
+
+
 @pytest.mark.parametrize(
     ("change", "words"),
     [

@@ -7,7 +7,16 @@ from pandas.testing import assert_frame_equal
 
 import dubio
 from benchmarks.torso import Torso
-from tests.structures.cohort import FAULTS, TORSO, faulty, numbered, patients, scored, write_masks
+from tests.structures.cohort import (
+    FAULTS,
+    TORSO,
+    faulty,
+    numbered,
+    patients,
+    scored,
+    write_masks,
+    write_names,
+)
 
 WORDS = {
     "missing": "left adrenal gland is missing; it is present in 20 of 20 reference cases",
@@ -138,11 +147,26 @@ def test_one_faulty_reference_scan_excuses_no_other_loss(ordinary, masks, plante
     rows = monitor.check(batch, alpha=0.1, level="structure")
     assert rows["structure"][rows["flagged"]].tolist() == ["left adrenal gland"]
 
+    femur = scored(
+        tmp_path / "femur", {fault: faulty(masks[-1], fault, (9,)) for fault in ("missing", "split")}
+    )
+    lost, split = monitor.check(femur)["priority"]
+    assert lost > split
+
 
 def test_a_voxel_without_a_unit_is_taken_to_have_the_references(monitor, planted):
     bare = planted.drop(columns="voxel_mm")
     columns = ["priority", "flagged", "worst_structure"]
     assert_frame_equal(monitor.check(bare)[columns], monitor.check(planted)[columns], rtol=1e-6)
+
+
+@pytest.mark.filterwarnings("ignore:The monitor knows no objects")
+def test_a_lone_scan_whose_labels_are_taken_for_objects_gets_a_warning(monitor, masks, tmp_path):
+    source = write_masks(tmp_path / "masks", {"a": masks[-1]})
+    with pytest.warns(dubio.DubioWarning, match="classes is 1 here and 14 in the reference"):
+        dubio.review(source, monitor=monitor, objects=True)
+    named = dubio.review(source, monitor=monitor, objects=True, names=write_names(tmp_path))
+    assert not named["flagged"].any()
 
 
 def test_a_name_under_another_label_gets_a_warning(monitor, planted):

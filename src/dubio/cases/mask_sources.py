@@ -267,19 +267,18 @@ def _are_named(labels: set[int], options: ReadOptions) -> bool:
 
 
 def _numbered_on_request(source: str, tallies: list[Tally], options: ReadOptions) -> bool:
-    """Where the values leave it open, asking for objects decides. Either way the user is told."""
-    if isinstance(options, ObjectOptions) and may_be_numbered(tallies):
+    """Where the values leave it open, asking for objects decides."""
+    is_asked = isinstance(options, ObjectOptions)
+    if is_asked and may_be_numbered(tallies):
         lead = f"{source}: the labels are taken as objects' numbers. If they are classes, name them with "
         log.info(message(lead, option("names"), "."))
         return True
-    if may_number_objects(tallies) and not isinstance(options, ObjectOptions):
+    if may_number_objects(tallies):
+        highest = max(labels_of(tallies) - {options.ignore})
+        asking = ("ask for those with ", option("objects", True), ", or score more cases together.")
         warn(
-            f"{source}: labels 1 to {max(labels_of(tallies) - {options.ignore})} are taken as classes. "
-            "If they number objects, ask for those with ",
-            option("objects", True),
-            " or ",
-            option("level", "object"),
-            ", or score more cases together.",
+            f"{source}: labels 1 to {highest} are taken as classes. If they number objects, ",
+            *(("end the files' names in _cp_masks.",) if is_asked else asking),
         )
     return False
 

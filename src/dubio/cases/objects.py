@@ -37,7 +37,8 @@ def number_objects(tallies: list[Tally]) -> bool:
 def may_be_numbered(tallies: list[Tally]) -> bool:
     """For a user who asks for objects: whether there are many labels, and they do not lie as classes do."""
     numbers = _numbers(tallies)
-    return max(map(len, numbers), default=0) >= _MANY and (len(numbers) == 1 or _numbers_wander(tallies))
+    none_recurs = len(set().union(*numbers)) == sum(map(len, numbers))
+    return max(map(len, numbers), default=0) >= _MANY and (none_recurs or _numbers_wander(tallies))
 
 
 def _numbers_wander(tallies: list[Tally]) -> bool:

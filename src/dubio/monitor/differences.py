@@ -17,8 +17,10 @@ from dubio.table.class_names import read_cell
 from dubio.table.columns import CLASS_NAMES
 from dubio.table.evidence import feature_of
 from dubio.table.geometry import SIZES, texts_in
+from dubio.table.structure_rows import keys_in
 from dubio.table.values import numbers_in
 
+_MANY_CLASSES = 10
 _TEXTS = ("stored_as", "labels_from", "image_stored_as")
 _FLOAT = re.compile(r"b?float\d+")
 #: A resolution is another when it lies beyond all of the reference's by this factor along a side.
@@ -90,6 +92,23 @@ def on_names(known: Mapping[str, str], table: pd.DataFrame) -> list[Message]:
                     )
                 ]
     return []
+
+
+def on_numbering(classes: int, table: pd.DataFrame) -> list[Message]:
+    """Notice labels that were read as classes on one side, and as the numbers of objects on the other."""
+    found = len(keys_in(table))
+    if classes == 1 and found >= _MANY_CLASSES:
+        remedy = ("If the labels number objects, pass ", option("objects", True), ".")
+    elif found == 1 and classes >= _MANY_CLASSES:
+        remedy = (
+            "If the labels were taken as objects' numbers, name the classes with ",
+            option("names"),
+            ".",
+        )
+    else:
+        return []
+    lead = f"The number of classes is {found} here and {classes} in the reference. {_CONSEQUENCE} "
+    return [message(lead, *remedy)]
 
 
 def on_order_of_axes(aspects: Mapping[str, Aspect], table: pd.DataFrame, axes: str | None) -> list[Message]:

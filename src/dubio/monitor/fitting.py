@@ -142,7 +142,7 @@ def fit_joint(reference: Reference, apart: Apart, fitter: DensityFitter) -> Join
     values, has = quality_inputs(reference.parts, distances)
     structures = None
     if "shape" in aspects and "shape.classes" in aspects["shape"].scores:  # and not a few named columns
-        structures = fit_structures(reference.table, aspects, ordinary, groups, fitter.seed)
+        structures = fit_structures(reference.table, aspects, ~apart.suspect, groups, fitter.seed)
     return JointMonitor(
         scaling=fitter.scaling,
         aspects=aspects,

@@ -12,7 +12,7 @@ from dubio.errors import warn
 from dubio.messages import Message, counted, message, option
 from dubio.monitor import defaults, reasons
 from dubio.monitor.aspects import USUAL, Aspect, ByAspect
-from dubio.monitor.differences import Circumstances, differences, on_names, on_order_of_axes
+from dubio.monitor.differences import Circumstances, differences, on_names, on_numbering, on_order_of_axes
 from dubio.monitor.drift import Drift, batch_drift
 from dubio.monitor.flags import Checked, at_rows, judged_rows, warn_if_too_small
 from dubio.monitor.objects.model import ObjectMonitor
@@ -260,7 +260,8 @@ class JointMonitor:
         """A sentence for each difference from the reference that is no shift of the data."""
         valid = table[is_ok(table)]
         found = differences(self.circumstances, self.aspects, turned(valid, self.patient_axes))
-        found += on_names(self.structures.names, valid) if self.structures else []
+        if self.structures:
+            found += on_names(self.structures.names, valid) + on_numbering(len(self.structures.keys), valid)
         return found + on_order_of_axes(self.aspects, valid, self.patient_axes)
 
     def _for_table(self, table: pd.DataFrame) -> "JointMonitor":
