@@ -48,7 +48,10 @@ def expected(p, **options):
 
 def assert_scores(row, wanted, tolerance=1e-4):
     assert row["status"] == "ok", row["note"]
-    assert {name: row[name] for name in wanted} == pytest.approx(wanted, abs=tolerance)
+    for name, value in wanted.items():
+        # A structure's cells keep six digits, and the order of a float32 sum can tip the last.
+        relative = 1e-5 if name.startswith("structure.") else 0
+        assert row[name] == pytest.approx(value, abs=tolerance, rel=relative), name
 
 
 def save(path, array, *, affine=None, key=None, **options):
