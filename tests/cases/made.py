@@ -50,7 +50,7 @@ def assert_scores(row, wanted, tolerance=1e-4):
     assert row["status"] == "ok", row["note"]
     for name, value in wanted.items():
         # A structure's cells keep six digits, and the order of a float32 sum can tip the last.
-        relative = 1e-5 if name.startswith("structure.") else 0
+        relative = 1e-5 if name.startswith("structure.") else None
         assert row[name] == pytest.approx(value, abs=tolerance, rel=relative), name
 
 
