@@ -19,6 +19,10 @@ class Checked(NamedTuple):
     #: Makes a row for each structure of those cases that have any.
     structures: Callable[[], pd.DataFrame]
 
+    def without_epistemic(self) -> "Checked":
+        """The same, marked as judged by the monitor that lacks the epistemic scores."""
+        return self._replace(cases=self.cases.assign(**{WITHOUT_EPISTEMIC: True}))
+
 
 def cases_needed(alpha: float) -> int:
     """The smallest reference that can flag a case at this false-alarm rate."""

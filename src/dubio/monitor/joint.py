@@ -28,7 +28,7 @@ from dubio.monitor.structures.priority import kept_share, of_cases
 from dubio.monitor.yardstick import Seen, Yardstick
 from dubio.progress import log
 from dubio.table.class_names import each_cell
-from dubio.table.columns import EXPECTED_DICE, JUDGED_ON, KIND_P_VALUES, WITHOUT_EPISTEMIC
+from dubio.table.columns import EXPECTED_DICE, JUDGED_ON, KIND_P_VALUES
 from dubio.table.evidence import ASPECTS, KIND_OF, NEEDS
 from dubio.table.score_columns import kinds_in, require_a_shared_kind
 from dubio.table.settings import Settings, read_settings, require_same_settings
@@ -91,8 +91,7 @@ class JointMonitor:
     def check(self, table: pd.DataFrame, alpha: float) -> Checked:
         """Each case's priority, novelty, p-values, flag, reason and expected Dice, and its structures'."""
         if (monitor := self._for_table(table)) is not self:
-            checked = monitor.check(table, alpha)
-            return checked._replace(cases=checked.cases.assign(**{WITHOUT_EPISTEMIC: True}))
+            return monitor.check(table, alpha).without_epistemic()
         seen, causes = self._read(table)
         usable, subsets, yardstick = causes == "", list(seen.subsets(self.aspects)), self.yardstick
         warn_if_too_small(
@@ -117,7 +116,7 @@ class JointMonitor:
         if self.quality:
             columns |= dict(zip(EXPECTED_DICE, self._expected_dice(seen, ~flagged, alpha).T, strict=True))
         if findings:
-            columns["worst_structure"] = findings.worst()
+            columns["worst_structure"] = findings.worst
         by_kind = {kind: yardstick.p_value(seen, ASPECTS[kind]) for kind in self.kinds}
         columns |= {KIND_P_VALUES[kind]: values for kind, values in by_kind.items()}
         columns[JUDGED_ON] = np.full(len(table), "", object)
@@ -173,10 +172,8 @@ class JointMonitor:
             )
             is_usually_empty = empty & bool(self.priority.z_of_empty)  # such a case has lost nothing
             priority = of_cases(priority, seen.structures, findings.levels, ~is_usually_empty)
-            clauses, most_doubted = (
-                np.where(is_usually_empty, "", findings.clauses()),
-                findings.most_doubted(),
-            )
+            clauses = np.where(is_usually_empty, "", findings.clauses())
+            most_doubted = findings.most_doubted()
         standing = Standing(
             far=far > 1,
             parts=seen.parts,

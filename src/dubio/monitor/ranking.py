@@ -61,7 +61,7 @@ def rank_without_reference(table: pd.DataFrame, kinds: Sequence[str] | None = No
     if findings is None:
         return Checked(cases, partial(by_doubt, given))
     worst, none = np.full(len(table), "", object), np.zeros(len(rows), bool)
-    worst[rows] = findings.worst()
+    worst[rows] = findings.worst
     return Checked(
         cases.assign(worst_structure=worst), partial(findings.rows, given.iloc[rows], none, none, 0)
     )

@@ -14,7 +14,7 @@ from dubio.monitor.quality import Quality
 from dubio.monitor.structures.findings import by_doubt
 from dubio.monitor.version_1 import FirstPriority
 from dubio.progress import log
-from dubio.table.columns import EXPECTED_DICE, WITHOUT_EPISTEMIC
+from dubio.table.columns import EXPECTED_DICE
 from dubio.table.score_columns import require_a_shared_kind
 from dubio.table.settings import Settings, read_settings, require_same_settings
 from dubio.table.values import case_names, numbers, read_scores, why_unusable
@@ -60,8 +60,7 @@ class SingleMonitor:
     def check(self, table: pd.DataFrame, alpha: float) -> Checked:
         """Each case's priority, novelty, p-value, flag, reason and expected Dice."""
         if (monitor := self._for_table(table)) is not self:
-            checked = monitor.check(table, alpha)
-            return checked._replace(cases=checked.cases.assign(**{WITHOUT_EPISTEMIC: True}))
+            return monitor.check(table, alpha).without_epistemic()
         warn_if_too_small(self.size, alpha)
         all_values, usable = self._read(table)
         values = all_values[usable]

@@ -62,8 +62,8 @@ class Yardstick:
         return novelty
 
     def levels(self, seen: Seen, among: Collection[str]) -> np.ndarray:
-        """Those of the cases' structures, by the same aspects. Without structures it has no classes."""
-        if self.structures is None or seen.structures is None:
+        """Those of the cases' structures, by these aspects. Without them or the shape it has no classes."""
+        if self.structures is None or seen.structures is None or "shape" not in among:
             return np.zeros((0, len(seen.table), 0))
         variants = np.full(len(seen.table), "", object)
         for names, rows in seen.subsets(among):

@@ -12,6 +12,8 @@ from dubio.table.columns import EXPECTED_DICE
 from dubio.table.values import case_names, numbers
 
 LEVELS = ("case", "structure", "object")
+#: The columns of objects that hold whole numbers. A connected piece has no number of its own.
+_WHOLE = {"object": "Int64", "label": "int64", "size": "int64"}
 #: The scores follow these.
 FIRST = {
     "structure": (
@@ -46,17 +48,17 @@ def is_of_a_finer_level(table: pd.DataFrame) -> bool:
 
 def checked_objects(table: pd.DataFrame) -> pd.DataFrame:
     """A user's table of objects, with whole numbers where those belong."""
-    if not {"case", "object", "label", "size"} <= set(table):
+    if not {"case", *_WHOLE} <= set(table):
         raise InputError(
             "This is no table of objects. Make one with dubio.score and ", option("level", "object"), "."
         )
-    whole = {name: numbers(table, name) for name in ("object", "label", "size")}
+    whole = {name: numbers(table, name) for name in _WHOLE}
     for name, values in whole.items():
         if not (
             (np.abs(values) < 2**53) & (values == np.round(values)) | (np.isnan(values) & (name == "object"))
         ).all():
             raise InputError(f"The column {name} must hold whole numbers. Score the objects again.")
-    return table.assign(**whole).astype({"object": "Int64", "label": "int64", "size": "int64"})
+    return table.assign(**whole).astype(_WHOLE)
 
 
 def in_order(rows: pd.DataFrame, level: str) -> pd.DataFrame:
@@ -80,9 +82,7 @@ def object_rows(cases: Iterable[tuple[str, Mapping[str, np.ndarray]]]) -> pd.Dat
         if parts
         else pd.DataFrame(columns=["case", "object", "label", "size", "y", "x"])
     )
-    return in_order(
-        rows.astype({"case": str, "object": "Int64", "label": "int64", "size": "int64"}), "object"
-    )
+    return in_order(rows.astype({"case": str, **_WHOLE}), "object")
 
 
 def with_class_names(objects: pd.DataFrame, table: pd.DataFrame, names: Mapping[str, str]) -> pd.DataFrame:

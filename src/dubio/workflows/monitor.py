@@ -129,12 +129,13 @@ class Monitor:
         level="object" it takes a table of objects, and returns those of objects.csv.
         """
         check_level(level)
+        frame = _as_frame(table)
         if level == "object":
-            return self._check_objects(checked_objects(_as_frame(table)))
-        checked = self._fitted.check(_as_frame(table), alpha)
+            return self._check_objects(checked_objects(frame))
+        checked = self._fitted.check(frame, alpha)
         if level == "case":
             return checked.cases
-        require_structures(_as_frame(table))
+        require_structures(frame)
         return ranked(checked.structures(), level)
 
     def _check_objects(self, objects: pd.DataFrame) -> pd.DataFrame:

@@ -49,10 +49,11 @@ class Findings:
     def _is_odd(self) -> np.ndarray:
         return self.levels.max(axis=0) > 0
 
-    @property
+    @cached_property
     def _wording(self) -> Wording:
         return Wording(self.judged, self.levels, self.names, self.patient_axes, self.others)
 
+    @cached_property
     def worst(self) -> np.ndarray:
         """The name of each case's first structure, or "" if it has none."""
         has, places = self._has, self.priority.argmax(axis=1)
@@ -64,7 +65,7 @@ class Findings:
         """The same where that is one of several structures, and the model is less sure of it than usual."""
         measured, places = self.judged.measured, self.priority.argmax(axis=1)
         ratio = self.judged.compared.doubt_ratio[np.arange(len(places)), places]
-        return np.where((ratio > 1.2) & (measured.present.sum(axis=1) > 1), self.worst(), "")
+        return np.where((ratio > 1.2) & (measured.present.sum(axis=1) > 1), self.worst, "")
 
     def clauses(self) -> np.ndarray:
         """For each case, words for its odd structures, or for a lost one that comes first, or ""."""
