@@ -37,6 +37,8 @@ class StoredArray:
     key: str | None = None
     #: What the header calls its labels.
     legend: Legend | None = None
+    #: What `read` gives for a pixel with no data, if the file says. It may be NaN.
+    nodata: float | None = None
 
     def whole(self) -> np.ndarray:
         return self.read(everything(self.shape))
