@@ -42,7 +42,7 @@ def _plain(part: object) -> Message:
 
 def option(name: str, value: object = ...) -> Message:
     """An option of dubio's, alone or with a value: `--kind logits`, and in Python `kind="logits"`."""
-    flag = "-o" if name == "output" else f"--{name}"
+    flag = "-o" if name == "output" else f"--{name.replace('_', '-')}"
     if value is ...:
         return Message(flag, f"{name}=")
     if value is True:

@@ -66,14 +66,16 @@ def test_foreground_may_be_1_or_255(tmp_path, labels, truth, kind):
 def test_truth_in_another_numbering(tmp_path, said):
     p = probabilities(3, 12, 12)
     out, truth = save(tmp_path / "out/a.npy", p), tmp_path / "a.npy"
-    with pytest.raises(AmbiguousInputError, match="count from 1"):
+    with pytest.raises(AmbiguousInputError, match="truth_map=-1"):
         one(out, truth=save(truth, argmax(p) + 1))
+    assert one(out, truth=truth, truth_map=-1)["dice"] == 1
     save(truth, np.where(p.max(axis=0) < 0.7, -100, argmax(p).astype(int)))
     with refused("--ignore -100", AmbiguousInputError):
         one(out, truth=truth)
     assert one(out, truth=truth, ignore=-100)["dice"] == 1
     unknown = np.where(argmax(p) == 2, 7, argmax(p))
-    assert one(out, truth=save(truth, unknown))["dice"] == pytest.approx(1 / 3)
+    with pytest.warns(dubio.DubioWarning, match='truth_map="7=2"'):
+        assert one(out, truth=save(truth, unknown))["dice"] == pytest.approx(1 / 3)
     assert "missed classes" in said()
 
 

@@ -6,9 +6,11 @@ from pathlib import Path
 
 from dubio.cases.masks import Mask
 from dubio.cases.memory import may_hold
+from dubio.cases.missing import image_with_gaps
 from dubio.cases.oriented import Oriented, in_memory
 from dubio.cases.placement import names_its_axes, placements
 from dubio.cases.predictions import Predictions
+from dubio.cases.stacks import one_layer
 from dubio.errors import AmbiguousInputError, InputError, naming
 from dubio.formats import open_array
 from dubio.formats.stored import StoredArray
@@ -56,12 +58,13 @@ def place_truth(
 
 
 def open_image(
-    files: CaseFiles, predictions: Predictions, mask: Mask | None, stack: ExitStack
+    files: CaseFiles, options: ReadOptions, predictions: Predictions, mask: Mask | None, stack: ExitStack
 ) -> Oriented | None:
     """The image as (C, *grid), in the way that fits best. None if it has not as many axes as the grid."""
     if files.image is None:
         return None
     stored = stack.enter_context(open_array(files.image, role="image"))
+    stored = image_with_gaps(one_layer(stored, files.layer), options)
     if may_hold(prod(stored.shape) * stored.dtype.itemsize):
         stored = in_memory(stored)
     shape = predictions.shape

@@ -1,42 +1,27 @@
 """Opens masks that stand in place of predictions, and puts them on one grid."""
 
 from contextlib import ExitStack, suppress
-from dataclasses import replace
-from math import prod
 from pathlib import Path
 
 import numpy as np
 
 from dubio.cases import grids
-from dubio.cases.masks import Mask, whole_numbers
+from dubio.cases.mask_files import held, open_stored_mask
+from dubio.cases.masks import Mask
 from dubio.cases.members import Decoded, Member
-from dubio.cases.memory import is_giant, may_hold
-from dubio.cases.oriented import in_memory, letters_of, orient
+from dubio.cases.oriented import letters_of, orient
 from dubio.cases.placement import names_its_axes
 from dubio.cases.predictions import Predictions
+from dubio.cases.stacks import slice_of
 from dubio.errors import AmbiguousInputError, InputError, naming
-from dubio.formats import list_keys, open_array
 from dubio.formats.stored import StoredArray
 from dubio.maps.axes import AXES, SPATIAL, fit_axes
-from dubio.maps.blocks import Region, blocks, everything
+from dubio.maps.blocks import blocks, everything
 from dubio.maps.layout import Layout
 from dubio.sources.case_files import CaseFiles
 from dubio.sources.options import ReadOptions
 
 _PIECE = 2**24
-
-
-def open_stored_mask(path: Path, options: ReadOptions, stack: ExitStack) -> StoredArray:
-    """The file's mask. Of several arrays it is the predicted one, since one named `labels` may be truth."""
-    role = "prediction" if len(list_keys(path)) > 1 else "mask"
-    return stack.enter_context(open_array(path, key=options.key, role=role))  # type: ignore[arg-type]
-
-
-def held(path: Path, file: StoredArray, among: int) -> StoredArray:
-    """The array as integers, decoded once if so many of its size fit in memory."""
-    stored = replace(file, read=lambda region: whole_numbers(file.read(region), path))
-    size = among * prod(file.shape) * min(file.dtype.itemsize, 4)
-    return in_memory(stored) if not is_giant(file.shape) and may_hold(size, file.shape) else stored
 
 
 def on_one_grid(
@@ -63,14 +48,7 @@ def _samples(stored: StoredArray, options: ReadOptions) -> list[StoredArray]:
     if "S" not in letters:
         return [stored]
     axis = letters.index("S")
-
-    def sample(index: int) -> StoredArray:
-        def read(region: Region) -> np.ndarray:
-            return stored.read((*region[:axis], slice(index, index + 1), *region[axis + 1 :]))
-
-        return replace(stored, shape=(*stored.shape[:axis], 1, *stored.shape[axis + 1 :]), read=read)
-
-    return [sample(index) for index in range(stored.shape[axis])]
+    return [slice_of(stored, axis, place) for place in range(stored.shape[axis])]
 
 
 def _class_axis(stored: StoredArray) -> int | None:
@@ -106,21 +84,22 @@ def _is_one_hot(stored: StoredArray, axis: int) -> bool:
     return True
 
 
-def has_one_hot_classes(path: Path, options: ReadOptions) -> bool:
-    """Whether the file's 0 and 1 are the channels of three classes or more."""
+def has_one_hot_classes(files: CaseFiles, options: ReadOptions) -> bool:
+    """Whether the case's 0 and 1 are the channels of three classes or more."""
     with suppress(InputError), ExitStack() as stack:
-        stored = _samples(open_stored_mask(path, options, stack), options)[0]
+        stored = _samples(open_stored_mask(files.predictions[0], files, options, 0, stack), options)[0]
         axis = fit_axes(options.axes, stored.shape).find("C") if options.axes else _class_axis(stored)
         return axis is not None and axis >= 0 and stored.shape[axis] > 2 and _is_one_hot(stored, axis)
     return False  # scoring reports it
 
 
 def open_label_maps(
-    files: CaseFiles, options: ReadOptions, stack: ExitStack
+    files: CaseFiles, options: ReadOptions, hole: int, stack: ExitStack
 ) -> list[tuple[Path, StoredArray]]:
-    """The array of each of the case's files."""
+    """The array of each of the case's files. Pixels with no data get the label `hole`."""
     arrays = []
     for path in files.predictions:
         with naming(path):
-            arrays.append((path, held(path, open_stored_mask(path, options, stack), len(files.predictions))))
+            stored = open_stored_mask(path, files, options, hole, stack)
+            arrays.append((path, held(path, stored, len(files.predictions))))
     return arrays

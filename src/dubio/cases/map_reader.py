@@ -2,14 +2,26 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from math import prod
 
 from dubio.cases.agreement import Agreement, best_of
 from dubio.cases.bands import Band, MapSource, Pass
+from dubio.cases.missing import share_in_words
 from dubio.cases.numbering import NumberedMask
 from dubio.errors import InputError
-from dubio.maps.kinds import AS_FINISHED_MAP
+from dubio.maps.kinds import AS_CONFIDENCE, AS_FINISHED_MAP
 from dubio.maps.overlap import Overlap
 from dubio.messages import message
+
+_ALL_ZERO = "are 0 in every class, as if never written, and count as certain background"
+_EQUAL_LOGITS = "have one logit for every class, as if never written, and count as wholly uncertain"
+_FINISHED = message(
+    " If the values are the winning class's probability, pass ",
+    AS_CONFIDENCE,
+    ". If high values mean doubt, pass ",
+    AS_FINISHED_MAP,
+    ".",
+)
 
 
 @dataclass(frozen=True)
@@ -29,8 +41,9 @@ class MapReader:
     That pass also compares `masks`, the ways to take the predicted mask, with the argmax.
     """
 
-    def __init__(self, source: MapSource, masks: Sequence[NumberedMask]) -> None:
-        self.source, self._masks = source, masks
+    def __init__(self, source: MapSource, masks: Sequence[NumberedMask], *, is_cropped: bool = False) -> None:
+        """`is_cropped` is for a tool that leaves all classes 0 outside the part that it has predicted."""
+        self.source, self._masks, self._is_cropped = source, masks, is_cropped
         self._first: Pass | None = None
         self._kept: Band | None = None
         self._totals: Totals | None = None
@@ -58,9 +71,18 @@ class MapReader:
         return self._totals
 
     def _sum_up(self, first: Pass) -> Totals:
+        pixels = prod(self.source.predictions.shape)
+        if first.holes == pixels:
+            raise InputError("it has no pixel with data. Leave this case out, or check its mark for no data.")
+        notes: tuple[str, ...] = (
+            (f"{share_in_words(first.holes, pixels)} have no data",) if first.holes else ()
+        )
         if first.reducer is None:
-            return Totals()
-        notes = self._notes_on(first.agreements[0]) if self.source.labels else ()
+            return Totals(notes=notes)
+        notes += self._notes_on(first.agreements[0]) if self.source.labels else ()
+        if (blanks := int(first.reducer.blanks.max())) and not self._is_cropped:
+            are_logits = self.source.predictions.layout.kind == "logits"
+            notes += (f"{share_in_words(blanks, pixels)} {_EQUAL_LOGITS if are_logits else _ALL_ZERO}",)
         hard = first.reducer.hard or self.source.predictions.are_scaled_masks()
         return Totals(first.reducer.overlap, hard, notes)
 
@@ -84,12 +106,11 @@ class MapReader:
         """Note a mask that differs much from the argmax, and refuse one that cannot belong to it."""
         predictions = self.source.predictions
         if agreement.mismatched:
-            hint = message(" If the values are a finished map, pass ", AS_FINISHED_MAP, ".")
             raise InputError(
                 f"this mask does not match the most probable classes in {predictions.first.path.name}: "
                 f"{agreement.differing} of {agreement.pixels} pixels differ. Check that the two belong "
                 "together and number their classes alike.",
-                hint if predictions.channels == 1 else "",
+                _FINISHED if predictions.channels == 1 else "",
                 file=agreement.mask.stored.path,
             )
         return ("the mask differs much from the most probable classes",) if agreement.dice < 0.5 else ()

@@ -5,16 +5,21 @@ from contextlib import ExitStack, suppress
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
+from typing import NamedTuple
 
-from dubio.cases.label_maps import has_one_hot_classes, open_stored_mask
+from dubio.cases.label_maps import has_one_hot_classes
+from dubio.cases.mask_files import PICTURES, open_coloured, open_stored_mask
 from dubio.cases.members import open_members
+from dubio.cases.missing import marks_of
 from dubio.cases.numbering import VOID
 from dubio.cases.objects import may_be_numbered, may_number_objects, number_objects
+from dubio.cases.stacks import one_layer
 from dubio.cases.tally import FEW, Tally, are_graded, are_speckled, are_tiled, labels_of, tally_of
 from dubio.errors import AmbiguousInputError, InputError, add_advice, warn, within
 from dubio.formats import open_array
 from dubio.formats.stored import StoredArray
-from dubio.maps.kinds import AS_MASKS, AS_PROBABILITIES
+from dubio.maps.kinds import AS_MASKS, AS_PROBABILITIES, FINISHED
+from dubio.maps.nodata import blanked
 from dubio.maps.probe import BlankError
 from dubio.messages import listed, message, option
 from dubio.progress import log
@@ -30,13 +35,22 @@ _TELLING_RUNS = 10_000
 _WITH_LEGENDS = (".nii", ".nii.gz", ".nrrd", ".seg.nrrd", ".nhdr")
 
 
+class _File(NamedTuple):
+    """One of a case's arrays."""
+
+    path: Path
+    case: CaseFiles
+
+
 def settle(source: str, cases: list[CaseFiles], options: ReadOptions) -> list[CaseFiles]:
     """The source's cases, marked as masks if that is what they are."""
-    paths = [path for case in cases for path in case.predictions]
-    if options.kind in ("auto", "masks") and (named := _named_reading(paths, options)):
+    if options.scale or options.kind == "scores":
+        return cases
+    files = [_File(path, case) for case in cases for path in case.predictions]
+    if options.kind in ("auto", "masks") and (named := _named_reading(files, options)):
         return [case if case.masks else replace(case, masks=named) for case in map(tools.as_mask, cases)]
-    tallies = _survey(paths, options)
-    if options.kind in ("logits", "uncertainty"):
+    tallies = _survey(files, options)
+    if options.kind in ("logits", *FINISHED):
         _warn_of_masks(source, tallies, options.kind)
         return cases
     if options.kind != "masks" and not (tallies and _are_masks(source, tallies, cases, options)):
@@ -47,9 +61,9 @@ def settle(source: str, cases: list[CaseFiles], options: ReadOptions) -> list[Ca
     return [case if case.masks else replace(case, masks=reading) for case in cases]
 
 
-def _named_reading(paths: list[Path], options: ReadOptions) -> MaskReading | None:
+def _named_reading(files: list[_File], options: ReadOptions) -> MaskReading | None:
     """What the labels stand for, if a header names them. Probabilities may carry a copy of such a header."""
-    telling = list(islice(_telling_first(paths), _LEAST_FILES))
+    telling = [file.path for file in islice(_telling_first(files), _LEAST_FILES)]
     first = next((path for path in telling if _named_labels(path)), None)
     if first is None:
         return None
@@ -91,14 +105,14 @@ def _warn_of_masks(source: str, tallies: list[Tally], kind: str) -> None:
         )
 
 
-def _survey(paths: list[Path], options: ReadOptions) -> list[Tally]:
+def _survey(files: list[_File], options: ReadOptions) -> list[Tally]:
     """The tallies of the files, or of many of them. Nothing as soon as one is evidently no mask."""
     tallies: list[Tally] = []
     pixels = filled = 0
-    for path in _telling_first(paths):
+    for file in _telling_first(files):
         try:
             with ExitStack() as stack:
-                stored = _opened(path, options, stack)
+                stored = _opened(file, options, stack)
                 is_sampled = "S" in (options.axes or stored.axes)
                 tally = None if is_sampled and options.kind != "masks" else tally_of(stored, _has_many_shades)
         except InputError:
@@ -115,23 +129,33 @@ def _survey(paths: list[Path], options: ReadOptions) -> list[Tally]:
     return tallies
 
 
-def _telling_first(paths: list[Path]) -> Iterator[Path]:
+def _telling_first(files: list[_File]) -> Iterator[_File]:
     """The largest file, since probabilities compress worse than masks, and then others from all over."""
-    largest = max(paths, key=lambda path: path.stat().st_size if path.exists() else 0)
-    stride = max(1, len(paths) // _LEAST_FILES)
+    largest = max(files, key=lambda file: file.path.stat().st_size if file.path.exists() else 0)
+    stride = max(1, len(files) // _LEAST_FILES)
     yield largest
-    yield from (path for start in range(stride) for path in paths[start::stride] if path != largest)
+    yield from (file for start in range(stride) for file in files[start::stride] if file is not largest)
 
 
-def _opened(path: Path, options: ReadOptions, stack: ExitStack) -> StoredArray:
-    """A picture with a palette of greys may be a prediction. One with a palette of colours is a mask."""
+def _opened(file: _File, options: ReadOptions, stack: ExitStack) -> StoredArray:
+    """The array, with 0 where it has no data.
+
+    A picture with a palette of greys may be a prediction. One with a palette of colours is a mask.
+    """
+    path, case = file
     if options.kind != "masks":
         with suppress(InputError):
-            stored = stack.enter_context(open_array(path, key=options.key))
-            if names.suffix(path) in (".png", ".bmp"):
+            if coloured := open_coloured(path, case, options.key, options.axes, stack):
+                return coloured
+        with suppress(InputError):
+            stored = one_layer(
+                stack.enter_context(open_array(path, key=options.key)), case.layer, options.axes
+            )
+            if names.suffix(path) in PICTURES:
                 stored.read(tuple(slice(0, 1) for _ in stored.shape))
-            return stored
-    return open_stored_mask(path, options, stack)
+            marks = marks_of(stored, options)
+            return replace(stored, read=lambda region: blanked(stored.read(region), marks))
+    return open_stored_mask(path, case, options, 0, stack)
 
 
 def _is_binary(tally: Tally) -> bool:
@@ -221,6 +245,8 @@ def _undecided(source: str, tallies: list[Tally], options: ReadOptions) -> bool:
         ". If they are probabilities, all low on the scale of their type (to 255 for 8 bits, to 65535 for "
         "16), pass ",
         AS_PROBABILITIES,
+        ". If another value stands for 1, as in percentages or votes, give it with ",
+        option("scale"),
         ".",
     )
 
@@ -238,14 +264,17 @@ def _reading(source: str, tallies: list[Tally], cases: list[CaseFiles], options:
     """What the labels of masks stand for, when no file names them."""
     labels = labels_of(tallies) - {options.ignore}
     if all(map(_is_binary, tallies)):
-        if has_one_hot_classes(cases[0].predictions[0], options):
+        if has_one_hot_classes(cases[0], options):
             return MaskReading.CLASSES
         is_void_alone = labels_of(tallies) - {0} == {VOID}  # then `ignore` can only mean the truth's
         if is_void_alone or not labels <= {0, 1}:
             return MaskReading.BINARY
-        if _truth_numbers_objects(source, cases, options.ignore):
+        if not options.truth_map and _truth_numbers_objects(source, cases, options.ignore):
             return MaskReading.BINARY
         return MaskReading.CLASSES
+    if options.kind == "auto" and max(labels) == 100 and not _are_named(labels, options):
+        lead = f"{source}: is taken as masks, whose labels end at 100. If the values are percentages, pass "
+        warn(lead, option("scale", 100), ".")
     if _is_high(tallies) and are_speckled(tallies):
         lead = (
             f"{source}: these values change from pixel to pixel, as probabilities do. If they are, leave out "
@@ -285,8 +314,8 @@ def _numbered_on_request(source: str, tallies: list[Tally], options: ReadOptions
 
 def _truth_numbers_objects(source: str, cases: list[CaseFiles], ignore: int | None) -> bool:
     """For masks of 0 and 1: whether the truth's further labels are objects, and not missed classes."""
-    paths = [case.truth for case in cases if case.truth]
-    tallies = _survey(paths, ReadOptions(kind="masks")) if paths else []
+    files = [_File(case.truth, case) for case in cases if case.truth]
+    tallies = _survey(files, ReadOptions(kind="masks")) if files else []
     if number_objects(tallies):
         return True
     if more := labels_of(tallies) - {0, 1, VOID, ignore}:

@@ -1,28 +1,21 @@
 """A label mask in a file, placed on a case's grid."""
 
-from contextlib import ExitStack
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
 
 import numpy as np
 
-from dubio.cases.memory import is_giant
-from dubio.cases.oriented import Oriented, in_memory
+from dubio.cases.oriented import Oriented
 from dubio.cases.placement import long_sides
 from dubio.errors import InputError
-from dubio.formats import open_array
 from dubio.formats.stored import StoredArray
 from dubio.maps.axes_guess import MaskSize
 from dubio.maps.blocks import Region, blocks, everything, extent, inside
+from dubio.messages import option
 
 PIECE = 2**24
-
-
-def open_mask(path: Path, stack: ExitStack) -> StoredArray:
-    """The file's array as integers, decoded once unless it is a giant."""
-    file = stack.enter_context(open_array(path, role="mask"))
-    stored = replace(file, read=lambda region: whole_numbers(file.read(region), path))
-    return stored if is_giant(stored.shape) else in_memory(stored)
 
 
 def size_of(labels: StoredArray | None, truth: StoredArray | None) -> MaskSize | None:
@@ -53,6 +46,15 @@ def whole_numbers(labels: np.ndarray, path: Path) -> np.ndarray:
     )
 
 
+def by_runs(labels: np.ndarray, convert: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
+    """The labels, converted. They come in runs, so few need looking up."""
+    order: Literal["C", "F"] = "F" if labels.flags.f_contiguous else "C"
+    flat = labels.ravel(order)
+    starts = np.append(0, np.flatnonzero(flat[1:] != flat[:-1]) + 1)
+    converted = np.repeat(convert(flat[starts]), np.diff(starts, append=flat.size))
+    return converted.reshape(labels.shape, order=order)
+
+
 @dataclass(frozen=True)
 class Mask:
     path: Path
@@ -80,7 +82,9 @@ class Mask:
             return planes.argmax(axis=0)
         raise InputError(
             f"has {len(planes)} values a pixel (shape {self.array.stored.shape}), but a mask "
-            "has one label. Save the class numbers on the prediction's grid, and not as colours.",
+            "has one label, or a channel of 0 and 1 for each class. For colours, list them in ",
+            option("names"),
+            ".",
             file=self.path,
         )
 

@@ -8,15 +8,20 @@ from pathlib import Path
 import numpy as np
 
 from dubio.cases.memory import may_hold
+from dubio.cases.missing import marks_of
 from dubio.cases.oriented import Oriented, orient
 from dubio.cases.placement import aligned_frame, long_sides, names_its_axes
+from dubio.cases.stacks import one_layer
 from dubio.errors import InputError, naming
 from dubio.formats import open_array
 from dubio.formats.stored import StoredArray
+from dubio.maps.advice import Reading, mark_advice
 from dubio.maps.axes import fit_axes, spatial_letters
 from dubio.maps.axes_guess import MaskSize
 from dubio.maps.blocks import Region
-from dubio.maps.layout import Layout, decide_layout
+from dubio.maps.kinds import FINISHED
+from dubio.maps.layout import Layout, decide_layout, out_of_range
+from dubio.maps.nodata import Marks
 from dubio.maps.probe import ValueProbe, full_scale
 from dubio.sources.case_files import CaseFiles, Convention
 from dubio.sources.options import ReadOptions
@@ -54,7 +59,7 @@ def open_members(
     for path in files.predictions:
         with naming(path):
             stored = stack.enter_context(open_array(path, key=options.key))
-            member = _member(path, stored, files, options, mask)
+            member = _member(path, one_layer(stored, files.layer, options.axes), files, options, mask)
         members.append(_aligned(member, members[0]) if members else member)
     return tuple(members)
 
@@ -64,22 +69,23 @@ def _member(
 ) -> Member:
     """Decide the file's layout, and decode it now if it is small enough to hold."""
     size = prod(file.shape) * file.dtype.itemsize * len(files.predictions)
-    is_all_grid = options.kind == "uncertainty" or len(long_sides(file.shape)) <= 2
+    is_all_grid = options.kind in FINISHED or len(long_sides(file.shape)) <= 2
     decoded = Decoded(file)
     if held := may_hold(size, file.shape if is_all_grid else None):
         decoded.values = file.whole()
     stored = replace(file, read=decoded.read, chunks=None if held else file.chunks)
     named = names_its_axes(stored) or options.axes is not None
+    marks = marks_of(stored, options)
     if layout := _conventional_layout(stored, files.convention, options, mask):
         named = named or bool(files.convention.sidecars)
     else:
-        probe = ValueProbe(stored.shape, stored.read, at_hand=held)
         layout = decide_layout(
             stored.shape,
             stored.dtype,
-            probe,
+            _probe(stored, marks, at_hand=held),
             axes=options.axes,
             kind=options.kind,
+            scale=options.scale,
             own_axes=stored.axes,
             mask=mask,
         )
@@ -87,7 +93,24 @@ def _member(
     # Slabs of a compressed file cost a second pass, to find where each channel begins.
     if not held and may_hold(size, array.shape[2:]):
         decoded.values = file.whole()
-    return Member(path, array, layout, named, decoded)
+    return Member(path, array, replace(layout, nodata=marks), named, decoded)
+
+
+def _probe(stored: StoredArray, marks: Marks, *, at_hand: bool) -> ValueProbe:
+    probe = ValueProbe(stored.shape, stored.read, at_hand=at_hand, axes=stored.axes, chunks=stored.chunks)
+    return probe.without(marks)
+
+
+def refuse_values(member: Member) -> None:
+    """Refuse a member in which the Reducer may have found a fault, with advice that goes by all its values."""
+    layout = member.layout
+    probe = _probe(member.array.stored, layout.nodata, at_hand=False)
+    with naming(member.path):
+        if probe.range[0] < 0 if layout.unnormalised else not probe.within(layout.scale):
+            kind = "scores" if layout.unnormalised else "confidence" if layout.inverted else layout.kind
+            raise InputError(out_of_range(probe, Reading(kind, layout.scale, member.array.shape[1], True)))
+        if "C" in layout.axes and (advice := mark_advice(probe, layout.axes.index("C"), layout.scale)):
+            raise InputError(advice)
 
 
 def _conventional_layout(
@@ -103,7 +126,7 @@ def _conventional_layout(
     if not (convention.sidecars or confirmed_by_mask):
         return None
     axes = fit_axes(options.axes or "C" + spatial_letters(len(stored.shape) - 1), stored.shape)
-    layout = Layout(axes=axes, kind="probabilities", scale=full_scale(stored.dtype))
+    layout = Layout(axes=axes, kind="probabilities", scale=options.scale or full_scale(stored.dtype))
     channels = layout.length("C", stored.shape)
     if convention.channels not in (None, channels):
         raise InputError(

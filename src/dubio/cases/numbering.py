@@ -18,10 +18,9 @@ FROM_ONE = "The truth counts from 1: its label 1 is the first channel, class 0."
 IGNORE_VOID = option("ignore", VOID)
 SEVERAL_LABELS = message(
     "The truth has several labels, taken as numbered objects: every label but 0 is foreground. That is wrong "
-    "for a smoothed or resized mask, which needs a threshold first, and for sparse annotations, which need ",
-    option("labels"),
-    " and ",
-    option("ignore", 0),
+    "for a smoothed or resized mask, which needs a threshold first, and for sparse annotations or "
+    "other classes, which need ",
+    option("truth_map"),
     ".",
 )
 
@@ -110,14 +109,13 @@ def truth_numbering(
     labels: Mask | None,
     from_one: bool,
     background: int | None,
-    void: int | None,
+    left_out: tuple[int, ...],
     ignore: int | None,
 ) -> Numbering:
     """The one reading of a true mask. It cannot go by agreement, which would flatter the model.
 
-    `void` is the label that the user leaves out, and `ignore` the same in the numbering of classes.
+    The labels that are `left_out` become `ignore`, which is in the numbering of classes.
     """
-    left_out: tuple[int, ...] = () if void is None else (void,)
     if classes is None and labels is None:
         return Numbering(void=left_out, ignore=ignore)
     present = truth.present().difference(left_out)
@@ -149,7 +147,7 @@ def truth_numbering(
         return Numbering(foreground=int(background != 1), void=left_out, ignore=ignore, remark=remark)
     if high >= classes:
         missed = f"Labels above {classes - 1} in truth count as missed classes."
-        remark = message(missed, " To leave one out, pass ", option("ignore"), ".")
+        remark = message(missed, " To renumber one, or leave it out, pass ", option("truth_map"), ".")
     return Numbering(void=left_out, ignore=ignore, remark=remark)
 
 
@@ -166,9 +164,11 @@ def _refuse_ambiguous_truth(present: frozenset[int], classes: int) -> None:
             f"its labels run from {low} to {high}, and the classes from 0 to {high - 1}. "
             f"If {high} marks unlabelled pixels, pass ",
             option("ignore", high),
-            ". If the masks count from 1, give predicted masks that do so too with ",
-            option("labels"),
-            ", or subtract 1.",
+            ". If the truth counts from 1, pass ",
+            option("truth_map", -1),
+            f". If {high} stands for another class, give that with ",
+            option("truth_map"),
+            ".",
         )
     if low < 0:
         raise AmbiguousInputError(f"holds label {low}. To leave it out, pass ", option("ignore", low), ".")

@@ -4,29 +4,42 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from functools import partial
+from math import isnan
 
 from dubio.cases import grids
 from dubio.cases.bands import MapSource
 from dubio.cases.class_names import Labelling, own_legend, with_names
 from dubio.cases.geometry import geometry_of
 from dubio.cases.map_reader import MapReader
-from dubio.cases.masks import Mask, open_mask, size_of
+from dubio.cases.mask_files import open_mask, open_truth
+from dubio.cases.masks import Mask, size_of
 from dubio.cases.members import open_members
+from dubio.cases.missing import hole_label
 from dubio.cases.numbering import NumberedMask, Numbering, label_numberings, special_labels
 from dubio.cases.oriented import Oriented, letters_of, orient
 from dubio.cases.predictions import Predictions
+from dubio.cases.regions import predicted_order
 from dubio.cases.resolve_masks import resolve_masks
 from dubio.cases.resolved import ResolvedCase
 from dubio.cases.segments import legend_of, match_members, match_truth
 from dubio.cases.truth import resolve_truth
-from dubio.errors import AmbiguousInputError, InputError, naming, stopping_the_run
+from dubio.errors import AmbiguousInputError, InputError, add_advice, naming, stopping_the_run
 from dubio.formats import list_keys, open_array
 from dubio.maps.measures import check_measure
+from dubio.maps.values import NotFiniteError
 from dubio.messages import Message, message, option
 from dubio.sources import tools
 from dubio.sources.case_files import CaseFiles, Convention
 from dubio.sources.options import ReadOptions
 
+SIGMOIDS_NOTE = "channels do not sum to 1"
+_FINISHED_MEASURES = {"uncertainty": "uncertainty", "confidence": "msp"}
+_NESTED = message(
+    "Some sigmoids lie inside later ones, and the innermost has each pixel. Channel i, from 1, paints "
+    "label i: if a true label map numbers them otherwise, pass ",
+    option("truth_map"),
+    ".",
+)
 _NO_DICE = message("No Dice: finished maps have no labels to compare. Give them with ", option("labels"), ".")
 
 
@@ -37,20 +50,30 @@ def resolve(files: CaseFiles, options: ReadOptions) -> Iterator[ResolvedCase]:
         raise InputError(files.problem)
     with ExitStack() as stack, naming(files.predictions[0]), tools.advising(files.convention):
         is_masks = files.masks is not None or options.kind == "masks"
-        yield (resolve_masks if is_masks else _resolve)(files, options, stack)
+        try:
+            yield (resolve_masks if is_masks else _resolve)(files, options, stack)
+        except NotFiniteError as error:
+            if not (isinstance(options.nodata, float) and isnan(options.nodata)):
+                add_advice(
+                    error, message("If NaN marks pixels with no data, pass ", option("nodata", "nan"), ".")
+                )
+            raise
 
 
 def _resolve(files: CaseFiles, options: ReadOptions, stack: ExitStack) -> ResolvedCase:
     # The masks' headers come first, since their size can show which axes of the prediction are spatial.
     mask_path = files.labels or files.own_mask
-    stored_mask = open_mask(mask_path, stack) if mask_path else None
-    stored_truth = open_mask(files.truth, stack) if files.truth else None
+    hole = hole_label(special_labels(files.convention, options)[1])
+    stored_mask = open_mask(mask_path, files, options, hole, stack) if mask_path else None
+    stored_truth = open_truth(files.truth, files, options, stack) if files.truth else None
     members = open_members(files, options, size_of(stored_mask, stored_truth), stack)
     predictions = Predictions(members, members[0].array.shape[2:])
     convention = tools.convention_of(files, members[0].array.stored.key, predictions.classes)
     files = replace(files, convention=convention)
 
     background, ignore = special_labels(convention, options)
+    if any(member.layout.nodata for member in members) or (stored_mask and stored_mask.nodata == hole):
+        ignore = hole_label(ignore)
     # With probabilities, a mask's numbers are the model's. The argmax will show if they are not.
     header = replace(legend_of(stored_mask), by_name=False)
     notes = [header.note] if header.note else []
@@ -61,7 +84,7 @@ def _resolve(files: CaseFiles, options: ReadOptions, stack: ExitStack) -> Resolv
             stored_mask, header, notes = matched.arrays[0][1], matched.legend, list(matched.notes)
         ways = grids.place_mask(mask_path, stored_mask, predictions, files, options)
         predictions = replace(predictions, shape=ways[0].shape)
-    reader, mask = _choose_mask(ways, predictions, files, options)
+    reader, mask = _choose_mask(ways, predictions, files, options, ignore)
     source = reader.source
     background = _background_class(background, source)
     has_labels = predictions.classes is not None or source.labels is not None
@@ -87,6 +110,7 @@ def _resolve(files: CaseFiles, options: ReadOptions, stack: ExitStack) -> Resolv
                 source,
                 mask,
                 convention,
+                options.truth_map,
                 background=background,
                 void=ignore,
                 holds_classes=true.holds_classes,
@@ -99,7 +123,7 @@ def _resolve(files: CaseFiles, options: ReadOptions, stack: ExitStack) -> Resolv
     geometry = geometry_of(files, predictions, mask, options)
 
     if predictions.layout.independent and not source.paint:
-        notes.append("channels do not sum to 1")
+        notes.append(SIGMOIDS_NOTE)
     remarks = list(_remarks(source, convention, options, spacing_is_recorded=geometry.is_recorded))
     if files.truth and not has_labels:
         remarks.append(_NO_DICE)
@@ -114,7 +138,7 @@ def _resolve(files: CaseFiles, options: ReadOptions, stack: ExitStack) -> Resolv
         spacing=geometry.spacing,
         millimetres=geometry.millimetres,
         orientation=geometry.orientation,
-        measure="uncertainty" if predictions.classes is None else options.measure,
+        measure=_FINISHED_MEASURES.get(options.kind, options.measure),
         classes=predictions.classes,
         channels=predictions.channels,
         samples=predictions.samples,
@@ -128,36 +152,39 @@ def _resolve(files: CaseFiles, options: ReadOptions, stack: ExitStack) -> Resolv
         epistemic=_open_epistemic(files, options, predictions.shape, stack),
         truth=truth,
         truth_refusal=truth_refusal,
-        image=partial(grids.open_image, files, predictions, mask, stack),
+        image=partial(grids.open_image, files, options, predictions, mask, stack),
         notes=tuple(notes),
         remarks=(*map(message, remarks), *on_names),
     )
 
 
 def _choose_mask(
-    ways: list[Mask], predictions: Predictions, files: CaseFiles, options: ReadOptions
+    ways: list[Mask], predictions: Predictions, files: CaseFiles, options: ReadOptions, ignore: int | None
 ) -> tuple[MapReader, Mask | None]:
     """Of the mask's orientations and numberings, take the one that agrees best with the argmax.
 
     Comparing them makes the map. The likeliest is nearly always right, and then that work is kept.
     """
-    background, ignore = special_labels(files.convention, options)
+    background, _ = special_labels(files.convention, options)
     independent = predictions.layout.independent
     with stopping_the_run():
         check_measure(options.measure, predictions.samples)
     plain = MapSource(
         predictions, None, options.measure, files.convention.paint if independent else None, ignore
     )
+    if independent and not plain.paint:
+        plain = replace(plain, order=predicted_order(predictions))
+    reader_of = partial(MapReader, is_cropped=bool(files.convention.keys))
     if not ways:
-        return MapReader(plain, []), None
+        return reader_of(plain, []), None
     numberings = label_numberings(ways[0], None if independent else predictions.classes, background, ignore)
     candidates = [NumberedMask(way, numbering) for way in ways for numbering in numberings]
 
     def reader_for(masks: list[NumberedMask]) -> MapReader:
         if files.labels:
-            return MapReader(replace(plain, labels=masks[0], ignore=masks[0].numbering.ignore), masks)
+            return reader_of(replace(plain, labels=masks[0], ignore=masks[0].numbering.ignore), masks)
         # One member's own mask is not the ensemble's, and shows only how the files lie.
-        return MapReader(plain, masks if len(masks) > 1 else [])
+        return reader_of(plain, masks if len(masks) > 1 else [])
 
     reader = reader_for(candidates)
     best = reader.best_mask() if len(candidates) > 1 else candidates[0]
@@ -195,6 +222,14 @@ def _remarks(
     """What was decided about the prediction and its mask without being told."""
     if source.predictions.upsampled:
         yield "The logits are upsampled bilinearly to the size of the masks."
+    if source.order and list(source.order) != sorted(source.order):
+        yield _NESTED
+    layout = source.predictions.layout
+    tags = layout.nodata if options.nodata is None else ()
+    may_be_true = layout.independent or source.predictions.channels == 1
+    if tags and may_be_true and 0 <= tags[0] <= layout.scale:
+        said = f"The files mark {tags[0]:g} as no data, and such pixels are left out. If it is a value, pass "
+        yield message(said, option("nodata", None), ".")
     if convention.labels_remark:
         yield convention.labels_remark
     elif convention.ignore is not None and options.ignore is None:

@@ -11,9 +11,11 @@ from dubio.cases.agreement import Agreement
 from dubio.cases.bands import MapSource
 from dubio.cases.class_names import Labelling, own_legend, with_names
 from dubio.cases.geometry import geometry_of
-from dubio.cases.label_maps import held, on_one_grid, open_label_maps
+from dubio.cases.label_maps import on_one_grid, open_label_maps
+from dubio.cases.mask_files import held, open_truth
 from dubio.cases.mask_reader import MaskReader
-from dubio.cases.masks import Mask, open_mask
+from dubio.cases.masks import Mask
+from dubio.cases.missing import NO_DATA, hole_label
 from dubio.cases.numbering import IGNORE_VOID, SEVERAL_LABELS, VOID, NumberedMask, Numbering, special_labels
 from dubio.cases.organ_masks import OrganMasks
 from dubio.cases.placement import headers_disagree, names_its_axes
@@ -26,6 +28,7 @@ from dubio.errors import AmbiguousInputError, InputError
 from dubio.formats.legends import Legend
 from dubio.maps.axes import SPARE
 from dubio.maps.kinds import AS_MASKS
+from dubio.maps.layout import guessed_axes
 from dubio.maps.measures import DISAGREEMENT
 from dubio.messages import Message, listed, message, option
 from dubio.sources import tools
@@ -60,6 +63,8 @@ def resolve_masks(files: CaseFiles, options: ReadOptions, stack: ExitStack) -> R
         grid, masks = _merged(organs, _numbers(files), files, options)
     else:
         members = _label_maps(files, options, ignore, stack)
+        if any(stored.nodata == NO_DATA for _, stored in members.arrays):
+            ignore = NO_DATA
         grid, masks = on_one_grid(members.arrays, files, options)
     is_foreground = files.masks is MaskReading.BINARY and ignore == VOID
     void = () if ignore is None or is_foreground else (ignore,)
@@ -104,7 +109,7 @@ def resolve_masks(files: CaseFiles, options: ReadOptions, stack: ExitStack) -> R
         epistemic=None,
         truth=truth,
         truth_refusal=None,
-        image=partial(grids.open_image, files, grid, masks[0], stack),
+        image=partial(grids.open_image, files, options, grid, masks[0], stack),
         notes=(*notes, *(truth.notes if truth else ())),
         remarks=tuple(map(message, (*remarks, *on_names, *(truth.remarks if truth else ())))),
     )
@@ -117,6 +122,8 @@ def _refuse_needless(files: CaseFiles, options: ReadOptions) -> None:
         needless = option("kind", options.kind)
     elif options.measure != ReadOptions.measure:
         needless = option("measure", options.measure)
+    elif options.scale:
+        needless = option("scale")
     elif files.labels:
         needless = option("labels") if options.labels else message("the manifest's labels")
     elif files.organs and (options.background != 0 or options.ignore is not None):
@@ -127,7 +134,7 @@ def _refuse_needless(files: CaseFiles, options: ReadOptions) -> None:
 
 def _label_maps(files: CaseFiles, options: ReadOptions, ignore: int | None, stack: ExitStack) -> Members:
     """Each member's array. Masks of one class have no numbers to bring into line."""
-    arrays = open_label_maps(files, options, stack)
+    arrays = open_label_maps(files, options, hole_label(ignore), stack)
     if files.masks not in _READ_AS:
         return match_members(arrays, ignore)
     legend = replace(legend_of(arrays[0][1]), by_name=False)
@@ -195,9 +202,9 @@ def _is_speckled(mask: Mask) -> bool:
     return tally is not None and are_speckled([tally])
 
 
-def _inferred(files: CaseFiles, masks: list[Mask], options: ReadOptions) -> tuple[str, ...]:
+def _inferred(files: CaseFiles, masks: list[Mask], options: ReadOptions) -> tuple[str | Message, ...]:
     """What was decided without being told."""
-    inferred = []
+    inferred: list[str | Message] = []
     if options.kind == "auto":
         inferred.append(_LOSS if len(masks) == 1 else f"{len(masks)} masks, whose disagreement is the map")
     if files.organs:
@@ -207,7 +214,7 @@ def _inferred(files: CaseFiles, masks: list[Mask], options: ReadOptions) -> tupl
     first = masks[0].array
     letters = first.letters.replace(SPARE, "")
     if options.axes is None and len(letters) > 2 and ("C" in letters or not names_its_axes(first.stored)):
-        inferred.append(f"axes {letters}")
+        inferred.append(guessed_axes(first.letters, first.stored.axes))
     return tuple(inferred)
 
 
@@ -237,7 +244,7 @@ def _truth(
             file=files.truth,
         )
     else:
-        stored = open_mask(files.truth, stack)
+        stored = open_truth(files.truth, files, options, stack)
     true = MatchedTruth(stored, False, legend, ())
     if not files.true_organs:
         ignore = source.ignore
@@ -256,6 +263,7 @@ def _truth(
         source,
         mask,
         files.convention,
+        None if files.true_organs else options.truth_map,
         background=background,
         void=source.ignore,
         classes=classes,

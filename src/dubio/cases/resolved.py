@@ -41,6 +41,7 @@ class ResolvedCase:
     has_labels: bool
     #: In the numbering of the bands' classes.
     background: int | None
+    #: Pixels with no data have it too. If the case ignores nothing else, it is `missing.NO_DATA`.
     ignore: int | None
 
     #: One pass over the map and its labels.

@@ -6,17 +6,17 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from itertools import count
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from dubio.cases.label_maps import held
+from dubio.cases.mask_files import held
+from dubio.cases.masks import by_runs
 from dubio.cases.numbering import VOID
 from dubio.cases.truth import Truth
 from dubio.errors import InputError
 from dubio.formats.legends import Entry, Legend
 from dubio.formats.stored import StoredArray
-from dubio.maps.blocks import Region
 from dubio.messages import listed
 
 _MEMBERS_BY_NUMBER = "the members do not name their labels alike, and are compared by number"
@@ -183,20 +183,17 @@ def _renumbered(path: Path, stored: StoredArray, numbers: Mapping[int, int], amo
     is_small = classes.min() >= 0 and classes.max() <= VOID
     classes = classes.astype(np.uint8 if is_small else np.int32)
 
-    def read(region: Region) -> np.ndarray:
-        values = stored.read(region)
-        order: Literal["C", "F"] = "F" if values.flags.f_contiguous else "C"
-        flat = values.ravel(order)
-        # Labels come in runs, so few need looking up.
-        starts = np.append(0, np.flatnonzero(flat[1:] != flat[:-1]) + 1)
-        places = np.searchsorted(labels, flat[starts]).clip(max=len(labels) - 1)
-        if (strays := flat[starts][labels[places] != flat[starts]]).size:
+    def convert(found: np.ndarray) -> np.ndarray:
+        places = np.searchsorted(labels, found).clip(max=len(labels) - 1)
+        if (strays := found[labels[places] != found]).size:
             raise InputError(
                 f"holds label {strays[0]}, which its header does not name, so it cannot be matched by name. "
                 "Save it again with a name for each label.",
                 file=path,
             )
-        renumbered = np.repeat(classes[places], np.diff(starts, append=flat.size))
-        return renumbered.reshape(values.shape, order=order)
+        return classes[places]
 
-    return held(path, replace(stored, dtype=classes.dtype, read=read), among)
+    renumbered = replace(
+        stored, dtype=classes.dtype, read=lambda region: by_runs(stored.read(region), convert)
+    )
+    return held(path, renumbered, among)

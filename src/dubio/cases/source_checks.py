@@ -6,8 +6,11 @@ from dataclasses import replace
 
 from dubio.cases.mask_sources import settle
 from dubio.cases.resolve import resolve
+from dubio.cases.stacks import unstacked
+from dubio.cases.value_checks import are_confidences, mean_value, warn_of_values
 from dubio.errors import AmbiguousInputError, InputError
-from dubio.maps.kinds import AS_FINISHED_MAP, AS_PROBABILITIES
+from dubio.maps.kinds import AS_CONFIDENCE, AS_FINISHED_MAP, AS_PROBABILITIES
+from dubio.messages import Message, message
 from dubio.sources.case_files import CaseFiles
 from dubio.sources.options import ReadOptions
 
@@ -18,25 +21,29 @@ LEAST_DICE = 0.7
 
 
 def settle_sources(cases: list[CaseFiles], options: ReadOptions) -> list[CaseFiles]:
-    """The same cases, with those of a source of masks marked so. One that would be misread is refused."""
+    """The cases, with stacks taken apart and a source of masks marked so. A misread one is refused."""
+    cases = unstacked(cases, options)
     settled: dict[str, CaseFiles] = {}
-    for source, of_source in _by_source(cases).items():
+    unvouched = [case for case in cases if not (case.problem or case.convention.tool or case.masks)]
+    for source, of_source in judged_together(unvouched).items():
         of_source = settle(source, of_source, options)
         settled |= {case.name: case for case in of_source}
-        if options.kind == "auto" and not of_source[0].masks:
+        if of_source[0].masks:
+            continue
+        if options.kind == "auto":
             stride = math.ceil(len(of_source) / MOST_OPENED)
             _refuse_contradicted(source, [case for case in of_source[::stride] if case.labels], options)
+        warn_of_values(source, of_source, options)
     return [settled.get(case.name, case) for case in cases]
 
 
-def _by_source(cases: list[CaseFiles]) -> dict[str, list[CaseFiles]]:
-    """The cases that no tool vouches for. Sources of one case count as one, as a shell expands a glob."""
+def judged_together(cases: list[CaseFiles]) -> dict[str, list[CaseFiles]]:
+    """The cases of each source. Sources of one case count as one, as a shell expands a glob."""
     sizes = Counter(case.source for case in cases)
     first_lone = next((source for source, size in sizes.items() if size == 1), "")
     by_source = defaultdict(list)
     for case in cases:
-        if not case.problem and not case.convention.tool and not case.masks:
-            by_source[case.source if sizes[case.source] > 1 else first_lone].append(case)
+        by_source[case.source if sizes[case.source] > 1 else first_lone].append(case)
     return by_source
 
 
@@ -59,9 +66,25 @@ def _refuse_contradicted(source: str, cases: list[CaseFiles], options: ReadOptio
     if 2 * sum(each < LEAST_DICE for each in dice) > len(dice):
         raise AmbiguousInputError(
             f"{source}: one channel is taken as foreground probability, but the given labels contradict "
-            "that: their foreground is not where the values exceed 0.5. For finished maps pass ",
-            AS_FINISHED_MAP,
-            ". If these are probabilities all the same, pass ",
-            AS_PROBABILITIES,
-            ".",
+            "that: their foreground is not where the values exceed 0.5. ",
+            _what_else(cases, options),
         )
+
+
+def _what_else(cases: list[CaseFiles], options: ReadOptions) -> Message:
+    """The two kinds of finished map are each other's inverse, so the values choose which is advised."""
+    if are_confidences(cases, options):
+        return message("For the winning class's probability pass ", AS_CONFIDENCE, ".")
+    otherwise = message(
+        " If these are the foreground's probabilities all the same, pass ", AS_PROBABILITIES, "."
+    )
+    if mean_value(cases, options) < 0.5:
+        return message("For finished maps, where high means doubt, pass ", AS_FINISHED_MAP, ".", otherwise)
+    return message(
+        "For the winning class's probability pass ",
+        AS_CONFIDENCE,
+        ", and for finished maps where high means doubt, ",
+        AS_FINISHED_MAP,
+        ". If this is the background's probability, export the foreground's or both.",
+        otherwise,
+    )

@@ -1,16 +1,21 @@
 """A case's true mask, on its grid and in the numbering of its classes. It changes Dice and nothing else."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
 from dubio.cases.bands import Band, MapSource, Pass
-from dubio.cases.masks import Mask
-from dubio.cases.numbering import NumberedMask, Numbering, truth_numbering
+from dubio.cases.masks import Mask, by_runs, whole_numbers
+from dubio.cases.missing import NO_DATA, hole_label
+from dubio.cases.numbering import VOID, NumberedMask, Numbering, truth_numbering
 from dubio.cases.placement import headers_disagree
-from dubio.messages import Message
+from dubio.cases.regions import as_regions
+from dubio.maps.blocks import Region
+from dubio.messages import Message, message, option
 from dubio.sources.case_files import Convention
+from dubio.sources.truth_map import TruthMap
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -23,6 +28,8 @@ class Truth:
     finer_bands: Callable[[], Iterator[Band]] | None
     #: For truth that lacks some organs: a pass over the case with only the others.
     judged_bands: Callable[[], Iterator[Band]] | None = None
+    #: For truth with a channel for each sigmoid: the predicted and true mask of each, in pieces.
+    region_pairs: Callable[[], Iterator[tuple[np.ndarray, np.ndarray]]] | None = None
     notes: tuple[str, ...]
     remarks: tuple[str | Message, ...]
 
@@ -36,11 +43,38 @@ class Truth:
         return numbering.apply(classes) if numbering.for_both else classes
 
 
+@dataclass(frozen=True)
+class _Renumbered(Mask):
+    original: Mask
+    #: What each label that changes becomes.
+    numbers: Mapping[int, int]
+    #: Whether every other label is lowered by one.
+    lowers: bool
+
+    def read(self, region: Region) -> np.ndarray:
+        return whole_numbers(by_runs(self.original.read(region), self._converted), self.path)
+
+    def _converted(self, labels: np.ndarray) -> np.ndarray:
+        found, places = np.unique(labels, return_inverse=True)
+        return np.array([self.numbers.get(each, each - self.lowers) for each in found.tolist()], np.int32)[
+            places
+        ]
+
+
+def _renumbered(truth: Mask, truth_map: TruthMap, void: int | None, classes: int | None) -> Mask:
+    """A label that is left out anyway is not lowered."""
+    kept = [NO_DATA, void, VOID if (classes or 0) < VOID else None]
+    numbers = {label: label for label in kept if label is not None}
+    numbers |= {old: NO_DATA if new is None else new for old, new in truth_map.pairs}
+    return _Renumbered(truth.path, truth.array, truth, numbers, truth_map.lowers)
+
+
 def resolve_truth(
     truth: Mask,
     source: MapSource,
     mask: Mask | None,
     convention: Convention,
+    truth_map: TruthMap | None,
     *,
     background: int | None,
     void: int | None,
@@ -54,19 +88,30 @@ def resolve_truth(
     """
     predictions = source.predictions
     from_one = source.labels.numbering.counts_to is not None if source.labels else convention.counts_from_one
+    classes = max(source.paint) + 1 if source.paint else predictions.classes or classes
+    foreground = source.paint or tuple(range(1, predictions.classes or 0))
+    regions = as_regions(truth, foreground, may_be_one_hot=not predictions.layout.independent)
+    truth = regions or truth
+    tag, ignore = truth.array.stored.nodata, source.ignore
+    left_out: tuple[int, ...] = () if void is None else (void,)
+    if truth_map:
+        truth = _renumbered(truth, truth_map, void, classes)
+        from_one = from_one and not truth_map.counts_from_zero
+    if tag == NO_DATA or (truth_map and truth_map.leaves_out):
+        left_out, ignore = tuple({*left_out, NO_DATA}), hole_label(ignore)
     if holds_classes:
         numbering = Numbering(void=() if source.ignore is None else (source.ignore,), ignore=source.ignore)
     else:
         numbering = truth_numbering(
             truth,
-            max(source.paint) + 1 if source.paint else predictions.classes or classes,
+            classes,
             labels=mask,
-            from_one=from_one,
+            from_one=from_one and not regions,
             background=background,
-            void=void,
-            ignore=source.ignore,
+            left_out=left_out,
+            ignore=ignore,
         )
-    notes, remarks = [], [numbering.remark]
+    notes, remarks = [], [numbering.remark, _on_tag(tag, truth_map)]
     if headers_disagree(truth.array, mask.array if mask else predictions.first.array):
         notes.append("the truth's header has another orientation; compared voxel by voxel")
     if convention.no_background_remark and background == 0:
@@ -76,11 +121,28 @@ def resolve_truth(
     if truth.shape != predictions.shape:
         finer = replace(source, predictions=replace(predictions, shape=truth.shape))
         remarks.append("For Dice, the logits are upsampled bilinearly to the size of the truth.")
+    pairs = None
+    if regions and predictions.layout.independent and not (source.labels or truth_map):
+        pairs = partial(regions.pairs, (finer or source).predictions, source.ignore)
+        remarks.append("The truth has a channel for each sigmoid, and Dice compares each with its own.")
+    elif regions:
+        remarks.append("The truth has a channel for each class but background. The innermost has a pixel.")
     return Truth(
         mask=NumberedMask(truth, numbering),
         background=background,
         ignore=numbering.ignore,
         finer_bands=(lambda: iter(Pass(finer))) if finer else None,
+        region_pairs=pairs,
         notes=tuple(notes),
         remarks=tuple(remark for remark in remarks if remark),
     )
+
+
+def _on_tag(tag: float | None, truth_map: TruthMap | None) -> str | Message | None:
+    """What has been made of the truth's own mark for no data."""
+    if tag == NO_DATA:
+        return "Dice leaves out any pixel for which the truth has no data."
+    if tag is None or truth_map:
+        return None
+    said = f"The truth's files mark {tag:g} as no data, and it is taken as background. To leave it out, pass "
+    return message(said, option("truth_map", f"{tag:g}=ignore"), ".")

@@ -8,6 +8,7 @@ from typing import Annotated, Any
 
 import typer
 
+from dubio.messages import option
 from dubio.sources.options import ReadOptions
 
 _READING = "Reading a source"
@@ -66,7 +67,7 @@ def _reading_flag(field: Field[Any]) -> inspect.Parameter:
     """The flag of one reading option. Most take text, which `ReadOptions` parses."""
     kind: Any = {"ensemble": bool, "ignore": int | None}.get(field.name, str | None)
     default = str(field.default) if field.name == "background" else field.default
-    flag = typer.Option(f"--{field.name}", rich_help_panel=_READING, **field.metadata)
+    flag = typer.Option(option(field.name).command_line, rich_help_panel=_READING, **field.metadata)
     return inspect.Parameter(
         field.name, inspect.Parameter.KEYWORD_ONLY, annotation=Annotated[kind, flag], default=default
     )

@@ -18,6 +18,9 @@ _TYPES: dict[str, Any] = {
     "background": int | str,
     "ignore": int | str,
     "spacing": list | str,
+    "nodata": int | float | str,
+    "scale": int | float | str,
+    "truth_map": int | dict | str,
     "ensemble": bool,
     "evidence": list | str,
 }

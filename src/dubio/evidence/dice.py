@@ -24,7 +24,11 @@ class DiceCounter:
 
     def bands(self) -> Iterator[Band]:
         """A pass over the case, as its own `bands` gives."""
-        return self._case.bands() if self._own_bands else self._counting(self._case.bands())
+        return (
+            self._case.bands()
+            if self._own_bands or self._truth.region_pairs
+            else self._counting(self._case.bands())
+        )
 
     def dice(self, average: str) -> float:
         """Dice of the whole case. It makes a pass of its own if there was none on the truth's grid."""
@@ -38,6 +42,10 @@ class DiceCounter:
         return dice
 
     def _complete(self) -> DiceCounts:
+        if not self._is_complete and self._truth.region_pairs:
+            for predicted, true in self._truth.region_pairs():
+                self._counts.add(predicted, true)
+            self._is_complete = True
         if not self._is_complete:
             for _ in self._counting((self._own_bands or self._case.bands)()):
                 pass

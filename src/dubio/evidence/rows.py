@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
+from dubio.cases.missing import NO_DATA
+from dubio.cases.numbering import special_labels
 from dubio.cases.resolved import ResolvedCase
 from dubio.evidence import map as map_evidence
 from dubio.evidence.dice import DiceCounter
@@ -43,7 +45,7 @@ def row_of(files: CaseFiles, case: ResolvedCase, scores: Selection, options: Rea
         samples=case.samples * case.convention.samples,
         shape=case.shape,
         background=case.background,
-        ignore=case.ignore,
+        ignore=special_labels(case.convention, options)[1] if case.ignore == NO_DATA else case.ignore,
     )
     if counter:
         row |= {"dice": counter.dice(options.dice), "dice_average": options.dice}

@@ -105,7 +105,8 @@ def _meant_channels(values: np.ndarray, role: Role) -> np.ndarray:
         return values[..., 0]
     if role == "mask":
         raise InputError(
-            "is a colour picture, and colours do not say which class is which. "
-            "Save the mask with one label in each pixel, as a grey or palette image."
+            "is a colour picture, and colours do not say which class is which. Give ",
+            option("names"),
+            " a table of label, name and colour, or save the mask as a grey or palette image.",
         )
     return values

@@ -1,4 +1,4 @@
-"""Axis letters: sample, class, depth, row and column."""
+"""Axis letters: case, sample, class, depth, row and column."""
 
 from itertools import combinations
 
@@ -15,10 +15,10 @@ AXES = option("axes")
 def parse_axes(axes: str) -> str:
     """Check what a user wrote for `axes`, and put it in capitals."""
     letters = axes.strip().upper() if isinstance(axes, str) else ""
-    if not letters or not set(letters) <= set("SCZYX") or len(set(letters)) < len(letters):
+    if not letters or not set(letters) <= set("NSCZYX") or len(set(letters)) < len(letters):
         raise InputError(
             option("axes", axes),
-            ": use each of S (sample), C (class), Z (depth), Y (row) and X (column) "
+            ": use each of N (case), S (sample), C (class), Z (depth), Y (row) and X (column) "
             "at most once, in the order of the array's axes, as in CYX.",
         )
     return letters

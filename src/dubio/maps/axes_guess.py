@@ -7,8 +7,9 @@ from itertools import groupby
 import numpy as np
 
 from dubio.errors import AmbiguousInputError, InputError
+from dubio.maps.advice import Reading, range_advice
 from dubio.maps.axes import AXES, SPARE, SPATIAL, name_spatial, runs_x_first
-from dubio.maps.kinds import AS_LOGITS
+from dubio.maps.kinds import FINISHED
 from dubio.maps.probe import ClassSum, ValueProbe, full_scale
 from dubio.messages import joined, message, option
 
@@ -38,6 +39,7 @@ class AxesGuess:
     kind: str
     own_axes: str | None
     mask: MaskSize | None
+    scale: float | None
 
     def __post_init__(self) -> None:
         self.own = self.own_axes or "?" * len(self.shape)
@@ -62,15 +64,15 @@ class AxesGuess:
 
     def _class_axis(self) -> tuple[int | None, ClassSum | None]:
         named = next((axis for axis in self.long if self.own[axis] == "C"), None)
-        if self.kind == "logits":
+        if self.kind in ("logits", "scores"):
             return (self._axis_that_mask_lacks() if named is None else named), None
-        if self.kind == "uncertainty":
+        if self.kind in FINISHED:
             return named, None
-        if named is not None and (found := self.probe.class_sum(named)):
+        if named is not None and (found := self.probe.class_sum(named, self.scale)):
             return named, found
         # Two axes can both sum to 1 only if they are equally long, so the shortest that does ends the search.
         for _, axes in groupby(self._candidates(), key=self.shape.__getitem__):
-            sums = [(axis, found) for axis in axes if (found := self.probe.class_sum(axis))]
+            sums = [(axis, found) for axis in axes if (found := self.probe.class_sum(axis, self.scale))]
             sums = [(axis, found) for axis, found in sums if not self._is_coincidence(axis)]
             if len(sums) > 1:
                 raise AmbiguousInputError(
@@ -98,7 +100,7 @@ class AxesGuess:
         return unnamed or [axis for axis in axes if self.own[axis] == "Z" or axis == axes[0]]
 
     def _axis_that_mask_lacks(self) -> int | None:
-        """The class axis of logits. They look alike along every axis, but a mask has only spatial ones."""
+        """The class axis of logits or scores, which look alike along every axis. A mask has no such axis."""
         if self.own_axes is None and len(self.long) == 1:
             return self.long[0]
         if self.mask is None or not 0 < len(self.mask.sides) == len(self.long) - 1:
@@ -118,7 +120,7 @@ class AxesGuess:
         timed = any(self.own[axis] == "T" for axis in unnamed)
         if len(rest) == 3 and not timed:
             after_classes = classes is not None and classes < rest[0] and not runs_x_first(self.own)
-            if not unnamed or after_classes or self.kind == "uncertainty":
+            if not unnamed or after_classes or self.kind in FINISHED:
                 return False
             if self.mask is not None and self.mask.fits(self.shape[axis] for axis in rest):
                 return False
@@ -148,15 +150,18 @@ class AxesGuess:
         names = name_spatial(self.own, self.shape, others) | ({} if classes is None else {classes: "C"})
         names |= {axis: "S" for axis in self.long if self.own[axis] == "S"}
         readings = []
-        for letter, meaning in (("S", "samples"), ("Z", "slices"), ("C", "classes")):
+        meanings = {"S": "samples", "Z": "slices", "C": "classes"}
+        for letter, meaning in (meanings if self.own_axes is None else meanings | {"N": "cases"}).items():
             if letter not in names.values():
                 letters = "".join(names.get(axis, letter) for axis in self.long)
                 readings.append(message(option("axes", letters), f" ({meaning})"))
         if not readings:
-            return InputError(f"shape {self.shape} has more axes than one case. Save one case to a file.")
+            return InputError(f"shape {self.shape} has more axes than one case. Give one case at a time.")
         hints = message(" Score a time series as one file a frame." if "T" in self.own else "")
-        if self.kind == "auto" and classes is None and not self.probe.within(full_scale(self.dtype)):
-            hints = message(hints, f" Also, {self.probe.span}: for logits add ", AS_LOGITS, ".")
+        scale = self.scale or full_scale(self.dtype)
+        if self.kind == "auto" and classes is None and not self.probe.within(scale):
+            advice = range_advice(self.probe, Reading(self.kind, scale, None, self.own_axes is not None))
+            hints = message(hints, f" Also, {self.probe.span}. ", advice)
         return AmbiguousInputError(
             f"shape {self.shape} does not settle what the axis of length {self.shape[open_axis]} is. ",
             message("Name the axes in their stored order, for example ", joined(" or ", readings), "."),

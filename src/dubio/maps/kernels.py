@@ -128,6 +128,14 @@ def _load_classes(
 
 
 @loop
+def _count_blanks(total: np.ndarray, n: int, blank: f32) -> int:
+    count = i32(0)
+    for i in range(n):
+        count += i32(total[i] == blank)
+    return int(count)
+
+
+@loop
 def _add_entropy(p: np.ndarray, n: int, weight: f32, total: np.ndarray) -> None:
     for c in range(len(p)):
         row = p[c]
@@ -230,6 +238,7 @@ def _measure_strip(
     logits: bool,
     slack: f32,
     measure: int,
+    blanks: np.ndarray,
     sample: np.ndarray,
     mean: np.ndarray,
     work: np.ndarray,
@@ -251,6 +260,8 @@ def _measure_strip(
             _load_foreground(block, first, n, logits, sample)
         elif _load_classes(block, first, n, logits, slack, sample, work):
             return WRONG_SUM
+        else:  # less their largest, equal logits are all 0, and each adds 1 to the total
+            blanks[s] += _count_blanks(work[0], n, f32(classes) if logits else ZERO)
         if measure == EXPECTED_ENTROPY:
             _add_entropy(sample, n, per_nat * share, result)
         elif measure == MUTUAL_INFORMATION:
@@ -290,12 +301,13 @@ def reduce_strips(
     labels: np.ndarray,
     sums: np.ndarray,
     agreement: np.ndarray,
+    blanks: np.ndarray,
     sample: np.ndarray,
     mean: np.ndarray,
     work: np.ndarray,
     votes: np.ndarray,
 ) -> tuple[int, bool]:
-    """Fill `values` and `labels` from `block` (samples, channels, pixels), and add to the overlap sums.
+    """Fill `values` and `labels` from `block` (samples, channels, pixels), and add to the sums and counts.
 
     `given` (a mask to use in place of the argmax) and `sums` may be empty. The last four arrays are
     scratch space, a strip wide. Returns the fault found, and whether any mean probability is neither 0 nor 1.
@@ -309,7 +321,7 @@ def reduce_strips(
     for start in range(0, pixels, strip):
         n = min(strip, pixels - start)
         if not (plain and _plain_entropy(block, start, n, per_nat, p, work, label)):
-            fault = _measure_strip(block, start, n, logits, slack, measure, sample, mean, work, votes)
+            fault = _measure_strip(block, start, n, logits, slack, measure, blanks, sample, mean, work, votes)
             if fault:
                 return fault, soft
         soft = soft or _is_soft(p, n)

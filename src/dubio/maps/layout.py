@@ -1,23 +1,38 @@
 """Decides which axis is which and what the values are, or says which option must."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 
 import numpy as np
 
 from dubio.errors import AmbiguousInputError, InputError
+from dubio.maps.advice import Reading, mark_advice, range_advice
 from dubio.maps.axes import AXES, SPARE, fit_axes
 from dubio.maps.axes_guess import AxesGuess, MaskSize
-from dubio.maps.kinds import AS_FINISHED_MAP, AS_LOGITS, AS_MASKS, AS_PROBABILITIES
-from dubio.maps.probe import ValueProbe, full_scale
-from dubio.messages import Message, joined, message
+from dubio.maps.kinds import AS_CONFIDENCE, AS_FINISHED_MAP, AS_LOGITS, AS_PROBABILITIES, AS_SCORES, FINISHED
+from dubio.maps.nodata import Marks, holes_in
+from dubio.maps.probe import ClassSum, ValueProbe, full_scale
+from dubio.maps.values import NotFiniteError, RangeError
+from dubio.messages import Message, joined, message, option
+
+_FOREGROUND = message(
+    "one channel, taken as foreground probability (for a finished map: ",
+    AS_FINISHED_MAP,
+    "; for the winning class's probability: ",
+    AS_CONFIDENCE,
+    ")",
+)
+#: A mark for no data may as well be a logit, if it is no further from 0 than this.
+_LIKELY_LOGIT = 100.0
+#: Sigmoids with no background channel are all below this in the background. A softmax's winner seldom is.
+_FAINT_LOGIT = -3.0
 
 
 @dataclass(frozen=True, kw_only=True)
 class Layout:
     """How to read a stored array."""
 
-    #: One of S, C, Z, Y, X or SPARE for each stored axis.
+    #: One of N, S, C, Z, Y, X or SPARE for each stored axis.
     axes: str
     #: probabilities, logits, uncertainty or masks.
     kind: str
@@ -25,6 +40,11 @@ class Layout:
     scale: float = 1.0
     #: Each channel is a sigmoid of its own.
     independent: bool = False
+    #: The channels are scores, to be divided by their sum.
+    unnormalised: bool = False
+    #: The map is 1 less the values.
+    inverted: bool = False
+    nodata: Marks = ()
     #: What was decided without being told, in words.
     inferred: tuple[str | Message, ...] = ()
 
@@ -38,11 +58,31 @@ class Layout:
         return shape[self.axes.index(letter)] if letter in self.axes else 1
 
     def as_float(self, block: np.ndarray) -> np.ndarray:
-        """Stored values, shaped (S, C, ...), as the float32 that a Reducer takes."""
+        """Stored values, shaped (S, C, ...), as the float32 that a Reducer takes. No data becomes NaN."""
+        values = self._scaled(block)
+        if self.nodata:
+            possible = (-_LIKELY_LOGIT, _LIKELY_LOGIT) if self.kind == "logits" else (0.0, self.scale)
+            holes = holes_in(block, self.nodata, possible)
+            if (~np.isfinite(values) & ~holes).any():
+                raise NotFiniteError("The prediction holds NaN or infinity where it should have data.")
+            values = np.where(holes, np.float32("nan"), values)
+        if self.unnormalised:
+            values = _divided_by_sum(values)
+        return 1 - values if self.inverted else values
+
+    def _scaled(self, block: np.ndarray) -> np.ndarray:
         if self.scale == 1:
             with np.errstate(over="ignore"):  # the Reducer reports infinities
                 return np.ascontiguousarray(block, dtype=np.float32)
         return np.divide(block, np.float32(self.scale), dtype=np.float32, order="C")
+
+
+def _divided_by_sum(scores: np.ndarray) -> np.ndarray:
+    """A pixel that is 0 in every class stays so."""
+    if (scores < 0).any():
+        raise RangeError("Some scores are negative. For logits pass ", AS_LOGITS, ".")
+    with np.errstate(invalid="ignore", over="ignore"):  # the Reducer reports infinities
+        return scores / np.maximum(scores.sum(axis=1, keepdims=True), np.finfo(np.float32).tiny)
 
 
 @lru_cache(maxsize=64)  # the cases of a folder mostly share one line
@@ -57,10 +97,11 @@ def decide_layout(
     *,
     axes: str | None,
     kind: str,
+    scale: float | None = None,
     own_axes: str | None = None,
     mask: MaskSize | None = None,
 ) -> Layout:
-    """Read an array as `axes` and `kind` say, and infer what they leave open.
+    """Read an array as `axes`, `kind` and `scale` say, and infer what they leave open.
 
     `own_axes` are a file's letters; an array in memory has none and need not be an image. Errors name
     no file.
@@ -72,35 +113,62 @@ def decide_layout(
     if axes is not None:
         letters = fit_axes(axes, shape)
     else:
-        letters, found = AxesGuess(shape, dtype, probe, kind, own_axes, mask).letters()
+        letters, found = AxesGuess(shape, dtype, probe, kind, own_axes, mask, scale).letters()
         if sum(length > 1 for length in shape) > 2 or "C" in letters:
-            inferred.append(f"axes {letters.replace(SPARE, '')}")
+            inferred.append(guessed_axes(letters, own_axes))
 
     channels = shape[letters.index("C")] if "C" in letters else 1
-    scale, independent = full_scale(dtype), False
+    reading = Reading(kind, scale or full_scale(dtype), channels, own_axes is not None)
+    layout = Layout(axes=letters, kind="probabilities", scale=reading.scale)
     if kind == "logits":
         _check_logits(probe, letters.index("C") if channels > 1 else None)
-        scale = 1.0
-    elif kind == "uncertainty":
-        _check_finished(shape, letters, probe, scale)
+        layout = replace(layout, kind="logits", scale=scale or 1.0)
+        inferred += _on_softmax(probe, letters.index("C"), layout.scale) if channels > 1 else []
+    elif kind == "scores":
+        _check_scores(shape, letters, channels)
+        layout = replace(layout, scale=1.0, unnormalised=True)
+    elif kind in FINISHED:
+        _check_finished(shape, letters, kind)
+        _check_range(probe, dtype, reading)
+        layout = replace(layout, kind="uncertainty", inverted=kind == "confidence")
     elif channels == 1:
-        _check_foreground(probe, scale)
+        _check_range(probe, dtype, reading)
         if kind == "auto":
-            taken = "one channel, taken as foreground probability"
-            inferred.append(message(taken, " (for a finished map: ", AS_FINISHED_MAP, ")"))
-        kind = "probabilities"
-    elif (found := found or probe.class_sum(letters.index("C"))) and (kind == "auto" or not found.logits):
+            inferred.append(_FOREGROUND)
+    elif found := _shared_probability(probe, letters.index("C"), found, reading, scale):
         if kind == "auto":
             inferred.append(f"{'log-' if found.logits else ''}probabilities of {channels} classes")
-        kind = "logits" if found.logits else "probabilities"
-        scale = found.scale
+        layout = replace(layout, kind="logits" if found.logits else "probabilities", scale=found.scale)
     else:
-        _check_sigmoids(probe, dtype, kind, channels)
-        independent = True
+        if reading.is_file and (advice := mark_advice(probe, letters.index("C"), scale)):
+            raise AmbiguousInputError(advice)
+        _check_sigmoids(probe, dtype, reading)
+        layout = replace(layout, independent=True)
         inferred.append(f"{channels} independent sigmoid channels, since they do not sum to 1")
-    if scale > 1:
-        inferred.append(f"{dtype.name} values scaled by {scale:.0f}")
-    return Layout(axes=letters, kind=kind, scale=scale, independent=independent, inferred=tuple(inferred))
+    if layout.scale > 1 and scale is None:
+        inferred.append(f"{dtype.name} values scaled by {layout.scale:.0f}")
+    return replace(layout, inferred=tuple(inferred))
+
+
+def guessed_axes(letters: str, own_axes: str | None) -> str | Message:
+    """Axes that were not given, in words. A file's first axis may as well count cases, unless it is named."""
+    shown = letters.replace(SPARE, "")
+    if own_axes is None or shown[0] not in "SZ" or own_axes[letters.index(shown[0])] != "?":
+        return f"axes {shown}"
+    return message(f"axes {shown} (for a stack of cases: ", option("axes", "N" + shown[1:]), ")")
+
+
+def _shared_probability(
+    probe: ValueProbe, axis: int, found: ClassSum | None, reading: Reading, scale: float | None
+) -> ClassSum | None:
+    """How the channels sum to 1, if they are classes. Only given probabilities may be anything else."""
+    found = found or probe.class_sum(axis, scale)
+    if reading.kind == "auto":
+        return found
+    if found and found.logits:
+        return None
+    scale = found.scale if found else reading.scale
+    return ClassSum(False, scale) if probe.are_classes(axis, scale) else None
 
 
 def _check_logits(probe: ValueProbe, classes: int | None) -> None:
@@ -112,55 +180,75 @@ def _check_logits(probe: ValueProbe, classes: int | None) -> None:
         )
 
 
-def _check_finished(shape: tuple[int, ...], letters: str, probe: ValueProbe, scale: float) -> None:
-    """Refuse a finished map that has channels, or leaves [0, 1]."""
+def _on_softmax(probe: ValueProbe, axis: int, scale: float) -> list[Message]:
+    """What else these logits may be, if they are unlike a softmax's."""
+    lines = probe.filled_lines(axis) / scale
+    if not lines.size:
+        return []
+    if lines.min() >= 0 and probe.range[0] >= 0:
+        return [message("a softmax's logits, though none is negative (for scores: ", AS_SCORES, ")")]
+    if np.median(lines.max(axis=1)) < _FAINT_LOGIT:
+        remedy = message("for independent sigmoids, save the sigmoids and pass ", AS_PROBABILITIES)
+        return [message("a softmax's logits, though most pixels have only low ones (", remedy, ")")]
+    return []
+
+
+def _check_scores(shape: tuple[int, ...], letters: str, channels: int) -> None:
+    if channels == 1:
+        raise AmbiguousInputError(
+            AS_SCORES,
+            f" needs a channel for each class, and shape {shape} read as {letters} has one. Name the class "
+            "axis with ",
+            AXES,
+            ".",
+        )
+
+
+def _check_finished(shape: tuple[int, ...], letters: str, kind: str) -> None:
+    """Refuse a finished map that has channels."""
     if any(length > 1 and letter in "SC" for length, letter in zip(shape, letters, strict=True)):
         raise AmbiguousInputError(
             f"a finished map has one value a pixel, but shape {shape} read as {letters} has samples or "
             "channels. Leave out ",
-            AS_FINISHED_MAP,
+            option("kind", kind),
             " for probabilities, or name the axes with ",
             AXES,
             ".",
         )
-    if not probe.within(scale):
-        # Other maps on the same wrong scale may stay below 1 by chance, so this stops the run.
-        raise AmbiguousInputError(
-            f"{probe.span}, but a finished map lies in [0, 1]. Divide entropy in nats by log(classes), "
-            "pass logits with ",
-            AS_LOGITS,
-            ", and squash an unbounded score by one function for all cases.",
-        )
 
 
-def _check_foreground(probe: ValueProbe, scale: float) -> None:
-    """Refuse a lone channel that cannot be the foreground's probability."""
-    if not probe.within(scale):
-        raise AmbiguousInputError(
-            _not_probabilities(probe),
-            " Divide percentages by 100, and 8-bit values by 255. Bring a finished map into [0, 1] and pass ",
-            AS_FINISHED_MAP,
-            ". For label masks pass ",
-            AS_MASKS,
-            ". A raw image is no prediction.",
-        )
+def _check_range(probe: ValueProbe, dtype: np.dtype, reading: Reading) -> None:
+    """Refuse values outside [0, 1]. Other cases on that scale may stay inside by chance, so the run stops."""
+    is_whole_type = 1 < full_scale(dtype) <= reading.scale
+    if not (is_whole_type or probe.seems_within(reading.scale)):
+        raise AmbiguousInputError(out_of_range(probe, reading))
 
 
-def _check_sigmoids(probe: ValueProbe, dtype: np.dtype, kind: str, channels: int) -> None:
+def _check_sigmoids(probe: ValueProbe, dtype: np.dtype, reading: Reading) -> None:
     """Refuse channels that do not sum to 1, unless they were given as probabilities and can be."""
-    if kind == "auto" or full_scale(dtype) > 1:
+    if reading.kind == "auto" or full_scale(dtype) > 1:
         probe.refuse_blank(dtype)
-    if not probe.within(full_scale(dtype)):
-        raise AmbiguousInputError(_not_probabilities(probe))
-    if kind == "auto":
+    if not probe.within(reading.scale):
+        raise AmbiguousInputError(out_of_range(probe, reading))
+    if reading.kind == "auto":
         raise AmbiguousInputError(
-            f"its {channels} channels do not sum to 1. For independent sigmoids pass ",
+            f"its {reading.channels} channels do not sum to 1. For independent sigmoids pass ",
             AS_PROBABILITIES,
-            "; if that axis holds samples or slices, name it with ",
+            ". For each class's score, background included, pass ",
+            AS_SCORES,
+            ", which divides them by their sum. If that axis holds samples, slices or cases, name it with ",
             AXES,
             ". If the export left classes out, export them all. A colour image is no prediction.",
         )
 
 
-def _not_probabilities(probe: ValueProbe) -> Message:
-    return message(f"{probe.span}, so they are not probabilities. For logits pass ", AS_LOGITS, ".")
+def out_of_range(probe: ValueProbe, reading: Reading) -> Message:
+    """Why the values cannot be read so, and what to pass."""
+    cause = (
+        "but a finished map lies in [0, 1]" if reading.kind in FINISHED else "so they are not probabilities"
+    )
+    if reading.kind == "scores":
+        cause = "but scores are never negative"
+    elif reading.scale != 1:
+        cause += f" on a scale of {reading.scale:g}"
+    return message(f"{probe.span}, {cause}. ", range_advice(probe, reading))

@@ -8,10 +8,10 @@ from dubio.errors import InputError
 from dubio.jit import RUN, frozen
 from dubio.maps import kernels
 from dubio.maps.axes import AXES
-from dubio.maps.kinds import AS_LOGITS
+from dubio.maps.kinds import AS_LOGITS, AS_PROBABILITIES, AS_SCORES
 from dubio.maps.measures import MEASURES, check_measure
 from dubio.maps.overlap import Overlap
-from dubio.maps.values import ClassSumError
+from dubio.maps.values import ClassSumError, NotFiniteError, RangeError
 
 _NO_LABEL = -(2**31)
 _STRIP_VALUES = 32_768  # of all classes together, to stay in cache
@@ -26,7 +26,8 @@ class Reducer:
     """Takes each block of one case once, in any order, and keeps the sums that span them.
 
     A lone channel is the foreground's. `independent` channels are sigmoids: the map is the largest of
-    their own two-class maps, and channel i paints `paint[i]` (default i + 1) where it exceeds 0.5.
+    their own two-class maps, and channel i paints `paint[i]` (default i + 1) where it exceeds 0.5. The
+    channels paint in this `order`, by default their own.
     """
 
     def __init__(
@@ -38,12 +39,14 @@ class Reducer:
         independent: bool = False,
         measure: str = "entropy",
         paint: Sequence[int] | None = None,
+        order: Sequence[int] | None = None,
         ignore: int | None = None,
         overlap: bool = True,
     ) -> None:
         check_measure(measure, samples)
         self._logits, self._independent, self._ignore, self._tallied = logits, independent, ignore, overlap
         self._measure = MEASURES.index(measure)
+        self._order = range(channels) if order is None else order
         if independent:
             labels = np.arange(1, channels + 1) if paint is None else np.array(paint)
         else:
@@ -53,6 +56,8 @@ class Reducer:
         self.overlap = Overlap.empty(labels, samples)
         #: Whether every mean probability so far was 0 or 1.
         self.hard = True
+        #: For each sample, the pixels that favour no class: 0 in all of them, or with equal logits.
+        self.blanks = np.zeros(samples, np.int64)
 
     def reduce(self, block: np.ndarray, labels: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
         """The map and the predicted labels of `block`, which is (samples, channels, ...).
@@ -73,11 +78,11 @@ class Reducer:
         painted = np.zeros(block.shape[2], self.label_type)
         # Regions overlap, so a painted mask cannot say where each lies: it only says what to leave out.
         left_out = np.where(given == self._ignore, np.int32(_NO_LABEL), np.int32(-1))
-        for channel, label in enumerate(self.overlap.labels):
+        for channel in self._order:
             own = slice(channel, channel + 1)
             part, inside = self._run(block[:, own], left_out, _NO_LABEL, slice(1, 2), own)
             np.maximum(values, part, out=values)
-            painted[inside == 1] = label
+            painted[inside == 1] = self.overlap.labels[channel]
         return values, painted
 
     def _run(
@@ -96,7 +101,7 @@ class Reducer:
         votes = np.empty((compared + 1, strip), np.int32)
         fault, soft = kernels.reduce_strips(
             *(frozen(block), bool(self._logits), slack, self._measure, given, int(ignore)),
-            *(values, labels, sums, agreement, sample, mean, work, votes),
+            *(values, labels, sums, agreement, self.blanks, sample, mean, work, votes),
         )
         if fault:
             raise _refusal(fault, block)
@@ -113,20 +118,22 @@ class Reducer:
 def _refusal(fault: int, block: np.ndarray) -> InputError:
     """The error for a fault that the kernel found in `block`."""
     if fault == kernels.NOT_FINITE:
-        return InputError(
+        return NotFiniteError(
             "The prediction holds NaN or infinity. Check the model's output and export it again."
         )
     if fault == kernels.OUT_OF_RANGE:
-        return InputError(
-            f"The values run from {np.nanmin(block):.4g} to {np.nanmax(block):.4g}, so they are not "
-            "probabilities. If they are logits, pass ",
-            AS_LOGITS,
-            ".",
-        )
+        low, high = np.nanmin(block), np.nanmax(block)
+        what, kind = ("logits", AS_LOGITS) if low < 0 else ("each class's score", AS_SCORES)
+        lead = f"The values run from {low:.4g} to {high:.4g}, so they are not probabilities. "
+        return RangeError(lead, f"If they are {what}, pass ", kind, ".")
     totals = block.sum(axis=1)
     return ClassSumError(
         f"The classes' probabilities sum to between {np.nanmin(totals):.4g} and {np.nanmax(totals):.4g}, not "
-        "to 1. Name the class axis with ",
+        "to 1. To divide them by their sum, as where tiles overlap, pass ",
+        AS_SCORES,
+        ". For independent sigmoids pass ",
+        AS_PROBABILITIES,
+        ". Name the class axis with ",
         AXES,
-        ", or export the softmax of all classes.",
+        ".",
     )

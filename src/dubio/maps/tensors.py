@@ -4,7 +4,7 @@ Input that is refused goes to the host, so that the code for arrays words the re
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 
 import numpy as np
@@ -64,14 +64,23 @@ class TensorProbe(ValueProbe):
         # Few operations take the wider unsigned types, and indexing is not always among them.
         return on_host((values if values.is_signed() else values.long())[places]).astype(numpy_type(values))
 
-    def _sums(self, axis: int) -> Tensor:
-        return self._values.float().sum(axis)
+    def _lines_with_values(self, axis: int) -> np.ndarray:
+        lines = self._values.float().movedim(axis, -1).flatten(0, -2)
+        filled = lines.any(1).nonzero()[:, 0]
+        chosen = torch.tensor(scattered((len(filled),))[0], device=lines.device)
+        return on_host(lines[filled[chosen]]).astype(numpy_type(self._values))
+
+    def _sums(self, axis: int) -> Iterator[Tensor]:
+        yield self._values.float().sum(axis)
+
+    def _peaks(self, axis: int) -> Iterator[Tensor]:
+        yield self._values.float().amax(axis)
 
 
 def reduce(values: Tensor, layout: Layout, measure: str) -> Tensor:
     """The map of `values`, shaped (samples, channels, ...). Memory grows with one sample's size only."""
     if layout.kind == "uncertainty":
-        return unit_map(values)[0, 0]
+        return 1 - unit_map(values)[0, 0] if layout.inverted else unit_map(values)[0, 0]
     check_measure(measure, len(values))
     parts = values.split(1, 1) if layout.independent else [values]
     result = _measure(parts[0], layout, measure)
@@ -88,7 +97,11 @@ def _measure(values: Tensor, layout: Layout, measure: str) -> Tensor:
     )
     faulty = torch.zeros((), dtype=torch.bool, device=values.device)
     for stored in values:
-        probabilities, fault = _probabilities(stored.float() / layout.scale, logits)
+        sample = stored.float() / layout.scale
+        if layout.unnormalised:
+            faulty |= sample.min() < 0
+            sample = sample / sample.sum(0).clamp(min=torch.finfo(sample.dtype).tiny)
+        probabilities, fault = _probabilities(sample, logits)
         mean += probabilities
         faulty |= fault
         if measure in ("expected_entropy", "mutual_information"):

@@ -25,10 +25,11 @@ def uncertainty(
     Args:
         outputs: Probabilities or logits of one case, with or without an axis of samples.
         axes: A letter for each axis: S (sample), C (class), Z, Y, X. By default the class axis is the one
-            along which the values, or their exponentials, sum to 1. Call a batch axis Z for a map an image.
-        kind: "probabilities", "logits", "uncertainty" (a finished map, which is only checked and scaled) or
-            "auto". A lone channel is the foreground's. Channels of "probabilities" that do not sum to 1 are
-            independent sigmoids.
+            along which the values, or their exponentials, sum to 1. Call a batch axis N for a map an image.
+        kind: "probabilities", "logits", "scores" (non-negative, and divided by their sum), "uncertainty" (a
+            finished map, which is only checked and scaled), "confidence" (1 less such a map) or "auto". A
+            lone channel is the foreground's. Channels of "probabilities" that do not sum to 1 are independent
+            sigmoids.
         measure: "entropy", "expected_entropy", "mutual_information", "msp" or "margin".
 
     Returns:
@@ -92,7 +93,7 @@ def _reduce(values: Any, layout: Layout, measure: str) -> Any:
         )
     values = values.transpose(order).reshape(samples, channels, *shape)
     if layout.kind == "uncertainty":
-        return unit_map(values).reshape(shape)
+        return unit_map(layout.as_float(values)).reshape(shape)
     reducer = Reducer(
         samples=samples,
         channels=channels,

@@ -9,7 +9,18 @@ from dubio.maps.kinds import AS_LOGITS
 #: How far outside [0, 1] rounding can put a value. Half precision steps by 0.001 there.
 ROUNDING = 0.005
 
+#: What 1 becomes in percent, or in an integer export that may since have been converted to a wider type.
+USUAL_SCALES = (100.0, 2**8 - 1.0, 1000.0, 10_000.0, 2**15 - 1.0, 2**16 - 1.0, 2**32 - 1.0)
+
 _BITS_OF_ONE = 0x3F800000
+
+
+class NotFiniteError(InputError):
+    """An array holds NaN or infinity."""
+
+
+class RangeError(InputError):
+    """Somewhere the values leave the range of their kind."""
 
 
 class ClassSumError(InputError):
@@ -19,9 +30,9 @@ class ClassSumError(InputError):
 def check_range(low: float, high: float) -> None:
     """Refuse a map with these extremes unless they lie in [0, 1], give or take rounding."""
     if not (np.isfinite(low) and np.isfinite(high)):
-        raise InputError("The map holds NaN or infinity. Check the model's output and export it again.")
+        raise NotFiniteError("The map holds NaN or infinity. Check the model's output and export it again.")
     if low < -ROUNDING or high > 1 + ROUNDING:
-        raise InputError(
+        raise RangeError(
             f"The map runs from {low:.4g} to {high:.4g}, and an uncertainty map must lie in [0, 1]. Divide "
             "an entropy in nats by log(number of classes), pass logits with ",
             AS_LOGITS,

@@ -22,7 +22,7 @@ from dubio.sources.options import ReadOptions
 from dubio.table.selection import Selection
 
 #: Entries of another layout, or with other evidence, are scored again.
-_LAYOUT = 2
+_LAYOUT = 3
 
 
 class Stamp(NamedTuple):

@@ -3,12 +3,22 @@
 from dataclasses import dataclass
 from enum import Enum, auto
 from pathlib import Path
+from typing import NamedTuple
 
 from dubio.formats.legends import Legend
 from dubio.messages import Message
 
 #: The name and the file of each organ of one case.
 Organs = tuple[tuple[str, Path], ...]
+
+
+class Layer(NamedTuple):
+    """A case's place in arrays that stack several."""
+
+    place: int
+    cases: int
+    #: Whether the cases' axis comes before the grid's.
+    leads: bool
 
 
 class MaskReading(Enum):
@@ -70,7 +80,9 @@ class CaseFiles:
     source: str
     #: One file, or one for each member of an ensemble. A folder of organs counts as one file.
     predictions: tuple[Path, ...]
-    #: Set if those are masks, with no probabilities.
+    #: Set if those, and so its masks and its image, hold other cases too.
+    layer: Layer | None = None
+    #: Set if the predictions are masks, with no probabilities.
     masks: MaskReading | None = None
     #: What each of `predictions` holds, if they are folders.
     organs: tuple[Organs, ...] = ()
@@ -85,7 +97,7 @@ class CaseFiles:
     image: Path | None = None
     group: str | None = None
     convention: Convention = Convention()
-    #: The names that the user gave. They decide nothing, and the journal sees when they change.
+    #: The names that the user gave. Their colours decode RGB masks. The journal sees when they change.
     given_names: Legend | None = None
     #: Spacing that a JSON file records, and that file unless it is one of the convention's.
     spacing: tuple[float, ...] | None = None

@@ -4,15 +4,16 @@ import inspect
 import math
 import operator
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from typing import Any, TypeAlias, TypedDict, TypeVar
 
 from dubio.errors import InputError
 from dubio.maps.axes import parse_axes
-from dubio.maps.kinds import AS_FINISHED_MAP, check_kind
+from dubio.maps.kinds import FINISHED, check_kind
 from dubio.maps.measures import MEASURES
 from dubio.messages import option
+from dubio.sources.truth_map import TruthMap, parse_truth_map
 from dubio.table.evidence import parse_kinds
 
 Place: TypeAlias = str | os.PathLike[str]
@@ -20,6 +21,8 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 #: The options that name where each case's other files lie.
 PARTNER_OPTIONS = ("labels", "truth", "images")
+#: As `nodata`: every pixel has data, whatever a file's tag says.
+NO_MARK = "none"
 
 
 def _field(default: object, metavar: str | None, text: str) -> Any:
@@ -31,13 +34,24 @@ class ReadOptions:
     """How to read a source, checked. Each option may also be given as text."""
 
     kind: str = _field(
-        "auto", "NAME", "What the values are: auto, probabilities, logits, uncertainty or masks."
+        "auto",
+        "NAME",
+        "What the values are: auto, probabilities, logits, scores, uncertainty, confidence or masks.",
     )
-    axes: str | None = _field(None, "SCZYX", "Order of the axes: sample, class, depth, row, column.")
+    axes: str | None = _field(None, "NSCZYX", "Order of the axes: case, sample, class, depth, row, column.")
     key: str | None = _field(None, "NAME", "The array inside an npz, HDF5, Zarr or safetensors file.")
+    scale: float | None = _field(None, "N", "The stored value that means 1, such as 100 for percentages.")
+    nodata: float | str | None = _field(
+        None,
+        "VALUE|none",
+        "Leave out the pixels with this value, or nan. With none, a file's tag is not used.",
+    )
     labels: str | None = _field(None, "DIR", "Predicted masks, paired by case name.")
     truth: str | None = _field(
         None, "DIR", "True masks, for Dice. {source} is each SOURCE's folder: '{source}/../truth'."
+    )
+    truth_map: TruthMap | None = _field(  # noqa: RUF009 (it is a field)
+        None, "4=3,0=ignore", "Renumber the truth. -1 lowers every label by one, and ignores 0."
     )
     images: str | None = _field(None, "DIR", "Raw images, as evidence and for the report.")
     names: str | None = _field(
@@ -70,11 +84,12 @@ class ReadOptions:
             raise InputError(
                 option("encoder"), " gives the kind embedding. Add that to ", option("evidence"), "."
             )
-        if self.kind == "uncertainty" and (self.ensemble or self.measure != "entropy"):
+        kind, measures = option("kind", self.kind), ("entropy", "msp" if self.kind == "confidence" else "")
+        if self.kind in FINISHED and (self.ensemble or self.measure not in measures):
             needy = option("ensemble", True) if self.ensemble else option("measure")
-            raise InputError(
-                needy, " needs probabilities or logits, but ", AS_FINISHED_MAP, " reads finished maps."
-            )
+            raise InputError(needy, " needs probabilities or logits, but ", kind, " reads finished maps.")
+        if self.scale is not None and self.kind in ("masks", "scores"):
+            raise InputError(option("scale"), " means nothing with ", kind, ". Leave it out.")
 
 
 class ObjectOptions(ReadOptions):
@@ -91,8 +106,11 @@ class Reading(TypedDict, total=False):
     kind: str
     axes: str | None
     key: str | None
+    scale: float | None
+    nodata: float | str | None
     labels: Place | None
     truth: Place | None
+    truth_map: str | int | Mapping[int, int | str | None] | None
     images: Place | None
     names: Place | None
     background: int | None
@@ -149,6 +167,13 @@ def parse_spacing(value: Any, origin: object) -> tuple[float, ...]:
     return steps
 
 
+def _number(value: Any, name: str, wanted: str) -> float:
+    try:
+        return float(value)
+    except (OverflowError, TypeError, ValueError):
+        raise InputError(option(name, value), f": give {wanted}.") from None
+
+
 def _parsed(name: str, value: Any) -> Any:
     """An option's value in the type that `ReadOptions` declares."""
     if name == "axes":
@@ -157,6 +182,18 @@ def _parsed(name: str, value: Any) -> Any:
         return parse_spacing(value, option(name, value))
     if name in ("background", "ignore"):
         return parse_label(value, option(name, value))
+    if name == "scale":
+        if not 0 < (scale := _number(value, name, "a positive number")) < math.inf:
+            raise InputError(option(name, value), ": give a positive number.")
+        return scale
+    if name == "nodata":
+        return (
+            NO_MARK
+            if str(value).strip().lower() == NO_MARK
+            else _number(value, name, "a number, nan or none")
+        )
+    if name == "truth_map":
+        return parse_truth_map(value)
     if name == "evidence":
         return parse_kinds(value)
     if name == "encoder":

@@ -7,7 +7,7 @@ from typing import Any, Unpack
 
 import pandas as pd
 
-from dubio.cases.source_checks import settle_sources
+from dubio.cases.source_checks import judged_together, settle_sources
 from dubio.errors import InputError, warn
 from dubio.evidence.rows import kinds_to_monitor
 from dubio.maps.kinds import AS_MASKS
@@ -44,6 +44,7 @@ from dubio.table.structure_rows import (
     structure_rows,
 )
 from dubio.table.values import is_ok
+from dubio.workflows.misreadings import warn_of_misreading
 from dubio.workflows.outputs import claim_file
 
 #: How many different lines are said of one kind.
@@ -217,6 +218,9 @@ def _score_files(
     for case, result in zip(cases, results, strict=True):
         by_source[case.source].append(result)
     _refuse_useless(results, list(by_source.values()))
+    rows = {result.row["case"]: result.row for result in results}
+    for together in judged_together(cases).values():
+        warn_of_misreading(together, [rows[case.name] for case in together], options)
     return by_source
 
 

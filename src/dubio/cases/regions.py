@@ -1,0 +1,94 @@
+"""Classes that have a channel each and may overlap: a model's independent sigmoids, or a truth's regions."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from dubio.cases.masks import PIECE, Mask
+from dubio.cases.predictions import Predictions
+from dubio.maps.blocks import Region, blocks, everything, extent, inside
+
+#: A region is nested in another that holds this share of it, unless it is nearly as large.
+_INSIDE, _NEARLY = 0.8, 0.9
+
+
+def painting_order(pieces: Iterable[np.ndarray], channels: int) -> tuple[int, ...]:
+    """The channels in their own order, except that a region comes before those that are nested in it.
+
+    `pieces` are (channels, ...), and say which pixels lie in each region.
+    """
+    sizes, shared = np.zeros(channels), np.zeros((channels, channels))
+    for piece in pieces:
+        flat = piece.reshape(channels, -1)
+        sizes += np.count_nonzero(flat, axis=1)
+        overlaps = flat[:, flat.sum(axis=0, dtype=np.uint16) > 1].astype(np.float32)
+        shared += overlaps @ overlaps.T
+    is_nested = (shared > _INSIDE * sizes[:, None]) & (sizes[:, None] < _NEARLY * sizes)
+    order: list[int] = []
+    for outer in range(channels):
+        place = next((at for at, inner in enumerate(order) if is_nested[inner, outer]), len(order))
+        order.insert(place, outer)
+    return tuple(order)
+
+
+def predicted_order(predictions: Predictions) -> tuple[int, ...]:
+    pieces = (predictions.read(block).mean(axis=0) > 0.5 for block in _blocks(predictions))
+    return painting_order(pieces, predictions.channels)
+
+
+def _blocks(predictions: Predictions) -> Iterator[Region]:
+    return predictions.blocks(everything(predictions.shape))
+
+
+@dataclass(frozen=True)
+class RegionMask(Mask):
+    """A mask with a binary channel for each class but background. As a label map, the inner has the pixel."""
+
+    #: Of each channel.
+    labels: tuple[int, ...]
+    order: tuple[int, ...]
+
+    def read(self, region: Region) -> np.ndarray:
+        painted = np.zeros(extent(region), np.min_scalar_type(max(self.labels)))
+        for piece, planes in _planes(self, region):
+            for channel in self.order:
+                painted[inside(piece, region)][planes[channel] != 0] = self.labels[channel]
+        return painted
+
+    def pairs(self, predictions: Predictions, ignore: int | None) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """Each sigmoid's mask and its true one, a block at a time, as its label and 0."""
+        for block in _blocks(predictions):
+            means = predictions.read(block).mean(axis=0)
+            planes = self.array.read((slice(0, len(means)), *block))
+            for label, mean, plane in zip(np.array(self.labels, np.int32), means, planes, strict=True):
+                predicted = label * (mean > 0.5)
+                if ignore is not None:
+                    predicted[np.isnan(mean)] = ignore
+                yield predicted, label * (plane != 0)
+
+
+def as_regions(truth: Mask, labels: tuple[int, ...], *, may_be_one_hot: bool) -> RegionMask | None:
+    """The truth as regions, if it has a binary channel for each of these labels.
+
+    If it `may_be_one_hot`, channels that cover each pixel once begin with background, and lack a class.
+    """
+    if not 1 < truth.array.shape[0] == len(labels):
+        return None
+    whole, stored = everything(truth.shape), truth.array.stored
+    is_grey = stored.axes.endswith("C") and stored.dtype.kind == "u" and len(labels) in (3, 4)
+    for _, planes in _planes(truth, whole):
+        if not any(((planes == 0) | (planes == one)).all() for one in (1, 255)):
+            return None
+        is_grey = is_grey and bool((planes[1:3] == planes[0]).all())
+        may_be_one_hot = may_be_one_hot and bool((np.count_nonzero(planes, axis=0) == 1).all())
+    if is_grey or may_be_one_hot:
+        return None
+    order = painting_order((planes != 0 for _, planes in _planes(truth, whole)), len(labels))
+    return RegionMask(truth.path, truth.array, labels, order)
+
+
+def _planes(mask: Mask, region: Region) -> Iterator[tuple[Region, np.ndarray]]:
+    channels = mask.array.shape[0]
+    for piece in blocks(region, max(1, PIECE // channels)):
+        yield piece, mask.array.read((slice(0, channels), *piece))

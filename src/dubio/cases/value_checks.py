@@ -1,0 +1,112 @@
+"""Warns of a source whose values can be read as they are, but as a whole look like something else.
+
+Each check ends at the first value that speaks against it, which an ordinary source has in its first file.
+"""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, suppress
+from dataclasses import replace
+
+import numpy as np
+
+from dubio.cases.missing import marks_of
+from dubio.cases.resolve import resolve
+from dubio.errors import InputError, warn
+from dubio.formats import open_array
+from dubio.maps.blocks import blocks_as_stored
+from dubio.maps.kinds import AS_CONFIDENCE, AS_FINISHED_MAP, FINISHED
+from dubio.maps.nodata import is_marked
+from dubio.maps.probe import full_scale
+from dubio.maps.values import ROUNDING
+from dubio.messages import message, option
+from dubio.sources.case_files import CaseFiles
+from dubio.sources.options import ReadOptions
+
+_PIECE = 2**20
+#: What people store for 1, in a type that could hold more.
+_SHORT_SCALES = (100, 255, 1000, 10_000)
+#: The winning class's probability is never below the first of these, and its mean is above the second.
+_LEAST_CONFIDENCE, _USUAL_CONFIDENCE = 0.005, 0.7
+_WITNESSES = 8
+
+
+def warn_of_values(source: str, cases: list[CaseFiles], options: ReadOptions) -> None:
+    if options.scale is None and options.kind in ("auto", "probabilities", *FINISHED):
+        _warn_of_short_scale(source, cases, options)
+    if options.kind in ("auto", "uncertainty") and are_confidences(cases, options):
+        warn(
+            f"{source}: the values are never 0 and mostly near 1, as the winning class's probability is. If "
+            "they are that, these scores are wrong: pass ",
+            AS_CONFIDENCE,
+            ".",
+        )
+    if options.kind == "confidence" and mean_value(cases, options) < 1 - _USUAL_CONFIDENCE:
+        warn(
+            f"{source}: the values are mostly low, which the winning class's probability is not. If high "
+            "values mean doubt, pass ",
+            AS_FINISHED_MAP,
+            ". For the foreground's probability, leave out ",
+            AS_CONFIDENCE,
+            ".",
+        )
+
+
+def are_confidences(cases: list[CaseFiles], options: ReadOptions) -> bool:
+    """Whether the values look like the winning class's probability."""
+    peak = 0.0
+    for values, scale in _pieces(cases, options):
+        if values.min() < _LEAST_CONFIDENCE * scale:
+            return False
+        peak = max(peak, values.max() / scale)
+    return 0.95 < peak <= 1 + ROUNDING and mean_value(cases, options) > _USUAL_CONFIDENCE
+
+
+def mean_value(cases: list[CaseFiles], options: ReadOptions) -> float:
+    """Of the first few cases, on a scale from 0 to 1."""
+    total = count = 0.0
+    for values, scale in _pieces(cases[:_WITNESSES], options):
+        total, count = total + values.sum(dtype=np.float64) / scale, count + values.size
+    return total / count if count else np.nan
+
+
+def _warn_of_short_scale(source: str, cases: list[CaseFiles], options: ReadOptions) -> None:
+    """For integers that stay far below their type's range, as percentages do. The top may be a mark."""
+    peak, full, has_full = 0, 0.0, False
+    for values, full in _pieces(cases, options):
+        highest = max((scale for scale in _SHORT_SCALES if scale < full), default=0)
+        if not highest or (peak := max(peak, int(values.max(initial=0, where=values < full)))) > highest:
+            return
+        has_full = has_full or values.max() == full
+    scale = next((scale for scale in _SHORT_SCALES if scale / 2 < peak <= scale), None)
+    if scale is None or not _is_scaled_by(full, cases, options):
+        return
+    mark = message(", and ", option("nodata", int(full)), f" if {full:.0f} marks no data") if has_full else ""
+    apart = f" apart from {full:.0f}" if has_full else ""
+    warn(
+        f"{source}: the values peak at {peak}{apart}, and are divided by {full:.0f}. If {scale} stands "
+        "for 1, these scores are wrong: pass ",
+        option("scale", scale),
+        mark,
+        ".",
+    )
+
+
+def _is_scaled_by(scale: float, cases: list[CaseFiles], options: ReadOptions) -> bool:
+    """Whether the cases are read on that scale. Classes show another by their sum."""
+    for files in cases[:_WITNESSES]:
+        with suppress(InputError), resolve(replace(files, image=None), options) as case:
+            return case.layout.scale == scale
+    return False
+
+
+def _pieces(cases: list[CaseFiles], options: ReadOptions) -> Iterator[tuple[np.ndarray, float]]:
+    """The values that are data, a piece at a time, each with the value that stands for 1."""
+    for path in dict.fromkeys(path for case in cases for path in case.predictions):
+        with suppress(InputError), ExitStack() as stack:  # scoring reports it
+            stored = stack.enter_context(open_array(path, key=options.key))
+            marks = marks_of(stored, options)
+            for region in blocks_as_stored(stored.shape, stored.axes, stored.chunks, _PIECE):
+                values = stored.read(region)
+                values = values[~is_marked(values, marks)] if marks else values
+                if values.size:
+                    yield values, options.scale or full_scale(stored.dtype)
