@@ -35,7 +35,7 @@ def by_colour(stored: StoredArray, table: Legend) -> StoredArray | None:
         flat = codes(region).ravel()
         found.update([int(flat[0])], np.unique(flat[1:][flat[1:] != flat[:-1]]).tolist())
     labels = _labels(table, found)
-    is_picture = stored.axes[axis] == "C" and axis == len(across) - 1
+    is_picture = axis == len(across) - 1 and (stored.axes[axis] == "C" or any(found & set(labels)))
     if strays := sorted(found - set(labels)):
         if is_picture and not all(map(_may_be_labels, found)):
             shown = listed((f"#{code:06x}" for code in strays), 4)

@@ -21,6 +21,7 @@ from dubio.formats.stored import StoredArray
 from dubio.maps.kinds import AS_MASKS, AS_PROBABILITIES, FINISHED
 from dubio.maps.nodata import blanked
 from dubio.maps.probe import BlankError
+from dubio.maps.values import usual_scale
 from dubio.messages import listed, message, option
 from dubio.progress import log
 from dubio.sources import names, tools
@@ -245,8 +246,8 @@ def _undecided(source: str, tallies: list[Tally], options: ReadOptions) -> bool:
         ". If they are probabilities, all low on the scale of their type (to 255 for 8 bits, to 65535 for "
         "16), pass ",
         AS_PROBABILITIES,
-        ". If another value stands for 1, as in percentages or votes, give it with ",
-        option("scale"),
+        ". If another value stands for 1, as in percentages or votes, pass ",
+        option("scale", usual_scale(max(labels_of(tallies))) or ...),
         ".",
     )
 

@@ -102,7 +102,7 @@ def _probe(stored: StoredArray, marks: Marks, *, at_hand: bool) -> ValueProbe:
 
 
 def refuse_values(member: Member) -> None:
-    """Refuse a member in which the Reducer may have found a fault, with advice that goes by all its values."""
+    """Refuse a member in which the Reducer may have found a fault, with advice from all its values."""
     layout = member.layout
     probe = _probe(member.array.stored, layout.nodata, at_hand=False)
     with naming(member.path):

@@ -30,7 +30,7 @@ from dubio.maps.values import NotFiniteError
 from dubio.messages import Message, message, option
 from dubio.sources import tools
 from dubio.sources.case_files import CaseFiles, Convention
-from dubio.sources.options import ReadOptions
+from dubio.sources.options import NO_MARK, ReadOptions
 
 SIGMOIDS_NOTE = "channels do not sum to 1"
 _FINISHED_MEASURES = {"uncertainty": "uncertainty", "confidence": "msp"}
@@ -229,7 +229,7 @@ def _remarks(
     may_be_true = layout.independent or source.predictions.channels == 1
     if tags and may_be_true and 0 <= tags[0] <= layout.scale:
         said = f"The files mark {tags[0]:g} as no data, and such pixels are left out. If it is a value, pass "
-        yield message(said, option("nodata", None), ".")
+        yield message(said, option("nodata", NO_MARK), ".")
     if convention.labels_remark:
         yield convention.labels_remark
     elif convention.ignore is not None and options.ignore is None:

@@ -17,14 +17,12 @@ from dubio.maps.blocks import blocks_as_stored
 from dubio.maps.kinds import AS_CONFIDENCE, AS_FINISHED_MAP, FINISHED
 from dubio.maps.nodata import is_marked
 from dubio.maps.probe import full_scale
-from dubio.maps.values import ROUNDING
+from dubio.maps.values import ROUNDING, USUAL_SCALES, usual_scale
 from dubio.messages import message, option
 from dubio.sources.case_files import CaseFiles
 from dubio.sources.options import ReadOptions
 
 _PIECE = 2**20
-#: What people store for 1, in a type that could hold more.
-_SHORT_SCALES = (100, 255, 1000, 10_000)
 #: The winning class's probability is never below the first of these, and its mean is above the second.
 _LEAST_CONFIDENCE, _USUAL_CONFIDENCE = 0.005, 0.7
 _WITNESSES = 8
@@ -73,11 +71,11 @@ def _warn_of_short_scale(source: str, cases: list[CaseFiles], options: ReadOptio
     """For integers that stay far below their type's range, as percentages do. The top may be a mark."""
     peak, full, has_full = 0, 0.0, False
     for values, full in _pieces(cases, options):
-        highest = max((scale for scale in _SHORT_SCALES if scale < full), default=0)
+        highest = max((scale for scale in USUAL_SCALES if scale < full), default=0)
         if not highest or (peak := max(peak, int(values.max(initial=0, where=values < full)))) > highest:
             return
         has_full = has_full or values.max() == full
-    scale = next((scale for scale in _SHORT_SCALES if scale / 2 < peak <= scale), None)
+    scale = usual_scale(peak)
     if scale is None or not _is_scaled_by(full, cases, options):
         return
     mark = message(", and ", option("nodata", int(full)), f" if {full:.0f} marks no data") if has_full else ""

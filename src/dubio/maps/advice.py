@@ -6,7 +6,7 @@ from typing import NamedTuple
 from dubio.maps.kinds import AS_FINISHED_MAP, AS_LOGITS, AS_MASKS, AS_PROBABILITIES, AS_SCORES, FINISHED
 from dubio.maps.nodata import spelled
 from dubio.maps.probe import ValueProbe
-from dubio.maps.values import ROUNDING, USUAL_SCALES
+from dubio.maps.values import ROUNDING, usual_scale
 from dubio.messages import Message, joined, message, option
 
 #: No model gives a logit this far from 0.
@@ -109,15 +109,11 @@ def _for_large(high: float, reading: Reading) -> Message:
     scores = message(
         "For each class's score or votes, pass ", AS_SCORES, ", which divides them by their sum."
     )
-    return message(_rescaling(high, reading), " ", scores) if _usual_scale(high) else scores
-
-
-def _usual_scale(high: float) -> int | None:
-    return next((int(scale) for scale in USUAL_SCALES if scale / 2 < high <= scale * (1 + ROUNDING)), None)
+    return message(_rescaling(high, reading), " ", scores) if usual_scale(high) else scores
 
 
 def _rescaling(high: float, reading: Reading) -> Message:
-    scale = _usual_scale(high)
+    scale = usual_scale(high)
     if not reading.is_file:
         return message(f"Divide them by {scale or 'the value that stands for 1'}.")
     if scale:

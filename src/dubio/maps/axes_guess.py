@@ -11,7 +11,7 @@ from dubio.maps.advice import Reading, range_advice
 from dubio.maps.axes import AXES, SPARE, SPATIAL, name_spatial, runs_x_first
 from dubio.maps.kinds import FINISHED
 from dubio.maps.probe import ClassSum, ValueProbe, full_scale
-from dubio.messages import joined, message, option
+from dubio.messages import Message, joined, message, option
 
 MOST_CLASSES = 4096
 
@@ -64,7 +64,7 @@ class AxesGuess:
 
     def _class_axis(self) -> tuple[int | None, ClassSum | None]:
         named = next((axis for axis in self.long if self.own[axis] == "C"), None)
-        if self.kind in ("logits", "scores"):
+        if self.kind == "logits":
             return (self._axis_that_mask_lacks() if named is None else named), None
         if self.kind in FINISHED:
             return named, None
@@ -83,6 +83,8 @@ class AxesGuess:
                 )
             if sums:
                 return sums[0]
+        if self.kind == "scores" and named is None:
+            return self._axis_that_mask_lacks(), None
         return named, None
 
     def _is_coincidence(self, axis: int) -> bool:
@@ -139,24 +141,20 @@ class AxesGuess:
         """The refusal for axes that nothing settles, with the readings that remain."""
         if classes is None and self.kind in ("auto", "probabilities"):
             self.probe.refuse_blank(self.dtype)
-        open_axis = next((axis for axis in rest if self.own[axis] not in SPATIAL), rest[0])
-        others = [axis for axis in rest if axis != open_axis]
-        if len(others) > len(SPATIAL):
+        unnamed = [axis for axis in rest if self.own[axis] not in SPATIAL] or rest[:1]
+        open_axis, shortest = unnamed[0], min(unnamed, key=self.shape.__getitem__)
+        readings = []
+        if classes is None and len(rest) == 3 and shortest == rest[-1]:
+            open_axis = shortest
+        elif classes is None and len(rest) > 3 and shortest in {rest[1], rest[-1]} - {open_axis}:
+            readings = self._readings(rest, open_axis, shortest)
+        readings += self._readings(rest, open_axis, classes)
+        if not readings:
             return AmbiguousInputError(
                 f"the axes of shape {self.shape} cannot be told apart. Name them with ",
                 AXES,
                 ", as in SCZYX.",
             )
-        names = name_spatial(self.own, self.shape, others) | ({} if classes is None else {classes: "C"})
-        names |= {axis: "S" for axis in self.long if self.own[axis] == "S"}
-        readings = []
-        meanings = {"S": "samples", "Z": "slices", "C": "classes"}
-        for letter, meaning in (meanings if self.own_axes is None else meanings | {"N": "cases"}).items():
-            if letter not in names.values():
-                letters = "".join(names.get(axis, letter) for axis in self.long)
-                readings.append(message(option("axes", letters), f" ({meaning})"))
-        if not readings:
-            return InputError(f"shape {self.shape} has more axes than one case. Give one case at a time.")
         hints = message(" Score a time series as one file a frame." if "T" in self.own else "")
         scale = self.scale or full_scale(self.dtype)
         if self.kind == "auto" and classes is None and not self.probe.within(scale):
@@ -167,3 +165,19 @@ class AxesGuess:
             message("Name the axes in their stored order, for example ", joined(" or ", readings), "."),
             hints,
         )
+
+    def _readings(self, rest: list[int], open_axis: int, classes: int | None) -> list[Message]:
+        """The axes for each thing that `open_axis` may be."""
+        others = [axis for axis in rest if axis not in (open_axis, classes)]
+        if len(others) > len(SPATIAL):
+            return []
+        names = name_spatial(self.own, self.shape, others) | ({} if classes is None else {classes: "C"})
+        names |= {axis: "S" for axis in self.long if self.own[axis] == "S"}
+        meanings = {"S": "samples", "Z": "slices", "C": "classes"}
+        if self.own_axes is not None:
+            meanings["N"] = "cases"
+        return [
+            message(option("axes", "".join(names.get(axis, letter) for axis in self.long)), f" ({meaning})")
+            for letter, meaning in meanings.items()
+            if letter not in names.values()
+        ]

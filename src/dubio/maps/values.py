@@ -27,6 +27,11 @@ class ClassSumError(InputError):
     """Somewhere the classes' probabilities do not sum to 1."""
 
 
+def usual_scale(peak: float) -> int | None:
+    """The scale on which values that reach `peak` would be probabilities, of which some exceed 0.5."""
+    return next((int(scale) for scale in USUAL_SCALES if scale / 2 < peak <= scale * (1 + ROUNDING)), None)
+
+
 def check_range(low: float, high: float) -> None:
     """Refuse a map with these extremes unless they lie in [0, 1], give or take rounding."""
     if not (np.isfinite(low) and np.isfinite(high)):
