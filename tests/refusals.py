@@ -14,4 +14,4 @@ def refused(pattern, kind=InputError):
     with pytest.raises(kind) as caught:
         yield
     assert re.search(pattern, wording(caught.value).command_line)
-    assert not re.search(r"(?<!\S)--(?!save_probabilities)[a-z]", str(caught.value))
+    assert not re.search(r"(?<!\S)--(?!save_)[a-z]", str(caught.value))

@@ -48,7 +48,7 @@ def test_organs_pair_by_name(root, given, monkeypatch):
         "files": sorted(root.rglob("*.nii.gz")),
         "manifest": pd.DataFrame(listed),
     }
-    rows = table(sources.get(given, root), truth=truth)
+    rows = table(sources.get(given, root), truth=None if given == "manifest" else truth)
     assert rows["dice"].to_dict() == pytest.approx({"s1": (2 / 3 + 1) / 2, "s2": 2 / 3})
     assert list(rows["note"]) == ["", ""]
 

@@ -87,7 +87,7 @@ def _placements_like(
     return placements(stored, first.array, named=first.named, reoriented=bool(files.convention.reoriented))
 
 
-def _fitting(ways: list[Oriented], predictions: Predictions, remedy: str | None = None) -> list[Oriented]:
+def _fitting(ways: list[Oriented], predictions: Predictions, remedy: object = None) -> list[Oriented]:
     """The ways that have the prediction's shape or, failing that, one that its logits can be upsampled to."""
     if exact := [way for way in ways if way.shape[1:] == predictions.shape]:
         return exact

@@ -7,11 +7,11 @@ from pathlib import Path
 
 import numpy as np
 
+from dubio.cases.known_layouts import known_layout, open_prediction
 from dubio.cases.memory import may_hold
 from dubio.cases.oriented import Oriented, orient
 from dubio.cases.placement import aligned_frame, long_sides, names_its_axes
 from dubio.errors import InputError, naming
-from dubio.formats import open_array
 from dubio.formats.stored import StoredArray
 from dubio.maps.axes import fit_axes, spatial_letters
 from dubio.maps.axes_guess import MaskSize
@@ -53,8 +53,9 @@ def open_members(
     members: list[Member] = []
     for path in files.predictions:
         with naming(path):
-            stored = stack.enter_context(open_array(path, key=options.key))
-            member = _member(path, stored, files, options, mask)
+            stored, reading = open_prediction(path, files, options, stack)
+            member = _member(path, stored, files, reading, mask)
+            member = replace(member, layout=known_layout(member.layout, files, options))
         members.append(_aligned(member, members[0]) if members else member)
     return tuple(members)
 

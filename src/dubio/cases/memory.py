@@ -56,9 +56,9 @@ def memory_needed(files: CaseFiles, options: ReadOptions) -> int:
             shape, itemsize, axes = stored.shape, stored.dtype.itemsize, options.axes or stored.axes
     except InputError:
         return 0  # scoring reports it
-    values = prod(shape) * len(files.predictions)
+    values = prod(shape) * len(files.predictions) * (len(files.organs[0]) + 1 if files.has_class_files else 1)
     sides = sorted(long_sides(shape), reverse=True)
-    is_volume = len(sides) > 3 or "Z" in axes or options.kind == "uncertainty"
+    is_volume = len(sides) > 3 or "Z" in axes or options.kind == "uncertainty" or files.has_class_files
     voxels = prod(shape[1:] if files.convention.keys else sides[: 3 if is_volume else 2])
     if files.masks:
         voxels = prod(shape)

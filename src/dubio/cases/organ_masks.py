@@ -15,6 +15,7 @@ from dubio.formats.stored import StoredArray
 from dubio.maps.axes import runs_x_first
 from dubio.maps.blocks import Region, blocks_as_stored, extent, inside
 from dubio.sources.case_files import Organs
+from dubio.sources.organs import require_one_grid
 
 
 @dataclass(frozen=True)
@@ -71,7 +72,7 @@ class OrganMasks:
     def _read(self, path: Path) -> list[_Piece]:
         pieces, values = [], set()
         with open_array(path, role="mask") as stored:
-            self._check_grid(stored, path)
+            require_one_grid(stored, path, self._header, self._first)
             for region in blocks_as_stored(stored.shape, stored.axes, stored.chunks):
                 block = stored.read(region)
                 if block.any():
@@ -87,24 +88,6 @@ class OrganMasks:
                 file=path,
             )
         return pieces
-
-    def _check_grid(self, stored: StoredArray, path: Path) -> None:
-        first = self._header
-        if stored.shape != first.shape:
-            cause = f"has shape {stored.shape}, and {self._first.name} has {first.shape}"
-        elif (
-            stored.affine is None
-            or first.affine is None
-            or np.allclose(stored.affine, first.affine, atol=0.01, equal_nan=True)
-        ):
-            return
-        else:
-            cause = f"its header places it differently from {self._first.name}"
-        raise InputError(
-            f"{cause}. Save a case's organs on one grid. If these files are separate cases, list them in a "
-            "manifest.",
-            file=path,
-        )
 
 
 def _bounding_box(block: np.ndarray) -> Region:

@@ -8,19 +8,20 @@ from functools import partial
 from dubio.cases import grids
 from dubio.cases.bands import MapSource
 from dubio.cases.class_names import Labelling, own_legend, with_names
+from dubio.cases.class_stack import with_painting_order
+from dubio.cases.class_truth import on_shared_classes, open_labels, open_truth
+from dubio.cases.epistemic import open_epistemic
 from dubio.cases.geometry import geometry_of
 from dubio.cases.map_reader import MapReader
-from dubio.cases.masks import Mask, open_mask, size_of
+from dubio.cases.masks import Mask, size_of
 from dubio.cases.members import open_members
 from dubio.cases.numbering import NumberedMask, Numbering, label_numberings, special_labels
-from dubio.cases.oriented import Oriented, letters_of, orient
 from dubio.cases.predictions import Predictions
 from dubio.cases.resolve_masks import resolve_masks
 from dubio.cases.resolved import ResolvedCase
 from dubio.cases.segments import legend_of, match_members, match_truth
 from dubio.cases.truth import resolve_truth
 from dubio.errors import AmbiguousInputError, InputError, naming, stopping_the_run
-from dubio.formats import list_keys, open_array
 from dubio.maps.measures import check_measure
 from dubio.messages import Message, message, option
 from dubio.sources import tools
@@ -41,10 +42,11 @@ def resolve(files: CaseFiles, options: ReadOptions) -> Iterator[ResolvedCase]:
 
 
 def _resolve(files: CaseFiles, options: ReadOptions, stack: ExitStack) -> ResolvedCase:
+    files = with_painting_order(files, options)
     # The masks' headers come first, since their size can show which axes of the prediction are spatial.
     mask_path = files.labels or files.own_mask
-    stored_mask = open_mask(mask_path, stack) if mask_path else None
-    stored_truth = open_mask(files.truth, stack) if files.truth else None
+    stored_mask = open_labels(mask_path, files, options, stack) if mask_path else None
+    stored_truth = open_truth(files.truth, files, options, stack) if files.truth else None
     members = open_members(files, options, size_of(stored_mask, stored_truth), stack)
     predictions = Predictions(members, members[0].array.shape[2:])
     convention = tools.convention_of(files, members[0].array.stored.key, predictions.classes)
@@ -91,7 +93,7 @@ def _resolve(files: CaseFiles, options: ReadOptions, stack: ExitStack) -> Resolv
                 void=ignore,
                 holds_classes=true.holds_classes,
             )
-            truth, legend = true.noted(truth), true.legend
+            truth, legend = on_shared_classes(true.noted(truth), source, files), true.legend
         except InputError as error:
             if has_labels:
                 raise
@@ -106,6 +108,9 @@ def _resolve(files: CaseFiles, options: ReadOptions, stack: ExitStack) -> Resolv
     elif truth:
         notes += truth.notes
         remarks += truth.remarks
+    epistemic = open_epistemic(files, predictions, stack)
+    notes += epistemic.notes
+    remarks += epistemic.remarks
     convention, on_names = with_names(convention, legend, files.given_names, labelling)
     return ResolvedCase(
         layout=predictions.layout,
@@ -125,7 +130,7 @@ def _resolve(files: CaseFiles, options: ReadOptions, stack: ExitStack) -> Resolv
         bands=reader.bands,
         totals=reader.totals,
         early_agreement=reader.early_agreement,
-        epistemic=_open_epistemic(files, options, predictions.shape, stack),
+        epistemic=epistemic.array,
         truth=truth,
         truth_refusal=truth_refusal,
         image=partial(grids.open_image, files, predictions, mask, stack),
@@ -203,19 +208,3 @@ def _remarks(
         yield message(option("spacing"), " is not used for files that record their own.")
     if source.labels and source.labels.numbering.remark:
         yield source.labels.numbering.remark
-
-
-def _open_epistemic(
-    files: CaseFiles, options: ReadOptions, shape: tuple[int, ...], stack: ExitStack
-) -> Oriented | None:
-    """The second map that some tools save beside the probabilities. A member's is not the ensemble's."""
-    path, key = files.predictions[0], files.convention.epistemic_key
-    if key is None or len(files.predictions) > 1 or options.key not in (None, "probabilities"):
-        return None
-    if key not in list_keys(path):
-        return None
-    stored = stack.enter_context(open_array(path, key=key))
-    second = orient(stored, letters_of(stored, None))
-    if second.shape != shape:
-        raise InputError(f"its epistemic map has shape {stored.shape}, not {shape}. Predict it again.")
-    return second

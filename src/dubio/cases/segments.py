@@ -75,7 +75,7 @@ def match_members(arrays: list[tuple[Path, StoredArray]], ignore: int | None) ->
         matched.append((path, stored))
         notes += _on_twins(legend) if legend in alike else [_MEMBERS_BY_NUMBER]
     everywhere = set.intersection(*(set(_keys(legend)) for legend in alike))
-    if uneven := [entry.name for entry in classes.entries if _key(entry.name) not in everywhere]:
+    if uneven := [entry.name for entry in classes.entries if name_key(entry.name) not in everywhere]:
         notes.append(f"not every member has a segment named {listed(uneven, 3)}")
     return Members(matched, replace(classes, by_name=True), tuple(dict.fromkeys(notes)))
 
@@ -107,8 +107,8 @@ def match_truth(
         notes += [_TRUTH_BY_NUMBER] if len(labels) > 1 else []
         return MatchedTruth(stored, False, ours, tuple(notes))
     known = _keys(ours)
-    unmatched = [entry for entry in theirs.entries if _key(entry.name) not in known]
-    left_out = {entry.label for entry in unmatched if entry.label == void or _key(entry.name) == "ignore"}
+    unmatched = [entry for entry in theirs.entries if name_key(entry.name) not in known]
+    left_out = {entry.label for entry in unmatched if entry.label == void or name_key(entry.name) == "ignore"}
     missed = Legend(tuple(entry for entry in unmatched if ignore is None or entry.label not in left_out))
     classes = _with_others(ours, [missed], {ignore, *taken})
     numbers = {0: background or 0}
@@ -124,14 +124,14 @@ def match_truth(
     )
 
 
-def _key(name: str) -> str:
+def name_key(name: str) -> str:
     """Names that differ only in letter case, or in spaces and underscores, are one name."""
     return re.sub(r"[\s_]+", " ", name.casefold())
 
 
 def _keys(legend: Legend) -> dict[str, int]:
     """The first label of each name."""
-    return {_key(entry.name): entry.label for entry in reversed(legend.entries)}
+    return {name_key(entry.name): entry.label for entry in reversed(legend.entries)}
 
 
 def _share_names(one: Legend, other: Legend) -> bool:
@@ -150,8 +150,8 @@ def _without_twins(legend: Legend) -> Legend:
 
 
 def _on_twins(legend: Legend) -> list[str]:
-    counts = Counter(_key(entry.name) for entry in legend.entries)
-    twins = [entry.name for entry in _without_twins(legend).entries if counts[_key(entry.name)] > 1]
+    counts = Counter(name_key(entry.name) for entry in legend.entries)
+    twins = [entry.name for entry in _without_twins(legend).entries if counts[name_key(entry.name)] > 1]
     return [f"segments of one name count as one class: {listed(twins, 3)}"] if twins else []
 
 
@@ -160,8 +160,8 @@ def _with_others(classes: Legend, others: list[Legend], taken: set[int | None]) 
     known = _keys(classes)
     new: dict[str, Entry] = {}
     for entry in (entry for legend in others for entry in legend.entries):
-        if _key(entry.name) not in known:
-            new.setdefault(_key(entry.name), entry)
+        if name_key(entry.name) not in known:
+            new.setdefault(name_key(entry.name), entry)
     free = (label for label in count(max(classes.names) + 1) if label not in taken and label != VOID)
     return replace(
         classes, entries=(*classes.entries, *(each._replace(label=next(free)) for each in new.values()))
@@ -171,7 +171,9 @@ def _with_others(classes: Legend, others: list[Legend], taken: set[int | None]) 
 def _numbers(legend: Legend, classes: Legend) -> dict[int, int]:
     """The class of each label whose name is known."""
     known = _keys(classes)
-    return {entry.label: known[_key(entry.name)] for entry in legend.entries if _key(entry.name) in known}
+    return {
+        entry.label: known[name_key(entry.name)] for entry in legend.entries if name_key(entry.name) in known
+    }
 
 
 def _renumbered(path: Path, stored: StoredArray, numbers: Mapping[int, int], among: int) -> StoredArray:

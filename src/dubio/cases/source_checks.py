@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from dubio.cases.mask_sources import settle
 from dubio.cases.resolve import resolve
+from dubio.cases.turned_volumes import check_turned
 from dubio.errors import AmbiguousInputError, InputError
 from dubio.maps.kinds import AS_FINISHED_MAP, AS_PROBABILITIES
 from dubio.sources.case_files import CaseFiles
@@ -26,7 +27,9 @@ def settle_sources(cases: list[CaseFiles], options: ReadOptions) -> list[CaseFil
         if options.kind == "auto" and not of_source[0].masks:
             stride = math.ceil(len(of_source) / MOST_OPENED)
             _refuse_contradicted(source, [case for case in of_source[::stride] if case.labels], options)
-    return [settled.get(case.name, case) for case in cases]
+    cases = [settled.get(case.name, case) for case in cases]
+    check_turned(cases, options)
+    return cases
 
 
 def _by_source(cases: list[CaseFiles]) -> dict[str, list[CaseFiles]]:

@@ -1,7 +1,7 @@
 """The files that make up one case, and what the tool that wrote them makes known."""
 
 from dataclasses import dataclass
-from enum import Enum, auto
+from enum import Enum, IntEnum, auto
 from pathlib import Path
 
 from dubio.formats.legends import Legend
@@ -24,6 +24,17 @@ class MaskReading(Enum):
     OBJECTS = auto()
 
 
+class ClassSums(IntEnum):
+    """What the files of a case's classes sum to. Each reading allows the values of those before it."""
+
+    #: Every class has a file.
+    ONE = auto()
+    #: Background is the rest.
+    LESS = auto()
+    #: They are independent sigmoids.
+    MORE = auto()
+
+
 @dataclass(frozen=True, kw_only=True)
 class Convention:
     """What need not be inferred from a case's values. The defaults are for files of no known tool."""
@@ -33,12 +44,16 @@ class Convention:
     sidecars: tuple[Path, ...] = ()
     #: Arrays of these names hold probabilities shaped (C, Z, Y, X) or (C, Y, X).
     keys: tuple[str, ...] = ()
-    #: The array that holds a second, epistemic map, in files that have one.
+    #: Set where the tool vouches for an array of this name as a second, epistemic map.
     epistemic_key: str | None = None
     #: How many channels there must be.
     channels: int | None = None
     #: For independent sigmoid channels, the label that each paints.
     paint: tuple[int, ...] | None = None
+    #: Set where each class has a file of its own.
+    class_sums: ClassSums | None = None
+    #: Whether the prediction is one logit, for the foreground.
+    holds_logits: bool = False
     #: How many samples were averaged before saving.
     samples: int = 1
     #: Whether probabilities are in RAS while masks keep their own orientation; None if they may be.
@@ -58,7 +73,7 @@ class Convention:
     #: Set where class 0 of the truth is a class like any other: tells the user that Dice includes it.
     no_background_remark: Message | None = None
     #: The remedy when the tool's own mask is not on the grid of its probabilities.
-    own_mask_advice: str | None = None
+    own_mask_advice: str | Message | None = None
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
@@ -72,7 +87,7 @@ class CaseFiles:
     predictions: tuple[Path, ...]
     #: Set if those are masks, with no probabilities.
     masks: MaskReading | None = None
-    #: What each of `predictions` holds, if they are folders.
+    #: What each of `predictions` holds, if they are folders: masks of organs, or else each class's map.
     organs: tuple[Organs, ...] = ()
     #: The predicted mask.
     labels: Path | None = None
@@ -84,6 +99,8 @@ class CaseFiles:
     annotated: tuple[str, ...] = ()
     image: Path | None = None
     group: str | None = None
+    #: The pairing options whose files a manifest has named instead.
+    listed: tuple[str, ...] = ()
     convention: Convention = Convention()
     #: The names that the user gave. They decide nothing, and the journal sees when they change.
     given_names: Legend | None = None
@@ -92,6 +109,11 @@ class CaseFiles:
     spacing_file: Path | None = None
     #: Why the case cannot be scored, when that is known already.
     problem: str | Message | None = None
+
+    @property
+    def has_class_files(self) -> bool:
+        """Whether each prediction is a folder with a file of probabilities for each class."""
+        return bool(self.organs) and self.masks is None
 
     @property
     def paths(self) -> tuple[Path, ...]:

@@ -6,7 +6,6 @@ from pathlib import Path
 
 from dubio.errors import InputError
 from dubio.formats import SUFFIXES, split_suffix
-from dubio.sources.tools import monai
 
 CLUTTER_FOLDERS = frozenset({"__MACOSX", "__pycache__", "@eaDir"})
 DEEPEST = 3
@@ -45,7 +44,7 @@ def list_files(folder: Path, depth: int = DEEPEST) -> list[Path]:
         return [file for inner in folders for file in list_files(inner, depth - 1)] if depth else []
     for inner in folders:  # a stray picture must not hide the cases that have a folder each
         if os.access(inner, os.R_OK):
-            files += [file for file in entries(inner)[0] if monai.is_named_after_folder(file)]
+            files += [file for file in entries(inner)[0] if file.name.startswith(f"{inner.name}_")]
     return files
 
 

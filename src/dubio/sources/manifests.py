@@ -10,6 +10,7 @@ import pandas as pd
 from dubio.errors import InputError
 from dubio.messages import as_unicode
 from dubio.sources.case_files import CaseFiles
+from dubio.sources.options import PARTNER_OPTIONS
 
 #: The source of cases whose manifest is a DataFrame.
 UNNAMED = "the manifest"
@@ -53,9 +54,11 @@ def manifest_cases(
             case = CaseFiles(name=name, source=source, predictions=(), problem=problem)
         else:
             case = case_of(prediction, source)
-        cases.append(
-            replace(case, name=name, labels=labels or case.labels, truth=truth, image=image, group=group)
+        listed = tuple(
+            role for role, path in zip(PARTNER_OPTIONS, (labels, truth, image), strict=True) if path
         )
+        case = replace(case, name=name, group=group, listed=listed)
+        cases.append(replace(case, labels=labels or case.labels, truth=truth, image=image))
     return cases
 
 

@@ -8,8 +8,11 @@ from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
+import numpy as np
+
 from dubio.errors import InputError
 from dubio.formats import open_array
+from dubio.formats.stored import StoredArray
 from dubio.maps.blocks import blocks_as_stored
 from dubio.sources import names
 from dubio.sources.case_files import CaseFiles, Convention, MaskReading, Organs
@@ -23,16 +26,16 @@ _WITNESSES = 3
 _SCAN = re.compile("ct|mri?|image|img|imaging|raw|scan", re.IGNORECASE)
 _NO_ORGAN = re.compile(f"{_SCAN.pattern}|combined_labels|preview.*", re.IGNORECASE)
 #: Names that show a folder's files to be organs, with no second folder to compare.
-_ANATOMY = re.compile(
+ANATOMY = re.compile(
     "liver|spleen|pancreas|stomach|gallbladder|aorta|heart|brain|colon|esophagus|trachea|prostate|sacrum|skull|"
     r"urinary_bladder|spinal_cord|body|(kidney|lung|femur|hip|heart|liver)_[a-z_]+|vertebrae_[clst]\d+|"
     r"rib_(left|right)_\d+",
     re.IGNORECASE,
 )
 #: Files that are named for their role, and folders that hold many cases.
-_ROLE = f"{names.PREDICTION_WORDS}|masks?|labels?|segmentation|gt|truth"
-_NO_CASE = re.compile(rf"{_ROLE}|train|val|test|(fold|seed|member|model|run)[ _-]?\w?\d*", re.IGNORECASE)
-_NUMBERED_CLASS = re.compile(r"(class|label|organ|structure|segment)[ _-]?\d+", re.IGNORECASE)
+ROLE = f"{names.PREDICTION_WORDS}|masks?|labels?|segmentation|gt|truth"
+NO_CASE = re.compile(rf"{ROLE}|train|val|test|(fold|seed|member|model|run)[ _-]?\w?\d*", re.IGNORECASE)
+NUMBERED_CLASS = re.compile(r"(class|label|organ|structure|segment)[ _-]?\d+", re.IGNORECASE)
 
 
 def by_case_folder(files: Iterable[Path]) -> dict[Path, Organs]:
@@ -84,9 +87,9 @@ def organ_folders(files: list[Path], options: ReadOptions) -> dict[Path, Organs]
     for family in families.values():
         held = [file for organs in family.values() for _, file in organs]
         stems = Counter(map(names.stem, held))
-        if len(held) < 2 or any(re.fullmatch(_ROLE, stem, re.IGNORECASE) for stem in stems):
+        if len(held) < 2 or any(re.fullmatch(ROLE, stem, re.IGNORECASE) for stem in stems):
             continue
-        is_anatomy = 3 * sum(bool(_ANATOMY.fullmatch(stem)) for stem in stems) >= len(stems)
+        is_anatomy = 3 * sum(bool(ANATOMY.fullmatch(stem)) for stem in stems) >= len(stems)
         is_repeated = may_be_cases and _repeat_as_organs(stems, list(family), options)
         if (is_anatomy or is_repeated) and _are_binary(held):
             found |= family
@@ -95,9 +98,9 @@ def organ_folders(files: list[Path], options: ReadOptions) -> dict[Path, Organs]
 
 def _repeat_as_organs(stems: Counter[str], folders: list[Path], options: ReadOptions) -> bool:
     """Whether the folders hold files of the same names, and are not rather several models' outputs."""
-    if max(stems.values()) < 2 or any(_NO_CASE.fullmatch(folder.name) for folder in folders):
+    if max(stems.values()) < 2 or any(NO_CASE.fullmatch(folder.name) for folder in folders):
         return False
-    like_cases = [stem for stem in stems if re.search(r"\d", stem) and not _NUMBERED_CLASS.fullmatch(stem)]
+    like_cases = [stem for stem in stems if re.search(r"\d", stem) and not NUMBERED_CLASS.fullmatch(stem)]
     return options.kind == "masks" or (len(stems) > 1 and 2 * len(like_cases) <= len(stems))
 
 
@@ -137,11 +140,29 @@ def organ_case(folder: Path, organs: Organs, source: str) -> CaseFiles:
     return case
 
 
+def require_one_grid(stored: StoredArray, path: Path, first: StoredArray, first_path: Path) -> None:
+    """Refuse a file of a case's folder that does not lie as the first one does."""
+    if stored.shape != first.shape:
+        cause = f"has shape {stored.shape}, and {first_path.name} has {first.shape}"
+    elif (
+        stored.affine is None
+        or first.affine is None
+        or np.allclose(stored.affine, first.affine, atol=0.01, equal_nan=True)
+    ):
+        return
+    else:
+        cause = f"its header places it differently from {first_path.name}"
+    raise InputError(
+        f"{cause}. Save a case's files on one grid. If they are separate cases, list them in a manifest.",
+        file=path,
+    )
+
+
 def numbered(cases: list[CaseFiles]) -> list[CaseFiles]:
     """The same cases, with the organs of them all numbered from 1 in the order of their names."""
-    known = organ_names(organs for case in cases for organs in case.organs)
+    known = organ_names(organs for case in cases if case.masks for organs in case.organs)
     convention = Convention(class_names=((0, "background"), *enumerate(known, 1)), named_classes=True)
-    return [replace(case, convention=convention) if case.organs else case for case in cases]
+    return [replace(case, convention=convention) if case.organs and case.masks else case for case in cases]
 
 
 def organ_names(folders: Iterable[Organs]) -> tuple[str, ...]:

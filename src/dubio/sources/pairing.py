@@ -32,7 +32,7 @@ def shortenings(name: str, role: str) -> list[str]:
 @cache
 def _with_ending(role: str) -> re.Pattern[str]:
     endings = "|".join([_ENDINGS[role], *tools.endings(role)])
-    return re.compile(f"(.+?)[_.-](?:{endings})", re.IGNORECASE)
+    return re.compile(f"(.+?)(?:[_.-]| (?=stardist))(?:{endings})", re.IGNORECASE)
 
 
 class Partners:

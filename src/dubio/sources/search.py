@@ -9,18 +9,20 @@ from pathlib import Path
 from typing import Any
 
 from dubio.errors import InputError, warn
-from dubio.maps.kinds import AS_MASKS
+from dubio.maps.kinds import AS_MASKS, AS_PROBABILITIES
 from dubio.messages import Message, message, option
 from dubio.progress import log
-from dubio.sources import names, organs, tools
+from dubio.sources import class_folders, class_words, names, organs, tools
 from dubio.sources.case_files import CaseFiles
 from dubio.sources.class_names import as_legend, read_names
 from dubio.sources.ensembles import ENSEMBLE, join_members, members_of
 from dubio.sources.listing import entries, expand, is_folder, known_suffixes
 from dubio.sources.manifests import UNNAMED, manifest_cases
+from dubio.sources.mixed_folders import refuse_masks_among
 from dubio.sources.options import ReadOptions
 from dubio.sources.pairing import Partners
 from dubio.sources.tools import nnunet
+from dubio.sources.tools.tool import Gathered
 from dubio.table.files import is_table, read_table
 
 #: Each pairing option, and the field of a case that it fills.
@@ -43,9 +45,10 @@ def find_cases(sources: Iterable[Any], options: ReadOptions) -> list[CaseFiles]:
     else:
         cases = [case for of_source in found for case in of_source]
         _refuse_duplicates(cases)
-    cases = organs.with_listed_truth(organs.numbered(cases))
+    cases = organs.with_listed_truth(class_folders.numbered(organs.numbered(cases), options))
     for role in _FIELDS:
         cases = search.paired(cases, role)
+    cases = tools.checked(cases, options)
     return [replace(case, given_names=given_names) for case in cases] if given_names else cases
 
 
@@ -57,27 +60,43 @@ class _Search:
         self._folder = cache(lambda path: tools.folder_of(path, entries(path)[0]))
         #: For a SOURCE that is a folder or a manifest, what {source} stands for.
         self._homes: dict[str, Path] = {}
+        #: The predictions of the cases that are made of several given files, once a SOURCE has them.
+        self._taken: set[tuple[Path, ...]] = set()
+        #: The images and outputs that a tool's cases are made of.
+        self._of_tools: set[Path] = set()
 
     def cases_of_each(self, sources: list[Any]) -> list[list[CaseFiles]]:
-        """The cases of each SOURCE. A shell may have spread one case's organs over many."""
+        """The cases of each SOURCE. A shell may have spread one case's files over many."""
         listed = {os.fspath(each): files_of(os.fspath(each)) for each in sources if not _is_manifest(each)}
         every = [file for files in listed.values() for file in files]
-        folders, taken = organs.organ_folders(every, self._options), set[Path]()
+        self._homes |= {each: path for each in listed if is_folder(path := Path(each).expanduser())}
+        gathered = self._gathered(list(dict.fromkeys(every)))
         found = []
         for source in sources:
             if _is_manifest(source):
                 found.append(self._of_listed(source))
                 continue
             source = os.fspath(source)
-            if is_folder(path := Path(source).expanduser()):
-                self._homes[source] = path
-            homes = {file: organs.case_folder(file) for file in listed[source]}
-            new = [home for home in dict.fromkeys(homes.values()) if home in folders and home not in taken]
-            taken.update(new)
-            cases = [organs.organ_case(home, folders[home], source) for home in new]
-            cases += self._of_files([file for file, home in homes.items() if home not in folders], source)
-            found.append(cases)
+            found.append(self._of_files(listed[source], gathered, source))
+        if not any(found):
+            raise InputError(
+                f"{next(iter(listed))}: holds only files that are no predictions. Check the path."
+            )
         return [cases for cases in found if cases]
+
+    def _gathered(self, files: list[Path]) -> Gathered:
+        """The cases that are a whole folder, and those of a tool that writes several files for each."""
+        options = self._options
+        of_organs = organs.organ_folders(files, options)
+        cases = {home: organs.organ_case(home, held, "") for home, held in of_organs.items()}
+        found: Gathered = {file: cases[home] for file in files if (home := organs.case_folder(file)) in cases}
+        of_tools = tools.gather([file for file in files if file not in found], options)
+        self._of_tools = {file for file, case in of_tools.items() if case}
+        found |= of_tools
+        rest = [file for file in files if file not in found]
+        of_classes = class_folders.class_folders(rest, options, self._homes.values())
+        cases = {home: class_folders.class_case(home, held, "") for home, held in of_classes.items()}
+        return found | {file: cases[home] for file in rest if (home := organs.case_folder(file)) in cases}
 
     def _of_listed(self, manifest: Any) -> list[CaseFiles]:
         if not isinstance(manifest, str | os.PathLike):
@@ -85,22 +104,38 @@ class _Search:
         path = Path(manifest).expanduser()
         return self._of_manifest(read_table(path), os.fspath(manifest), path.parent)
 
-    def _of_files(self, files: list[Path], source: str) -> list[CaseFiles]:
-        wanted = self._predictions_among(files)
-        if skipped := sorted(set(files).difference(wanted)):
+    def _of_files(self, files: list[Path], gathered: Gathered, source: str) -> list[CaseFiles]:
+        cases = []
+        for case in filter(None, map(gathered.get, files)):
+            is_new = case.predictions not in self._taken
+            self._taken.add(case.predictions)
+            cases += [replace(case, source=source)] if is_new else []
+        wanted = self._predictions_among([file for file in files if file not in gathered])
+        refuse_masks_among(wanted)
+        if skipped := sorted({file for file in files if not gathered.get(file)}.difference(wanted)):
             log.info(
                 f"{source}: left out {len(skipped)} files that are no predictions, such as {skipped[0].name}."
             )
-        cases = [self._case(file, source) for file in wanted]
+        cases += [self._case(file, source) for file in wanted]
         return list({case.predictions: case for case in cases}.values())  # a mask leads to its case too
 
     def _case(self, file: Path, source: str) -> CaseFiles:
-        if is_folder(file):  # as a manifest may name
-            return organs.organ_case(file, organs.in_folder(file), source)
         folder = self._folder(file.parent)
         if self._options.kind == "masks":
             return folder.mask_case(file, source)
         return folder.case(file, source)
+
+    def _listed_case(self, path: Path, source: str) -> CaseFiles:
+        """The case of a manifest's prediction, which may be a folder."""
+        if not is_folder(path):
+            case = tools.gather([path], self._options).get(path)
+            is_known = case is not None and (case.masks or case.convention.tool)
+            return replace(case, source=source) if case and is_known else self._case(path, source)
+        held = organs.in_folder(path)
+        classes = class_folders.classes_among(path, held)
+        if class_folders.hold_shares([classes], self._options):
+            return class_folders.class_case(path, classes, source)
+        return organs.organ_case(path, held, source)
 
     def _predictions_among(self, files: list[Path]) -> list[Path]:
         """Leave out images, masks and plots, where their names tell them apart."""
@@ -112,7 +147,7 @@ class _Search:
 
     def _of_manifest(self, table: Any, source: str, home: Path) -> list[CaseFiles]:
         self._homes[source] = home
-        return manifest_cases(table, source, home, self._case)
+        return manifest_cases(table, source, home, self._listed_case)
 
     def paired(self, cases: list[CaseFiles], role: str) -> list[CaseFiles]:
         """The same cases, each with its partner in this role if it has one."""
@@ -138,6 +173,10 @@ class _Search:
     def _pair(self, cases: list[CaseFiles], place: str, role: str) -> list[CaseFiles]:
         """The cases with their partners from one place. A case whose mask is missing is invalid."""
         own = {file for case in cases for file in case.predictions}
+        if role == "truth":  # a tool's folder may hold it beside each image and its output
+            own |= self._of_tools
+        elif role == "labels":
+            own |= {case.image for case in cases if case.image}
         partners = Partners(place, role, exclude=own, cases={case.name for case in cases})
         files = [partners.find(case.name, case.predictions[0]) for case in cases]
         if role == "truth" and not any(files) and all(case.organs for case in cases):
@@ -219,12 +258,17 @@ def _remedy_for_duplicates(one: Path, other: Path, same_source: bool) -> str | M
     if pattern := nnunet.cross_validation_glob(one):
         return f"For nnU-Net's cross-validation cases, give '{pattern}'."
     if one.parent != other.parent:
+        is_a_word = not class_words.may_be_a_case(names.stem(one)) and not class_words.is_role(
+            names.stem(one)
+        )
+        of_classes = message(", and with probabilities for each class, ", AS_PROBABILITIES)
         return message(
             "Give the subfolder that holds the predictions, or other names in a manifest. If the "
             "folders are members of one ensemble, pass ",
             ENSEMBLE,
             ". If each is one case, with a binary mask for each organ, pass ",
             AS_MASKS,
+            of_classes if is_a_word else ", or give each folder as a prediction in a manifest",
             ".",
         )
     return "Keep one, choose with a glob such as '*.npy', or give other names in a manifest."

@@ -23,6 +23,7 @@ from dubio.table.files import write_table
 from dubio.table.selection import Selection
 from dubio.workflows.evaluate_splits import scored_dataset
 from dubio.workflows.outputs import claim_folder
+from dubio.workflows.unused_options import OptionUse
 
 PAGE = "evaluation.html"
 
@@ -72,10 +73,11 @@ def evaluate(
     inputs = [suite, *([*entry.paths, entry.options.names] for entry in entries)]
     writes = [PAGE, *(f"{name}.csv" for name in TABLES)]
     with each_once(), nullcontext() if output is None else claim_folder(output, inputs, writes) as journal:
-        datasets = []
+        datasets, use = [], OptionUse()
         for entry in entries:
             with nullcontext() if suite is None else within(f"{suite}, [datasets.{entry.name}]"):
-                datasets.append(scored_dataset(entry, fitter.seed, replace(running, journal=journal)))
+                datasets.append(scored_dataset(entry, fitter.seed, replace(running, journal=journal), use))
+        use.warn()
         tables = evaluate_datasets(datasets, seed)
         if output is not None:
             _write(tables, Path(output))

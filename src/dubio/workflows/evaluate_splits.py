@@ -22,9 +22,10 @@ from dubio.workflows.monitor import Monitor, fitted_of
 from dubio.workflows.review import score_for_monitor
 from dubio.workflows.review_checks import check_paths, without_shared_images
 from dubio.workflows.score import ScoredCases, score_sources
+from dubio.workflows.unused_options import OptionUse
 
 
-def scored_dataset(entry: Entry, seed: int, running: Running) -> DataSet:
+def scored_dataset(entry: Entry, seed: int, running: Running, use: OptionUse) -> DataSet:
     """Score every split of a data set, and fit the default monitor on its reference."""
     options, scores = entry.options, entry.scores
     check_groups_file(entry.groups)
@@ -50,6 +51,7 @@ def scored_dataset(entry: Entry, seed: int, running: Running) -> DataSet:
     scored = {
         name: score_for_monitor(monitor, each, options, scores, running) for name, each in sources.items()
     }
+    use.note(options, running, known, *scored.values())
     tables = {name: of_kinds(table, kinds) for name, table in _with_own_images(scored, options).items()}
     return gather(
         entry.name,

@@ -16,6 +16,7 @@ from dubio.table.selection import Selection
 from dubio.workflows.monitor import Monitor
 from dubio.workflows.outputs import claim_file
 from dubio.workflows.score import score_sources
+from dubio.workflows.unused_options import warn_of_unused
 
 
 def fit_to_file(
@@ -32,6 +33,7 @@ def fit_to_file(
     check_groups_file(groups)
     with claim_file(output, [sources, groups, options.names]) as journal:
         scored = score_sources(sources, options, scores, replace(running, journal=journal))
+        warn_of_unused(options, running, scored)
         table = scored.table
         kinds = kinds_to_monitor(options, scores)
         monitor = Monitor(

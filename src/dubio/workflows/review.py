@@ -41,11 +41,14 @@ from dubio.workflows.review_checks import (
     check_scores_cover,
     warn_of_invalid,
     warn_of_shared_files,
+    warn_of_unlike_classes,
+    warn_of_unused_request,
     without_shared_images,
 )
 from dubio.workflows.review_folder import MONITOR, OBJECTS, REPORT, STRUCTURES, TABLE, write_review
 from dubio.workflows.review_objects import ranked_objects
 from dubio.workflows.score import ScoredCases, score_sources, warn_of_cases_without
+from dubio.workflows.unused_options import warn_of_unused
 from dubio.workflows.verdict import verdict_on
 
 
@@ -131,6 +134,7 @@ def run_review(
     """`review`, with the verdict and the files written as well as the table."""
     scores = list(scores) if isinstance(scores, Iterator) else scores
     check_request(reference, monitor, groups, alpha, pictures)
+    warn_of_unused_request(reference, monitor, output, alpha=alpha, seed=seed, pictures=pictures)
     sources = list(each_source(source))
     references = [] if reference is None else list(each_source(reference))
     check_paths(sources, references)
@@ -167,6 +171,7 @@ def run_review(
         new = score_for_monitor(fitted, sources, options, scores, running)
         if known is not None:
             warn_of_shared_files(new, known)
+            warn_of_unlike_classes(known, new)
         judged = of_kinds(new.table, kinds)
         state = fitted_of(fitted) if fitted else None
         checked = state.check(judged, alpha) if state else rank_without_reference(judged, kinds, seed)
@@ -174,6 +179,8 @@ def run_review(
         warn_of_cases_without(judged)
         table = with_truth_doubt(_with_worst(_ranked(new.table, checked.cases), structures))
         of_objects = ranked_objects(new, table, state) if objects else None
+        has_pictures = folder is not None and pictures > 0
+        warn_of_unused(options, running, *filter(None, (known, new)), has_pictures=has_pictures)
         verdict = verdict_on(table, judged, fitted, alpha, structures)
         if folder is None:
             return Review(table, verdict, [], lost)

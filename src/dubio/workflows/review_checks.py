@@ -46,6 +46,29 @@ def check_request(reference: Any, monitor: Any, groups: Any, alpha: float, pictu
     cases_needed(alpha)
 
 
+def warn_of_unused_request(
+    reference: Any, monitor: Any, output: Any, *, alpha: float, seed: int, pictures: int
+) -> None:
+    """Warn of the review's own options, where they differ from their defaults and can have no effect."""
+    if alpha != 0.05 and reference is None and monitor is None:
+        warn(option("alpha"), " has no effect: flags need ", _REFERENCE, " or ", _MONITOR, ".")
+    if seed != 0 and monitor is not None:
+        warn(option("seed"), " has no effect: the monitor is fitted already. Give it when you fit one.")
+    if pictures not in (0, 100) and output is None:
+        warn(option("pictures"), " has no effect: there is no report without ", option("output"), ".")
+
+
+def warn_of_unlike_classes(known: ScoredCases, new: ScoredCases) -> None:
+    """A file for each class is read by what the files sum to, which the two sides may settle differently."""
+    sides = [{case.convention.class_sums for case in each.cases.values()} - {None} for each in (known, new)]
+    if all(sides) and sides[0] != sides[1]:
+        warn(
+            "The classes' files of the reference and of the new cases do not sum alike, so they were read in "
+            "different ways and the flags do not hold. Score both in one run of dubio score, split that "
+            "table, and review its parts."
+        )
+
+
 def check_paths(sources: list[Source], references: list[Source]) -> None:
     """Refuse a mistyped path now, and not once the whole reference is scored."""
     for source in sources:

@@ -45,11 +45,11 @@ from dubio.table.structure_rows import (
 )
 from dubio.table.values import is_ok
 from dubio.workflows.outputs import claim_file
+from dubio.workflows.second_maps import epistemic_for_all_or_none
+from dubio.workflows.unused_options import RECORDED, warn_of_unused
 
 #: How many different lines are said of one kind.
 _MOST_LINES = 4
-#: The options that a score table records, each with its column.
-_RECORDED = {"measure": "measure", "background": "background", "ignore": "ignore", "dice": "dice_average"}
 
 
 @dataclass(frozen=True)
@@ -119,8 +119,9 @@ def _at_level(
     """The table of cases, and the rows of this level."""
     check_level(level)
     if level == "case":
-        table = score_sources(sources, options, scores, running).table
-        return table, table
+        scored = score_sources(sources, options, scores, running)
+        warn_of_unused(options, running, scored)
+        return scored.table, scored.table
     if scores is not None:
         raise InputError(
             option("scores"),
@@ -129,6 +130,7 @@ def _at_level(
             ".",
         )
     scored = score_sources(sources, with_objects(options) if level == "object" else options, None, running)
+    warn_of_unused(options, running, scored)
     table = scored.table
     if scored.objects is not None:
         if not scored.cases:
@@ -182,7 +184,7 @@ def _check_table(name: str, table: pd.DataFrame, options: ReadOptions, *, is_alo
         raise InputError(f"{name}: a score table cannot be a member of an ensemble. Give its predictions.")
     if options.truth and "dice" not in table:
         log.info(f"{name}: going on without truth, since a score table holds no masks to compare with it.")
-    for key, column in _RECORDED.items():
+    for key, column in RECORDED.items():
         asked = getattr(options, key)
         if asked == getattr(ReadOptions, key) or column not in table:
             continue
@@ -209,7 +211,7 @@ def _score_files(
                 ".",
             )
         )
-    results = score_cases(cases, options, scores, running)
+    results = epistemic_for_all_or_none(cases, score_cases(cases, options, scores, running))
     # Many layouts in one folder must not crowd out a remark on the masks.
     _say([result.read_as for result in results if result.read_as])
     _say([remark for result in results for remark in result.remarks])

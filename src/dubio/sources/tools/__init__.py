@@ -9,15 +9,29 @@ from typing import Any
 from dubio.errors import InputError, add_advice
 from dubio.messages import Message
 from dubio.sources.case_files import CaseFiles, Convention
+from dubio.sources.options import ReadOptions
+from dubio.sources.tools.cellpose import Cellpose
 from dubio.sources.tools.cityscapes import Cityscapes
 from dubio.sources.tools.dubio_predict import DubioPredict
 from dubio.sources.tools.folders import Folder
 from dubio.sources.tools.ilastik import Ilastik
 from dubio.sources.tools.monai import Monai
 from dubio.sources.tools.nnunet import NnUNet
+from dubio.sources.tools.stardist import StarDist
+from dubio.sources.tools.tool import Gathered
+from dubio.sources.tools.totalsegmentator import TotalSegmentator
 
 #: Where two would claim a folder, the earlier one has it.
-TOOLS = (DubioPredict(), NnUNet(), Monai(), Ilastik(), Cityscapes())
+TOOLS = (
+    DubioPredict(),
+    NnUNet(),
+    TotalSegmentator(),
+    Monai(),
+    Ilastik(),
+    Cityscapes(),
+    Cellpose(),
+    StarDist(),
+)
 
 SIDECARS = tuple(name for tool in TOOLS for name in tool.sidecars)
 EXPORT_ADVICE = ", ".join(tool.export_advice for tool in TOOLS if tool.export_advice)
@@ -31,6 +45,21 @@ def endings(role: str) -> list[str]:
 def exports_among(files: list[Path], role: str) -> list[Path]:
     """The files whose names show that a tool wrote them for this role."""
     return [file for file in files if any(tool.is_export(file, role) for tool in TOOLS)]
+
+
+def gather(files: list[Path], options: ReadOptions) -> Gathered:
+    """The cases of those files whose names a tool explains."""
+    found: Gathered = {}
+    for tool in TOOLS:
+        found |= tool.gather([file for file in files if file not in found], options)
+    return found
+
+
+def checked(cases: list[CaseFiles], options: ReadOptions) -> list[CaseFiles]:
+    """The paired cases, with what the tools see in them."""
+    for tool in TOOLS:
+        cases = tool.checked(cases, options)
+    return cases
 
 
 def folder_of(path: Path, files: list[Path]) -> Folder:

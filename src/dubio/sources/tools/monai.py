@@ -29,10 +29,6 @@ class _CaseFolder(Folder):
         return file.parent.parent if _case_name(file) else file.parent
 
 
-def is_named_after_folder(file: Path) -> bool:
-    return file.name.startswith(f"{file.parent.name}_")
-
-
 def folder_name(file: Path) -> str | None:
     """NAME, for NAME/NAME_postfix.nii.gz with any word as MONAI's `output_postfix`."""
     name, _, postfix = names.stem(file).rpartition("_")

@@ -15,15 +15,15 @@ from dubio.sources.tools.folders import ArchiveFolder, Folder, has_archives
 from dubio.sources.tools.nnunet_labels import read_labels
 from dubio.sources.tools.sidecars import sidecar
 from dubio.sources.tools.tool import Tool
+from dubio.sources.tools.totalsegmentator import OWN_GRID
 
+_CROPPED = "Old versions of nnU-Net leave probabilities cropped, and they are never resized. Predict again."
 #: What holds for an npz with a mask beside it, before any JSON is read.
 BARE = Convention(
     tool="nnU-Net",
     keys=("probabilities", "softmax"),
     reoriented=None,
-    own_mask_advice=(
-        "Old versions of nnU-Net leave probabilities cropped, and they are never resized. Predict again."
-    ),
+    own_mask_advice=message(OWN_GRID, " Old versions of nnU-Net leave probabilities cropped: predict again."),
 )
 #: Only nnU-Net writes files of these names.
 _MARKS = ("plans.json", "plans.pkl", "predict_from_raw_data_args.json")
@@ -146,6 +146,7 @@ def _described(path: Path, dataset: dict[str, Any]) -> Convention:
     return replace(
         BARE,
         sidecars=(path,),
+        own_mask_advice=_CROPPED,
         ignore=parse_label(ignore, f"{path}: ignore {ignore}"),
         channels=len(paint or dict(names)),
         paint=paint,

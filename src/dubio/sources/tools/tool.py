@@ -7,7 +7,11 @@ from typing import Any, ClassVar
 from dubio.errors import InputError
 from dubio.messages import Message
 from dubio.sources.case_files import CaseFiles, Convention
+from dubio.sources.options import ReadOptions
 from dubio.sources.tools.folders import Folder
+
+#: For each file that a tool knows, the case that it belongs to, or None if it is to be passed over.
+Gathered = dict[Path, CaseFiles | None]
 
 
 class Tool:
@@ -23,6 +27,14 @@ class Tool:
     def is_export(self, file: Path, role: str) -> bool:
         """Whether the name shows that the file plays this role, so that the others beside it do not."""
         return False
+
+    def gather(self, files: list[Path], options: ReadOptions) -> Gathered:
+        """The cases that several of the SOURCEs' files make together. Files that were not given stay out."""
+        return {}
+
+    def checked(self, cases: list[CaseFiles], options: ReadOptions) -> list[CaseFiles]:
+        """The same cases, with whatever shows only once they are paired with their masks."""
+        return cases
 
     def folder(self, path: Path, files: list[Path]) -> Folder | None:
         """The folder with these array files, if the tool wrote it."""
