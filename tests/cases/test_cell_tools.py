@@ -107,6 +107,14 @@ def test_the_windows_picture_is_no_probability(tmp_path):
         assert "avg" not in one(tmp_path)
 
 
+def test_masks_among_another_models_probabilities(tmp_path):
+    save(tmp_path / "a_cp_masks.png", CELLS)
+    save(tmp_path / "other_flows.npy", expit(CELLPROB))
+    rows = table(tmp_path)
+    assert pd.isna(rows.loc["a_cp_masks", "avg"])
+    assert_scores(rows.loc["other_flows"], WANTED)
+
+
 def test_pickles_alone_are_refused(tmp_path):
     save(tmp_path / "a.tif", IMAGE)
     np.save(tmp_path / "a_seg.npy", {"masks": CELLS})

@@ -55,7 +55,7 @@ def test_volumes(tmp_path, said, suffix, has_background):
     rows = table(tmp_path)
     assert list(rows.index) == ["a", "b"]
     assert_scores(rows.loc["b"], expected(P) | {"classes": 3})
-    assert ("Background is the background" if has_background else "background is the rest") in said()
+    assert ("Background as class 0" if has_background else "background is the rest") in said()
 
 
 @pytest.mark.parametrize(("suffix", "kind"), [(".png", np.uint8), (".png", np.uint16), (".tif", np.uint8)])
@@ -230,6 +230,20 @@ def test_other_folders_keep_their_cases(tmp_path):
     write(tmp_path / "folds", FLAT[1:], ("anna", "bert"), ".npy", ["fold_0", "fold_1"])
     with refused("--ensemble"):
         table(tmp_path / "folds")
+
+
+def test_a_stray_file_above_the_cases(tmp_path, said):
+    save(write(tmp_path, P[1:]) / "overview.npy", FLAT)
+    assert list(table(tmp_path).index) == ["overview"] and f"give '{tmp_path}/*/'" in said()
+    assert_scores(table(f"{tmp_path}/*/").loc["b"], expected(P))
+
+
+def test_a_manifest_makes_any_folder_a_case(tmp_path):
+    for case in "ab":
+        write(tmp_path, FLAT[1:], (f"{case}_1", f"{case}_2"), ".npy", case)
+    assert len(table(tmp_path)) == 4
+    listed = pd.DataFrame({"case": ["a", "b"], "prediction": [tmp_path / "a", tmp_path / "b"]})
+    assert_scores(table(listed).loc["b"], expected(FLAT))
 
 
 def test_a_changed_class_is_scored_again(tmp_path, cli):

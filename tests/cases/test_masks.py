@@ -133,7 +133,8 @@ def test_thick_slices_come_from_the_file_or_the_option_and_never_from_truth(tmp_
     assert_scores(one(array, spacing=(4, 1, 1)), in_plane)
     assert_scores(one(array, labels=save(tmp_path / "m.nii.gz", argmax(p).T, affine=thick)), in_plane)
     assert_scores(one(array, truth=tmp_path / "m.nii.gz"), whole)
-    assert_scores(one(save(tmp_path / "b.nii.gz", p.T, affine=thick), spacing=(1, 1, 1)), in_plane)
+    with pytest.warns(dubio.DubioWarning, match="spacing= has no effect"):
+        assert_scores(one(save(tmp_path / "b.nii.gz", p.T, affine=thick), spacing=(1, 1, 1)), in_plane)
     assert "spacing= is not used" in said()
     assert_scores(one(save(tmp_path / "c.npy", p[:, :1]), spacing=(4, 1, 1)), expected(p[:, 0]))
 

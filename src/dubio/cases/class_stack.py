@@ -14,6 +14,7 @@ from dubio.maps.kinds import AS_PROBABILITIES
 from dubio.messages import Message, listed, message, option
 from dubio.sources.case_files import CaseFiles, ClassSums, Convention, Organs
 from dubio.sources.class_sums import open_classes, scale_of, shares, slack_of
+from dubio.sources.class_words import is_usual
 from dubio.sources.options import ReadOptions
 
 
@@ -116,7 +117,9 @@ def reading_of(convention: Convention, options: ReadOptions) -> tuple[str | Mess
     names = [
         name for label, name in convention.class_names if label or convention.class_sums is ClassSums.ONE
     ]
-    layout = f"a folder for each case, with a file for each class ({listed(names)})"
+    layout: str | Message = f"a folder for each case, with a file for each class ({listed(names)})"
+    if not options.ensemble and not any(map(is_usual, names)):
+        layout = message(layout, ", unless the folders are members for ", option("ensemble", True))
     if convention.class_sums is ClassSums.LESS:
         return layout, "they sum to at most 1, and background is the rest"
     if convention.class_sums is ClassSums.MORE:
@@ -124,7 +127,7 @@ def reading_of(convention: Convention, options: ReadOptions) -> tuple[str | Mess
         return layout, f"{cause}, so they are independent sigmoids, of which the smaller has a pixel"
     together = "the logits of one softmax" if options.kind == "logits" else "they sum to 1"
     if convention.background is not None:
-        return layout, f"{together}, and {names[0]} is the background"
+        return layout, f"{together}, with {names[0]} as class 0"
     if options.background != 0:
         return layout, together
     choice = option("background")

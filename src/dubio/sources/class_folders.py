@@ -26,13 +26,16 @@ _MOST_CLASSES = 512
 _WITNESSES = 3
 
 
-def classes_among(folder: Path, held: Organs) -> Organs:
+def classes_among(folder: Path, held: Organs, *, is_a_case: bool = False) -> Organs:
     """The files by the names of their classes, without those that are named only for their role."""
     named = [(class_words.class_name(stem), file) for stem, file in held]
     prefix = f"{organs.case_name(folder)}_"
     bare = [(name.removeprefix(prefix), file) for name, file in named]
     # NAME/NAME_left and NAME/NAME_right may be two cases, but NAME/NAME_background is none.
-    if any(class_words.is_background(name) or organs.NUMBERED_CLASS.fullmatch(name) for name, _ in bare):
+    is_evident = any(
+        class_words.is_background(name) or organs.NUMBERED_CLASS.fullmatch(name) for name, _ in bare
+    )
+    if is_a_case or is_evident:
         named = bare
     return tuple((name, file) for name, file in named if not class_words.is_role(name))
 

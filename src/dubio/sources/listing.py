@@ -63,7 +63,8 @@ def expand(place: str) -> list[Path]:
             raise InputError(f"{path}: dubio does not read this kind of file. It reads {known_suffixes()}.")
         return [path]
     files = []
-    for match in sorted(glob.glob(str(path), recursive=True)):  # noqa: PTH207 (Path.glob needs a root)
+    pattern = f"{path}{os.sep}" if place.endswith(("/", os.sep)) else str(path)  # which matches only folders
+    for match in sorted(glob.glob(pattern, recursive=True)):  # noqa: PTH207 (Path.glob needs a root)
         found = Path(match)
         if any(part.lower().endswith(".zarr") or part in CLUTTER_FOLDERS for part in found.parent.parts):
             continue

@@ -78,6 +78,8 @@ class _Search:
                 continue
             source = os.fspath(source)
             found.append(self._of_files(listed[source], gathered, source))
+            if source in self._homes:
+                _remark_on_subfolders(self._homes[source], listed[source], gathered)
         if not any(found):
             raise InputError(
                 f"{next(iter(listed))}: holds only files that are no predictions. Check the path."
@@ -132,7 +134,7 @@ class _Search:
             is_known = case is not None and (case.masks or case.convention.tool)
             return replace(case, source=source) if case and is_known else self._case(path, source)
         held = organs.in_folder(path)
-        classes = class_folders.classes_among(path, held)
+        classes = class_folders.classes_among(path, held, is_a_case=True)
         if class_folders.hold_shares([classes], self._options):
             return class_folders.class_case(path, classes, source)
         return organs.organ_case(path, held, source)
@@ -197,6 +199,18 @@ class _Search:
                 change["problem"] = message(f"{place}: its mask is missing from ", option(role), remedy)
             paired.append(replace(case, **change))
         return paired
+
+
+def _remark_on_subfolders(folder: Path, files: list[Path], gathered: Gathered) -> None:
+    """A stray file or two would hide the cases that have a folder each."""
+    if len(files) > 2 or any(file.parent != folder or gathered.get(file) for file in files):
+        return
+    inner = [each for each in entries(folder)[1] if os.access(each, os.R_OK) and entries(each)[0]]
+    if len(inner) > len(files):
+        log.info(
+            f"{folder}: only its own files are read, such as {files[0].name}. For those of its {len(inner)} "
+            f"subfolders, give '{folder}/*/'."
+        )
 
 
 def _is_manifest(source: Any) -> bool:

@@ -12,10 +12,10 @@ from dubio.formats import open_array
 from dubio.maps.kinds import AS_MASKS
 from dubio.messages import message
 from dubio.sources import names
-from dubio.sources.case_files import CaseFiles, Convention
+from dubio.sources.case_files import CaseFiles, Convention, MaskReading
 from dubio.sources.listing import entries
 from dubio.sources.options import ReadOptions
-from dubio.sources.tools.beside_images import leaves_unit_range, lone_case, with_images
+from dubio.sources.tools.beside_images import is_picture, leaves_unit_range, lone_case, with_images
 from dubio.sources.tools.tool import Gathered, Tool
 
 _MASKS = "_cp_masks"
@@ -81,10 +81,11 @@ class _Outputs:
         self._cellprobs: dict[str, Path] = {}
         self._pickles: dict[str, Path] = {}
         self._pictures: dict[str, Path] = {}
+        self._byproducts: dict[Path, str] = {}
         self._others: list[Path] = []
         self._stems = {names.stem(file) for file in files}
         endings = self._endings()
-        self._byproduct = re.compile(f".+{_BYPRODUCT}(?:{'|'.join(map(re.escape, endings))})?")
+        self._byproduct = re.compile(f"(.+?){_BYPRODUCT}(?:{'|'.join(map(re.escape, endings))})?")
         for file in files:  # of a mask that is saved twice, the TIFF comes last and is kept
             self._sort(file, endings)
 
@@ -98,8 +99,8 @@ class _Outputs:
         ending = next((each for each in endings if stem.endswith(each) and stem != each), None)
         if (match := _CELLPROB.fullmatch(stem)) and match[2] in ("", *endings):
             (self._pictures if _is_for_display(file) else self._cellprobs)[match[1]] = file
-        elif self._byproduct.fullmatch(stem):
-            return
+        elif match := self._byproduct.fullmatch(stem):
+            self._byproducts[file] = match[1]
         elif ending:
             self._masks[stem.removesuffix(ending)] = file
             self._every_mask[file] = stem.removesuffix(ending)
@@ -125,10 +126,18 @@ class _Outputs:
             return {}
         truths = {f"{name}_masks" for name in every}  # as Cellpose's training names them
         others = [file for file in self._others if names.stem(file) not in truths]
+        others += [
+            file for file, name in self._byproducts.items() if name not in every and not is_picture(file)
+        ]
+        if any(names.stem(file) not in every for file in others):  # which would hide that these are masks
+            cases = {name: self._as_objects(case) for name, case in cases.items()}
         passed_over = dict.fromkeys(set(self._files).difference(others))
         masks = {file: cases[name] for file, name in self._every_mask.items()}
         masks |= {file: cases[name] for name, file in self._pickles.items()}  # so that none passes for truth
         return passed_over | masks | with_images(cases, others, options, _NO_MASKS)
+
+    def _as_objects(self, case: CaseFiles) -> CaseFiles:
+        return replace(case, masks=MaskReading.OBJECTS) if case.predictions[0] in self._every_mask else case
 
     def _with_cellprob(self, name: str) -> CaseFiles:
         cellprob, mask = self._cellprobs.get(name), self._masks.get(name)

@@ -15,7 +15,7 @@ from dubio.sources import names
 from dubio.sources.case_files import CaseFiles, Convention, MaskReading
 from dubio.sources.options import ReadOptions
 from dubio.sources.tools.beside_images import is_picture, leaves_unit_range, lone_case, with_images
-from dubio.sources.tools.stardist_values import holds_objects, is_distance_to_edge
+from dubio.sources.tools.stardist_values import count_axes, holds_objects, is_distance_to_edge
 from dubio.sources.tools.tool import Gathered, Tool
 
 #: What its command line, napari, Fiji and people's scripts call each file.
@@ -105,7 +105,7 @@ def _gathered(files: list[Path], options: ReadOptions, *, is_lone: bool) -> Gath
     is_evident = is_named or _have_rays(images) or _have_prob(images)
     if not (is_evident or _lie_beside_images(images, others)):
         return {}
-    if probs := [held["prob"] for held in images.values() if "prob" in held]:
+    if probs := [held["prob"] for held in images.values() if {"prob", "labels"} <= set(held)]:
         log.info(f"{probs[0]}: StarDist's prob is {_PROB_IS}, so the labels are judged alone.")
     cases = {name: _case(name, held, is_lone, is_evident) for name, held in images.items()}
     passed_over = dict.fromkeys(file for held in images.values() for file in held.values())
@@ -113,7 +113,11 @@ def _gathered(files: list[Path], options: ReadOptions, *, is_lone: bool) -> Gath
 
 
 def _have_rays(images: dict[str, _Files]) -> bool:
-    return any("dist" in held and len(held) > 1 for held in images.values())
+    """Whether some `dist` has one axis more than the file beside it."""
+    pairs = [
+        (held["dist"], held.get("prob") or held.get("labels")) for held in images.values() if "dist" in held
+    ]
+    return any(other and count_axes(dist) == count_axes(other) + 1 for dist, other in pairs[:_WITNESSES])
 
 
 def _have_prob(images: dict[str, _Files]) -> bool:
@@ -136,7 +140,7 @@ def _lie_beside_images(images: dict[str, _Files], others: list[Path]) -> bool:
 
 def _case(name: str, held: _Files, is_lone: bool, is_evident: bool) -> CaseFiles:
     """A plug-in's file has no image's name, so among several its folder names it."""
-    file = held.get("labels") or min(held.values())
+    file = held.get("labels") or held.get("prob") or min(held.values())
     case = lone_case(file)
     if not (name or is_lone):
         case = replace(case, name=names.cleaned(file.parent.name))

@@ -39,7 +39,7 @@ def holds_objects(path: Path) -> bool:
 
 def is_distance_to_edge(prob: Path, mask: Path, key: str | None) -> bool:
     """Whether the values rise from each object's edge to its centre in step with the distance."""
-    values = _grid(prob, "prediction", key, _sides(mask))
+    values = _grid(prob, "prediction", key, count_axes(mask))
     if values is None or (labels := _grid(mask, "mask")) is None or labels.ndim != values.ndim:
         return False
     if labels.dtype.kind not in "iu" or not 0 <= labels.min() < labels.max() < 2**24:
@@ -57,9 +57,10 @@ def is_distance_to_edge(prob: Path, mask: Path, key: str | None) -> bool:
     return bool(np.corrcoef(seen, distances)[0, 1] > 0.85)
 
 
-def _sides(mask: Path) -> int:
+def count_axes(path: Path) -> int:
+    """Those longer than 1, or 0 if the file cannot be read."""
     try:
-        with open_array(mask, role="mask") as stored:
+        with open_array(path, role="image") as stored:
             return sum(side > 1 for side in stored.shape)
     except InputError:
         return 0
