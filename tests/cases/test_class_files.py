@@ -106,6 +106,7 @@ def test_a_label_map_needs_names(tmp_path, role):
         table(root, **{role: tmp_path / "maps"})
     with refused("stand for tumour"):
         table(root, names=names_file(tmp_path, "4,liver", "1,tumor"), **{role: tmp_path / "maps"})
+    assert table(root, truth=tmp_path / "maps", truth_map="4=1,1=2").loc["a", "dice"] == 1
     names = names_file(tmp_path, "0,air", "4,liver", "1,Tumour")
     row = table(root, names=names, **{role: tmp_path / "maps"}).loc["a"]
     assert_scores(row, expected(P) | {"note": ""} | ({"dice": 1} if role == "truth" else {}))
@@ -191,10 +192,20 @@ def test_logits(tmp_path):
 
 
 def test_percentages_are_not_misread(tmp_path):
-    with refused("100 for percentages"):
-        table(write(tmp_path / "floats", 100 * FLAT, ("car", "road", "sky"), ".npy"))
-    with pytest.warns(dubio.DubioWarning, match="percentages"):
-        table(write(tmp_path / "bytes", np.uint8(100 * P[1:])))
+    with refused("--scale 100"):
+        table(write(tmp_path / "floats", 100 * P[1:]))
+    with pytest.warns(dubio.DubioWarning, match="scale=100"):
+        table(write(tmp_path / "bytes", np.uint8(np.rint(100 * P[1:]))))
+    for folder in ("floats", "bytes"):
+        assert_scores(table(tmp_path / folder, scale=100).loc["a"], {"avg": entropy(P).mean()}, 5e-3)
+
+
+@pytest.mark.parametrize("mark", [-9999, np.nan, 255])
+def test_pixels_with_no_data(tmp_path, mark):
+    planes = np.uint8(np.rint(255 * FLAT[1:])) if mark == 255 else FLAT[1:].copy()
+    planes[:, :4] = mark
+    row = table(write(tmp_path, planes, suffix=".tif"), nodata=mark).loc["a"]
+    assert_scores(row, {"avg": entropy(FLAT)[4:].mean(), "classes": 3}, 3e-3)
 
 
 def test_a_bad_case_leaves_the_others(tmp_path):

@@ -63,6 +63,12 @@ def test_it_is_used_for_all_cases_or_for_none(tmp_path):
         assert "epistemic_avg" not in dubio.score(tmp_path, workers=1)
 
 
+def test_a_stack_of_cases(tmp_path):
+    path = save(tmp_path / "a.npz", np.moveaxis(P, 1, 0), epistemic=SECOND)
+    rows = dubio.score(path, axes="NCYX", workers=1)
+    assert list(rows["epistemic_avg"]) == pytest.approx(SECOND.mean(axis=(1, 2)))
+
+
 def test_another_key(tmp_path, said):
     path = save(tmp_path / "a.npz", P, teacher=P, epistemic=SECOND)
     assert "epistemic_avg" not in one(path, key="teacher") and "another array than teacher" in said()

@@ -11,9 +11,10 @@ from dubio.formats.stored import StoredArray
 from dubio.maps.axes import runs_x_first
 from dubio.maps.blocks import Region, blocks_as_stored, extent
 from dubio.maps.kinds import AS_PROBABILITIES
+from dubio.maps.probe import full_scale
 from dubio.messages import Message, listed, message, option
 from dubio.sources.case_files import CaseFiles, ClassSums, Convention, Organs
-from dubio.sources.class_sums import open_classes, scale_of, shares, slack_of
+from dubio.sources.class_sums import open_classes, scale_of, shares, slack_of, total_of
 from dubio.sources.class_words import is_usual
 from dubio.sources.options import ReadOptions
 
@@ -47,7 +48,7 @@ def open_stack(held: Organs, convention: Convention, options: ReadOptions, stack
     first = arrays[0]
     is_last = runs_x_first(first.axes)
     order: Literal["C", "F"] = "F" if is_last else "C"
-    dtype = first.dtype if scale_of(first, options) > 1 else np.dtype(np.float32)
+    dtype = first.dtype if full_scale(first.dtype) > 1 else np.dtype(np.float32)
     channels = len(arrays) + (sums is ClassSums.LESS)
 
     def read(region: Region) -> np.ndarray:
@@ -82,10 +83,7 @@ def _complete(planes: np.ndarray, first: StoredArray, convention: Convention, op
     has_rest = convention.class_sums is ClassSums.LESS
     given = planes[1:] if has_rest else planes
     scale = scale_of(first, options)
-    total = np.zeros_like(planes[0], np.float32)
-    with np.errstate(invalid="ignore"):  # the Reducer reports infinities
-        for plane in given:
-            total += shares(first, plane, options)
+    total = total_of(given, first, options)
     slack = slack_of(len(given), scale)
     is_off = np.isfinite(total) & (total > 1 + slack)
     if not has_rest:
@@ -98,9 +96,8 @@ def _complete(planes: np.ndarray, first: StoredArray, convention: Convention, op
             ".",
         )
     if has_rest:
-        rest = scale * np.clip(1 - total, 0, 1)
-        if first.nodata is not None:
-            rest[np.isnan(rest)] = first.nodata
+        # Where there are no data it holds the same mark as the first class.
+        rest = np.where(np.isnan(total), given[0], scale * np.clip(1 - total, 0, 1))
         planes[0] = np.rint(rest) if planes.dtype.kind == "u" else rest
 
 

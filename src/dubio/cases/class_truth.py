@@ -7,9 +7,8 @@ from pathlib import Path
 
 import numpy as np
 
+from dubio.cases import mask_files
 from dubio.cases.bands import Band, MapSource, Pass
-from dubio.cases.label_maps import held
-from dubio.cases.masks import open_mask
 from dubio.cases.organ_masks import OrganMasks
 from dubio.cases.predictions import Predictions
 from dubio.cases.segments import legend_of, match_truth, name_key
@@ -29,9 +28,11 @@ _NAMES = option("names")
 _NEVER = -100
 
 
-def open_labels(path: Path, files: CaseFiles, options: ReadOptions, stack: ExitStack) -> StoredArray:
+def open_labels(
+    path: Path, files: CaseFiles, options: ReadOptions, hole: int, stack: ExitStack
+) -> StoredArray:
     """Any case's predicted mask. With a file for each class, it comes in the numbers of those."""
-    stored = open_mask(path, stack)
+    stored = mask_files.open_mask(path, files, options, hole, stack)
     if not files.has_class_files:
         return stored
     ours, ignore = _legend(files), options.ignore
@@ -42,11 +43,10 @@ def open_labels(path: Path, files: CaseFiles, options: ReadOptions, stack: ExitS
 
 def open_truth(path: Path, files: CaseFiles, options: ReadOptions, stack: ExitStack) -> StoredArray:
     """Any case's truth. With a file for each class, its legend names its labels."""
-    if not files.has_class_files:
-        return open_mask(path, stack)
-    if is_folder(path):
+    if files.has_class_files and is_folder(path):
         return _merged(path, files)
-    return _named(path, open_mask(path, stack), files, options)
+    stored = mask_files.open_truth(path, files, options, stack)
+    return _named(path, stored, files, options) if files.has_class_files and not options.truth_map else stored
 
 
 def _legend(files: CaseFiles) -> Legend:
@@ -80,7 +80,7 @@ def _merged(folder: Path, files: CaseFiles) -> StoredArray:
     numbers = {name_key(name): label for label, name in enumerate(classes.values(), 1)}
     keys = {name: name_key(class_words.class_name(name)) for name, _ in files.true_organs}
     shared = {name: numbers[key] for name, key in keys.items() if key in numbers}
-    stored = held(folder, OrganMasks(files.true_organs).merged(shared), 1)
+    stored = mask_files.held(folder, OrganMasks(files.true_organs).merged(shared), 1)
     entries = [Entry(*each) for each in enumerate(classes.values(), 1)]
     if files.convention.background is None and 0 in _labels_in(stored):
         entries.append(Entry(0, "pixels of no class"))

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from dubio.cases.oriented import Oriented, orient
 from dubio.cases.placement import long_sides
 from dubio.cases.predictions import Predictions
+from dubio.cases.stacks import one_layer
 from dubio.errors import InputError
 from dubio.formats import list_keys, open_array
 from dubio.formats.stored import StoredArray
@@ -46,13 +47,13 @@ def open_epistemic(files: CaseFiles, predictions: Predictions, stack: ExitStack)
     if not _PREDICTION.fullmatch(own.rpartition("/")[2].lower()) and len(list_keys(path)) > 2:
         return Epistemic(remarks=(f"{_UNUSED}, since it may belong to another array than {own}.",))
     if files.convention.epistemic_key:
-        stored = stack.enter_context(open_array(path, key=key))
+        stored = one_layer(stack.enter_context(open_array(path, key=key)), files.layer)
         if (array := _on_grid(stored, predictions)) is None:
             shapes = f"{stored.shape}, not {predictions.shape}"
             raise InputError(f"its epistemic map has shape {shapes}. Predict it again.")
         return Epistemic(array)
     try:
-        stored = stack.enter_context(open_array(path, key=key))
+        stored = one_layer(stack.enter_context(open_array(path, key=key)), files.layer)
         if (array := _on_grid(stored, predictions)) is None:
             return _unused("it has not one value for each pixel", "Save it on the grid of the probabilities")
         if not _is_unit_map(stored):

@@ -29,7 +29,7 @@ def check_turned(cases: list[CaseFiles], options: ReadOptions) -> None:
     """Refuse a folder whose cases fit far better in RAS. Agreement never chooses, as that raises Dice."""
     by_folder = defaultdict(list)
     for case in cases:
-        if case.truth and not (case.problem or case.own_mask or case.convention.sidecars):
+        if case.truth and not (case.problem or case.layer or case.own_mask or case.convention.sidecars):
             by_folder[case.predictions[0].parent].append(case)
     for folder, held in list(by_folder.items())[:_MOST_OPENED]:
         stride = max(1, len(held) // _MOST_OPENED)

@@ -13,11 +13,10 @@ from dubio.errors import InputError
 from dubio.formats import open_array
 from dubio.formats.stored import StoredArray
 from dubio.maps.blocks import blocks_as_stored
-from dubio.maps.probe import full_scale
 from dubio.messages import listed
 from dubio.sources import class_words, names, organs
 from dubio.sources.case_files import CaseFiles, ClassSums, Convention, Organs
-from dubio.sources.class_sums import check_scale, survey
+from dubio.sources.class_sums import check_scale, scale_of, survey
 from dubio.sources.options import ReadOptions
 
 _KINDS = ("auto", "probabilities", "logits")
@@ -42,7 +41,7 @@ def classes_among(folder: Path, held: Organs, *, is_a_case: bool = False) -> Org
 
 def class_folders(files: list[Path], options: ReadOptions, given: Collection[Path]) -> dict[Path, Organs]:
     """The folders of these files that are each one case. `given` are the folders that are SOURCEs."""
-    if options.kind not in _KINDS:
+    if options.kind not in _KINDS or "N" in (options.axes or ""):
         return {}
     families: dict[Path, dict[Path, Organs]] = defaultdict(dict)
     for folder, held in organs.by_case_folder(files).items():
@@ -99,7 +98,7 @@ def hold_shares(cases: list[Organs], options: ReadOptions) -> bool:
         with suppress(InputError), open_array(file, key=options.key) as stored:  # scoring reports a refusal
             if _has_classes(stored, options):
                 return False
-            if _is_graded(stored):
+            if _is_graded(stored, scale_of(stored, options)):
                 return True
     return False
 
@@ -117,14 +116,13 @@ def _has_classes(stored: StoredArray, options: ReadOptions) -> bool:
     for place in ([0] * len(stored.shape), [length // 2 for length in stored.shape]):
         line = [slice(at, at + 1) for at in place]
         line[axis] = slice(0, stored.shape[axis])
-        if not abs(stored.read(tuple(line)).sum(dtype=np.float64) / full_scale(stored.dtype) - 1) < 0.02:
+        if not abs(stored.read(tuple(line)).sum(dtype=np.float64) / scale_of(stored, options) - 1) < 0.02:
             return False
     return True
 
 
-def _is_graded(stored: StoredArray) -> bool:
+def _is_graded(stored: StoredArray, top: float) -> bool:
     """Whether it holds fractions, or integers that reach a quarter of their scale without being binary."""
-    top = full_scale(stored.dtype)
     is_high = is_between = False
     for region in blocks_as_stored(stored.shape, stored.axes, stored.chunks):
         values = stored.read(region)

@@ -8,16 +8,18 @@ import numpy as np
 from dubio.errors import AmbiguousInputError, InputError, warn
 from dubio.formats import open_array
 from dubio.formats.stored import StoredArray
-from dubio.maps.blocks import Region, blocks_as_stored, extent
+from dubio.maps.blocks import blocks_as_stored, pixels_in_block
+from dubio.maps.nodata import holes_in, is_marked
 from dubio.maps.probe import full_scale
 from dubio.maps.values import ROUNDING
+from dubio.messages import option
 from dubio.sources.case_files import ClassSums, Organs
+from dubio.sources.marks import marks_of
 from dubio.sources.options import ReadOptions
 from dubio.sources.organs import require_one_grid
 
 #: Once so many cases have been seen, a survey ends at so many values.
 _LEAST_CASES, _MOST_VALUES = 8, 2**28
-_PIECE = 2**22
 
 
 def open_classes(held: Organs, options: ReadOptions, stack: ExitStack) -> list[StoredArray]:
@@ -37,7 +39,7 @@ def open_classes(held: Organs, options: ReadOptions, stack: ExitStack) -> list[S
 
 def scale_of(stored: StoredArray, options: ReadOptions) -> float:
     """The stored value that stands for 1."""
-    return full_scale(stored.dtype)
+    return options.scale or full_scale(stored.dtype)
 
 
 def slack_of(classes: int, scale: float) -> float:
@@ -49,9 +51,18 @@ def shares(stored: StoredArray, values: np.ndarray, options: ReadOptions) -> np.
     """Values that were read from `stored`, on a scale of 1 and with NaN where there are no data."""
     with np.errstate(over="ignore"):
         scaled = np.divide(values, np.float32(scale_of(stored, options)), dtype=np.float32)
-    if stored.nodata is not None:
-        scaled[values == stored.nodata] = np.nan
+    scaled[is_marked(values, marks_of(stored, options))] = np.nan
     return scaled
+
+
+def total_of(planes: np.ndarray, first: StoredArray, options: ReadOptions) -> np.ndarray:
+    """The sum of the classes' values on a scale of 1, with NaN where there are no data."""
+    scale = scale_of(first, options)
+    with np.errstate(over="ignore", invalid="ignore"):  # the Reducer reports infinities
+        total = planes.sum(axis=0, dtype=np.float32) / np.float32(scale)
+    if marks := marks_of(first, options):
+        total[holes_in(planes[None], marks, (0, scale))] = np.nan
+    return total
 
 
 def check_scale(cases: list[Organs], options: ReadOptions) -> None:
@@ -69,12 +80,16 @@ def check_scale(cases: list[Organs], options: ReadOptions) -> None:
     if low >= -ROUNDING and high > 1 + ROUNDING:
         raise AmbiguousInputError(
             f"{folder}: its classes' values run from 0 to {high * scale:.4g}, so they are not probabilities. "
-            "Divide them by the value that stands for 1, such as 100 for percentages."
+            "Give the value that stands for 1, as in ",
+            option("scale", 100),
+            " for percentages.",
         )
-    if scale > 100 and 90 <= round(high * scale) <= 100:
+    if options.scale is None and scale > 100 and 50 < round(high * scale) <= 100:
         warn(
             f"{folder}: its classes' values peak at {high * scale:.0f}, and are divided by {scale:.0f}. "
-            "If they are percentages, divide them by 100 and save them as floats."
+            "If they are percentages, these scores are wrong: pass ",
+            option("scale", 100),
+            ".",
         )
 
 
@@ -101,27 +116,16 @@ def _sums_of(arrays: list[StoredArray], options: ReadOptions, has_background: bo
     first = arrays[0]
     slack = slack_of(len(arrays), scale_of(first, options))
     found = ClassSums.ONE if len(arrays) > 1 else ClassSums.LESS
-    for region in blocks_as_stored(first.shape, first.axes, first.chunks, _PIECE):
-        total = _total(arrays, region, options, slack)
-        if total is None:
+    for region in blocks_as_stored(first.shape, first.axes, first.chunks, pixels_in_block(len(arrays))):
+        planes = np.stack([stored.read(region) for stored in arrays])
+        total = total_of(planes, first, options)
+        has_data = np.isfinite(total)  # a damaged case must not decide for the others
+        is_negative = planes.min(axis=0) < -ROUNDING * scale_of(first, options)
+        if (has_data & (is_negative | (total > 1 + slack))).any():
             return ClassSums.MORE
-        is_short = total < 1 - slack
+        is_short = has_data & (total < 1 - slack)
         if has_background:  # pixels outside a crop are 0 in every class
             is_short &= total != 0
         if is_short.any():
             found = ClassSums.LESS
     return found
-
-
-def _total(
-    arrays: list[StoredArray], region: Region, options: ReadOptions, slack: float
-) -> np.ndarray | None:
-    """The sum in a region; None as soon as the values cannot be shares of one whole."""
-    total = np.zeros(extent(region), np.float32)
-    for stored in arrays:
-        values = shares(stored, stored.read(region), options)
-        values[np.isinf(values)] = np.nan  # a damaged case must not decide for the others
-        total += values
-        if (values < -ROUNDING).any() or (total > 1 + slack).any():
-            return None
-    return total
