@@ -148,8 +148,9 @@ def test_stardists_prob_as_the_source(tmp_path):
     labels = save(tmp_path / "labels/a.tif", CELLS).parent
     with pytest.warns(dubio.DubioWarning, match="StarDist's prob.*Give the labels as the SOURCE"):
         assert one(tmp_path / "out", labels=labels, truth=labels)["dice"] == 1
-    save(tmp_path / "truth/a.tif", CELLS)
-    assert one(labels, kind="masks", truth=tmp_path / "truth")["dice"] == 1
+    save(tmp_path / "truth/a.tif", 5 * CELLS)
+    (labels / "a.tif").rename(labels / "a.stardist.tif")
+    assert one(labels, truth=tmp_path / "truth")["dice"] == 1
 
 
 def test_masks_among_probabilities_are_no_cases(tmp_path):

@@ -9,7 +9,7 @@ from typing import ClassVar
 
 from dubio.errors import InputError, warn
 from dubio.formats import list_keys
-from dubio.messages import message, option
+from dubio.messages import message
 from dubio.progress import log
 from dubio.sources import names
 from dubio.sources.case_files import CaseFiles, Convention, MaskReading
@@ -67,9 +67,7 @@ class StarDist(Tool):
                 warn(
                     f"{held[0].predictions[0]}: this looks like StarDist's prob, which is {_PROB_IS}. Its "
                     "map is high inside every object, so its scores do not measure doubt. Give the labels as "
-                    "the SOURCE, and judge them alone with ",
-                    option("kind", "masks"),
-                    ".",
+                    "the SOURCE, named as in CASE.stardist.tif so that their numbers are taken as objects."
                 )
                 marked |= {case.name: replace(case.convention, tool="StarDist") for case in held}
         return [
