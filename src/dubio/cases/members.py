@@ -7,13 +7,12 @@ from pathlib import Path
 
 import numpy as np
 
+from dubio.cases.known_layouts import known_layout, open_prediction
 from dubio.cases.memory import may_hold
-from dubio.cases.missing import marks_of
 from dubio.cases.oriented import Oriented, orient
 from dubio.cases.placement import aligned_frame, long_sides, names_its_axes
 from dubio.cases.stacks import one_layer
 from dubio.errors import InputError, naming
-from dubio.formats import open_array
 from dubio.formats.stored import StoredArray
 from dubio.maps.advice import Reading, mark_advice
 from dubio.maps.axes import fit_axes, spatial_letters
@@ -24,6 +23,7 @@ from dubio.maps.layout import Layout, decide_layout, out_of_range
 from dubio.maps.nodata import Marks
 from dubio.maps.probe import ValueProbe, full_scale
 from dubio.sources.case_files import CaseFiles, Convention
+from dubio.sources.marks import marks_of
 from dubio.sources.options import ReadOptions
 
 
@@ -58,8 +58,9 @@ def open_members(
     members: list[Member] = []
     for path in files.predictions:
         with naming(path):
-            stored = stack.enter_context(open_array(path, key=options.key))
-            member = _member(path, one_layer(stored, files.layer, options.axes), files, options, mask)
+            stored, reading = open_prediction(path, files, options, stack)
+            member = _member(path, one_layer(stored, files.layer, options.axes), files, reading, mask)
+            member = replace(member, layout=known_layout(member.layout, files, options))
         members.append(_aligned(member, members[0]) if members else member)
     return tuple(members)
 

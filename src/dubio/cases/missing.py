@@ -7,7 +7,8 @@ import numpy as np
 from dubio.formats.stored import StoredArray
 from dubio.maps.blocks import Region
 from dubio.maps.nodata import Marks, is_marked
-from dubio.sources.options import NO_MARK, ReadOptions
+from dubio.sources.marks import marks_of
+from dubio.sources.options import ReadOptions
 
 #: The label of such pixels in a case that ignores no other.
 NO_DATA = -1
@@ -15,13 +16,6 @@ NO_DATA = -1
 
 def hole_label(ignore: int | None) -> int:
     return NO_DATA if ignore is None else ignore
-
-
-def marks_of(stored: StoredArray, options: ReadOptions) -> Marks:
-    """For a prediction's values."""
-    if options.nodata == NO_MARK:
-        return ()
-    return tuple(float(mark) for mark in (stored.nodata, options.nodata) if mark is not None)
 
 
 def marks_of_mask(stored: StoredArray, options: ReadOptions, *, is_prediction: bool) -> Marks:

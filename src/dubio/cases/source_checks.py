@@ -7,6 +7,7 @@ from dataclasses import replace
 from dubio.cases.mask_sources import settle
 from dubio.cases.resolve import resolve
 from dubio.cases.stacks import unstacked
+from dubio.cases.turned_volumes import check_turned
 from dubio.cases.value_checks import are_confidences, mean_value, warn_of_values
 from dubio.errors import AmbiguousInputError, InputError
 from dubio.maps.kinds import AS_CONFIDENCE, AS_FINISHED_MAP, AS_PROBABILITIES
@@ -34,7 +35,9 @@ def settle_sources(cases: list[CaseFiles], options: ReadOptions) -> list[CaseFil
             stride = math.ceil(len(of_source) / MOST_OPENED)
             _refuse_contradicted(source, [case for case in of_source[::stride] if case.labels], options)
         warn_of_values(source, of_source, options)
-    return [settled.get(case.name, case) for case in cases]
+    cases = [settled.get(case.name, case) for case in cases]
+    check_turned(cases, options)
+    return cases
 
 
 def judged_together(cases: list[CaseFiles]) -> dict[str, list[CaseFiles]]:

@@ -9,7 +9,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from dubio.cases.missing import marks_of
 from dubio.cases.resolve import resolve
 from dubio.errors import InputError, warn
 from dubio.formats import open_array
@@ -20,6 +19,7 @@ from dubio.maps.probe import full_scale
 from dubio.maps.values import ROUNDING, USUAL_SCALES, usual_scale
 from dubio.messages import message, option
 from dubio.sources.case_files import CaseFiles
+from dubio.sources.marks import marks_of
 from dubio.sources.options import ReadOptions
 
 _PIECE = 2**20
