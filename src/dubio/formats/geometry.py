@@ -22,9 +22,12 @@ def axis_letters(names: Iterable[object]) -> str:
 
 def ras_affine(directions: np.ndarray, origin: np.ndarray, signs: tuple[float, ...]) -> np.ndarray | None:
     """The affine into RAS. Each row of `directions` is a step along a voxel axis, in the file's world."""
-    size = len(directions)
-    if size not in (2, 3) or directions.shape != (size, size) or not np.isfinite(directions).all():
+    if directions.shape not in ((2, 2), (2, 3), (3, 3)) or not np.isfinite(directions).all():
         return None
+    if directions.shape == (2, 3):  # a plane in space
+        normal = np.cross(*directions)
+        directions = np.vstack([directions, normal / (np.linalg.norm(normal) or 1)])
+    size = len(directions)
     affine = np.eye(4)
     affine[:size, :size] = directions.T
     affine[:size, 3] = origin[:size]

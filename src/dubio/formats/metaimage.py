@@ -71,9 +71,10 @@ def open_stored(path: Path, stack: ExitStack, key: str | None, role: Role) -> St
     rank = int(header.text("NDims"))
     if len(shape) != rank:
         raise InputError(f"has {len(shape)} sizes for {rank} axes. Export it again.")
-    steps = header.numbers("ElementSpacing", "ElementSize")[:rank]
+    stated_steps = header.numbers("ElementSpacing", "ElementSize")[:rank]
+    steps = stated_steps if stated_steps.size else np.ones(rank)
     axes = "XYZ"[:rank].ljust(rank, "?")
-    spacing = [*steps[:3], *[None] * rank][:rank]
+    spacing = [*np.abs(steps[:3]), *[None] * rank][:rank]
     if (channels := int(header.text("ElementNumberOfChannels", default="1"))) != 1:
         shape, axes, spacing = (channels, *shape), "?" + axes, [None, *spacing]
     check_values(shape, dtype)
@@ -88,8 +89,14 @@ def open_stored(path: Path, stack: ExitStack, key: str | None, role: Role) -> St
         array = contiguous_array(plain, offset, shape, dtype, fortran=True)
     stated = header.text("DistanceUnits", default="?")
     unit = 1.0 if stated == "?" else millimetres_in(stated)
-    affine = _affine(header, rank, steps)
-    return replace(array, axes=axes, spacing=tuple(spacing), millimetres=unit, affine=affine)
+    return replace(
+        array,
+        axes=axes,
+        spacing=tuple(spacing),
+        millimetres=unit,
+        has_default_step=not stated_steps.size,
+        affine=_affine(header, rank, steps),
+    )
 
 
 def _dtype(header: _Header) -> np.dtype:
@@ -104,6 +111,8 @@ def _dtype(header: _Header) -> np.dtype:
 def _affine(header: _Header, rank: int, steps: np.ndarray) -> np.ndarray | None:
     matrix = header.numbers("TransformMatrix", "Orientation", "Rotation")
     origin = header.numbers("Offset", "Origin", "Position")
+    if not matrix.size:
+        matrix = np.eye(rank)
     if matrix.size != rank * rank or steps.size != rank:
         return None
     directions = (matrix.reshape(rank, rank) * steps[:, None])[:3, :3]

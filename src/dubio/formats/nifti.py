@@ -10,6 +10,7 @@ import numpy as np
 from dubio.errors import InputError
 from dubio.formats.caret import read_legend
 from dubio.formats.contiguous import contiguous_array
+from dubio.formats.packing import unpacked
 from dubio.formats.stored import Role, StoredArray
 from dubio.formats.streams import Inflated, Plain, Stream, read_bytes
 from dubio.maps.blocks import Region
@@ -50,7 +51,14 @@ def open_stored(path: Path, stack: ExitStack, key: str | None, role: Role) -> St
     if role != "image":
         array = replace(array, legend=read_legend(stream, header.sizeof_hdr, offset, header.endianness))
     affine = _affine(header)
-    return replace(array, axes=axes, spacing=tuple(spacing), millimetres=_unit(header, affine), affine=affine)
+    return replace(
+        array,
+        axes=axes,
+        spacing=tuple(spacing),
+        millimetres=_unit(header, affine),
+        affine=affine,
+        other_affine=_other_affine(header),
+    )
 
 
 def _read_header(stream: Stream) -> nibabel.Nifti1Header:
@@ -65,18 +73,8 @@ def _read_header(stream: Stream) -> nibabel.Nifti1Header:
 
 
 def _scaled(array: StoredArray, header: nibabel.Nifti1Header) -> StoredArray:
-    """The array in float32 with the header's slope and intercept applied, if they change anything."""
     slope, intercept = header.get_slope_inter()
-    if slope is None or (slope, intercept) == (1, 0):
-        return array
-
-    def read(region: Region) -> np.ndarray:
-        values = array.read(region).astype(np.float32)
-        values *= slope
-        values += intercept
-        return values
-
-    return replace(array, dtype=np.dtype(np.float32), read=read)
+    return array if slope is None else unpacked(array, slope, intercept or 0)
 
 
 def _unit(header: nibabel.Nifti1Header, affine: np.ndarray | None) -> float | None:
@@ -102,3 +100,18 @@ def _affine(header: nibabel.Nifti1Header) -> np.ndarray | None:
     pixdim[0] = -1 if pixdim[0] == -1 else 1
     pixdim[1:4] = np.where(pixdim[1:4] == 0, 1, np.abs(pixdim[1:4]))
     return header.get_best_affine()
+
+
+def _other_affine(header: nibabel.Nifti1Header) -> np.ndarray | None:
+    """The qform, if there is an sform too and they differ by more than a quaternion's rounding."""
+    if not (header["sform_code"] and header["qform_code"]):
+        return None
+    try:
+        qform, sform = header.get_qform(), header.get_sform()
+    except ValueError:  # its quaternion is no rotation, so no tool can go by it
+        return None
+    if not np.isfinite([qform, sform]).all():
+        return None
+    steps = np.linalg.norm(qform[:3, :3], axis=0)
+    allowed = [*(0.005 * steps), 0.1 * steps.min()]
+    return None if (np.abs(qform - sform)[:3] <= allowed).all() else qform

@@ -1,7 +1,10 @@
 """Units of length, as headers spell them. Where one is in doubt there is none, and so no volume in mL."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+
+#: A step as it is written, and its unit.
+Step = tuple[float | str | None, str | None]
 
 #: The units whose steps microscopy's formats hand back in micrometres. Other steps stay as they are written.
 _MICROMETRES = {
@@ -14,19 +17,17 @@ _MICROMETRES = {
 #: In lower case and in the singular. Inches are left out, since they come from a printer's resolution.
 _MILLIMETRES = {
     **dict.fromkeys(("pm", "picometer"), 1e-9),
-    **dict.fromkeys(("å", "angstrom"), 1e-7),
+    **dict.fromkeys(("å", "\\u00c5", "\\u212b", "angstrom", "ångström"), 1e-7),
     **dict.fromkeys(("nm", "nanometer"), 1e-6),
-    # With the micro sign, with a Greek mu, and as ImageJ escapes the first.
-    **dict.fromkeys(("um", "\u00b5m", "\u03bcm", "\\u00b5m", "micron", "micrometer"), 1e-3),
+    # With the micro sign, with a Greek mu, and as ImageJ escapes them.
+    **dict.fromkeys(("um", "\u00b5m", "\u03bcm", "\\u00b5m", "\\u03bcm"), 1e-3),
+    **dict.fromkeys(("micron", "micrometer"), 1e-3),
     **dict.fromkeys(("mm", "millimeter"), 1.0),
     **dict.fromkeys(("cm", "centimeter"), 10.0),
+    **dict.fromkeys(("dm", "decimeter"), 100.0),
     **dict.fromkeys(("m", "meter"), 1e3),
+    **dict.fromkeys(("km", "kilometer"), 1e6),
 }
-
-
-def micrometres(step: float | str | None, unit: str | None) -> float | None:
-    """A step in micrometres. An unknown unit is taken for that: it is OME's default, with many spellings."""
-    return None if step is None else float(step) * _MICROMETRES.get(unit or "", 1.0)
 
 
 def millimetres_in(unit: object) -> float | None:
@@ -35,14 +36,31 @@ def millimetres_in(unit: object) -> float | None:
     return _MILLIMETRES.get(spelling)
 
 
-def converted_unit(units: Iterable[str | None]) -> float | None:
-    """The millimetres in one unit of the steps that `micrometres` gives for axes in these units."""
-    lengths = []
-    for unit in units:
-        length = millimetres_in(unit)
-        lengths.append(length and length / _MICROMETRES.get(unit or "", 1.0))
-    unit_length = common_unit(lengths)
-    return unit_length and round(unit_length, 15)
+def in_one_unit(steps: Sequence[Step], shape: Sequence[int]) -> tuple[tuple[float | None, ...], float | None]:
+    """Each axis' step in a unit that all share, and the millimetres in that. Axes of length 1 have no say.
+
+    A step with no unit is taken for micrometres. One in a unit that is no length cannot stand beside those
+    that are, and is dropped.
+    """
+    units = [unit for (step, unit), length in zip(steps, shape, strict=True) if step and length > 1]
+    lengths = [millimetres_in(unit) for unit in units]
+    shared = common_unit(
+        length and length / _MICROMETRES.get(unit or "", 1.0)
+        for unit, length in zip(units, lengths, strict=True)
+    )
+    is_mixed = shared is None and any(lengths)
+    if is_mixed and all(lengths):
+        shared = 1e-3
+
+    def converted(step: float | str | None, unit: str | None) -> float | None:
+        if step is None:
+            return None
+        if is_mixed and unit:
+            length = millimetres_in(unit)
+            return length and abs(float(step)) * round(length * 1e3, 15)
+        return abs(float(step)) * _MICROMETRES.get(unit or "", 1.0)
+
+    return tuple(converted(*step) for step in steps), shared and round(shared, 15)
 
 
 def common_unit(lengths: Iterable[float | None]) -> float | None:

@@ -11,7 +11,7 @@ from dubio.cases.oriented import Oriented, letters_of, orient
 from dubio.cases.placement import channel_axes
 from dubio.errors import InputError, naming
 from dubio.formats import open_array
-from dubio.formats.stored import StoredArray
+from dubio.formats.stored import StoredArray, World
 from dubio.maps.probe import full_scale
 from dubio.messages import counted
 
@@ -110,7 +110,8 @@ def upright_views(path: Path, stored: StoredArray, dimensions: int) -> list[Orie
     long = "".join(letter for letter, length in zip(stored.axes, stored.shape, strict=True) if length > 1)
     if dimensions == 3 and long == "YXC":
         return []  # colours are not slices
-    if dimensions == 2 and set(long) == set("ZYX") and stored.affine is not None:
+    is_a_scan = stored.affine is not None and stored.world is World.PATIENT
+    if dimensions == 2 and set(long) == set("ZYX") and is_a_scan:
         return []  # nor are a scan's slices channels
     with naming(path):
         return [orient(stored, letters_of(stored, c), lead="C") for c in channel_axes(stored, dimensions)]
