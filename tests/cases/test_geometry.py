@@ -109,7 +109,7 @@ def test_nifti_steps_that_are_not_to_be_believed(tmp_path):
 
 @pytest.mark.parametrize(
     ("units", "length"),
-    [(["um"] * 3, 1e-3), (["cm"] * 3, 10), (["pixel"] * 3, None), (["mm", "mm", "m"], None)],
+    [(["um"] * 3, 1e-3), (["cm"] * 3, 10), (["pixel"] * 3, None), (["mm", "mm", "pixel"], None)],
 )
 @pytest.mark.parametrize("field", ["space units", "units"])
 def test_nrrd_units(tmp_path, field, units, length):

@@ -130,15 +130,6 @@ def test_larger_truth_upsamples_logits_for_dice_alone(tmp_path, segformer):
     assert np.array_equal(seen.labels, seen.truth)
 
 
-def test_nothing_else_is_resized(tmp_path, segformer):
-    save(tmp_path / "odd/a.png", argmax(segformer[1])[:-1])
-    with pytest.raises(InputError, match="whole factor"):
-        one(tmp_path / "out", kind="logits", axes="CYX", labels=tmp_path / "odd")
-    save(tmp_path / "out/a.npy", softmax(segformer[0], axis=0))
-    with pytest.raises(InputError, match="Only logits"):
-        one(tmp_path / "out", labels=tmp_path / "masks")
-
-
 @pytest.mark.parametrize("ending", ["_leftImg8bit", ""])
 def test_cityscapes(tmp_path, ending):
     p, name = probabilities(19, 12, 16), "bonn_000001_000019"

@@ -57,6 +57,28 @@ def zarr_array(path, values, **options):
     zarr.create_array(path, shape=values.shape, dtype=values.dtype, **options)[...] = values
 
 
+def ome_zarr(path, values, *, scale=None, units=None, shift=None, version=3, **notes):
+    """As the ome-zarr library writes: OME-Zarr 0.4 in Zarr 2, and 0.5 in Zarr 3."""
+    axes = [{"name": name, "type": "space"} for name in "zyx"[-values.ndim :]]
+    for axis, unit in zip(axes, units or (), strict=False):
+        axis["unit"] = unit
+    stated = {"scale": scale, "translation": shift}
+    transforms = [{"type": kind, kind: numbers} for kind, numbers in stated.items() if numbers]
+    notes["multiscales"] = [
+        {"axes": axes, "datasets": [{"path": "s0", "coordinateTransformations": transforms}]}
+    ]
+    zarr.open_group(path, mode="w", zarr_format=version).attrs.update(
+        notes if version == 2 else {"ome": notes}
+    )
+    zarr_array(path / "s0", values, zarr_format=version)
+    return path
+
+
+def label_image(store, name, values, version=3, **options):
+    zarr.open_group(store / "labels", mode="a", zarr_format=version)
+    return ome_zarr(store / "labels" / name, values, version=version, **{"image-label": {}}, **options)
+
+
 def zarr_in_thirds(version, sharded=False):
     def write(path, values):
         chunks = tuple(math.ceil(length / 3) for length in values.shape)

@@ -77,7 +77,7 @@ class Pass:
             classes = mask.numbering.apply(stored)
             labels = np.ascontiguousarray(stored if mask.numbering.foreground == 1 else classes)
         if self.reducer is None:
-            values = unit_map(self._predictions.first.array.read((slice(0, 1), slice(0, 1), *region))[0, 0])
+            values = unit_map(self._predictions.finished(region))
         else:
             values, argmax = self._reduce_band(self.reducer, region, classes)
             if classes is None:

@@ -4,11 +4,13 @@ from contextlib import suppress
 from math import isclose
 from typing import NamedTuple
 
+from dubio.cases.headers import is_blank, turns
 from dubio.cases.masks import Mask
 from dubio.cases.placement import patient_directions
 from dubio.cases.predictions import Predictions
 from dubio.errors import AmbiguousInputError, InputError
 from dubio.formats import open_array
+from dubio.formats.stored import StoredArray
 from dubio.maps.axes import SPATIAL
 from dubio.messages import option
 from dubio.sources.case_files import CaseFiles
@@ -28,7 +30,7 @@ class Geometry(NamedTuple):
 def geometry_of(
     files: CaseFiles, predictions: Predictions, mask: Mask | None, options: ReadOptions
 ) -> Geometry:
-    steps, unit = _recorded_spacing(files, predictions, mask)
+    steps, unit = _recorded_spacing(files, predictions, mask, is_given=bool(options.spacing))
     is_recorded = steps is not None
     if not is_recorded and options.spacing:
         steps, unit = options.spacing, 1.0
@@ -39,18 +41,47 @@ def geometry_of(
 
 
 def _recorded_spacing(
-    files: CaseFiles, predictions: Predictions, mask: Mask | None
+    files: CaseFiles, predictions: Predictions, mask: Mask | None, *, is_given: bool
 ) -> tuple[tuple[float, ...] | None, float | None]:
-    """The steps and their unit: from a sidecar, else the prediction, else its mask."""
+    """The steps and their unit: from a sidecar, else the prediction, else its mask.
+
+    A format's default step comes last, and yields to steps that are given.
+    """
     if files.spacing:
-        return files.spacing, _sidecars_unit(files, files.spacing)
-    arrays = [] if predictions.upsampled else [predictions.first.array]
+        return _resized(_on_grid(files.spacing, predictions), predictions), _sidecars_unit(
+            files, files.spacing
+        )
+    own = predictions.first.array
+    found = [(own.stored, _resized(own.spacing, predictions))]
     if mask is not None:
-        arrays.append(mask.array)
-    for array in arrays:
-        if array.spacing:
-            return array.spacing, array.stored.millimetres
+        found.append((mask.array.stored, mask.array.spacing))
+    if predictions.upsampled and (is_given or _may_be_careless(own.stored, mask)):
+        del found[0]
+    for stored, steps in sorted(found, key=lambda pair: pair[0].has_default_step):
+        if steps and not (is_given and stored.has_default_step):
+            return steps, stored.millimetres
     return None, None
+
+
+def _may_be_careless(coarse: StoredArray, mask: Mask | None) -> bool:
+    """Whether an upsampled prediction's steps are worth less than its mask's, which is on the grid itself."""
+    if coarse.affine is not None and is_blank(coarse):
+        return True
+    if mask is None or not mask.array.spacing:
+        return False
+    return (
+        mask.array.stored.affine is None
+        or not is_blank(mask.array.stored)
+        or bool(turns(mask.array.stored, coarse))
+    )
+
+
+def _resized(steps: tuple[float, ...] | None, predictions: Predictions) -> tuple[float, ...] | None:
+    """Steps of the stored grid as those of the case's."""
+    if steps is None or not predictions.upsampled or len(steps) != len(predictions.shape):
+        return steps
+    sides = zip(steps, predictions.first.array.shape[2:], predictions.shape, strict=True)
+    return tuple(step * side / full for step, side, full in sides)
 
 
 def _sidecars_unit(files: CaseFiles, steps: tuple[float, ...]) -> float | None:

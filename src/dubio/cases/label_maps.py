@@ -8,9 +8,11 @@ from pathlib import Path
 import numpy as np
 
 from dubio.cases import grids
+from dubio.cases.crops import in_one_box
 from dubio.cases.masks import Mask, whole_numbers
 from dubio.cases.members import Decoded, Member
 from dubio.cases.memory import is_giant, may_hold
+from dubio.cases.numbering import special_labels
 from dubio.cases.oriented import in_memory, letters_of, orient
 from dubio.cases.placement import names_its_axes
 from dubio.cases.predictions import Predictions
@@ -44,6 +46,8 @@ def on_one_grid(
 ) -> tuple[Predictions, list[Mask]]:
     """The grid of the first array, and every mask on it: one for each array, or for each of its samples."""
     (path, stored), *others = [(path, each) for path, array in arrays for each in _samples(array, options)]
+    background, _ = special_labels(files.convention, options)
+    stored = in_one_box(stored, [other for _, other in others], background or 0)
     letters = (
         fit_axes(options.axes, stored.shape) if options.axes else letters_of(stored, _class_axis(stored))
     )
@@ -53,7 +57,7 @@ def on_one_grid(
     grid = Predictions((first,), first.array.shape[2:])
     masks = [Mask(path, orient(stored, letters, lead="C"))]
     # A member lies as truth does: by its header, and never by its agreement.
-    masks += [grids.place_truth(path, other, grid, masks[0], files, options) for path, other in others]
+    masks += [grids.place_member(path, other, grid, masks[0], files, options) for path, other in others]
     return grid, masks
 
 

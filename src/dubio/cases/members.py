@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
+from dubio.cases.headers import are_on_maps, turns
 from dubio.cases.memory import may_hold
 from dubio.cases.oriented import Oriented, orient
 from dubio.cases.placement import aligned_frame, long_sides, names_its_axes
@@ -124,6 +125,10 @@ def _aligned(member: Member, first: Member) -> Member:
             f"has shape {stored.shape} and {first.path} has {first.array.stored.shape}. "
             "Members of an ensemble need the same classes and the same grid.",
             file=member.path,
+        )
+    if are_on_maps(stored, first.array.stored) and not turns(stored, first.array.stored):
+        raise InputError(
+            f"covers other ground than {first.path}. Give members of one tile.", file=member.path
         )
     if (member.layout.kind, member.layout.independent) != (first.layout.kind, first.layout.independent):
         raise InputError(

@@ -1,6 +1,7 @@
 """How much of a case is in memory at once."""
 
 from math import prod
+from pathlib import Path
 
 from dubio.cases.placement import long_sides
 from dubio.errors import InputError
@@ -20,8 +21,6 @@ BAND_PIXELS = 2**25
 _SCORING_PER_VOXEL = 16
 #: A raw image and the sample that is taken of it.
 _IMAGE_PER_VOXEL = 16
-#: Logits are usually a quarter of their mask's size along two axes.
-_UPSAMPLING = 16
 
 
 def is_giant(shape: tuple[int, ...]) -> bool:
@@ -46,7 +45,7 @@ def bands_of(shape: tuple[int, ...], chunks: tuple[int, ...] | None) -> list[Reg
 
 
 def memory_needed(files: CaseFiles, options: ReadOptions) -> int:
-    """About how many bytes scoring the case takes at most, from one header."""
+    """About how many bytes scoring the case takes at most, from its headers."""
     if files.problem:
         return 0
     try:
@@ -62,11 +61,22 @@ def memory_needed(files: CaseFiles, options: ReadOptions) -> int:
     voxels = prod(shape[1:] if files.convention.keys else sides[: 3 if is_volume else 2])
     if files.masks:
         voxels = prod(shape)
-    if options.kind == "logits" and (files.labels or files.truth):
-        values, voxels = _UPSAMPLING * values, _UPSAMPLING * voxels
+    if (finer := _pixels_of(files.labels or files.truth)) > voxels:
+        values, voxels = values * finer // max(voxels, 1), finer
     if voxels > GIANT_PIXELS:
         voxels = 2 * BAND_PIXELS
     held = min(values * itemsize, HELD_BYTES + HELD_PER_VOXEL * voxels)
     in_blocks = min(4 * values, 2 * blocks.BLOCK_BYTES)
     image = min(_IMAGE_PER_VOXEL * voxels, 2 * HELD_BYTES) if files.image else 0
     return held + in_blocks + image + _SCORING_PER_VOXEL * voxels
+
+
+def _pixels_of(mask: Path | None) -> int:
+    """The size of a mask's grid, to which a coarser prediction is upsampled."""
+    if mask is None:
+        return 0
+    try:
+        with open_array(mask, role="mask") as stored:
+            return prod(stored.shape) // stored.length("C")
+    except InputError:
+        return 0  # scoring reports it

@@ -95,7 +95,7 @@ class OrganMasks:
         elif (
             stored.affine is None
             or first.affine is None
-            or np.allclose(stored.affine, first.affine, atol=0.01, equal_nan=True)
+            or np.allclose(stored.affine, first.affine, rtol=0, atol=0.01, equal_nan=True)
         ):
             return
         else:

@@ -5,12 +5,11 @@ from functools import lru_cache
 
 import numpy as np
 
+from dubio.cases.headers import AFFINE_AXES, turns
 from dubio.cases.oriented import UPRIGHT, Frame, Oriented, letters_of, orient
-from dubio.formats.stored import StoredArray
+from dubio.formats.stored import StoredArray, World
 from dubio.maps.axes import SPATIAL, runs_x_first
 
-#: The order of an affine's columns.
-AFFINE_AXES = "XYZ"
 #: Where each axis of a volume in RAS leads, in the order Z, Y, X: forwards, and backwards.
 _SIDES = ("SI", "AP", "RL")
 
@@ -26,12 +25,18 @@ def long_sides(shape: tuple[int, ...]) -> tuple[int, ...]:
 
 
 def placements(
-    stored: StoredArray, beside: Oriented, *, named: bool, reoriented: bool | None = False
+    stored: StoredArray,
+    beside: Oriented,
+    *,
+    named: bool,
+    reoriented: bool | None = False,
+    is_checked: bool = False,
 ) -> list[Oriented]:
     """`stored` as (C, *spatial) in each way that it may correspond to `beside`, the likeliest first.
 
     `named` is whether the letters of `beside` are known rather than taken from their positions. `reoriented`
-    is whether `beside` was turned to RAS without saying so, None if it may have been.
+    is whether `beside` was turned to RAS without saying so, None if it may have been. `is_checked` is
+    whether the argmax will choose, so that both of a header's transforms can be tried.
     """
     theirs = [
         letter for axis, letter in enumerate(beside.letters) if axis in beside.order and letter in SPATIAL
@@ -47,7 +52,7 @@ def placements(
             if names_its_axes(beside.stored):
                 options.append((letters, UPRIGHT))
         elif named:
-            frames = [aligned_frame(stored, _as_its_file_says(beside, stored))]
+            frames = _aligned_frames(stored, _as_its_file_says(beside, stored))[: None if is_checked else 1]
             if ras:
                 frames = [ras] if reoriented else [*frames, ras]
             options = [(letters, frame) for frame in frames]
@@ -82,9 +87,13 @@ def channel_axes(stored: StoredArray, dimensions: int) -> list[int | None]:
 
 def _ras_frame(stored: StoredArray) -> Frame | None:
     """How the file's axes lie once it is turned to RAS; None if it has no usable orientation."""
-    if stored.affine is None or not np.isfinite(stored.affine).all():
+    return _frame_by(stored.affine) if stored.world is World.PATIENT else None
+
+
+def _frame_by(affine: np.ndarray | None) -> Frame | None:
+    if affine is None or not np.isfinite(affine).all():
         return None
-    return _frame_of(tuple(stored.affine[:3, :3].ravel().round(6).tolist()))
+    return _frame_of(tuple(affine[:3, :3].ravel().round(6).tolist()))
 
 
 @lru_cache(maxsize=256)
@@ -93,10 +102,10 @@ def _frame_of(directions: tuple[float, ...]) -> Frame | None:
 
     affine = np.eye(4)
     affine[:3, :3] = np.reshape(directions, (3, 3))
-    turns = io_orientation(affine)
-    if np.isnan(turns).any():
+    leads = io_orientation(affine)
+    if np.isnan(leads).any():
         return None
-    return tuple((AFFINE_AXES[axis], bool(turns[axis, 1] < 0)) for axis in np.argsort(-turns[:, 0]))
+    return tuple((AFFINE_AXES[axis], bool(leads[axis, 1] < 0)) for axis in np.argsort(-leads[:, 0]))
 
 
 def patient_directions(array: Oriented) -> str | None:
@@ -107,6 +116,8 @@ def patient_directions(array: Oriented) -> str | None:
     own = [array.stored.axes[axis] for axis in spatial]
     if frame is None or sorted(own) != sorted(AFFINE_AXES):
         return None
+    if _frame_by(array.stored.other_affine) not in (None, frame):  # it names both left and right
+        return None
     sides = {
         letter: pair[::-1] if backwards else pair
         for (letter, backwards), pair in zip(frame, _SIDES, strict=True)
@@ -114,38 +125,18 @@ def patient_directions(array: Oriented) -> str | None:
     return "".join(sides[letter][axis in array.flipped] for axis, letter in zip(spatial, own, strict=True))
 
 
-def _index_map(stored: StoredArray, other: StoredArray) -> np.ndarray | None:
-    """From the voxel indices of `stored` to those of `other`; None if they are the same or unknown."""
-    if stored.affine is None or other.affine is None or np.array_equal(stored.affine, other.affine):
-        return None
-    if not np.isfinite([stored.affine, other.affine]).all() or abs(np.linalg.det(other.affine)) < 1e-30:
-        return None
-    return np.linalg.solve(other.affine, stored.affine)
-
-
 def aligned_frame(stored: StoredArray, beside: Oriented) -> Frame:
-    """The frame of `beside`, corrected where the two headers put the same voxels in another order.
-
-    Many scripts save masks with an identity affine, so a header counts only if both cover the same box.
-    """
-    mapping = _index_map(stored, beside.stored)
-    if mapping is None:
-        return beside.frame
-    turn = np.round(mapping[:3, :3])
-    is_turn = np.abs(mapping[:3, :3] - turn).max() < 0.01 and np.array_equal(turn @ turn.T, np.eye(3))
-    last = np.array([stored.shape[stored.axes.index(a)] - 1 if a in stored.axes else 0 for a in AFFINE_AXES])
-    if not is_turn or np.abs(mapping[:3, 3] - (turn < 0) @ last).max() > 0.5:
-        return beside.frame
-    frame = []
-    for letter, backwards in beside.frame:
-        row = turn[AFFINE_AXES.index(letter)]
-        frame.append((AFFINE_AXES[int(np.abs(row).argmax())], backwards != bool(row.sum() < 0)))
-    return tuple(frame)
+    """The frame of `beside`, corrected where the two headers put the same voxels in another order."""
+    return _aligned_frames(stored, beside)[0]
 
 
-def headers_disagree(placed: Oriented, beside: Oriented) -> bool:
-    """Whether two files that are compared voxel by voxel claim to point in different directions."""
-    mapping = _index_map(placed.stored, beside.stored)
-    if mapping is None or placed.frame != beside.frame:
-        return False
-    return bool((mapping[:3, :3].argmax(axis=1) != np.arange(3)).any() or (mapping.diagonal() <= 0).any())
+def _aligned_frames(stored: StoredArray, beside: Oriented) -> list[Frame]:
+    """One for each of the header's transforms that covers the same box as that of `beside`."""
+    frames = []
+    for turn in turns(stored, beside.stored):
+        frame = []
+        for letter, backwards in beside.frame:
+            row = turn[AFFINE_AXES.index(letter)]
+            frame.append((AFFINE_AXES[int(np.abs(row).argmax())], backwards != bool(row.sum() < 0)))
+        frames.append(tuple(frame))
+    return frames or [beside.frame]

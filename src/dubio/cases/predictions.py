@@ -1,23 +1,29 @@
 """A case's predictions as one array of (samples, channels, *grid), read a block at a time."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
 from math import prod
 
 import numpy as np
 
+from dubio.cases.interpolation import Stretch, by_headers, edge_to_edge, interpolated
 from dubio.cases.members import Member
 from dubio.cases.memory import may_hold
-from dubio.maps.axes import runs_x_first
+from dubio.cases.oriented import Oriented, orient
+from dubio.formats.stored import unnamed_array
+from dubio.maps.axes import runs_x_first, spatial_letters
 from dubio.maps.blocks import Region, blocks, everything, extent, pixels_in_block
 from dubio.maps.layout import Layout
+from dubio.maps.values import unit_map
 
 
 @dataclass(frozen=True)
 class Predictions:
     members: tuple[Member, ...]
-    #: The grid, which is a whole multiple of the stored one for logits that are upsampled.
+    #: The grid, which is finer than the stored one if they are upsampled to a mask.
     shape: tuple[int, ...]
+    #: How it lies on the stored one, if headers say. Otherwise their edges meet.
+    stretches: tuple[Stretch, ...] | None = None
 
     @property
     def first(self) -> Member:
@@ -46,12 +52,11 @@ class Predictions:
     def upsampled(self) -> bool:
         return self.shape != self.first.array.shape[2:]
 
-    def can_reach(self, shape: tuple[int, ...]) -> bool:
-        """Whether these are logits that a whole factor brings to `shape`."""
-        if self.layout.kind != "logits" or len(shape) != len(self.shape) or self.upsampled:
-            return False
-        factors = [full / side for full, side in zip(shape, self.shape, strict=True)]
-        return all(factor.is_integer() for factor in factors) and len(set(factors) - {1.0}) == 1
+    def resized_to(self, mask: Oriented) -> "Predictions":
+        """The same on the grid of a mask that covers their field."""
+        if mask.shape[1:] == self.shape:
+            return self
+        return replace(self, shape=mask.shape[1:], stretches=by_headers(self.first.array, mask))
 
     def blocks(self, band: Region) -> Iterator[Region]:
         """Pieces of `band` that fit in memory, in the order in which the file holds them."""
@@ -78,7 +83,32 @@ class Predictions:
 
     def read(self, region: Region) -> np.ndarray:
         """All samples and channels of a region, as float32."""
-        return self._interpolated(region) if self.upsampled else self._stored(region)
+        return self._interpolated(self._without_gaps, region) if self.upsampled else self._stored(region)
+
+    def finished(self, region: Region) -> np.ndarray:
+        """A region of a finished map."""
+        if self.upsampled:
+            return self.read(region)[0, 0]
+        return self.first.array.read((slice(0, 1), slice(0, 1), *region))[0, 0]
+
+    def likeliest(self, region: Region) -> np.ndarray:
+        """Roughly the predicted classes, for a look at where things lie. It refuses no value."""
+        with np.errstate(invalid="ignore", over="ignore"):
+            mean = self.read(region).mean(axis=0)
+        if self.channels > 1 and not self.layout.independent:
+            return mean.argmax(axis=0)
+        is_present = mean > (0 if self.layout.kind == "logits" else 0.5)
+        return is_present.sum(axis=0)
+
+    def on_grid(self, second: Oriented) -> Oriented:
+        """Another map that lies on the stored grid, upsampled as they are."""
+        if not self.upsampled or second.shape != self.first.array.shape[2:]:
+            return second
+
+        def read(region: Region) -> np.ndarray:
+            return self._interpolated(lambda part: unit_map(second.read(part)), region)
+
+        return orient(unnamed_array(self.shape, np.dtype(np.float32), read), spatial_letters(len(self.shape)))
 
     def by_member(self, block: np.ndarray) -> Iterator[tuple[Member, np.ndarray]]:
         """Each member with its own samples of a block, as a view."""
@@ -96,19 +126,16 @@ class Predictions:
             part[...] = read(member)
         return block
 
-    def _interpolated(self, region: Region) -> np.ndarray:
-        """Upsample linearly along each axis, with pixel centres and not corners aligned."""
-        places = [
-            np.clip((np.arange(piece.start, piece.stop) + 0.5) * side / full - 0.5, 0, side - 1)
-            for piece, side, full in zip(region, self.first.array.shape[2:], self.shape, strict=True)
-        ]
-        block = self._stored(tuple(slice(int(at[0]), int(np.ceil(at[-1])) + 1) for at in places))
-        for axis, at in reversed(list(enumerate(places, 2))):
-            at = at - int(at[0])
-            weight = (at % 1).astype(np.float32).reshape(-1, *[1] * (block.ndim - axis - 1))
-            below, above = (block.take(index.astype(np.intp), axis) for index in (at, np.ceil(at)))
-            with np.errstate(invalid="ignore", over="ignore"):  # the Reducer reports infinities
-                above -= below
-                above *= weight
-                block = np.add(below, above, out=below)
+    def _without_gaps(self, region: Region) -> np.ndarray:
+        """Pixels that are 0 in every class become certain background, so that a blend with them sums to 1."""
+        block = self._stored(region)
+        if self.layout.kind != "probabilities" or self.layout.independent or self.channels == 1:
+            return block
+        if (gaps := ~block.any(axis=1)).any():
+            block = block.copy()
+            block[:, 0][gaps] = 1
         return block
+
+    def _interpolated(self, read: Callable[[Region], np.ndarray], region: Region) -> np.ndarray:
+        coarse = self.first.array.shape[2:]
+        return interpolated(read, coarse, self.stretches or edge_to_edge(coarse, self.shape), region)

@@ -9,6 +9,7 @@ from dubio.cases import grids
 from dubio.cases.bands import MapSource
 from dubio.cases.class_names import Labelling, own_legend, with_names
 from dubio.cases.geometry import geometry_of
+from dubio.cases.grid_notes import on_members, on_placing
 from dubio.cases.map_reader import MapReader
 from dubio.cases.masks import Mask, open_mask, size_of
 from dubio.cases.members import open_members
@@ -60,7 +61,7 @@ def _resolve(files: CaseFiles, options: ReadOptions, stack: ExitStack) -> Resolv
             matched = match_members([(mask_path, stored_mask)], ignore)
             stored_mask, header, notes = matched.arrays[0][1], matched.legend, list(matched.notes)
         ways = grids.place_mask(mask_path, stored_mask, predictions, files, options)
-        predictions = replace(predictions, shape=ways[0].shape)
+        predictions = predictions.resized_to(ways[0].array)
     reader, mask = _choose_mask(ways, predictions, files, options)
     source = reader.source
     background = _background_class(background, source)
@@ -101,6 +102,11 @@ def _resolve(files: CaseFiles, options: ReadOptions, stack: ExitStack) -> Resolv
     if predictions.layout.independent and not source.paint:
         notes.append("channels do not sum to 1")
     remarks = list(_remarks(source, convention, options, spacing_is_recorded=geometry.is_recorded))
+    notes += on_members([member.array for member in members]).notes
+    if mask:
+        on_mask = on_placing("mask", mask, predictions, None)
+        notes += on_mask.notes
+        remarks += on_mask.remarks
     if files.truth and not has_labels:
         remarks.append(_NO_DICE)
     elif truth:
@@ -125,7 +131,7 @@ def _resolve(files: CaseFiles, options: ReadOptions, stack: ExitStack) -> Resolv
         bands=reader.bands,
         totals=reader.totals,
         early_agreement=reader.early_agreement,
-        epistemic=_open_epistemic(files, options, predictions.shape, stack),
+        epistemic=_open_epistemic(files, options, predictions, stack),
         truth=truth,
         truth_refusal=truth_refusal,
         image=partial(grids.open_image, files, predictions, mask, stack),
@@ -193,20 +199,18 @@ def _remarks(
     source: MapSource, convention: Convention, options: ReadOptions, *, spacing_is_recorded: bool
 ) -> Iterator[str | Message]:
     """What was decided about the prediction and its mask without being told."""
-    if source.predictions.upsampled:
-        yield "The logits are upsampled bilinearly to the size of the masks."
     if convention.labels_remark:
         yield convention.labels_remark
     elif convention.ignore is not None and options.ignore is None:
         yield f"Label {convention.ignore} is ignored, as the model was trained."
-    if spacing_is_recorded and options.spacing and len(source.predictions.shape) > 2:
+    if spacing_is_recorded and options.spacing:
         yield message(option("spacing"), " is not used for files that record their own.")
     if source.labels and source.labels.numbering.remark:
         yield source.labels.numbering.remark
 
 
 def _open_epistemic(
-    files: CaseFiles, options: ReadOptions, shape: tuple[int, ...], stack: ExitStack
+    files: CaseFiles, options: ReadOptions, predictions: Predictions, stack: ExitStack
 ) -> Oriented | None:
     """The second map that some tools save beside the probabilities. A member's is not the ensemble's."""
     path, key = files.predictions[0], files.convention.epistemic_key
@@ -215,7 +219,7 @@ def _open_epistemic(
     if key not in list_keys(path):
         return None
     stored = stack.enter_context(open_array(path, key=key))
-    second = orient(stored, letters_of(stored, None))
+    second, shape = predictions.on_grid(orient(stored, letters_of(stored, None))), predictions.shape
     if second.shape != shape:
         raise InputError(f"its epistemic map has shape {stored.shape}, not {shape}. Predict it again.")
     return second

@@ -11,12 +11,13 @@ from dubio.cases.agreement import Agreement
 from dubio.cases.bands import MapSource
 from dubio.cases.class_names import Labelling, own_legend, with_names
 from dubio.cases.geometry import geometry_of
+from dubio.cases.grid_notes import on_members
 from dubio.cases.label_maps import held, on_one_grid, open_label_maps
 from dubio.cases.mask_reader import MaskReader
 from dubio.cases.masks import Mask, open_mask
 from dubio.cases.numbering import IGNORE_VOID, SEVERAL_LABELS, VOID, NumberedMask, Numbering, special_labels
 from dubio.cases.organ_masks import OrganMasks
-from dubio.cases.placement import headers_disagree, names_its_axes
+from dubio.cases.placement import names_its_axes
 from dubio.cases.predictions import Predictions
 from dubio.cases.resolved import ResolvedCase
 from dubio.cases.segments import MatchedTruth, Members, legend_of, match_members, match_truth
@@ -78,10 +79,9 @@ def resolve_masks(files: CaseFiles, options: ReadOptions, stack: ExitStack) -> R
 
     source = MapSource(grid, numbered[0], DISAGREEMENT, None, ignore)
     truth, legend = _truth(source, organs, legend, classes, background, files, options, stack)
-    notes = list(members.notes)
-    if any(headers_disagree(mask.array, masks[0].array) for mask in masks):
-        notes.append("the members' headers differ in orientation; compared voxel by voxel")
-    remarks = [convention.labels_remark] if convention.labels_remark else []
+    on_grid = on_members([mask.array for mask in masks])
+    notes = [*members.notes, *on_grid.notes]
+    remarks = ([convention.labels_remark] if convention.labels_remark else []) + on_grid.remarks
     convention, on_names = with_names(convention, legend, files.given_names, labelling)
     geometry = geometry_of(files, grid, None, options)
     return ResolvedCase(

@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from dubio.cases.bands import Band, MapSource, Pass
+from dubio.cases.grid_notes import on_placing
 from dubio.cases.masks import Mask
 from dubio.cases.numbering import NumberedMask, Numbering, truth_numbering
-from dubio.cases.placement import headers_disagree
 from dubio.messages import Message
 from dubio.sources.case_files import Convention
 
@@ -19,7 +19,7 @@ class Truth:
     #: The classes that Dice leaves out.
     background: int | None
     ignore: int | None
-    #: For logits that are smaller than the truth: a pass over the case on the truth's grid.
+    #: For a prediction that is smaller than the truth: a pass over the case on the truth's grid.
     finer_bands: Callable[[], Iterator[Band]] | None
     #: For truth that lacks some organs: a pass over the case with only the others.
     judged_bands: Callable[[], Iterator[Band]] | None = None
@@ -66,16 +66,14 @@ def resolve_truth(
             void=void,
             ignore=source.ignore,
         )
-    notes, remarks = [], [numbering.remark]
-    if headers_disagree(truth.array, mask.array if mask else predictions.first.array):
-        notes.append("the truth's header has another orientation; compared voxel by voxel")
+    notes, on_grid = on_placing("truth", truth, predictions, mask)
+    remarks = [numbering.remark, *on_grid]
     if convention.no_background_remark and background == 0:
         background = None
         remarks.append(convention.no_background_remark)
     finer = None
     if truth.shape != predictions.shape:
-        finer = replace(source, predictions=replace(predictions, shape=truth.shape))
-        remarks.append("For Dice, the logits are upsampled bilinearly to the size of the truth.")
+        finer = replace(source, predictions=predictions.resized_to(truth.array))
     return Truth(
         mask=NumberedMask(truth, numbering),
         background=background,

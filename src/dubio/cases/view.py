@@ -130,6 +130,13 @@ def _grid(case: ResolvedCase) -> tuple[int, ...]:
     return case.truth.shape if case.truth else case.shape
 
 
+def _spacing(case: ResolvedCase) -> tuple[float, ...] | None:
+    """The steps of the grid that is shown, which a finer truth may divide differently along each axis."""
+    if case.spacing is None or _grid(case) == case.shape:
+        return case.spacing
+    return tuple((np.multiply(case.spacing, case.shape) / _grid(case)).tolist())
+
+
 def _bands(case: ResolvedCase) -> Iterator[Band]:
     return case.truth.finer_bands() if case.truth and case.truth.finer_bands else case.bands()
 
@@ -159,7 +166,7 @@ def _view(case: ResolvedCase, parts: list[dict[str, np.ndarray]]) -> CaseView:
         labels=masks.get("labels"),
         truth=masks.get("truth"),
         image=None,
-        spacing=case.spacing,
+        spacing=_spacing(case),
         background=(truth or case).background,
         ignore=(truth or case).ignore,
         class_names=dict(case.convention.class_names),

@@ -2,7 +2,10 @@
 
 from collections.abc import Iterator
 
+import numpy as np
+
 from dubio.cases.bands import Band
+from dubio.cases.mask_boxes import missed_labels
 from dubio.cases.numbering import VOID
 from dubio.cases.resolved import ResolvedCase
 from dubio.cases.truth import Truth
@@ -16,6 +19,8 @@ class DiceCounter:
     def __init__(self, case: ResolvedCase, truth: Truth) -> None:
         self._case, self._truth = case, truth
         self._counts = DiceCounts(background=truth.background, ignore=truth.ignore)
+        if (missed := missed_labels(truth.mask.stored)) is not None:
+            self._counts.add(np.full(missed.shape, truth.background or 0), truth.mask.numbering.apply(missed))
         self._counted: list[Region] = []
         self._is_complete = False
         self._predicted: set[int] = set()

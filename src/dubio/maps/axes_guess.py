@@ -103,13 +103,18 @@ class AxesGuess:
             return self.long[0]
         if self.mask is None or not 0 < len(self.mask.sides) == len(self.long) - 1:
             return None
-        fitting = []
+        fitting, roughly = [], []
         for axis in self.long:
             sides = sorted(self.shape[other] for other in self.long if other != axis)
             ratio, *others = {full / side for full, side in zip(self.mask.sides, sides, strict=True)}
             # At full size they might as well be samples of one logit.
             if not others and ratio.is_integer() and (ratio > 1 or self.mask.predicted):
                 fitting.append(axis)
+            # A resize may round the sides, or squash a picture to a square.
+            is_even = max((ratio, *others)) < 1.05 * min((ratio, *others)) or len(set(sides)) == 1
+            if len(sides) > 1 and is_even and max((ratio, *others)) > 1:
+                roughly.append(axis)
+        fitting = fitting or roughly
         return fitting[0] if len(fitting) == 1 else None
 
     def _leads_with_samples(self, rest: list[int], classes: int | None, has_samples: bool) -> bool:
