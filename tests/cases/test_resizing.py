@@ -10,6 +10,7 @@ from scipy.special import softmax
 
 import dubio
 from dubio.errors import AmbiguousInputError
+from dubio.sources.tools.dubio_predict import write_notes
 from tests.cases.made import argmax, assert_scores, entropy, expected, logits, nnunet, one, save, view
 from tests.cases.test_large import shrink
 from tests.formats.geotiffs import geotiff
@@ -64,7 +65,7 @@ def test_squashed_logits_need_no_axes_and_are_judged_however_wrong(tmp_path):
     np.testing.assert_array_equal(view(out, **options).image, 50 * truth)
 
 
-def test_a_finished_map_an_epistemic_map_and_a_giant(tmp_path, monkeypatch):
+def test_a_finished_map_whole_and_as_a_giant(tmp_path, monkeypatch):
     p = softmax(blobs(2, 30, 40), axis=0)
     labels = argmax(resized(p, (75, 90)))
     mask, stored = save(tmp_path / "m.png", labels), np.rint(255 * entropy(p)).astype(np.uint8)
@@ -72,6 +73,15 @@ def test_a_finished_map_an_epistemic_map_and_a_giant(tmp_path, monkeypatch):
     assert_scores(one(save(tmp_path / "a.png", stored), kind="uncertainty", labels=mask), wanted)
     shrink(monkeypatch, giant=500)
     assert_scores(one(tmp_path / "a.png", kind="uncertainty", labels=mask), wanted)
+
+
+def test_an_epistemic_map_is_resized_with_its_probabilities(tmp_path):
+    p = softmax(blobs(2, 20, 24), axis=0)
+    out = save(tmp_path / "out/a.npz", p, epistemic=p[0]).parent
+    write_notes(out, tmp_path / "images", 0, None, spacings={"a": [3, 5]}, invalid={})
+    row = one(out, labels=save(tmp_path / "m.png", argmax(resized(p, (30, 60)))))
+    assert row["epistemic_avg"] == pytest.approx(resized(p[0], (30, 60)).mean(), abs=1e-5)
+    assert row["voxel_size"] == "2x2"
 
 
 def test_stardists_grid_with_numbered_objects(tmp_path):

@@ -8,6 +8,9 @@ from dubio.cases.headers import AFFINE_AXES, Relation, are_on_maps, has_origin, 
 from dubio.formats.stored import StoredArray, World
 from dubio.maps.blocks import Region, blocks_as_stored, everything, extent, inside
 
+#: In voxels. Two segmentations that lie further apart are not of one scan.
+_WIDEST_SCAN = 2048
+
 
 @dataclass(frozen=True, kw_only=True)
 class Reboxed(StoredArray):
@@ -91,7 +94,7 @@ def _is_believable(stored: StoredArray, other: StoredArray, relation: Relation) 
     if not is_slicers(smaller) and (is_copied or not has_origin(smaller)):
         return False
     if is_slicers(smaller) and is_slicers(larger):
-        return True
+        return bool(np.abs(relation.starts).max() < _WIDEST_SCAN)
     if has_origin(larger):
         return bool(relation.overlap.all())
     return bool(np.round(relation.overlap).prod() == sides_of(smaller).prod())

@@ -45,13 +45,11 @@ def fits_of(predictions: Predictions, mask: Mask, reach: int) -> Fits | None:
     labels = mask.read(everything(mask.shape))
 
     def fit(seen: np.ndarray, offset: np.ndarray | None = None) -> float:
+        """The share of the pairs across an edge that differ in the mask too, less that of the others."""
         shares = []
         for pairs in (across, along):
-            if offset is None:
-                places = ((pairs + 0.5) * np.divide(seen.shape, shape)[:, None]).astype(np.intp)
-            else:
-                places = pairs + offset[:, None]
-            differ = seen[tuple(places[0])] != seen[tuple(places[1])]
+            here, there = _stretched(pairs, shape, seen.shape) if offset is None else pairs + offset[:, None]
+            differ = seen[tuple(here)] != seen[tuple(there)]
             shares.append(float(differ.mean()) if differ.size else 0.0)
         return shares[0] - shares[1]
 
@@ -84,6 +82,14 @@ def _pairs(predictions: Predictions, reach: int) -> tuple[Pairs, Pairs]:
         between = values[tuple(pairs.sum(axis=0) // 2)]
         crosses = (between > np.maximum(here, there)) & (2 * between > np.nan_to_num(values).max())
     return pairs[..., np.flatnonzero(crosses)[:_PAIRS]], pairs[..., np.flatnonzero(~crosses)[:_PAIRS]]
+
+
+def _stretched(pairs: Pairs, shape: tuple[int, ...], full: tuple[int, ...]) -> Pairs:
+    """The pairs on the larger grid. Each is rounded outwards, so that it still spans its edge."""
+    places = (pairs + 0.5) * np.divide(full, shape)[:, None] - 0.5
+    outwards = np.stack([np.floor(places[0]), np.ceil(places[1])])
+    rounded = np.where(pairs[0] != pairs[1], outwards, np.round(places))
+    return np.clip(rounded, 0, np.subtract(full, 1)[:, None]).astype(np.intp)
 
 
 def _best_offset(

@@ -41,7 +41,9 @@ def on_placing(role: str, placed: Mask, predictions: Predictions, mask: Mask | N
         said.remarks.append(f"An OME-Zarr has no labels group, so its image is taken as the {role}.")
     what = _RESIZED.get(predictions.layout.kind)
     if role == "truth" and placed.shape != predictions.shape:
-        said.remarks.append(f"For Dice, the {what} are upsampled bilinearly to the size of the truth.")
+        said.remarks.append(
+            f"For Dice, the {what} are upsampled bilinearly to the size of the truth, as covering its field."
+        )
     elif role == "mask" and predictions.upsampled:
         said.remarks.append(f"The {what} are upsampled bilinearly to the size of the masks.")
     return said

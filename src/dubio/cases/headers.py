@@ -53,7 +53,7 @@ class Relation(NamedTuple):
         """Where the box begins, if both have the same voxels."""
         whole = np.round(self.starts)
         gaps = np.abs([self.starts - whole, self.ends - whole - self._lengths])
-        return whole.astype(int) if gaps.max() <= _OFF_GRID else None
+        return whole.astype(int) if gaps.max() <= _OFF_GRID and np.abs(whole).max() < 2**31 else None
 
     @property
     def overlap(self) -> np.ndarray:

@@ -14,7 +14,9 @@ from dubio.cases.predictions import Predictions
 #: A grid that is smaller by less than this has more likely lost its margins than been resized.
 _LEAST_RATIO = 1.25
 #: Truth's edges are not the model's, so they get so many pixels of room.
-_TRUTHS_REACH = 4
+_TRUTHS_REACH = 6
+#: A crop that fits so well is no chance. Logits are seldom cropped, and a wrong prediction must not seem so.
+_CLEAR_CROP, _CLEAR_CROP_OF_LOGITS = 0.5, 0.8
 
 
 class _Case(IntEnum):
@@ -38,7 +40,7 @@ def for_labels(ways: list[Mask], predictions: Predictions) -> list[Mask]:
     if case < _Case.SETTLED:
         fits = [(fits_of(predictions, way, 1), way) for way in ways]
         fits.sort(key=lambda pair: -pair[0].stretched if pair[0] else 0)
-        ways = [way for each, way in fits if _bears_out(each, case)]
+        ways = [way for each, way in fits if _bears_out(each, case, _CLEAR_CROP)]
     return [way for way in ways if way.shape == ways[0].shape]
 
 
@@ -50,7 +52,9 @@ def for_truth(ways: list[Mask], predictions: Predictions, *, first_only: bool) -
     if case <= _Case.AGAINST:
         return []
     ways = ways[:1] if first_only else ways
-    return ways if any(_bears_out(fits_of(predictions, way, _TRUTHS_REACH), case) for way in ways) else []
+    clear = _CLEAR_CROP_OF_LOGITS if predictions.layout.kind == "logits" else _CLEAR_CROP
+    fits = (fits_of(predictions, way, _TRUTHS_REACH) for way in ways)
+    return ways if any(_bears_out(each, case, clear) for each in fits) else []
 
 
 def _likeliest(ways: list[Mask], predictions: Predictions) -> tuple[_Case, list[Mask]]:
@@ -58,7 +62,8 @@ def _likeliest(ways: list[Mask], predictions: Predictions) -> tuple[_Case, list[
     return max(cases), [way for way, case in zip(ways, cases, strict=True) if case == max(cases)]
 
 
-def _bears_out(fits: Fits | None, case: _Case) -> bool:
+def _bears_out(fits: Fits | None, case: _Case, clear_crop: float) -> bool:
+    """Whether the edges say enough for the same field, on top of `case`."""
     if fits is None:
         return case > _Case.AGAINST
     if fits.turned >= 0.7 and fits.turned > fits.stretched + 0.3:
@@ -66,8 +71,8 @@ def _bears_out(fits: Fits | None, case: _Case) -> bool:
     if case == _Case.AGAINST:
         return fits.stretched >= 0.6 and fits.stretched > fits.cropped + 0.05
     if case == _Case.OPEN:
-        return fits.stretched >= fits.cropped
-    return fits.cropped < 0.7 or fits.cropped <= fits.stretched + 0.3
+        return fits.stretched >= fits.cropped - 0.05
+    return fits.cropped < clear_crop or fits.cropped <= fits.stretched + 0.3
 
 
 def _case_for(mask: Oriented, predictions: Predictions) -> _Case:
