@@ -11,10 +11,12 @@ from dubio.cases.crops import box_for, reboxed
 from dubio.cases.headers import are_on_maps, is_blank, turns
 from dubio.cases.masks import Mask
 from dubio.cases.memory import may_hold
+from dubio.cases.missing import image_with_gaps
 from dubio.cases.numbering import special_labels
 from dubio.cases.oriented import Oriented, in_memory
 from dubio.cases.placement import names_its_axes, placements
 from dubio.cases.predictions import Predictions
+from dubio.cases.stacks import one_layer
 from dubio.cases.tally import FEW, are_speckled, tally_of
 from dubio.errors import AmbiguousInputError, InputError, naming
 from dubio.formats import open_array
@@ -99,12 +101,13 @@ def place_member(
 
 
 def open_image(
-    files: CaseFiles, predictions: Predictions, mask: Mask | None, stack: ExitStack
+    files: CaseFiles, options: ReadOptions, predictions: Predictions, mask: Mask | None, stack: ExitStack
 ) -> Oriented | None:
     """The image as (C, *grid), in the way that fits best. None if it has not as many axes as the grid."""
     if files.image is None:
         return None
     stored = stack.enter_context(open_array(files.image, role="image"))
+    stored = image_with_gaps(one_layer(stored, files.layer), options)
     shape = predictions.shape
     stored = _cut_to(stored, guide_of(stored, mask, predictions).stored)
     if may_hold(prod(stored.shape) * stored.dtype.itemsize):

@@ -7,6 +7,7 @@ import numpy as np
 from dubio.cases.crops import Reboxed, box_for, is_slicers, reboxed
 from dubio.cases.headers import are_on_maps, turns
 from dubio.cases.masks import Mask, whole_numbers
+from dubio.cases.missing import NO_DATA
 from dubio.cases.predictions import Predictions
 from dubio.errors import InputError
 from dubio.formats.stored import StoredArray, World
@@ -96,7 +97,8 @@ def _refuse_uncovered(
     padding = replace(tile.array, stored=stored.padding())
     for region in predictions.blocks(everything(predictions.shape)):
         predicted = mask.read(region) if mask else predictions.likeliest(region)
-        if background is None or (predicted[padding.read((slice(0, 1), *region))[0]] != background).any():
+        uncovered = predicted[padding.read((slice(0, 1), *region))[0]]
+        if background is None or ((uncovered != background) & (uncovered != NO_DATA)).any():
             raise InputError(
                 f"covers only a part of {predictions.first.path.name}, which finds something on the rest. "
                 "Clip the prediction to this tile or, if the rest is background, pad this tile with that."

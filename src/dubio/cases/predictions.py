@@ -85,12 +85,6 @@ class Predictions:
         """All samples and channels of a region, as float32."""
         return self._interpolated(self._without_gaps, region) if self.upsampled else self._stored(region)
 
-    def finished(self, region: Region) -> np.ndarray:
-        """A region of a finished map."""
-        if self.upsampled:
-            return self.read(region)[0, 0]
-        return self.first.array.read((slice(0, 1), slice(0, 1), *region))[0, 0]
-
     def likeliest(self, region: Region) -> np.ndarray:
         """Roughly the predicted classes, for a look at where things lie. It refuses no value."""
         with np.errstate(invalid="ignore", over="ignore"):

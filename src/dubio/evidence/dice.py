@@ -5,7 +5,6 @@ from collections.abc import Iterator
 import numpy as np
 
 from dubio.cases.bands import Band
-from dubio.cases.mask_boxes import missed_labels
 from dubio.cases.numbering import VOID
 from dubio.cases.resolved import ResolvedCase
 from dubio.cases.truth import Truth
@@ -19,8 +18,8 @@ class DiceCounter:
     def __init__(self, case: ResolvedCase, truth: Truth) -> None:
         self._case, self._truth = case, truth
         self._counts = DiceCounts(background=truth.background, ignore=truth.ignore)
-        if (missed := missed_labels(truth.mask.stored)) is not None:
-            self._counts.add(np.full(missed.shape, truth.background or 0), truth.mask.numbering.apply(missed))
+        if truth.missed is not None:
+            self._counts.add(np.full(truth.missed.shape, truth.background or 0), truth.missed)
         self._counted: list[Region] = []
         self._is_complete = False
         self._predicted: set[int] = set()
@@ -29,7 +28,11 @@ class DiceCounter:
 
     def bands(self) -> Iterator[Band]:
         """A pass over the case, as its own `bands` gives."""
-        return self._case.bands() if self._own_bands else self._counting(self._case.bands())
+        return (
+            self._case.bands()
+            if self._own_bands or self._truth.region_pairs
+            else self._counting(self._case.bands())
+        )
 
     def dice(self, average: str) -> float:
         """Dice of the whole case. It makes a pass of its own if there was none on the truth's grid."""
@@ -43,6 +46,10 @@ class DiceCounter:
         return dice
 
     def _complete(self) -> DiceCounts:
+        if not self._is_complete and self._truth.region_pairs:
+            for predicted, true in self._truth.region_pairs():
+                self._counts.add(predicted, true)
+            self._is_complete = True
         if not self._is_complete:
             for _ in self._counting((self._own_bands or self._case.bands)()):
                 pass
