@@ -87,6 +87,7 @@ def test_a_header_that_gives_no_whole_shift_is_refused(tmp_path, out, affine):
     assert one(out, truth=save(tmp_path / "t.nii.gz", TRUE, affine=affine))["dice"] == DICE
 
 
+@pytest.mark.filterwarnings("ignore:.*Dice is low throughout")
 def test_a_cropped_map_is_refused_unless_all_of_the_truth_lies_in_it(tmp_path):
     truth, image = (
         save(tmp_path / "t.nii.gz", TRUE, affine=SCAN),
@@ -108,6 +109,8 @@ def test_a_cropped_mask_has_missed_the_truth_beyond_it(tmp_path, box):
     mask, truth = cropped(tmp_path / "a.nrrd", PREDICTED), cropped(tmp_path / "t.nii.gz", TRUE, box)
     row = one(mask, kind="masks", truth=truth)
     assert row["dice"] == pytest.approx(DICE) and "counts as missed" in row["note"]
+    renumbered = cropped(truth, 4 * TRUE, box)
+    assert one(mask, kind="masks", truth=renumbered, truth_map="4=1")["dice"] == pytest.approx(DICE)
 
 
 def test_members_that_were_each_cropped(tmp_path, said):
@@ -185,6 +188,21 @@ def test_a_tile_of_other_ground_is_refused(tmp_path, place, cause):
     assert "does not cover the prediction's ground" in one(out, images=other)["note"]
     with refused("other ground"):
         one([out, geotiff(tmp_path / "b.tif", TILE, **place)], ensemble=True)
+
+
+def test_an_internal_mask_leaves_pixels_out_of_a_prediction_and_of_its_truth(tmp_path):
+    valid = np.indices(TILE.shape)[0] >= 6
+    wanted = dubio.dice(TILE[6:] > 0.5, TRUE_TILE[6:])
+    for ours, theirs in ((valid, None), (None, valid)):
+        out, truth = (
+            geotiff(tmp_path / "a.tif", TILE, mask=ours),
+            geotiff(tmp_path / "t.tif", TRUE_TILE, mask=theirs),
+        )
+        assert one(out, truth=truth)["dice"] == wanted
+    in_bytes = geotiff(out, np.rint(255 * TILE).astype(np.uint8), mask=valid)
+    with refused("--scale 255"):
+        one(in_bytes)
+    assert one(in_bytes, truth=truth, scale=255)["dice"] == wanted
 
 
 def test_a_prediction_clipped_to_the_truths_tile_and_a_twin_system(tmp_path):

@@ -185,7 +185,7 @@ def test_headers_of_different_fields_are_refused(tmp_path):
     for name, array in (("a.tif", p[1, 0]), ("t.tif", fine[0])):
         tifffile.imwrite(tmp_path / name, array, imagej=True, resolution=(5, 5), metadata={"unit": "um"})
     with refused(REFUSAL):
-        one(tmp_path / "a.tif", truth=tmp_path / "t.tif")
+        one(tmp_path / "a.tif", kind="probabilities", truth=tmp_path / "t.tif")
 
 
 def test_logits_that_carry_a_copy_of_the_scans_header(tmp_path):

@@ -77,9 +77,10 @@ class Predictions:
 
     def are_scaled_masks(self) -> bool:
         """Whether small integer files hold only 0 and 1, which their scale would make nearly 0."""
-        if self.layout.scale == 1 or not may_hold(2 * prod(self.first.array.shape)):
+        is_whole = self.first.array.stored.dtype.kind != "f"
+        if self.layout.scale == 1 or not is_whole or not may_hold(2 * prod(self.first.array.shape)):
             return False
-        return all(int(np.max(member.array.whole())) <= 1 for member in self.members)
+        return not any((member.array.whole() > 1).any() for member in self.members)
 
     def read(self, region: Region) -> np.ndarray:
         """All samples and channels of a region, as float32."""

@@ -161,7 +161,7 @@ def _pairs(cases: list[CaseFiles], options: ReadOptions) -> list[_Pair]:
 
 def _pair(files: CaseFiles, options: ReadOptions) -> list[_Pair]:
     with resolve(files, options) as case:
-        if (truth := case.truth) is None or truth.region_pairs:
+        if (truth := case.truth) is None or truth.region_pairs or truth.missed is not None:
             return []
         share = min(1.0, (_PIXELS / prod(truth.shape)) ** (1 / len(truth.shape)))
         rows, *others = (_spread(side, max(1, round(side * share))) for side in truth.shape)
