@@ -89,6 +89,7 @@ def _on_grid(stored: StoredArray, predictions: Predictions) -> Oriented | None:
         return None
     letters = iter(sides)
     array = orient(stored, "".join(next(letters) if length > 1 else SPARE for length in stored.shape))
+    array = predictions.on_grid(array)
     return array if array.shape == predictions.shape else None
 
 

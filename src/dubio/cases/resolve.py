@@ -13,6 +13,7 @@ from dubio.cases.class_stack import with_painting_order
 from dubio.cases.class_truth import on_shared_classes, open_labels, open_truth
 from dubio.cases.epistemic import open_epistemic
 from dubio.cases.geometry import geometry_of
+from dubio.cases.grid_notes import on_members, on_placing
 from dubio.cases.map_reader import MapReader
 from dubio.cases.masks import Mask, size_of
 from dubio.cases.members import open_members
@@ -84,7 +85,7 @@ def _resolve(files: CaseFiles, options: ReadOptions, stack: ExitStack) -> Resolv
             matched = match_members([(mask_path, stored_mask)], ignore)
             stored_mask, header, notes = matched.arrays[0][1], matched.legend, list(matched.notes)
         ways = grids.place_mask(mask_path, stored_mask, predictions, files, options)
-        predictions = replace(predictions, shape=ways[0].shape)
+        predictions = predictions.resized_to(ways[0].array)
     reader, mask = _choose_mask(ways, predictions, files, options, ignore)
     source = reader.source
     background = _background_class(background, source)
@@ -126,6 +127,11 @@ def _resolve(files: CaseFiles, options: ReadOptions, stack: ExitStack) -> Resolv
     if predictions.layout.independent and not source.paint:
         notes.append(SIGMOIDS_NOTE)
     remarks = list(_remarks(source, convention, options, spacing_is_recorded=geometry.is_recorded))
+    notes += on_members([member.array for member in members]).notes
+    if mask:
+        on_mask = on_placing("mask", mask, predictions, None)
+        notes += on_mask.notes
+        remarks += on_mask.remarks
     if files.truth and not has_labels:
         remarks.append(_NO_DICE)
     elif truth:
@@ -224,8 +230,6 @@ def _remarks(
     source: MapSource, convention: Convention, options: ReadOptions, *, spacing_is_recorded: bool
 ) -> Iterator[str | Message]:
     """What was decided about the prediction and its mask without being told."""
-    if source.predictions.upsampled:
-        yield "The logits are upsampled bilinearly to the size of the masks."
     if source.order and list(source.order) != sorted(source.order):
         yield _NESTED
     layout = source.predictions.layout
@@ -238,7 +242,7 @@ def _remarks(
         yield convention.labels_remark
     elif convention.ignore is not None and options.ignore is None:
         yield f"Label {convention.ignore} is ignored, as the model was trained."
-    if spacing_is_recorded and options.spacing and len(source.predictions.shape) > 2:
+    if spacing_is_recorded and options.spacing:
         yield message(option("spacing"), " is not used for files that record their own.")
     if source.labels and source.labels.numbering.remark:
         yield source.labels.numbering.remark

@@ -7,10 +7,11 @@ from functools import partial
 import numpy as np
 
 from dubio.cases.bands import Band, MapSource, Pass
+from dubio.cases.grid_notes import on_placing
+from dubio.cases.mask_boxes import missed_labels
 from dubio.cases.masks import Mask, by_runs, whole_numbers
 from dubio.cases.missing import NO_DATA, hole_label
 from dubio.cases.numbering import VOID, NumberedMask, Numbering, truth_numbering
-from dubio.cases.placement import headers_disagree
 from dubio.cases.regions import as_regions
 from dubio.maps.blocks import Region
 from dubio.messages import Message, message, option
@@ -24,12 +25,14 @@ class Truth:
     #: The classes that Dice leaves out.
     background: int | None
     ignore: int | None
-    #: For logits that are smaller than the truth: a pass over the case on the truth's grid.
+    #: For a prediction that is smaller than the truth: a pass over the case on the truth's grid.
     finer_bands: Callable[[], Iterator[Band]] | None
     #: For truth that lacks some organs: a pass over the case with only the others.
     judged_bands: Callable[[], Iterator[Band]] | None = None
     #: For truth with a channel for each sigmoid: the predicted and true mask of each, in pieces.
     region_pairs: Callable[[], Iterator[tuple[np.ndarray, np.ndarray]]] | None = None
+    #: For truth that reaches beyond a cropped mask: the class of each of its voxels there, but background.
+    missed: np.ndarray | None = None
     notes: tuple[str, ...]
     remarks: tuple[str | Message, ...]
 
@@ -52,16 +55,16 @@ class _Renumbered(Mask):
     lowers: bool
 
     def read(self, region: Region) -> np.ndarray:
-        return whole_numbers(by_runs(self.original.read(region), self._converted), self.path)
+        return whole_numbers(by_runs(self.original.read(region), self.converted), self.path)
 
-    def _converted(self, labels: np.ndarray) -> np.ndarray:
+    def converted(self, labels: np.ndarray) -> np.ndarray:
         found, places = np.unique(labels, return_inverse=True)
         return np.array([self.numbers.get(each, each - self.lowers) for each in found.tolist()], np.int32)[
             places
         ]
 
 
-def _renumbered(truth: Mask, truth_map: TruthMap, void: int | None, classes: int | None) -> Mask:
+def _renumbered(truth: Mask, truth_map: TruthMap, void: int | None, classes: int | None) -> _Renumbered:
     """A label that is left out anyway is not lowered."""
     kept = [NO_DATA, void, VOID if (classes or 0) < VOID else None]
     numbers = {label: label for label in kept if label is not None}
@@ -94,8 +97,10 @@ def resolve_truth(
     truth = regions or truth
     tag, ignore = truth.array.stored.nodata, source.ignore
     left_out: tuple[int, ...] = () if void is None else (void,)
+    missed = missed_labels(truth)
     if truth_map:
-        truth = _renumbered(truth, truth_map, void, classes)
+        truth = renumbered = _renumbered(truth, truth_map, void, classes)
+        missed = None if missed is None else renumbered.converted(missed)
         from_one = from_one and not truth_map.counts_from_zero
     if tag == NO_DATA or (truth_map and truth_map.leaves_out):
         left_out, ignore = tuple({*left_out, NO_DATA}), hole_label(ignore)
@@ -111,16 +116,14 @@ def resolve_truth(
             left_out=left_out,
             ignore=ignore,
         )
-    notes, remarks = [], [numbering.remark, _on_tag(tag, truth_map)]
-    if headers_disagree(truth.array, mask.array if mask else predictions.first.array):
-        notes.append("the truth's header has another orientation; compared voxel by voxel")
+    notes, on_grid = on_placing("truth", truth, predictions, mask)
+    remarks = [numbering.remark, _on_tag(tag, truth_map), *on_grid]
     if convention.no_background_remark and background == 0:
         background = None
         remarks.append(convention.no_background_remark)
     finer = None
     if truth.shape != predictions.shape:
-        finer = replace(source, predictions=replace(predictions, shape=truth.shape))
-        remarks.append("For Dice, the logits are upsampled bilinearly to the size of the truth.")
+        finer = replace(source, predictions=predictions.resized_to(truth.array))
     pairs = None
     if regions and predictions.layout.independent and not (source.labels or truth_map):
         pairs = partial(regions.pairs, (finer or source).predictions, source.ignore)
@@ -133,6 +136,7 @@ def resolve_truth(
         ignore=numbering.ignore,
         finer_bands=(lambda: iter(Pass(finer))) if finer else None,
         region_pairs=pairs,
+        missed=None if missed is None else numbering.apply(missed),
         notes=tuple(notes),
         remarks=tuple(remark for remark in remarks if remark),
     )

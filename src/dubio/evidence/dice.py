@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 
+import numpy as np
+
 from dubio.cases.bands import Band
 from dubio.cases.numbering import VOID
 from dubio.cases.resolved import ResolvedCase
@@ -16,6 +18,8 @@ class DiceCounter:
     def __init__(self, case: ResolvedCase, truth: Truth) -> None:
         self._case, self._truth = case, truth
         self._counts = DiceCounts(background=truth.background, ignore=truth.ignore)
+        if truth.missed is not None:
+            self._counts.add(np.full(truth.missed.shape, truth.background or 0), truth.missed)
         self._counted: list[Region] = []
         self._is_complete = False
         self._predicted: set[int] = set()
