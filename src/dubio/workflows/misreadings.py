@@ -28,7 +28,7 @@ def _warn_of_low_dice(cases: list[CaseFiles], rows: list[Row], options: ReadOpti
 
 def _is_telling(row: Row) -> bool:
     """An empty prediction has the same Dice however the truth is read."""
-    return "dice" in row and row.get("shape.classes", row.get("foreground", 1)) > 0
+    return "dice" in row and bool(row.get("shape.classes", row.get("foreground", 1)))
 
 
 def _warn_of_mixed_channels(source: str, rows: list[Row]) -> None:
