@@ -199,7 +199,8 @@ def test_an_internal_mask_leaves_pixels_out_of_a_prediction_and_of_its_truth(tmp
             geotiff(tmp_path / "t.tif", TRUE_TILE, mask=theirs),
         )
         assert one(out, truth=truth)["dice"] == wanted
-    in_bytes = geotiff(out, np.rint(255 * TILE).astype(np.uint8), mask=valid)
+    shades = 255 * TILE + np.random.default_rng(0).uniform(-20, 20, TILE.shape)
+    in_bytes = geotiff(out, shades.astype(np.uint8), mask=valid)
     with refused("--scale 255"):
         one(in_bytes)
     assert one(in_bytes, truth=truth, scale=255)["dice"] == wanted
