@@ -87,7 +87,7 @@ def test_every_option_that_a_message_advises_is_a_flag():
     }
     flags = {flag for command in COMMANDS.values() for each in command.params for flag in each.opts}
     assert {"kind", "scores"} <= advised
-    assert {f"--{name}" for name in advised} <= flags
+    assert {option(name).command_line for name in advised} <= flags
 
 
 @pytest.mark.parametrize("name", ["score", "fit", "review", "evaluate"])

@@ -87,7 +87,6 @@ def test_a_header_that_gives_no_whole_shift_is_refused(tmp_path, out, affine):
     assert one(out, truth=save(tmp_path / "t.nii.gz", TRUE, affine=affine))["dice"] == DICE
 
 
-@pytest.mark.filterwarnings("ignore:.*Dice is low throughout")
 def test_a_cropped_map_is_refused_unless_all_of_the_truth_lies_in_it(tmp_path):
     truth, image = (
         save(tmp_path / "t.nii.gz", TRUE, affine=SCAN),

@@ -25,7 +25,7 @@ OTHER = argmax(probabilities(3, 20, 40) * np.array([1, 1.5, 1])[:, None, None])
 
 
 def geotiff(path, values, mark, kind="f4"):
-    values = np.where(HAS_DATA, values, mark).astype(kind)
+    values = np.where(HAS_DATA, values.astype(float), mark).astype(kind)
     planes = {"planarconfig": "separate"} if values.ndim == 3 else {}
     return save(path, values, extratags=[(42113, "s", 0, str(mark), True)], **planes)
 

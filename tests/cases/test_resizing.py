@@ -88,7 +88,8 @@ def test_stardists_grid_with_numbered_objects(tmp_path):
     distance = np.hypot(*(np.indices((63, 80)) - np.reshape([30, 44], (2, 1, 1))))
     out = save(tmp_path / "a.tif", np.clip(1 - distance / 15, 0, 1).astype(np.float32)[::2, ::2])
     masks = save(tmp_path / "m.tif", (distance < 15).astype(np.uint16) * 3)
-    row = one(out, kind="probabilities", labels=masks, truth=masks)
+    with pytest.warns(dubio.DubioWarning, match="StarDist's prob"):
+        row = one(out, labels=masks, truth=masks)
     assert (row["dice"], row["grid_size"]) == (1, "63x80")
 
 

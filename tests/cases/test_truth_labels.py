@@ -79,6 +79,13 @@ def test_a_model_that_is_simply_wrong_gets_no_such_warning(tmp_path):
     assert table(tmp_path / "out", truth=tmp_path / "truth")["dice"].max() < 0.5
 
 
+def test_nor_does_a_model_that_takes_the_background_for_foreground(tmp_path):
+    """Inverting the truth would give a high Dice, since nearly every pixel would then be foreground."""
+    true = RADIUS < 4
+    row = one(save(tmp_path / "a.npy", np.where(true, 0.2, 0.6)), truth=save(tmp_path / "truth.npy", true))
+    assert row["dice"] == 0
+
+
 def names(folder, colours):
     rows = "".join(f"{label},class {label},#{bytes(colour).hex()}\n" for label, colour in colours.items())
     (folder / "names.csv").write_text("label,name,colour\n" + rows)

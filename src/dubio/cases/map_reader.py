@@ -6,7 +6,7 @@ from math import prod
 
 from dubio.cases.agreement import Agreement, best_of
 from dubio.cases.bands import Band, MapSource, Pass
-from dubio.cases.missing import share_in_words
+from dubio.cases.missing import NOTHING_LEFT, share_in_words
 from dubio.cases.numbering import NumberedMask
 from dubio.errors import InputError
 from dubio.maps.kinds import AS_CONFIDENCE, AS_FINISHED_MAP
@@ -73,7 +73,7 @@ class MapReader:
     def _sum_up(self, first: Pass) -> Totals:
         pixels = prod(self.source.predictions.shape)
         if first.holes == pixels:
-            raise InputError("it has no pixel with data. Leave this case out, or check its mark for no data.")
+            raise InputError(NOTHING_LEFT)
         notes: tuple[str, ...] = (
             (f"{share_in_words(first.holes, pixels)} have no data",) if first.holes else ()
         )

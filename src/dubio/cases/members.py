@@ -10,6 +10,7 @@ import numpy as np
 from dubio.cases.headers import are_on_maps, turns
 from dubio.cases.known_layouts import known_layout, open_prediction
 from dubio.cases.memory import may_hold
+from dubio.cases.missing import NOTHING_LEFT
 from dubio.cases.oriented import Oriented, orient
 from dubio.cases.placement import aligned_frame, long_sides, names_its_axes
 from dubio.cases.stacks import one_layer
@@ -22,7 +23,7 @@ from dubio.maps.blocks import Region
 from dubio.maps.kinds import FINISHED
 from dubio.maps.layout import Layout, decide_layout, out_of_range
 from dubio.maps.nodata import Marks
-from dubio.maps.probe import ValueProbe, full_scale
+from dubio.maps.probe import BlankError, ValueProbe, full_scale
 from dubio.sources.case_files import CaseFiles, Convention
 from dubio.sources.marks import marks_of
 from dubio.sources.options import ReadOptions
@@ -81,16 +82,21 @@ def _member(
     if layout := _conventional_layout(stored, files.convention, options, mask):
         named = named or bool(files.convention.sidecars)
     else:
-        layout = decide_layout(
-            stored.shape,
-            stored.dtype,
-            _probe(stored, marks, at_hand=held),
-            axes=options.axes,
-            kind=options.kind,
-            scale=options.scale,
-            own_axes=stored.axes,
-            mask=mask,
-        )
+        try:
+            layout = decide_layout(
+                stored.shape,
+                stored.dtype,
+                _probe(stored, marks, at_hand=held),
+                axes=options.axes,
+                kind=options.kind,
+                scale=options.scale,
+                own_axes=stored.axes,
+                mask=mask,
+            )
+        except BlankError:
+            if marks:
+                raise InputError(NOTHING_LEFT) from None
+            raise
     array = orient(stored, layout.axes, lead="SC")
     # Slabs of a compressed file cost a second pass, to find where each channel begins.
     if not held and may_hold(size, array.shape[2:]):

@@ -12,6 +12,7 @@ from dubio.sources.options import ReadOptions
 
 #: The label of such pixels in a case that ignores no other.
 NO_DATA = -1
+NOTHING_LEFT = "it has no pixel with data. Leave this case out, or check its mark for no data."
 
 
 def hole_label(ignore: int | None) -> int:

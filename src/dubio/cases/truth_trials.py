@@ -21,8 +21,10 @@ from dubio.sources.truth_map import LOWERED, TruthMap
 #: A few cases show whether anything helps. More of them then show more of the labels.
 _FIRST_CASES, _MOST_CASES = 3, 12
 _PIXELS = 2**18
-#: Another reading must raise the mean Dice by this much, and at least this far.
-_GAIN, _ENOUGH = 0.2, 0.4
+#: Another reading must raise the mean Dice by this much.
+_GAIN = 0.2
+#: It must also reach this in one case, in two, and in more. In few cases, one of many trials is lucky.
+_ENOUGH = (0.8, 0.7, 0.45)
 #: A true label is taken for a class if their Dice, over all the cases, is above this.
 _SAME = 0.5
 
@@ -37,10 +39,10 @@ class _Pair(NamedTuple):
     background: int | None
     ignore: int | None
 
-    def dice(self, truth: np.ndarray | None = None) -> float:
+    def dice(self) -> float:
         counts = DiceCounts(background=self.background, ignore=self.ignore)
-        counts.add(self.predicted, self.truth if truth is None else truth)
-        return counts.value()
+        counts.add(self.predicted, self.truth)
+        return counts.value() if counts.by_class() else 0.0  # a reading that leaves nothing proves nothing
 
 
 class _Turn(NamedTuple):
@@ -58,47 +60,65 @@ class _Turn(NamedTuple):
         return " and ".join(steps)
 
 
+class _Trial(NamedTuple):
+    dice: float
+    advice: Message
+
+
 def better_reading(cases: list[CaseFiles], options: ReadOptions) -> Message | None:
     """What would make Dice high in these cases, if anything would."""
     cases = [cases[place] for place in _spread(len(cases), _MOST_CASES)]
-    pairs = _pairs(cases[:_FIRST_CASES], options)
-    if not pairs:
+    if not (pairs := _pairs(cases[:_FIRST_CASES], options)):
         return None
-    if _renumbering(cases[:_FIRST_CASES], options):
-        return _renumbering(cases, options)
-    return _reorientation(pairs)
+    turned, renumbered = _reorientation(pairs), _renumbering(cases[:_FIRST_CASES], pairs, options)
+    if renumbered and not (turned and turned.dice > renumbered.dice):
+        if len(cases) > _FIRST_CASES:
+            renumbered = _renumbering(cases, _pairs(cases, options), options)
+        return renumbered and renumbered.advice
+    return turned and turned.advice
 
 
-def _is_better(before: float, after: float) -> bool:
-    return after >= max(_ENOUGH, before + _GAIN)
+def _is_better(before: list[_Pair], after: list[_Pair]) -> bool:
+    """Dice must also beat that of a displaced truth, as it does not where a model fills the whole grid."""
+    displaced = [
+        pair._replace(
+            truth=np.roll(pair.truth, [side // 3 for side in pair.truth.shape], range(pair.truth.ndim))
+        )
+        for pair in after
+    ]
+    enough = _ENOUGH[min(len(after), len(_ENOUGH)) - 1]
+    return _mean_dice(after) >= max(enough, _mean_dice(before) + _GAIN, _mean_dice(displaced) + _GAIN)
 
 
 def _mean_dice(pairs: list[_Pair]) -> float:
     return float(np.mean([pair.dice() for pair in pairs])) if pairs else 0.0
 
 
-def _renumbering(cases: list[CaseFiles], options: ReadOptions) -> Message | None:
+def _gain(before: list[_Pair], after: list[_Pair]) -> str:
+    return f"In {counted(len(before))} it is {_mean_dice(before):.2f}, and would be {_mean_dice(after):.2f}"
+
+
+def _renumbering(cases: list[CaseFiles], pairs: list[_Pair], options: ReadOptions) -> _Trial | None:
     """A map is tried as the user would pass it, so that the advice holds."""
-    pairs = _pairs(cases, replace(options, truth_map=None))
-    matches = _matches(pairs)
+    matches = _matches(_pairs(cases, replace(options, truth_map=None)) if options.truth_map else pairs)
     changes = tuple((label, match) for label, match in sorted(matches.items()) if label != match)
-    trials = [TruthMap(changes)] if changes else []
+    if not changes:
+        return None
+    maps = [TruthMap(changes)]
     if any(match == label - 1 for label, match in changes):
-        trials.insert(0, LOWERED)
-    if not trials:
-        return None
-    before = _mean_dice(_pairs(cases, options) if options.truth_map else pairs)
-    tried = {trial: _mean_dice(_pairs(cases, replace(options, truth_map=trial))) for trial in trials}
+        maps.append(LOWERED)
+    tried = {each: _pairs(cases, replace(options, truth_map=each)) for each in maps}
     # Lowering also covers the labels that these cases lack, so it wins unless it is clearly worse.
-    best = max(tried, key=lambda trial: tried[trial] + 0.05 * trial.lowers)
-    if not _is_better(before, tried[best]):
+    best = max(tried, key=lambda each: _mean_dice(tried[each]) + 0.05 * each.lowers)
+    if not _is_better(pairs, tried[best]):
         return None
-    return message(
-        f"In {counted(len(pairs))} it is {before:.2f}, and would be {tried[best]:.2f} with ",
+    advice = message(
+        f"{_gain(pairs, tried[best])} with ",
         option("truth_map", -1 if best.lowers else str(best)),
         ". Pass that if the truth numbers its classes so",
         "." if best.lowers else ", and add any label that these cases lack.",
     )
+    return _Trial(_mean_dice(tried[best]), advice)
 
 
 def _matches(pairs: list[_Pair]) -> dict[int, int]:
@@ -123,19 +143,21 @@ def _matches(pairs: list[_Pair]) -> dict[int, int]:
     }
 
 
-def _reorientation(pairs: list[_Pair]) -> Message | None:
+def _reorientation(pairs: list[_Pair]) -> _Trial | None:
     pairs = [pair for pair in pairs if pair.truth.ndim == pairs[0].truth.ndim]
-    before, best, after = _mean_dice(pairs), None, 0.0
+    best, after, highest = None, pairs, 0.0
     for turn in _turns(pairs[0].truth.ndim):
         if all(turn.of(pair.truth).shape == pair.truth.shape for pair in pairs):
-            dice = float(np.mean([pair.dice(turn.of(pair.truth)) for pair in pairs]))
-            best, after = (turn, dice) if dice > after + 0.01 else (best, after)
-    if not _is_better(before, after):
+            turned = [pair._replace(truth=turn.of(pair.truth)) for pair in pairs]
+            if (dice := _mean_dice(turned)) > highest + 0.01:  # of equal turns, the simplest
+                best, after, highest = turn, turned, dice
+    if not _is_better(pairs, after):
         return None
-    return message(
-        f"In {counted(len(pairs))} it is {before:.2f}, and would be {after:.2f} with the truth {best}. "
-        "Check that both were saved in one orientation, each with its own header if it has one."
+    advice = (
+        f"{_gain(pairs, after)} with the truth {best}. Check that both were saved in one orientation, each "
+        "with its own header if it has one."
     )
+    return _Trial(highest, message(advice))
 
 
 def _turns(dimensions: int) -> Iterator[_Turn]:

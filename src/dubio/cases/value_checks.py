@@ -3,13 +3,13 @@
 Each check ends at the first value that speaks against it, which an ordinary source has in its first file.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, suppress
-from dataclasses import replace
 
 import numpy as np
 
 from dubio.cases.resolve import resolve
+from dubio.cases.resolved import ResolvedCase
 from dubio.errors import InputError, warn
 from dubio.formats import open_array
 from dubio.maps.blocks import blocks_as_stored
@@ -56,7 +56,9 @@ def are_confidences(cases: list[CaseFiles], options: ReadOptions) -> bool:
         if values.min() < _LEAST_CONFIDENCE * scale:
             return False
         peak = max(peak, values.max() / scale)
-    return 0.95 < peak <= 1 + ROUNDING and mean_value(cases, options) > _USUAL_CONFIDENCE
+    if not (0.95 < peak <= 1 + ROUNDING and mean_value(cases, options) > _USUAL_CONFIDENCE):
+        return False
+    return _is_read_so(cases, options, lambda case: case.channels == 1)
 
 
 def mean_value(cases: list[CaseFiles], options: ReadOptions) -> float:
@@ -76,7 +78,8 @@ def _warn_of_short_scale(source: str, cases: list[CaseFiles], options: ReadOptio
             return
         has_full = has_full or values.max() == full
     scale = usual_scale(peak)
-    if scale is None or not _is_scaled_by(full, cases, options):
+    # Classes show their scale by their sum, and are divided by that.
+    if scale is None or not _is_read_so(cases, options, lambda case: case.layout.scale == full):
         return
     mark = message(", and ", option("nodata", int(full)), f" if {full:.0f} marks no data") if has_full else ""
     apart = f" apart from {full:.0f}" if has_full else ""
@@ -89,11 +92,11 @@ def _warn_of_short_scale(source: str, cases: list[CaseFiles], options: ReadOptio
     )
 
 
-def _is_scaled_by(scale: float, cases: list[CaseFiles], options: ReadOptions) -> bool:
-    """Whether the cases are read on that scale. Classes show another by their sum."""
+def _is_read_so(cases: list[CaseFiles], options: ReadOptions, holds: Callable[[ResolvedCase], bool]) -> bool:
+    """Whether it holds for the first case that can be read."""
     for files in cases[:_WITNESSES]:
-        with suppress(InputError), resolve(replace(files, image=None), options) as case:
-            return case.layout.scale == scale
+        with suppress(InputError), resolve(files, options) as case:
+            return holds(case)
     return False
 
 
