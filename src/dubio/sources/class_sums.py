@@ -15,6 +15,7 @@ from dubio.maps.values import ROUNDING
 from dubio.messages import option
 from dubio.sources.case_files import ClassSums, Organs
 from dubio.sources.marks import marks_of
+from dubio.sources.open_files import naming_the_limit
 from dubio.sources.options import ReadOptions
 from dubio.sources.organs import require_one_grid
 
@@ -24,7 +25,8 @@ _LEAST_CASES, _MOST_VALUES = 8, 2**28
 
 def open_classes(held: Organs, options: ReadOptions, stack: ExitStack) -> list[StoredArray]:
     """Each class's array. They must share a grid and a scale."""
-    arrays = [stack.enter_context(open_array(path, key=options.key)) for _, path in held]
+    with naming_the_limit(held[0][1].parent, len(held)):
+        arrays = [stack.enter_context(open_array(path, key=options.key)) for _, path in held]
     first_path, first = held[0][1], arrays[0]
     for (_, path), stored in zip(held, arrays, strict=True):
         require_one_grid(stored, path, first, first_path)

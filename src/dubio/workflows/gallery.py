@@ -25,6 +25,7 @@ from dubio.report.review import Gallery, ObjectSheet, Suspects
 from dubio.report.structures import centre_of, worst_structures
 from dubio.run.resources import MemoryBudget, usable_memory
 from dubio.sources.case_files import CaseFiles
+from dubio.sources.open_files import most_at_once
 from dubio.sources.options import ReadOptions
 
 PICTURE_BYTES = 13_000_000
@@ -197,7 +198,7 @@ def _drawing(
             yield case.name, made
             advance(1)
 
-    pool = ThreadPoolExecutor(threads, thread_name_prefix="dubio")
+    pool = ThreadPoolExecutor(min(threads, most_at_once(cases)), thread_name_prefix="dubio")
     try:
         with progress(f"Drawing {called}", len(cases)) as advance:
             yield results(advance)
