@@ -3,12 +3,16 @@
 from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
 from dubio.cases import mask_files
 from dubio.cases.bands import Band, MapSource, Pass
+from dubio.cases.masks import by_runs
+from dubio.cases.missing import NO_DATA, marks_of_mask
+from dubio.cases.numbering import VOID
 from dubio.cases.organ_masks import OrganMasks
 from dubio.cases.predictions import Predictions
 from dubio.cases.segments import legend_of, match_truth, name_key
@@ -22,6 +26,7 @@ from dubio.sources import class_words
 from dubio.sources.case_files import CaseFiles
 from dubio.sources.listing import is_folder
 from dubio.sources.options import ReadOptions
+from dubio.sources.truth_map import TruthMap
 
 _NAMES = option("names")
 #: A logit whose sigmoid is 0.
@@ -44,9 +49,33 @@ def open_labels(
 def open_truth(path: Path, files: CaseFiles, options: ReadOptions, stack: ExitStack) -> StoredArray:
     """Any case's truth. With a file for each class, its legend names its labels."""
     if files.has_class_files and is_folder(path):
-        return _merged(path, files)
+        return _merged(path, files, options)
     stored = mask_files.open_truth(path, files, options, stack)
-    return _named(path, stored, files, options) if files.has_class_files and not options.truth_map else stored
+    if not files.has_class_files:
+        return stored
+    if not options.truth_map:
+        return _named(path, stored, files, options)
+    given = files.given_names.names if files.given_names else {}
+    if set(map(name_key, _classes(files).values())).isdisjoint(map(name_key, given.values())):
+        return stored  # the map leads to the classes' own numbers
+    return _named(path, _renumbered(path, stored, options.truth_map, options.ignore), files, options)
+
+
+def _renumbered(path: Path, stored: StoredArray, truth_map: TruthMap, ignore: int | None) -> StoredArray:
+    """The truth in the numbers of the user's table. A label that is left out anyway is not lowered."""
+    numbers = {label: label for label in (NO_DATA, VOID, ignore) if label is not None}
+    numbers |= {old: NO_DATA if new is None else new for old, new in truth_map.pairs}
+
+    def convert(labels: np.ndarray) -> np.ndarray:
+        found, places = np.unique(labels, return_inverse=True)
+        new = [numbers.get(label, label - truth_map.lowers) for label in found.tolist()]
+        return np.array(new, np.int32)[places]
+
+    def read(region: Region) -> np.ndarray:
+        return by_runs(stored.read(region), convert)
+
+    nodata = NO_DATA if truth_map.leaves_out or stored.nodata == NO_DATA else None
+    return mask_files.held(path, replace(stored, dtype=np.dtype(np.int32), read=read, nodata=nodata), 1)
 
 
 def _legend(files: CaseFiles) -> Legend:
@@ -66,7 +95,7 @@ def _unannotated(files: CaseFiles) -> dict[int, str]:
     return {label: name for label, name in _classes(files).items() if name_key(name) not in annotated}
 
 
-def _merged(folder: Path, files: CaseFiles) -> StoredArray:
+def _merged(folder: Path, files: CaseFiles, options: ReadOptions) -> StoredArray:
     """A folder of binary masks as one label map, whose labels count from 1."""
     classes, unannotated = _classes(files), _unannotated(files)
     if not files.true_organs:
@@ -80,7 +109,8 @@ def _merged(folder: Path, files: CaseFiles) -> StoredArray:
     numbers = {name_key(name): label for label, name in enumerate(classes.values(), 1)}
     keys = {name: name_key(class_words.class_name(name)) for name, _ in files.true_organs}
     shared = {name: numbers[key] for name, key in keys.items() if key in numbers}
-    stored = mask_files.held(folder, OrganMasks(files.true_organs).merged(shared), 1)
+    marks = partial(marks_of_mask, options=replace(options, background=0), is_prediction=False)
+    stored = mask_files.held(folder, OrganMasks(files.true_organs, marks).merged(shared), 1)
     entries = [Entry(*each) for each in enumerate(classes.values(), 1)]
     if files.convention.background is None and 0 in _labels_in(stored):
         entries.append(Entry(0, "pixels of no class"))
@@ -124,7 +154,7 @@ def _named(path: Path, stored: StoredArray, files: CaseFiles, options: ReadOptio
             ".",
             file=path,
         )
-    if strays := sorted(_labels_in(stored) - {0, options.ignore, *given}):
+    if strays := sorted(_labels_in(stored) - {0, options.ignore, stored.nodata, *given}):
         raise AmbiguousInputError(
             f"holds label {strays[0]}, which is no named class. To leave those pixels out, pass ",
             option("ignore", strays[0]),

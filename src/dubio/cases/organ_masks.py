@@ -1,7 +1,7 @@
 """Merges one binary file for each organ into a label map. Each file is read once, and kept compressed."""
 
 import zlib
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from math import prod
 from pathlib import Path
@@ -9,11 +9,13 @@ from pathlib import Path
 import numpy as np
 
 from dubio.cases.masks import whole_numbers
+from dubio.cases.missing import NO_DATA
 from dubio.errors import InputError
 from dubio.formats import open_array
 from dubio.formats.stored import StoredArray
 from dubio.maps.axes import runs_x_first
 from dubio.maps.blocks import Region, blocks_as_stored, extent, inside
+from dubio.maps.nodata import Marks, is_marked
 from dubio.sources.case_files import Organs
 from dubio.sources.organs import require_one_grid
 
@@ -39,18 +41,24 @@ class _Piece:
 class OrganMasks:
     """A case's organs. Where they overlap the smaller one has the pixel, so a lesion shows in its organ."""
 
-    def __init__(self, organs: Organs) -> None:
+    def __init__(self, organs: Organs, marks_of: Callable[[StoredArray], Marks] = lambda _: ()) -> None:
+        """`marks_of` gives the values with which a file marks pixels that have no data."""
+        self._marks_of = marks_of
+        self._holes: dict[str, list[_Piece]] = {name: [] for name, _ in organs}
         self._first = organs[0][1]
         with open_array(self._first, role="mask") as stored:
             self._header = stored
-        self._pieces = {name: self._read(path) for name, path in organs}
+        self._pieces = {name: self._read(name, path) for name, path in organs}
         self._sizes = {name: sum(piece.size for piece in held) for name, held in self._pieces.items()}
 
     def merged(self, numbers: Mapping[str, int]) -> StoredArray:
         """The label map of the organs that have a number, laid out as their files are."""
         names = [name for name in self._pieces if name in numbers]
         names.sort(key=lambda name: (self._sizes[name], name), reverse=True)
+        holes = [piece for name in names for piece in self._holes[name]]
         dtype = np.min_scalar_type(max(numbers.values(), default=0))
+        if holes:
+            dtype = np.promote_types(dtype, np.int8)
         order = "F" if runs_x_first(self._header.axes) else "C"
 
         def read(region: Region) -> np.ndarray:
@@ -58,9 +66,12 @@ class OrganMasks:
             for name in names:
                 for piece in self._pieces[name]:
                     piece.paint(labels, region, numbers[name])
+            for piece in holes:
+                piece.paint(labels, region, NO_DATA)
             return labels
 
-        return replace(self._header, dtype=dtype, read=read, chunks=None, legend=None)
+        nodata = NO_DATA if holes else None
+        return replace(self._header, dtype=dtype, read=read, chunks=None, legend=None, nodata=nodata)
 
     def overlap(self) -> bool:
         """Whether any pixel belongs to two organs."""
@@ -69,12 +80,16 @@ class OrganMasks:
         covered = sum(int(np.count_nonzero(union.read(region))) for region in regions)
         return covered < sum(self._sizes.values())
 
-    def _read(self, path: Path) -> list[_Piece]:
+    def _read(self, name: str, path: Path) -> list[_Piece]:
         pieces, values = [], set()
         with open_array(path, role="mask") as stored:
             require_one_grid(stored, path, self._header, self._first)
+            marks = self._marks_of(stored)
             for region in blocks_as_stored(stored.shape, stored.axes, stored.chunks):
                 block = stored.read(region)
+                if marks and (marked := is_marked(block, marks)).any():
+                    self._holes[name].append(_Piece(region, _packed(marked), int(marked.sum())))
+                    block = np.where(marked, block.dtype.type(0), block)
                 if block.any():
                     box = _bounding_box(block)
                     labels = whole_numbers(block[box], path)

@@ -112,7 +112,7 @@ def _resolve(files: CaseFiles, options: ReadOptions, stack: ExitStack) -> Resolv
                 source,
                 mask,
                 convention,
-                options.truth_map,
+                None if true.holds_classes else options.truth_map,  # which came before the names
                 background=background,
                 void=ignore,
                 holds_classes=true.holds_classes,

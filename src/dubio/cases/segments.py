@@ -12,6 +12,7 @@ import numpy as np
 
 from dubio.cases.mask_files import held
 from dubio.cases.masks import by_runs
+from dubio.cases.missing import NO_DATA
 from dubio.cases.numbering import VOID
 from dubio.cases.truth import Truth
 from dubio.errors import InputError
@@ -111,7 +112,7 @@ def match_truth(
     left_out = {entry.label for entry in unmatched if entry.label == void or name_key(entry.name) == "ignore"}
     missed = Legend(tuple(entry for entry in unmatched if ignore is None or entry.label not in left_out))
     classes = _with_others(ours, [missed], {ignore, *taken})
-    numbers = {0: background or 0}
+    numbers = {0: background or 0} | ({NO_DATA: NO_DATA} if stored.nodata == NO_DATA else {})
     if void is not None and ignore is not None:
         numbers |= dict.fromkeys((void, *left_out), ignore)
     numbers |= _numbers(theirs, classes)

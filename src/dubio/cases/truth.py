@@ -105,7 +105,8 @@ def resolve_truth(
     if tag == NO_DATA or (truth_map and truth_map.leaves_out):
         left_out, ignore = tuple({*left_out, NO_DATA}), hole_label(ignore)
     if holds_classes:
-        numbering = Numbering(void=() if source.ignore is None else (source.ignore,), ignore=source.ignore)
+        marks = {source.ignore, NO_DATA if tag == NO_DATA else None}
+        numbering = Numbering(void=tuple(mark for mark in marks if mark is not None), ignore=ignore)
     else:
         numbering = truth_numbering(
             truth,
