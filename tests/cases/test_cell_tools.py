@@ -99,6 +99,61 @@ def test_a_cell_probability_after_the_sigmoid(tmp_path):
     assert_scores(one(tmp_path), WANTED)
 
 
+@pytest.mark.parametrize("kind", [np.uint8, np.uint16])
+@pytest.mark.parametrize("has_masks", [False, True])
+def test_unsigned_integers_are_no_logits(tmp_path, kind, has_masks):
+    save(tmp_path / "a_cellprob.tif", kind(np.rint(expit(CELLPROB) * np.iinfo(kind).max)))
+    if has_masks:
+        save(tmp_path / "a_cp_masks.png", CELLS)
+    assert_scores(one(tmp_path), WANTED, 3e-3)
+
+
+def test_in_folders_with_masks_alone(tmp_path):
+    save(tmp_path / "a.tif", IMAGE)
+    save(tmp_path / "masks/a_cp_masks.tif", CELLS)
+    row = one(tmp_path)
+    assert_scores(row, {"case": "a_cp_masks", "image_stored_as": "uint16"})
+    assert "avg" not in row
+
+
+def test_predictions_above_cellposes_masks_stay_predictions(tmp_path):
+    masks = save(tmp_path / "masks/a_cp_masks.tif", CELLS).parent
+    save(tmp_path / "a.tif", expit(CELLPROB))
+    with pytest.warns(dubio.DubioWarning, match="a_cp_masks.tif.*raw image"):
+        assert_scores(one(tmp_path), WANTED)
+    assert_scores(one(tmp_path, kind="probabilities"), WANTED)
+    assert one(tmp_path, kind="masks")["case"] == "a_cp_masks"
+    save(tmp_path / "a.tif", np.uint8(CELLS))
+    assert_scores(one(tmp_path, truth=masks), {"case": "a", "dice": 1})
+
+
+@pytest.mark.parametrize("image", ["a", "a_img"])
+@pytest.mark.parametrize("truth", ["a_masks", "a_gt"])
+@pytest.mark.parametrize("ending", ["_cp_masks", "_stardist"])
+def test_training_names_keep_their_truth(tmp_path, image, truth, ending):
+    save(tmp_path / f"{image}.tif", IMAGE)
+    save(tmp_path / f"{image}{ending}.tif", CELLS)
+    save(tmp_path / f"{truth}.tif", np.uint16(CELLS == 1))
+    assert one(tmp_path)["case"] == image + ending
+    for place in (tmp_path, tmp_path / f"*{truth[1:]}.tif"):
+        assert one(tmp_path, truth=place)["dice"] == pytest.approx(2 / 3)
+    with refused(rf"\*{truth[1:]}.tif"):  # the image is never taken as truth
+        table(tmp_path / f"*{ending}.tif", truth=tmp_path)
+
+
+def test_truth_that_is_all_in_the_source(tmp_path):
+    save(tmp_path / "a.npy", expit(CELLPROB))
+    with refused("all its files are read as part of"):
+        table(tmp_path, truth=tmp_path)
+
+
+@pytest.mark.parametrize("name", ["stardist_a_mask.npy", "a_stardist.npy", "a_stardist.png"])
+def test_probabilities_with_stardists_names(tmp_path, name):
+    p = expit(CELLPROB)
+    save(tmp_path / name, np.uint8(np.rint(255 * p)) if name.endswith(".png") else p)
+    assert_scores(one(tmp_path), WANTED, 3e-3)
+
+
 def test_the_windows_picture_is_no_probability(tmp_path):
     save(tmp_path / "a_cp_cellprob.tif", np.uint8(255 * (CELLPROB - CELLPROB.min()) / np.ptp(CELLPROB)))
     save(tmp_path / "a_cp_flows_0.tif", COLOURS[..., 0])
@@ -153,12 +208,25 @@ def test_stardists_prob_as_the_source(tmp_path):
     assert one(labels, truth=tmp_path / "truth")["dice"] == 1
 
 
-def test_masks_among_probabilities_are_no_cases(tmp_path):
-    save(tmp_path / "out/a_prob.tif", expit(CELLPROB))
-    mask = save(tmp_path / "out/a_labels.tif", CELLS)
-    with refused(r"give '.*\*_labels.tif' as the SOURCE.*--labels"):
+@pytest.mark.parametrize(
+    ("prediction", "ending", "labels"),
+    [
+        ("a_prob.tif", "_labels.tif", CELLS),
+        ("a_prob.tif", "_instances.tif", CELLS),
+        ("a.tif", "_cp_masks.tif", CELLS),
+        ("a.tif", ".stardist.tif", CELLS),
+        ("a.png", "_label.png", np.uint8(255 * (CELLS > 0))),
+        ("a.png", "_labels.png", CELLS),
+        ("a.png", "_cp_masks.png", CELLS),
+    ],
+)
+def test_masks_among_probabilities_are_no_cases(tmp_path, prediction, ending, labels):
+    p, is_bytes = expit(CELLPROB), prediction.endswith(".png")
+    save(tmp_path / "out" / prediction, np.uint8(np.rint(255 * p)) if is_bytes else p)
+    mask = save(tmp_path / f"out/a{ending}", labels)
+    with refused(rf"give '.*\*{ending}' as the SOURCE.*--labels"):
         table(tmp_path / "out")
-    assert one(tmp_path / "out/*_labels.tif")["status"] == "ok"
+    assert "avg" not in one(tmp_path / f"out/*{ending}")
     (tmp_path / "labels").mkdir()
     mask.rename(tmp_path / "labels" / mask.name)
-    assert_scores(one(tmp_path / "out", labels=tmp_path / "labels"), WANTED)
+    assert_scores(one(tmp_path / "out", labels=tmp_path / "labels"), WANTED, 3e-3 if is_bytes else 1e-4)

@@ -1,5 +1,8 @@
 """A folder for each case, with a file of probabilities for each class."""
 
+import subprocess
+import sys
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -29,6 +32,7 @@ MASK = argmax(P)
 #: A tumour inside its liver, with a name that sorts first.
 NESTED = np.full((2, 12, 14), 0.1, np.float32)
 NESTED[1, 2:10, 2:10], NESTED[0, 4:6, 4:6] = 0.8, 0.9
+HAS_DATA = np.broadcast_to(np.arange(14) < 9, (12, 14))
 
 
 def write(root, planes, names=("liver", "tumour"), suffix=".nii.gz", cases="ab"):
@@ -89,12 +93,124 @@ def test_truth_in_folders(tmp_path, monkeypatch, given):
 
 
 def test_one_case_with_its_names_and_scan(tmp_path):
-    write(tmp_path, P[1:], cases="a")
+    write(tmp_path, P, ("background", "liver", "tumour"), cases="a")
     save(tmp_path / "a/ct.nii.gz", np.int16(1000 * P[0].T))
     for source in (tmp_path, tmp_path / "a"):
         seen = view(source, images=tmp_path)
         assert seen.class_names == {0: "background", 1: "liver", 2: "tumour"}
         assert np.array_equal(seen.labels, MASK) and seen.image.shape == MASK.shape
+
+
+@pytest.mark.parametrize("names", [("label_000", "label_001"), ("car", "person"), ("liver", "tumour")])
+@pytest.mark.parametrize("planes", [NESTED, FLAT[1:], [FLAT[1], FLAT[2, 1:]]])
+def test_a_lone_folder_holds_cases_however_it_is_given(tmp_path, names, planes):
+    folder = write(tmp_path, planes, names, ".npy", ["val"]) / "val"
+    for source in (tmp_path, folder, folder / "*.npy", sorted(folder.iterdir())):
+        rows = table(source)
+        assert tuple(rows.index) == names
+        assert_scores(rows.iloc[1], expected(both(planes[1])))
+
+
+def test_a_lone_folder_is_told_how_to_be_one_case(tmp_path, said):
+    folder = write(tmp_path, P[1:], cases="a") / "a"
+    assert len(table(folder)) == 2 and "in a manifest" in said()
+    assert_scores(table(pd.DataFrame({"case": ["a"], "prediction": [folder]})).loc["a"], expected(P))
+
+
+def test_names_may_recur_in_folders_that_lie_apart(tmp_path):
+    write(tmp_path / "north", P[1:], cases="a")
+    write(tmp_path / "south", P[1:], cases="b")
+    assert_scores(table(tmp_path).loc["b"], expected(P))
+
+
+def test_files_that_carry_their_folders_name_stay_cases(tmp_path):
+    for case in "ab":
+        write(tmp_path, NESTED, (f"{case}_segment_1", f"{case}_segment_2"), ".npy", case)
+    assert len(table(tmp_path)) == 4
+
+
+@pytest.mark.parametrize(
+    "extra", ["uncertainty_map", "liver_std", "liver_entropy", "{}_entropy", "{}_ct", "{}_seg", "prob_map"]
+)
+def test_an_extra_map_is_no_class(tmp_path, said, extra):
+    for case in "ab":
+        save(write(tmp_path, P[1:], cases=case) / case / f"{extra.format(case)}.nii.gz", P[0].T / 2)
+    assert_scores(table(tmp_path).loc["b"], expected(P) | {"classes": 3})
+    assert "is no class" in said()
+
+
+@pytest.mark.parametrize(
+    ("stored", "corner", "options"),
+    [
+        ([0, 4, 1], None, {"truth_map": "7=4"}),
+        ([0, 7, 1], None, {"truth_map": "7=4"}),
+        ([0, 4, 1], 9, {"truth_map": "9=ignore"}),
+        ([0, 4, 1], 9, {"truth_map": "9=ignore", "ignore": 255}),
+        ([1, 5, 2], 0, {"truth_map": -1}),
+    ],
+)
+def test_truth_is_renumbered_before_names_match_it(tmp_path, stored, corner, options):
+    truth = np.uint8(stored)[MASK]
+    if corner is not None:
+        truth[:, :5, :5] = corner
+    for case in "ab":
+        save(tmp_path / f"maps/{case}.nii.gz", truth.T)
+    names = names_file(tmp_path, "4,liver", "1,tumour")
+    row = table(write(tmp_path / "out", P[1:]), truth=tmp_path / "maps", names=names, **options).loc["a"]
+    assert_scores(row, {"dice": 1, "note": ""})
+
+
+@pytest.mark.parametrize("layout", ["folders", "label map"])
+@pytest.mark.parametrize("options", [{}, {"ignore": 200}])
+def test_truth_with_no_data_is_left_out(tmp_path, layout, options):
+    true = argmax(FLAT)
+    true[:4, :4] = 0
+    files = {"/liver": true == 1, "/tumour": true == 2} if layout == "folders" else {"": true}
+    for case in "ab":
+        for name, labels in files.items():
+            marked = np.uint8(np.where(HAS_DATA, labels, 255))
+            save(tmp_path / f"truth/{case}{name}.tif", marked, extratags=[(42113, "s", 0, "255")])
+    root, names = (
+        write(tmp_path / "out", FLAT[1:], suffix=".tif"),
+        names_file(tmp_path, "1,liver", "2,tumour"),
+    )
+    pairs = [(argmax(FLAT)[HAS_DATA] == label, true[HAS_DATA] == label) for label in (1, 2)]
+    dice = np.mean([2 * (one & other).sum() / (one.sum() + other.sum()) for one, other in pairs])
+    assert_scores(table(root, truth=tmp_path / "truth", names=names, **options).loc["a"], {"dice": dice})
+
+
+@pytest.mark.parametrize("predicted", [P[1:], masks(MASK)])
+def test_truth_that_carries_its_cases_name(tmp_path, predicted):
+    for case in "ab":
+        write(tmp_path / "truth", masks(MASK), (f"{case}_liver", f"{case}_tumour"), cases=case)
+    assert table(write(tmp_path / "out", predicted), truth=tmp_path / "truth").loc["b", "dice"] == 1
+
+
+def test_the_glob_that_is_advised_tells_two_truths_apart(tmp_path):
+    for case in "ab":
+        save(tmp_path / f"out/{case}.npy", FLAT)
+        write(tmp_path / "truth", [argmax(FLAT)] * 2, (f"{case}_anna", f"{case}_bert"), ".png", case)
+    with refused(r"truth/\*/\*_anna.png"):
+        table(tmp_path / "out", truth=tmp_path / "truth")
+    assert list(table(tmp_path / "out", truth=tmp_path / "truth/*/*_anna.png")["dice"]) == [1, 1]
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="it has no such limit")
+def test_more_classes_than_threads_may_keep_open(tmp_path):
+    p = probabilities(120, 12, 14)
+    root = write(tmp_path / "out", p, [f"class_{number}" for number in range(120)], ".npy", "abcdef")
+
+    def score(limit):
+        script = (
+            f"import resource, sys, dubio; resource.setrlimit(resource.RLIMIT_NOFILE, ({limit}, {limit})); "
+            "print(*dubio.score(sys.argv[1], workers=16)['avg'])"
+        )
+        return subprocess.run(
+            [sys.executable, "-c", script, root], capture_output=True, text=True, check=False
+        )
+
+    assert list(map(float, score(256).stdout.split())) == pytest.approx([entropy(p).mean()] * 6, abs=1e-4)
+    assert "ulimit -n" in score(100).stderr
 
 
 @pytest.mark.parametrize("role", ["truth", "labels"])

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -14,6 +14,7 @@ from dubio.formats import open_array
 from dubio.formats.stored import StoredArray
 from dubio.maps.blocks import blocks_as_stored
 from dubio.messages import listed
+from dubio.progress import log
 from dubio.sources import class_words, names, organs
 from dubio.sources.case_files import CaseFiles, ClassSums, Convention, Organs
 from dubio.sources.class_sums import check_scale, scale_of, survey
@@ -26,36 +27,56 @@ _WITNESSES = 3
 
 
 def classes_among(folder: Path, held: Organs, *, is_a_case: bool = False) -> Organs:
-    """The files by the names of their classes, without those that are named only for their role."""
-    named = [(class_words.class_name(stem), file) for stem, file in held]
-    prefix = f"{organs.case_name(folder)}_"
-    bare = [(name.removeprefix(prefix), file) for name, file in named]
+    """The files by the names of their classes, without those that are named for their role or their case."""
+    case = organs.case_name(folder)
+    held = tuple((stem, file) for stem, file in held if _may_be_a_class(stem, case))
+    named = tuple((class_words.class_name(stem), file) for stem, file in held)
+    bare = tuple((name.removeprefix(f"{case}_"), file) for name, file in named)
     # NAME/NAME_left and NAME/NAME_right may be two cases, but NAME/NAME_background is none.
     is_evident = any(
         class_words.is_background(name) or organs.NUMBERED_CLASS.fullmatch(name) for name, _ in bare
     )
-    if is_a_case or is_evident:
-        named = bare
-    return tuple((name, file) for name, file in named if not class_words.is_role(name))
+    return bare if is_a_case or is_evident else named
 
 
-def class_folders(files: list[Path], options: ReadOptions, given: Collection[Path]) -> dict[Path, Organs]:
-    """The folders of these files that are each one case. `given` are the folders that are SOURCEs."""
+def _may_be_a_class(stem: str, case: str) -> bool:
+    own = stem.removeprefix(f"{case}_")
+    name = class_words.class_name(own)
+    if class_words.is_derived(own) or class_words.is_role(name):
+        return False
+    return name != case or class_words.is_usual(name)
+
+
+def class_folders(files: list[Path], options: ReadOptions) -> dict[Path, Organs]:
+    """The folders of these files that are each one case."""
     if options.kind not in _KINDS or "N" in (options.axes or ""):
         return {}
+    listing = organs.by_case_folder(files)
     families: dict[Path, dict[Path, Organs]] = defaultdict(dict)
-    for folder, held in organs.by_case_folder(files).items():
+    for folder, held in listing.items():
         if 0 < len(held) <= _MOST_CLASSES and (classes := classes_among(folder, held)):
             families[folder.absolute().parent][folder] = classes
     if options.ensemble and len(families) < 2:  # the folders are its members, and their files are cases
         return {}
+    everywhere = _recurring([held for family in families.values() for held in family.values()])
     found: dict[Path, Organs] = {}
     for family in families.values():
         usual = _usual_names(family.values())
         alike = {folder: held for folder, held in family.items() if not usual.isdisjoint(dict(held))}
-        if _are_cases(alike, usual, options, given):
+        recurring = _recurring(alike.values()) if options.ensemble else everywhere  # members repeat cases
+        recur = any(names.stem(file) in recurring for held in alike.values() for _, file in held)
+        if _are_cases(alike, usual, options, recur=recur):
             found |= alike
+    kept = {file for held in found.values() for _, file in held}
+    if extra := [file for folder in found for _, file in listing[folder] if file not in kept]:
+        log.info(f"{extra[0]}: this is no class, by its name. Such files are left out: {len(extra)} in all.")
     return found
+
+
+def _recurring(folders: Iterable[Organs]) -> set[str]:
+    """The names that files in several folders have. Those files cannot each be a case."""
+    counts = Counter(stem for held in folders for stem in {names.stem(file) for _, file in held})
+    return {stem for stem, count in counts.items() if count > 1}
 
 
 def _usual_names(cases: Collection[Organs]) -> frozenset[str]:
@@ -65,29 +86,39 @@ def _usual_names(cases: Collection[Organs]) -> frozenset[str]:
 
 
 def _are_cases(
-    family: dict[Path, Organs], usual: frozenset[str], options: ReadOptions, given: Collection[Path]
+    family: dict[Path, Organs], usual: frozenset[str], options: ReadOptions, *, recur: bool
 ) -> bool:
-    """Names that recur may also be the cases of several models, and those of a lone folder its cases."""
+    """Names that recur may also be the cases of several models. Files whose names do not may each be one."""
     whole = [held for held in family.values() if usual == set(dict(held))]
     are_named = 2 * sum(map(class_words.is_usual, usual)) > len(usual)
     has_background = any(map(class_words.is_background, usual))
-    is_lone = len(family) == 1
-    if is_lone and (len(usual) < 2 or not (are_named or has_background)):
-        return False
     may_be_models = len(usual) < 2 or any(organs.NO_CASE.fullmatch(folder.name) for folder in family)
-    if may_be_models and not (are_named or has_background):
+    if (may_be_models or len(family) == 1) and not (are_named or has_background):
         return False
+    if not (recur or (has_background and len(family) > 1)):
+        return len(usual) > 1 and hold_shares(whole, options) and _sum_to_one(whole, options, has_background)
     if not hold_shares(whole, options):
         return False
-    if are_named and not (is_lone and set(family) <= set(given)):
-        return True
     are_words = 2 * sum(map(class_words.may_be_a_case, usual)) <= len(usual)
-    if are_words and not is_lone and (has_background or options.kind != "auto"):
+    if are_named or (are_words and (has_background or options.kind != "auto")):
         return True
     if options.kind == "logits":
-        return are_named and has_background
+        return False
     sums = survey(whole[:_WITNESSES], options, has_background=has_background)
-    return sums is ClassSums.ONE or (sums is ClassSums.LESS and (are_named or (are_words and not is_lone)))
+    return sums is ClassSums.ONE or (sums is ClassSums.LESS and are_words)
+
+
+def _sum_to_one(cases: list[Organs], options: ReadOptions, has_background: bool) -> bool:
+    """Whether their values prove the files to be classes. Where they merely allow it, that is said."""
+    sums = survey(cases[:_WITNESSES], options, has_background=has_background)
+    if sums is ClassSums.ONE and options.kind != "logits":
+        return True
+    if sums is not None:  # they share a grid
+        log.info(
+            f"{cases[0][0][1].parent}: each file is read as a case. If they are the classes of one case, "
+            "give the folder as its prediction in a manifest."
+        )
+    return False
 
 
 def hold_shares(cases: list[Organs], options: ReadOptions) -> bool:

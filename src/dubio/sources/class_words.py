@@ -4,7 +4,13 @@ import re
 
 from dubio.sources import organs
 
-_ROLE = f"{organs.ROLE}|argmax|confidence|variance|std|epistemic|aleatoric|overlay|probmap"
+_ROLE = f"{organs.ROLE}|{organs.SCAN}|argmax|overlay|(?:prob|label|seg|heat)?map"
+#: Wherever it stands in a name, such a word shows a map that was derived from the probabilities.
+_DERIVED = re.compile(
+    "uncertain|entropy|variance|confidence|epistemic|aleatoric|mutual.?info|disagreement|"
+    "(?<![a-z])(?:std|stdev|stddev|var|unc|conf)(?:map)?(?![a-z])",
+    re.IGNORECASE,
+)
 _WITH_ROLE = re.compile(f"(?:(?:{organs.ROLE})[_.-])?(.+?)(?:[_.-](?:{organs.ROLE}))?", re.IGNORECASE)
 _BACKGROUND = re.compile("(?:[0-9]+[_-])?(?:background|backgr|bg|bkg|bgd)", re.IGNORECASE)
 _NUMBER = re.compile("(?:(?:class|label|organ|structure|segment|channel|ch|c)[ _-]?)?([0-9]+)", re.IGNORECASE)
@@ -23,9 +29,14 @@ def class_name(stem: str) -> str:
     return match[1] if match and not organs.NUMBERED_CLASS.fullmatch(stem) else stem
 
 
+def is_derived(name: str) -> bool:
+    """Whether it names a map such as uncertainty_map or liver_std, which holds no probabilities."""
+    return bool(_DERIVED.search(name))
+
+
 def is_role(name: str) -> bool:
     """Whether it says what kind of file this is, and names no class."""
-    return bool(re.fullmatch(_ROLE, name, re.IGNORECASE))
+    return bool(re.fullmatch(_ROLE, name, re.IGNORECASE)) or is_derived(name)
 
 
 def is_background(name: str) -> bool:

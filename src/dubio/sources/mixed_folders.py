@@ -6,14 +6,18 @@ from pathlib import Path
 from dubio.errors import AmbiguousInputError
 from dubio.messages import option
 from dubio.sources import names
+from dubio.sources.options import ReadOptions
 from dubio.sources.pairing import shortenings
+from dubio.sources.tools.shades import may_be_labels
 from dubio.sources.tools.stardist_values import holds_objects
 
-_MASK = re.compile("(.+)([_.-](?:labels?|masks?))", re.IGNORECASE)
+_MASK = re.compile(
+    "(.+?)([ _.-](?:(?:cp_|stardist[ _.-])?(?:labels?|masks?|instances)|stardist|label image))", re.IGNORECASE
+)
 _WITNESSES = 3
 
 
-def refuse_masks_among(files: list[Path]) -> None:
+def refuse_masks_among(files: list[Path], options: ReadOptions) -> None:
     """X_labels beside X or X_prob would be scored as one more case, with its labels as probabilities."""
     masks = {file: match for file in files if (match := _MASK.fullmatch(names.stem(file)))}
     if not masks:
@@ -26,7 +30,7 @@ def refuse_masks_among(files: list[Path]) -> None:
     }
     pairs = [(mask, other) for mask, match in masks.items() if (other := others.get((mask.parent, match[1])))]
     for mask, other in pairs[:_WITNESSES]:
-        if holds_objects(mask) and not holds_objects(other):
+        if _is_mask(mask, options) and not _is_mask(other, options):
             pattern = mask.parent / f"*{masks[mask][2]}{mask.name[-len(names.suffix(mask)) :]}"
             raise AmbiguousInputError(
                 f"{mask} is a mask that belongs to {other.name}, and no case of its own. To judge the masks "
@@ -37,3 +41,8 @@ def refuse_masks_among(files: list[Path]) -> None:
                 option("truth"),
                 ".",
             )
+
+
+def _is_mask(file: Path, options: ReadOptions) -> bool:
+    """A sure model's 8-bit probabilities have flat regions too."""
+    return holds_objects(file) and may_be_labels(file, options)

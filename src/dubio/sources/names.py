@@ -1,5 +1,6 @@
 """The parts of a file's name."""
 
+import re
 import unicodedata
 from pathlib import Path
 
@@ -10,6 +11,8 @@ from dubio.messages import as_unicode
 PREDICTION_WORDS = (
     "probabilities|probability|probs?|softmax|logits|uncertainty|entropy|preds?|predictions?|seg"
 )
+#: The same for its raw image, where the masks lie beside it.
+IMAGE_WORDS = "img|image"
 
 
 def cleaned(name: str) -> str:
@@ -21,6 +24,11 @@ def stem(path: Path) -> str:
     """The file name without its suffixes."""
     parts = split_suffix(path.name)
     return cleaned(parts[0] if parts else path.stem)
+
+
+def without_image_word(name: str) -> str:
+    """X, for X_img."""
+    return re.sub(f"[_.-](?:{IMAGE_WORDS})$", "", name, flags=re.IGNORECASE)
 
 
 def suffix(path: Path) -> str:

@@ -23,8 +23,9 @@ from dubio.sources.options import ReadOptions
 SUBFOLDER = "segmentations"
 _WITNESSES = 3
 
-_SCAN = re.compile("ct|mri?|image|img|imaging|raw|scan", re.IGNORECASE)
-_NO_ORGAN = re.compile(f"{_SCAN.pattern}|combined_labels|preview.*", re.IGNORECASE)
+SCAN = "ct|mri?|image|img|imaging|raw|scan"
+_SCAN = re.compile(SCAN, re.IGNORECASE)
+_NO_ORGAN = re.compile(f"{SCAN}|combined_labels|preview.*", re.IGNORECASE)
 #: Names that show a folder's files to be organs, with no second folder to compare.
 ANATOMY = re.compile(
     "liver|spleen|pancreas|stomach|gallbladder|aorta|heart|brain|colon|esophagus|trachea|prostate|sacrum|skull|"
@@ -172,7 +173,7 @@ def organ_names(folders: Iterable[Organs]) -> tuple[str, ...]:
 def with_listed_truth(cases: list[CaseFiles]) -> list[CaseFiles]:
     """The same cases, with the organs in the folders that a manifest names as their truth."""
     folders = {case.truth for case in cases if case.organs and case.truth and is_folder(case.truth)}
-    listed = {folder: in_folder(folder) for folder in folders}
+    listed = _without_cases({folder: in_folder(folder) for folder in folders}, _predicted(cases))
     annotated = organ_names(listed.values())
     return [
         replace(case, true_organs=listed[case.truth], annotated=annotated) if case.truth in listed else case
@@ -180,15 +181,37 @@ def with_listed_truth(cases: list[CaseFiles]) -> list[CaseFiles]:
     ]
 
 
+def _predicted(cases: list[CaseFiles]) -> tuple[str, ...]:
+    return organ_names(held for case in cases for held in case.organs)
+
+
+def _without_cases(listed: dict[Path, Organs], predicted: tuple[str, ...]) -> dict[Path, Organs]:
+    """The true organs, with s1/s1_liver named liver unless the predictions name it in full too."""
+    bare = {}
+    for folder, held in listed.items():
+        prefix = f"{case_name(folder)}_"
+        named = [(name if name in predicted else name.removeprefix(prefix), file) for name, file in held]
+        bare[folder] = tuple((name, file) for name, file in named if not _NO_ORGAN.fullmatch(name))
+    return bare
+
+
+def are_named_after(cases: list[CaseFiles], files: list[Path]) -> bool:
+    """Whether some file is named as s1/s1_liver is, for one of several organs. It is then no label map."""
+    predicted = {name.casefold() for name in _predicted(cases)}
+    prefixed = [(names.stem(file), f"{case_name(case_folder(file))}_") for file in files]
+    true = {stem.removeprefix(prefix).casefold() for stem, prefix in prefixed if stem.startswith(prefix)}
+    return bool(true & predicted) and len(true | predicted) > 1
+
+
 def with_truth(cases: list[CaseFiles], files: list[Path]) -> tuple[list[CaseFiles], list[Path | None]]:
     """The cases with their true organs from among `files`, and the folder of each that has one."""
-    listed = by_case_folder(files)
+    predicted = _predicted(cases)
+    listed = _without_cases(by_case_folder(files), predicted)
     folders: dict[str, Path] = {}
     for folder in listed:
         if (first := folders.setdefault(case_name(folder), folder)) != folder:
             raise InputError(f"{first} and {folder} both hold the truth of one case. Give only one of them.")
     annotated = organ_names(listed.values())
-    predicted = organ_names(held for case in cases for held in case.organs)
     if len(cases) == len(listed) == 1 and set(annotated) & set(predicted):  # whatever the folders' names
         folders = {cases[0].name: next(iter(listed))}
     homes = [folders.get(case.name) for case in cases]

@@ -63,15 +63,16 @@ class Partners:
                 fewest = min(endings for endings, _ in found)
                 closest = self._only([file for endings, file in found if endings == fewest], case)
                 if fewest == 0 and self.role != "images":
-                    self._refuse_rival(closest, [file for endings, file in found if endings], case)
+                    self._refuse_rival(closest, name, case)
+                    self._refuse_rival(closest, names.without_image_word(name), case)
                 return closest
         return None
 
-    def _refuse_rival(self, plain: Path, tagged: list[Path], case: str) -> None:
-        """Refuse X.tif beside X_mask.tif. It is often the image, and would pass for numbered objects."""
-        for file in tagged:
-            if names.stem(file) not in self._cases and names.suffix(file) != ".npz":
-                ending = names.stem(file).removeprefix(names.stem(plain)) + names.suffix(file)
+    def _refuse_rival(self, plain: Path, name: str, case: str) -> None:
+        """Refuse X.tif or X_img.tif beside X_mask.tif. An image would pass for numbered objects."""
+        for endings, file in self._index.get(name, ()):
+            if endings and names.stem(file) not in self._cases and names.suffix(file) != ".npz":
+                ending = names.stem(file).removeprefix(name) + names.suffix(file)
                 raise InputError(
                     f"{plain} and {file} both match case {case}. Move one away", self._narrow(file, ending)
                 )
@@ -83,9 +84,27 @@ class Partners:
         if len(files) > 1 and self.role != "images":
             raise InputError(
                 f"{files[0]} and {files[1]} both match case {case}. Remove one",
-                self._narrow(files[0], names.suffix(files[0])),
+                self._narrow(*_telling_apart(files[0], files[1])),
             )
         return files[0]
 
     def _narrow(self, file: Path, ending: str) -> Message:
-        return message(", or narrow ", option(self.role), f" with a glob such as '{file.parent}/*{ending}'.")
+        return message(
+            ", or narrow ", option(self.role), f" with a glob such as '{_folders(file)}/*{ending}'."
+        )
+
+
+def _folders(file: Path) -> Path:
+    """The file's folder, or a glob for all like it if each case has its own."""
+    return file.parent.parent / "*" if monai.folder_name(file) else file.parent
+
+
+def _telling_apart(one: Path, other: Path) -> tuple[Path, str]:
+    """One of two files, and the shortest ending of whole words that only it has."""
+    for file, rival in ((one, other), (other, one)):
+        stem = names.stem(file)
+        starts = [len(stem), *reversed([match.start() for match in re.finditer("[ _.-]", stem)])]
+        for ending in (stem[start:] + names.suffix(file) for start in starts):
+            if not rival.name.lower().endswith(ending.lower()):
+                return file, ending
+    return one, names.suffix(one)

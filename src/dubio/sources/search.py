@@ -96,7 +96,7 @@ class _Search:
         self._of_tools = {file for file, case in of_tools.items() if case}
         found |= of_tools
         rest = [file for file in files if file not in found]
-        of_classes = class_folders.class_folders(rest, options, self._homes.values())
+        of_classes = class_folders.class_folders(rest, options)
         cases = {home: class_folders.class_case(home, held, "") for home, held in of_classes.items()}
         return found | {file: cases[home] for file in rest if (home := organs.case_folder(file)) in cases}
 
@@ -113,7 +113,7 @@ class _Search:
             self._taken.add(case.predictions)
             cases += [replace(case, source=source)] if is_new else []
         wanted = self._predictions_among([file for file in files if file not in gathered])
-        refuse_masks_among(wanted)
+        refuse_masks_among(wanted, self._options)
         if skipped := sorted({file for file in files if not gathered.get(file)}.difference(wanted)):
             log.info(
                 f"{source}: left out {len(skipped)} files that are no predictions, such as {skipped[0].name}."
@@ -180,8 +180,11 @@ class _Search:
         elif role == "labels":
             own |= {case.image for case in cases if case.image}
         partners = Partners(place, role, exclude=own, cases={case.name for case in cases})
-        files = [partners.find(case.name, case.predictions[0]) for case in cases]
-        if role == "truth" and not any(files) and all(case.organs for case in cases):
+        may_be_folders = role == "truth" and all(case.organs for case in cases)
+        files: list[Path | None] = []
+        if not (may_be_folders and organs.are_named_after(cases, partners.files)):
+            files = [partners.find(case.name, case.predictions[0]) for case in cases]
+        if may_be_folders and not any(files):
             cases, files = organs.with_truth(cases, partners.files)
         if role == "images":
             scans = organs.scan_among(partners.files) if any(case.organs for case in cases) else {}
@@ -234,6 +237,12 @@ def _report_unpaired(case: CaseFiles, partners: Partners, given: str | None) -> 
     role, place = partners.role, partners.place
     is_shared = given is not None and "{source}" not in given
     if not partners.files:
+        if (role == "labels" or is_shared) and expand(str(place)):
+            raise InputError(
+                option(role, place),
+                f": all its files are read as part of {case.source}. Give a SOURCE that leaves them out, as "
+                "with a glob, or move them to a folder of their own.",
+            )
         if role == "labels" or is_shared:
             raise InputError(option(role, place), ": no such folder, or no files that dubio reads in it.")
         log.info(f"{case.source}: going on without {role}, since there is nothing at {place}.")

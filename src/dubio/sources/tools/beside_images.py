@@ -1,33 +1,39 @@
 """For the tools that write their output beside its image, under the image's name and an ending."""
 
-from collections.abc import Iterable
-from contextlib import suppress
+import re
+from collections.abc import Collection, Iterable
 from dataclasses import replace
 from pathlib import Path
 
-from dubio.errors import InputError
-from dubio.formats import open_array
-from dubio.maps.blocks import blocks_as_stored
-from dubio.maps.values import ROUNDING
 from dubio.progress import log
 from dubio.sources import names
 from dubio.sources.case_files import CaseFiles
 from dubio.sources.options import ReadOptions
+from dubio.sources.tools.shades import may_be_probabilities
 from dubio.sources.tools.tool import Gathered
 
 _PICTURES = (".tif", ".tiff", ".ome.tif", ".ome.tiff", ".png", ".jpg", ".jpeg", ".bmp", ".nrrd")
+_TRUTH = re.compile("(.+?)[_.-](?:masks?|labels?|segmentation|gt|truth)", re.IGNORECASE)
+_WITNESSES = 3
 
 
 def is_picture(file: Path) -> bool:
     return names.suffix(file) in _PICTURES
 
 
-def leaves_unit_range(file: Path) -> bool:
-    """Whether some stored value is below 0 or above 1."""
-    with suppress(InputError), open_array(file, role="image") as stored:  # scoring reports a refusal
-        blocks = map(stored.read, blocks_as_stored(stored.shape, stored.axes, stored.chunks))
-        return any(((block < -ROUNDING) | (block > 1 + ROUNDING)).any() for block in blocks)
-    return False
+def lie_beside_probabilities(cases: Collection[str], others: Iterable[Path], options: ReadOptions) -> bool:
+    """Whether what would be these cases' raw images may as well be the predictions."""
+    pictures = [file for file in others if is_picture(file) and names.stem(file) in cases]
+    return options.kind == "auto" and any(
+        may_be_probabilities(file, options) for file in pictures[:_WITNESSES]
+    )
+
+
+def truths_among(cases: Collection[str], others: Iterable[Path]) -> set[Path]:
+    """Files such as X_masks or X_gt, for a case whose image is X or X_img."""
+    known = {*cases, *map(names.without_image_word, cases)}
+    matches = {file: _TRUTH.fullmatch(names.stem(file)) for file in others if names.stem(file) not in cases}
+    return {file for file, match in matches.items() if match and match[1] in known}
 
 
 def lone_case(file: Path, problem: str | None = None) -> CaseFiles:

@@ -9,13 +9,21 @@ from typing import ClassVar
 
 from dubio.errors import InputError, warn
 from dubio.formats import open_array
-from dubio.maps.kinds import AS_MASKS
+from dubio.maps.kinds import AS_MASKS, AS_PROBABILITIES
 from dubio.messages import message
 from dubio.sources import names
 from dubio.sources.case_files import CaseFiles, Convention, MaskReading
 from dubio.sources.listing import entries
 from dubio.sources.options import ReadOptions
-from dubio.sources.tools.beside_images import is_picture, leaves_unit_range, lone_case, with_images
+from dubio.sources.tools.beside_images import (
+    is_picture,
+    lie_beside_probabilities,
+    lone_case,
+    truths_among,
+    with_images,
+)
+from dubio.sources.tools.shades import holds_logits
+from dubio.sources.tools.stardist_values import holds_objects
 from dubio.sources.tools.tool import Gathered, Tool
 
 _MASKS = "_cp_masks"
@@ -31,7 +39,7 @@ _NO_MASKS = f"Cellpose has saved no masks for this image. {_SAVE}"
 
 
 class Cellpose(Tool):
-    endings: ClassVar = {"prediction": "cp_cellprob|cellprob"}
+    endings: ClassVar = {"prediction": f"cp_cellprob|cellprob|{names.IMAGE_WORDS}"}
 
     def gather(self, files: list[Path], options: ReadOptions) -> Gathered:
         by_home = defaultdict(list)
@@ -39,20 +47,35 @@ class Cellpose(Tool):
             by_home[file.parent.parent if file.parent.name in _SUBFOLDERS else file.parent].append(file)
         found: Gathered = {}
         for home, given in by_home.items():
-            inner = _in_subfolders(home, given) if options.labels is None else []
+            inner = _in_subfolders(home, given, options) if options.labels is None else []
             found |= _Outputs([*given, *inner], options).gathered()
         return found
 
 
-def _in_subfolders(home: Path, given: list[Path]) -> list[Path]:
+def _in_subfolders(home: Path, given: list[Path], options: ReadOptions) -> list[Path]:
     """What `--in_folders` has put below the images, if Cellpose evidently ran on these."""
     if any(file.parent != home for file in given) or not (home / "masks").is_dir():
         return []
-    if not ((home / "flows").is_dir() or any(map(_is_pickle, given))):
-        return []
     inner = [file for name in _SUBFOLDERS if (home / name).is_dir() for file in entries(home / name)[0]]
-    stems = set(map(names.stem, given))
-    return inner if any(f"{stem}{_MASKS}" in stems | set(map(names.stem, inner)) for stem in stems) else []
+    by_stem = {names.stem(file): file for file in (*given, *inner)}
+    masks = {file: by_stem[name] for file in given if (name := f"{names.stem(file)}{_MASKS}") in by_stem}
+    if not masks:
+        return []
+    if (home / "flows").is_dir() or any(map(_is_pickle, given)):
+        return inner
+    # With masks alone to go by, the given files may be another model's predictions.
+    first = min(masks)
+    if lie_beside_probabilities(set(map(names.stem, masks)), masks, options):
+        warn(
+            f"{first}: is read as probabilities, though Cellpose has saved {masks[first]} for it. If it is a "
+            "raw image, pass ",
+            AS_MASKS,
+            " to judge those masks. If not, ",
+            AS_PROBABILITIES,
+            " says so.",
+        )
+        return []
+    return inner if is_picture(first) and not any(map(holds_objects, sorted(masks)[:_WITNESSES])) else []
 
 
 def _is_pickle(file: Path) -> bool:
@@ -113,19 +136,21 @@ class _Outputs:
         """Nothing, unless they are Cellpose's and the options ask for what it predicted."""
         options = self._options
         every = {*self._masks, *self._cellprobs, *self._pickles, *self._pictures}
+        is_logit = any(holds_logits(file, options) for file in list(self._cellprobs.values())[:_WITNESSES])
+        if not (is_logit or self._masks or self._pickles or self._pictures):
+            return {}  # any model's probabilities may be called cellprob
         if self._cellprobs and options.kind != "masks":
-            is_logit = any(map(leaves_unit_range, list(self._cellprobs.values())[:_WITNESSES]))
             convention = Convention(tool="Cellpose", holds_logits=True) if is_logit else Convention()
             cases = {
                 name: replace(self._with_cellprob(name), convention=convention) for name in sorted(every)
             }
-        elif every and options.kind in ("auto", "masks") and options.labels is None:
+        elif options.kind in ("auto", "masks") and options.labels is None and not self._may_be_strays():
             cases = {name: self._masks_alone(name) for name in sorted(every)}
             self._warn_of_pictures()
         else:
             return {}
-        truths = {f"{name}_masks" for name in every}  # as Cellpose's training names them
-        others = [file for file in self._others if names.stem(file) not in truths]
+        truths = truths_among(every, self._others)
+        others = [file for file in self._others if file not in truths]
         others += [
             file for file, name in self._byproducts.items() if name not in every and not is_picture(file)
         ]
@@ -135,6 +160,12 @@ class _Outputs:
         masks = {file: cases[name] for file, name in self._every_mask.items()}
         masks |= {file: cases[name] for name, file in self._pickles.items()}  # so that none passes for truth
         return passed_over | masks | with_images(cases, others, options, _NO_MASKS)
+
+    def _may_be_strays(self) -> bool:
+        """Whether there are only masks, and they may lie among the probabilities that they came from."""
+        if self._pickles or self._pictures or self._byproducts:
+            return False
+        return lie_beside_probabilities(self._masks, self._others, self._options)
 
     def _as_objects(self, case: CaseFiles) -> CaseFiles:
         return replace(case, masks=MaskReading.OBJECTS) if case.predictions[0] in self._every_mask else case

@@ -14,8 +14,20 @@ from dubio.progress import log
 from dubio.sources import names
 from dubio.sources.case_files import CaseFiles, Convention, MaskReading
 from dubio.sources.options import ReadOptions
-from dubio.sources.tools.beside_images import is_picture, leaves_unit_range, lone_case, with_images
-from dubio.sources.tools.stardist_values import count_axes, holds_objects, is_distance_to_edge
+from dubio.sources.tools.beside_images import (
+    is_picture,
+    lie_beside_probabilities,
+    lone_case,
+    truths_among,
+    with_images,
+)
+from dubio.sources.tools.shades import may_be_labels
+from dubio.sources.tools.stardist_values import (
+    count_axes,
+    holds_objects,
+    is_distance_to_edge,
+    numbers_objects,
+)
 from dubio.sources.tools.tool import Gathered, Tool
 
 #: What its command line, napari, Fiji and people's scripts call each file.
@@ -39,7 +51,7 @@ _Files = dict[str, Path]
 class StarDist(Tool):
     endings: ClassVar = {
         "prediction": "stardist(?:[ _.-]labels?)?|label image|labels?|masks?|instances",
-        "labels": "stardist(?:[ _.-]labels?)?|label image",
+        "labels": "stardist(?:[ _.-]labels?)?|label image|instances",
     }
 
     def gather(self, files: list[Path], options: ReadOptions) -> Gathered:
@@ -90,7 +102,12 @@ def _are_prob(cases: list[CaseFiles], options: ReadOptions) -> bool:
 def _gathered(files: list[Path], options: ReadOptions, *, is_lone: bool) -> Gathered:
     images: dict[str, _Files] = defaultdict(dict)
     others = []
-    for file in files:
+    own = [_NAMED["labels"].fullmatch(stem) for stem in map(names.stem, files) if _OWN_WORD.search(stem)]
+    plain = [file for file in files if not _OWN_WORD.search(names.stem(file))]
+    truths = truths_among(
+        {match[1] for match in own if match and match[1]}, plain
+    )  # X_masks beside X_stardist
+    for file in (file for file in files if file not in truths):
         stem = names.stem(file)
         role = next((role for role in reversed(_NAMED) if _NAMED[role].fullmatch(stem)), None)
         if role and (match := _NAMED[role].fullmatch(stem)) and role not in images[match[1] or ""]:
@@ -98,16 +115,22 @@ def _gathered(files: list[Path], options: ReadOptions, *, is_lone: bool) -> Gath
         else:
             others.append(file)
     is_named = any(_OWN_WORD.search(names.stem(file)) for held in images.values() for file in held.values())
-    if not any("labels" in held for held in images.values()) and not _have_rays(images):
-        return {}
-    is_evident = is_named or _have_rays(images) or _have_prob(images)
+    labels = [held["labels"] for held in images.values() if "labels" in held]
+    has_maps = _have_rays(images) or _have_prob(images)
+    is_evident = has_maps or (is_named and bool(labels))
     if not (is_evident or _lie_beside_images(images, others)):
+        return {}
+    if not all(may_be_labels(file, options) for file in labels[:_WITNESSES]):
+        return {}
+    if not has_maps and lie_beside_probabilities(images, others, options):
         return {}
     if probs := [held["prob"] for held in images.values() if {"prob", "labels"} <= set(held)]:
         log.info(f"{probs[0]}: StarDist's prob is {_PROB_IS}, so the labels are judged alone.")
     cases = {name: _case(name, held, is_lone, is_evident) for name, held in images.items()}
     passed_over = dict.fromkeys(file for held in images.values() for file in held.values())
-    return passed_over | with_images(cases, others, options, _NO_LABELS)
+    truths |= truths_among(cases, others)
+    others = [file for file in others if file not in truths]
+    return passed_over | dict.fromkeys(truths) | with_images(cases, others, options, _NO_LABELS)
 
 
 def _have_rays(images: dict[str, _Files]) -> bool:
@@ -124,7 +147,7 @@ def _have_prob(images: dict[str, _Files]) -> bool:
 
 
 def _lie_beside_images(images: dict[str, _Files], others: list[Path]) -> bool:
-    """Whether X_labels numbers objects, and X is a picture that need not hold probabilities."""
+    """Whether X_labels numbers objects, and X is a picture that does not."""
     if any(set(held) != {"labels"} for held in images.values()):
         return False
     pictures = {names.stem(file): file for file in others if is_picture(file)}
@@ -133,7 +156,7 @@ def _lie_beside_images(images: dict[str, _Files], others: list[Path]) -> bool:
         for name, held in images.items()
         if name in pictures and "label" in names.stem(held["labels"]).lower().removeprefix(name.lower())
     ]
-    return any(holds_objects(labels) and leaves_unit_range(image) for labels, image in pairs[:_WITNESSES])
+    return any(numbers_objects(labels) and not holds_objects(image) for labels, image in pairs[:_WITNESSES])
 
 
 def _case(name: str, held: _Files, is_lone: bool, is_evident: bool) -> CaseFiles:

@@ -30,7 +30,18 @@ def _grid(path: Path, role: Role, key: str | None = None, sides: int = 3) -> np.
 
 def holds_objects(path: Path) -> bool:
     """Whether it holds flat regions of whole numbers on a background of 0."""
+    return _are_regions(_grid(path, "mask"))
+
+
+def numbers_objects(path: Path) -> bool:
+    """The same, with more than one number. A binary mask is any model's, or a truth."""
     labels = _grid(path, "mask")
+    return (
+        labels is not None and _are_regions(labels) and bool(((labels > 0) & (labels < labels.max())).any())
+    )
+
+
+def _are_regions(labels: np.ndarray | None) -> bool:
     if labels is None or labels.min() != 0 or not np.array_equal(labels, np.floor(labels)):
         return False
     inside = labels[..., 1:] != 0
