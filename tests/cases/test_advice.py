@@ -273,6 +273,39 @@ TRIALS = {
         ["--names| names.csv"],
         {"dice": 1},
     ),
+    "confidence in percent": (
+        {
+            "pred/a.tif": np.rint(100 * SHARP.max(axis=0)).astype("u1"),
+            "labels/a.png": (MASK == 1).astype("u1"),
+        },
+        "--labels labels",
+        ["--scale 100", "--kind confidence"],
+        {"avg": 1 - np.rint(100 * SHARP.max(axis=0)).mean() / 100},
+    ),
+    "a scale given twice": (
+        {"pred/a.npy": FRONT},
+        "--scale 100",
+        ["--scale| 1"],
+        {"avg": front_avg(FRONT)},
+    ),
+    "background as the last label": (
+        {"pred/a.npy": P, "truth/a.png": np.choose(MASK, [3, 1, 2]).astype("u1")},
+        "--truth truth",
+        ["--truth-map -1", "--truth-map 3=0"],
+        {"dice": 1},
+    ),
+    "sigmoids that nearly share out the pixels": (
+        {"pred/a.npy": expit(logits(1, 24, 30) * [[[1]], [[-1]]] + 0.06 + ~OFF_CORNER)},
+        "--axes CYX",
+        ["|--kind probabilities"],
+        {"classes": 3},
+    ),
+    "thresholded sigmoids": (
+        {"pred/a.npy": (SIGMOIDS > 0.7).astype("f4"), "truth/a.npy": (SIGMOIDS > 0.7).astype("u1")},
+        "--axes CYX --truth truth --kind probabilities",
+        ["--kind masks"],
+        {"dice": 1, "shape.classes": 3},
+    ),
     "nats": (
         {"pred/a.npy": entropy(P) * np.log(19)},
         "--kind uncertainty",

@@ -176,3 +176,45 @@ def test_pixels_that_were_never_written_are_noted(tmp_path, values, options, not
 def test_so_are_those_of_one_member(tmp_path):
     members = [save(tmp_path / "x/a.npy", P * HAS_DATA).parent, save(tmp_path / "y/a.npy", P).parent]
     assert one(members, ensemble=True)["note"].startswith("25% of the pixels are 0")
+
+
+def test_a_hole_in_one_folds_mask_is_no_dissent(tmp_path):
+    folds = [save(tmp_path / f"{fold}/a.tif", argmax(P)).parent for fold in "xy"]
+    folds.append(geotiff(tmp_path / "z/a.tif", argmax(P), 255, "u1").parent)
+    row = one(folds, ensemble=True)
+    assert (row["avg"], row["pairwise_dice_loss"], row["note"]) == (0, 0, "25% of the pixels have no data")
+    assert one(folds[2])["note"] == row["note"]
+
+
+def test_a_truth_whose_tag_is_its_foreground_is_warned_of(tmp_path):
+    source, true = save(tmp_path / "a.npy", P[1]), P[1] > 0.2
+    truth = save(tmp_path / "truth.tif", 255 * true.astype("u1"), extratags=[(42113, "s", 0, "255", True)])
+    with pytest.warns(dubio.DubioWarning, match='truth_map="255=1"'):
+        one(source, truth=truth)
+    assert one(source, truth=truth, truth_map="255=1")["dice"] == pytest.approx(dubio.dice(P[1] > 0.5, true))
+
+
+def test_a_mark_is_given_as_it_is_stored_before_the_files_scaling(tmp_path):
+    percent = np.rint(100 * P[1])
+    scaling = '<GDALMetadata><Item name="SCALE" sample="0" role="scale">0.01</Item></GDALMetadata>'
+    stored = np.where(HAS_DATA, percent, 255).astype("u1")
+    source = save(tmp_path / "a.tif", stored, extratags=[(42112, "s", 0, scaling, True)])
+    with pytest.raises(InputError, match=r"pass nodata=2\.55\."):
+        one(source)
+    for mark in (255, 2.55):
+        assert one(source, nodata=mark)["avg"] == pytest.approx(entropy(both(percent / 100))[HAS_DATA].mean())
+
+
+@pytest.mark.parametrize(
+    ("values", "mark", "options"),
+    [
+        (logits(1, 20, 40)[0], -9999, {"kind": "logits"}),
+        (200 * P, 255, {"kind": "scores", "axes": "CYX"}),
+        (P.max(axis=0), 0, {"kind": "confidence"}),
+    ],
+)
+def test_a_mark_that_the_kind_allows_is_noted(tmp_path, values, mark, options):
+    source = save(tmp_path / "a.npy", np.where(HAS_DATA, values, mark))
+    assert "25% of the pixels may hold a mark for no data" in one(source, **options)["note"]
+    cropped = one(save(tmp_path / "b.npy", values[..., 10:]), **options)
+    assert one(source, nodata=mark, **options)["avg"] == pytest.approx(cropped["avg"])

@@ -84,6 +84,15 @@ def test_an_epistemic_map_is_resized_with_its_probabilities(tmp_path):
     assert row["voxel_size"] == "2x2"
 
 
+@pytest.mark.parametrize("role", ["truth", "labels"])
+@pytest.mark.parametrize("rows", [(0, 40), (20, 20)], ids=["at the end", "centred"])
+def test_a_picture_that_was_padded_to_a_square_is_not_stretched(tmp_path, role, rows):
+    p = softmax(resized(blobs(2, 40, 54), (120, 160)), axis=0)[1]
+    mask = save(tmp_path / "m.png", (p > 0.5).astype(np.uint8))
+    with refused(REFUSAL):
+        one(save(tmp_path / "a.npy", resized(np.pad(p, (rows, (0, 0))), (64, 64))), **{role: mask})
+
+
 def test_stardists_grid_with_numbered_objects(tmp_path):
     distance = np.hypot(*(np.indices((63, 80)) - np.reshape([30, 44], (2, 1, 1))))
     out = save(tmp_path / "a.tif", np.clip(1 - distance / 15, 0, 1).astype(np.float32)[::2, ::2])

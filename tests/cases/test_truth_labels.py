@@ -86,6 +86,36 @@ def test_nor_does_a_model_that_takes_the_background_for_foreground(tmp_path):
     assert row["dice"] == 0
 
 
+def test_a_map_that_the_predicted_masks_do_not_need_is_not_advised(tmp_path, said):
+    masks = save(tmp_path / "masks.png", np.where(MASK == 3, 4, MASK).astype("u1"))
+    source = save(tmp_path / "a.npy", P)
+    assert one(source, labels=masks, truth=masks)["dice"] == 1 and "truth_map" not in said()
+    with pytest.warns(dubio.DubioWarning, match="would be 1.00 without truth_map="):
+        one(source, labels=masks, truth=masks, truth_map="4=3")
+
+
+def test_labels_that_match_no_class_are_named(tmp_path):
+    truth = np.choose(MASK, [7, 8, 11, 12]).astype("u1")
+    truth[0] = 1
+    source, truth = save(tmp_path / "a.npy", P), save(tmp_path / "a.png", truth)
+    with pytest.warns(dubio.DubioWarning, match=r'"7=0,8=1,11=2,12=3".*the labels 1, .* 1=ignore'):
+        one(source, truth=truth, background=None)
+    assert one(source, truth=truth, background=None, truth_map="7=0,8=1,11=2,12=3,1=ignore")["dice"] == 1
+
+
+def test_thresholded_regions_serve_as_the_predicted_masks(tmp_path):
+    masks = save(tmp_path / "masks.npy", REGIONS.astype("u1"))
+    source = save(tmp_path / "a.npy", expit(6.0 * REGIONS - 3))
+    row = one(source, labels=masks, truth=masks, **SIGMOIDS)
+    assert (row["dice"], row["structure.pixels.3"]) == (1, REGIONS[2].sum())
+
+
+def test_one_member_in_percent_is_warned_of(tmp_path):
+    members = [save(tmp_path / "x/a.npy", P[1]), save(tmp_path / "y/a.npy", (100 * P[1]).astype("u1"))]
+    with pytest.warns(dubio.DubioWarning, match="If 100 stands for 1"):
+        one([member.parent for member in members], ensemble=True)
+
+
 def names(folder, colours):
     rows = "".join(f"{label},class {label},#{bytes(colour).hex()}\n" for label, colour in colours.items())
     (folder / "names.csv").write_text("label,name,colour\n" + rows)

@@ -9,7 +9,7 @@ import numpy as np
 from dubio.cases.agreement import Agreement
 from dubio.cases.members import refuse_values
 from dubio.cases.memory import bands_of
-from dubio.cases.missing import hole_label
+from dubio.cases.missing import count_unmarked, hole_label
 from dubio.cases.numbering import NumberedMask
 from dubio.cases.predictions import Predictions
 from dubio.errors import InputError, naming
@@ -75,8 +75,8 @@ class Pass:
         chunks = source.predictions.first.array.chunks
         self.regions = bands_of(source.predictions.shape, chunks and chunks[2:])
         self.agreements = [Agreement(mask) for mask in masks]
-        #: The pixels with no data, in the bands so far.
-        self.holes = 0
+        #: The pixels with no data in the bands so far, and those that may have none without being marked so.
+        self.holes = self.suspects = 0
         #: Holds the sums for soft Dice, if `overlap` asks for them. A finished map needs none.
         self.reducer = None
         if source.predictions.classes is not None:
@@ -107,8 +107,13 @@ class Pass:
         band = Band(region, values, labels, classes)
         return self._without_holes(band) if self._source.has_holes else band
 
+    def _read(self, region: Region) -> np.ndarray:
+        block = self._predictions.read(region)
+        self.suspects += count_unmarked(block, self._predictions.layout)
+        return block
+
     def _finished(self, region: Region) -> np.ndarray:
-        values = self._predictions.read(region)[0, 0]
+        values = self._read(region)[0, 0]
         if not self._source.has_holes:
             return unit_map(values)
         holes = np.isnan(values)
@@ -143,7 +148,7 @@ class Pass:
     def _reduce_block(
         self, reducer: Reducer, region: Region, given: np.ndarray | None
     ) -> tuple[np.ndarray, np.ndarray]:
-        block, summed, holes = self._predictions.read(region), given, None
+        block, summed, holes = self._read(region), given, None
         if self._source.has_holes:
             holes = np.isnan(block).any(axis=(0, 1))
             block[:, :, holes] = 0

@@ -42,7 +42,9 @@ def by_colour(stored: StoredArray, table: Legend) -> StoredArray | None:
             raise StrayColourError(
                 f"has colours that stand for no class: {shown}. Give each a row in ",
                 option("names"),
-                ", with the label 255 for void. If it was resized, do so with nearest neighbours.",
+                ", with the label 255 for void. Further void colours take free labels, and then as in ",
+                option("truth_map", "254=ignore"),
+                ". If the picture was resized, do so with nearest neighbours.",
             )
         return None
     if found == {_BLACK} and not is_picture:

@@ -19,6 +19,8 @@ _PAIRS, _LEAST_PAIRS = 256, 8
 #: In the search for a crop's place, which costs a pass over all places for each pair.
 _SEARCHED = 48
 _LOOKED_AT = 2**21
+#: A picture is no square if one side is so many times the other.
+_OBLONG = 1.05
 
 #: Shaped (2, axes, pairs): the indices of each pair's two pixels.
 Pairs = np.ndarray
@@ -32,6 +34,8 @@ class Fits(NamedTuple):
     cropped: float
     #: Stretched after the best flip or transposition.
     turned: float
+    #: Stretched after a picture was padded or cut to a square, as before a network of fixed size.
+    squared: float
 
 
 def fits_of(predictions: Predictions, mask: Mask, reach: int) -> Fits | None:
@@ -56,7 +60,21 @@ def fits_of(predictions: Predictions, mask: Mask, reach: int) -> Fits | None:
     flips = list(product((slice(None), slice(None, None, -1)), repeat=len(shape)))
     turned = [labels[flip] for flip in flips[1:]] + [labels.T[flip] for flip in flips]
     offset = _best_offset(labels, shape, across[..., :_SEARCHED], along[..., :_SEARCHED])
-    return Fits(fit(labels), 0.0 if offset is None else fit(labels, offset), max(map(fit, turned)))
+    cropped = 0.0 if offset is None else fit(labels, offset)
+    squares = _squares(labels) if len(shape) == 2 and shape[0] == shape[1] else []
+    return Fits(fit(labels), cropped, max(map(fit, turned)), max(map(fit, squares), default=0.0))
+
+
+def _squares(labels: np.ndarray) -> list[np.ndarray]:
+    """A picture that is not square, padded at its end or at both ends, and cut to its middle."""
+    short, long = sorted(labels.shape)
+    if long < _OBLONG * short:
+        return []
+    lacking = [long - side for side in labels.shape]
+    at_the_end = np.pad(labels, [(0, each) for each in lacking], "edge")
+    centred = np.pad(labels, [(each // 2, each - each // 2) for each in lacking], "edge")
+    middle = tuple(slice((side - short) // 2, (side + short) // 2) for side in labels.shape)
+    return [at_the_end, centred, labels[middle]]
 
 
 def _pairs(predictions: Predictions, reach: int) -> tuple[Pairs, Pairs]:

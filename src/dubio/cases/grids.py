@@ -30,7 +30,8 @@ _SHAPES_DIFFER = message(
     "Check that they belong together, or name the prediction's axes with ",
     AXES,
     ". A smaller map is resized only if it evidently covers the mask's whole field, and not if it may be "
-    "cropped, flipped or transposed. Save both on one grid: pad what was cropped, or resize what was not.",
+    "cropped, padded, flipped or transposed. Save both on one grid: pad what was cropped, cut what was "
+    "padded, and resize the rest.",
 )
 
 

@@ -14,6 +14,7 @@ from dubio.cases.numbering import special_labels
 from dubio.cases.oriented import letters_of, orient
 from dubio.cases.placement import names_its_axes
 from dubio.cases.predictions import Predictions
+from dubio.cases.regions import RegionMask, as_regions
 from dubio.cases.stacks import slice_of
 from dubio.errors import AmbiguousInputError, InputError, naming
 from dubio.formats.stored import StoredArray
@@ -43,7 +44,7 @@ def on_one_grid(
     masks = [Mask(path, orient(stored, letters, lead="C"))]
     # A member lies as truth does: by its header, and never by its agreement.
     masks += [grids.place_member(path, other, grid, masks[0], files, options) for path, other in others]
-    return grid, masks
+    return grid, [as_regions(mask, grid) or mask for mask in masks]
 
 
 def _samples(stored: StoredArray, options: ReadOptions) -> list[StoredArray]:
@@ -72,7 +73,8 @@ def _class_axis(stored: StoredArray) -> int | None:
         raise AmbiguousInputError(
             f"shape {stored.shape} is not that of one mask. Name the axes with ",
             AXES,
-            ", with S for several masks of one case. Score a time series as one file a frame.",
+            ", with S for several masks of one case, C for a channel for each class, and N for several "
+            "cases. Score a time series as one file a frame.",
         )
     return None
 
@@ -88,10 +90,12 @@ def _is_one_hot(stored: StoredArray, axis: int) -> bool:
     return True
 
 
-def has_one_hot_classes(files: CaseFiles, options: ReadOptions) -> bool:
-    """Whether the case's 0 and 1 are the channels of three classes or more."""
+def has_class_channels(files: CaseFiles, options: ReadOptions) -> bool:
+    """Whether the case's 0 and 1 are the channels of several classes besides background."""
     with suppress(InputError), ExitStack() as stack:
         stored = _samples(open_stored_mask(files.predictions[0], files, options, 0, stack), options)[0]
+        if isinstance(on_one_grid([(files.predictions[0], stored)], files, options)[1][0], RegionMask):
+            return True
         axis = fit_axes(options.axes, stored.shape).find("C") if options.axes else _class_axis(stored)
         return axis is not None and axis >= 0 and stored.shape[axis] > 2 and _is_one_hot(stored, axis)
     return False  # scoring reports it

@@ -6,12 +6,12 @@ from math import prod
 
 from dubio.cases.agreement import Agreement, best_of
 from dubio.cases.bands import Band, MapSource, Pass
-from dubio.cases.missing import NOTHING_LEFT, share_in_words
+from dubio.cases.missing import on_holes, share_in_words
 from dubio.cases.numbering import NumberedMask
 from dubio.errors import InputError
 from dubio.maps.kinds import AS_CONFIDENCE, AS_FINISHED_MAP
 from dubio.maps.overlap import Overlap
-from dubio.messages import message
+from dubio.messages import message, option
 
 _ALL_ZERO = "are 0 in every class, as if never written, and count as certain background"
 _EQUAL_LOGITS = "have one logit for every class, as if never written, and count as wholly uncertain"
@@ -72,11 +72,13 @@ class MapReader:
 
     def _sum_up(self, first: Pass) -> Totals:
         pixels = prod(self.source.predictions.shape)
-        if first.holes == pixels:
-            raise InputError(NOTHING_LEFT)
-        notes: tuple[str, ...] = (
-            (f"{share_in_words(first.holes, pixels)} have no data",) if first.holes else ()
-        )
+        notes = on_holes(first.holes, pixels)
+        if first.suspects:
+            said = message(
+                f"{share_in_words(first.suspects, pixels)} may hold a mark for no data: see ",
+                option("nodata"),
+            )
+            notes += (said.command_line,)
         if first.reducer is None:
             return Totals(notes=notes)
         notes += self._notes_on(first.agreements[0]) if self.source.labels else ()

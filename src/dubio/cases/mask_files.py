@@ -28,6 +28,8 @@ PICTURES = (".png", ".bmp")
 def open_mask(path: Path, files: CaseFiles, options: ReadOptions, hole: int, stack: ExitStack) -> StoredArray:
     """A mask beside a prediction, decoded once unless it is a giant. No data gets the label `hole`."""
     stored = _opened(path, files, None, None, "mask", stack)
+    if path == files.truth and options.truth_map and stored.nodata in dict(options.truth_map.pairs):
+        stored = replace(stored, nodata=None)  # the user has said what that label is
     stored = _as_integers(path, _with_holes(path, stored, options, hole, is_prediction=False))
     return stored if is_giant(stored.shape) else in_memory(stored)
 

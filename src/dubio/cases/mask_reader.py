@@ -1,12 +1,14 @@
 """The bands of a case that has masks alone: one mask, or the votes of several."""
 
 from collections.abc import Iterator
+from math import prod
 
 import numpy as np
 
 from dubio.cases.bands import Band
 from dubio.cases.map_reader import Totals
 from dubio.cases.memory import bands_of
+from dubio.cases.missing import on_holes
 from dubio.cases.numbering import NumberedMask
 from dubio.maps.blocks import Region, blocks, extent, inside, pixels_in_block
 from dubio.maps.votes import Ballot
@@ -22,7 +24,10 @@ class MaskReader:
         self._chunks = first.array.chunks and first.array.chunks[1:]
         self._regions = bands_of(first.shape, self._chunks)
         self._kept: Band | None = None
-        self._totals = Totals() if len(masks) == 1 else None
+        ignore = masks[0].numbering.ignore
+        #: The label of pixels with no data, if a mask may have any.
+        self._hole = ignore if any(mask.stored.array.stored.nodata == ignore for mask in masks) else None
+        self._totals = Totals() if len(masks) == 1 and self._hole is None else None
 
     def bands(self) -> Iterator[Band]:
         """One pass over the case."""
@@ -30,10 +35,15 @@ class MaskReader:
             yield self._kept
             return
         ballot = Ballot(self._classes, len(self._masks), self._masks[0].numbering.ignore)
+        holes = 0
         for region in self._regions:
             band = self._alone(region) if len(self._masks) == 1 else self._voted(region, ballot)
+            holes += 0 if self._hole is None else int(np.count_nonzero(band.classes == self._hole))
             if region == self._regions[-1]:
-                self._totals = self._totals or Totals(ballot.overlap)
+                notes = on_holes(holes, prod(self._masks[0].stored.shape))
+                self._totals = self._totals or Totals(
+                    ballot.overlap if len(self._masks) > 1 else None, notes=notes
+                )
                 self._kept = band if len(self._regions) == 1 else None
             yield band
 
@@ -53,13 +63,15 @@ class MaskReader:
         return Band(region, no_doubt, stored if self._objects else classes, classes)
 
     def _voted(self, band: Region, ballot: Ballot) -> Band:
-        every = {0, *self._classes}
+        every = {0, self._hole or 0, *self._classes}
         kind = np.uint8 if min(every) >= 0 and max(every) < 2**8 else np.int32
         values, labels = np.empty(extent(band), np.float32), np.empty(extent(band), kind)
         for region in blocks(band, pixels_in_block(4 * len(self._masks)), self._chunks):
             votes = np.empty((len(self._masks), *extent(region)), kind)
             for vote, mask in zip(votes, self._masks, strict=True):
                 vote[...] = mask.read(region)
+            if self._hole is not None:
+                votes[:, (votes == self._hole).any(axis=0)] = self._hole
             place = inside(region, band)
             values[place], labels[place] = ballot.count(votes)
         return Band(band, values, labels, labels)

@@ -7,7 +7,7 @@ from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
-from dubio.cases.label_maps import has_one_hot_classes
+from dubio.cases.label_maps import has_class_channels
 from dubio.cases.mask_files import PICTURES, open_coloured, open_stored_mask
 from dubio.cases.members import open_members
 from dubio.cases.missing import marks_of
@@ -265,7 +265,7 @@ def _reading(source: str, tallies: list[Tally], cases: list[CaseFiles], options:
     """What the labels of masks stand for, when no file names them."""
     labels = labels_of(tallies) - {options.ignore}
     if all(map(_is_binary, tallies)):
-        if has_one_hot_classes(cases[0], options):
+        if has_class_channels(cases[0], options):
             return MaskReading.CLASSES
         is_void_alone = labels_of(tallies) - {0} == {VOID}  # then `ignore` can only mean the truth's
         if is_void_alone or not labels <= {0, 1}:

@@ -82,7 +82,8 @@ class Mask:
             return planes.argmax(axis=0)
         raise InputError(
             f"has {len(planes)} values a pixel (shape {self.array.stored.shape}), but a mask "
-            "has one label, or a channel of 0 and 1 for each class. For colours, list them in ",
+            "has one label, or a channel of 0 and 1 for each of the model's classes. If they overlap, give "
+            "the model's sigmoids and not their logits. For colours, list them in ",
             option("names"),
             ".",
             file=self.path,

@@ -4,9 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 
+from dubio.errors import InputError
 from dubio.formats.stored import StoredArray
 from dubio.maps.blocks import Region
-from dubio.maps.nodata import Marks, is_marked
+from dubio.maps.layout import Layout
+from dubio.maps.nodata import FAR_LOGIT, Marks, is_marked
 from dubio.sources.marks import marks_of
 from dubio.sources.options import ReadOptions
 
@@ -43,6 +45,24 @@ def image_with_gaps(stored: StoredArray, options: ReadOptions) -> StoredArray:
         return np.where(is_marked(values, marks), np.float32("nan"), values)
 
     return replace(stored, read=read, dtype=np.promote_types(stored.dtype, np.float32))
+
+
+def count_unmarked(block: np.ndarray, layout: Layout) -> int:
+    """The pixels of a block that hold what no model gives, in the kinds whose range cannot show a mark."""
+    if layout.inverted:  # the winning class never has a probability of 0
+        return int(np.count_nonzero(block == 1))
+    if layout.unnormalised:
+        return int(np.count_nonzero(((block == block[:, :1]).all(axis=1) & (block[:, 0] > 0)).any(axis=0)))
+    if layout.kind == "logits" and block.shape[1] == 1:
+        return int(np.count_nonzero((np.abs(block[:, 0]) >= FAR_LOGIT).any(axis=0)))
+    return 0
+
+
+def on_holes(holes: int, pixels: int) -> tuple[str, ...]:
+    """The note of a case with so many pixels with no data. One that has no other is refused."""
+    if holes == pixels:
+        raise InputError(NOTHING_LEFT)
+    return (f"{share_in_words(holes, pixels)} have no data",) if holes else ()
 
 
 def share_in_words(count: int, total: int) -> str:

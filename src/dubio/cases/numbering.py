@@ -145,9 +145,10 @@ def truth_numbering(
         if len(present - {0}) > 1:
             remark = SEVERAL_LABELS
         return Numbering(foreground=int(background != 1), void=left_out, ignore=ignore, remark=remark)
-    if high >= classes:
-        missed = f"Labels above {classes - 1} in truth count as missed classes."
-        remark = message(missed, " To renumber one, or leave it out, pass ", option("truth_map"), ".")
+    if high >= classes and (labels is None or max(labels.present() - {VOID, *left_out}, default=0) < classes):
+        remark = message(f"Labels above {classes - 1} in truth count as missed classes.")
+        if labels is None:  # other cases' masks may have them
+            remark = message(remark, " To renumber one, or leave it out, pass ", option("truth_map"), ".")
     return Numbering(void=left_out, ignore=ignore, remark=remark)
 
 

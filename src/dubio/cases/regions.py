@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from math import prod
 
 import numpy as np
 
@@ -68,24 +69,33 @@ class RegionMask(Mask):
                 yield predicted, label * (plane != 0)
 
 
-def as_regions(truth: Mask, labels: tuple[int, ...], *, may_be_one_hot: bool) -> RegionMask | None:
-    """The truth as regions, if it has a binary channel for each of these labels.
+def as_regions(
+    mask: Mask, predictions: Predictions, paint: tuple[int, ...] | None = None
+) -> RegionMask | None:
+    """The mask as regions, if it has a binary channel for each of the predictions' classes but background.
 
-    If it `may_be_one_hot`, channels that cover each pixel once begin with background, and lack a class.
+    Beside anything but sigmoids, channels may also be a grey saved as colours, or include background.
     """
-    if not 1 < truth.array.shape[0] == len(labels):
+    channels = mask.array.shape[0]
+    labels = paint or tuple(range(1, predictions.classes or channels + 1))
+    if not 1 < channels == len(labels):
         return None
-    whole, stored = everything(truth.shape), truth.array.stored
-    is_grey = stored.axes.endswith("C") and stored.dtype.kind == "u" and len(labels) in (3, 4)
-    for _, planes in _planes(truth, whole):
+    whole, stored, is_expected = everything(mask.shape), mask.array.stored, predictions.layout.independent
+    is_grey = channels in (3, 4) and (
+        not is_expected or (stored.axes.endswith("C") and stored.dtype.kind == "u")
+    )
+    is_one_hot, in_first, pixels = True, 0, prod(mask.shape)
+    for _, planes in _planes(mask, whole):
         if not any(((planes == 0) | (planes == one)).all() for one in (1, 255)):
             return None
         is_grey = is_grey and bool((planes[1:3] == planes[0]).all())
-        may_be_one_hot = may_be_one_hot and bool((np.count_nonzero(planes, axis=0) == 1).all())
-    if is_grey or may_be_one_hot:
+        is_one_hot = is_one_hot and bool((np.count_nonzero(planes, axis=0) == 1).all())
+        in_first += int(np.count_nonzero(planes[0]))
+    has_background = is_one_hot or (predictions.classes is None and 2 * in_first > pixels)
+    if is_grey or (has_background and not is_expected):
         return None
-    order = painting_order((planes != 0 for _, planes in _planes(truth, whole)), len(labels))
-    return RegionMask(truth.path, truth.array, labels, order)
+    order = painting_order((planes != 0 for _, planes in _planes(mask, whole)), channels)
+    return RegionMask(mask.path, mask.array, labels, order)
 
 
 def _planes(mask: Mask, region: Region) -> Iterator[tuple[Region, np.ndarray]]:

@@ -16,7 +16,7 @@ _LEAST_RATIO = 1.25
 #: Truth's edges are not the model's, so they get so many pixels of room.
 _TRUTHS_REACH = 6
 #: A crop that fits so well is no chance. Logits are seldom cropped, and a wrong prediction must not seem so.
-_CLEAR_CROP, _CLEAR_CROP_OF_LOGITS = 0.5, 0.8
+_CLEAR_CROP, _CLEAR_CROP_OF_LOGITS = 0.4, 0.8
 
 
 class _Case(IntEnum):
@@ -67,6 +67,8 @@ def _bears_out(fits: Fits | None, case: _Case, clear_crop: float) -> bool:
     if fits is None:
         return case > _Case.AGAINST
     if fits.turned >= 0.7 and fits.turned > fits.stretched + 0.3:
+        return False
+    if fits.squared >= _CLEAR_CROP and fits.squared > fits.stretched + 0.2:
         return False
     if case == _Case.AGAINST:
         return fits.stretched >= 0.6 and fits.stretched > fits.cropped + 0.05

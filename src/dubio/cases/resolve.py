@@ -20,7 +20,7 @@ from dubio.cases.members import open_members
 from dubio.cases.missing import hole_label
 from dubio.cases.numbering import NumberedMask, Numbering, label_numberings, special_labels
 from dubio.cases.predictions import Predictions
-from dubio.cases.regions import predicted_order
+from dubio.cases.regions import as_regions, predicted_order
 from dubio.cases.resolve_masks import resolve_masks
 from dubio.cases.resolved import ResolvedCase
 from dubio.cases.segments import legend_of, match_members, match_truth
@@ -86,6 +86,7 @@ def _resolve(files: CaseFiles, options: ReadOptions, stack: ExitStack) -> Resolv
             stored_mask, header, notes = matched.arrays[0][1], matched.legend, list(matched.notes)
         ways = grids.place_mask(mask_path, stored_mask, predictions, files, options)
         predictions = predictions.resized_to(ways[0].array)
+        ways = [as_regions(way, predictions, convention.paint) or way for way in ways]
     reader, mask = _choose_mask(ways, predictions, files, options, ignore)
     source = reader.source
     background = _background_class(background, source)

@@ -21,6 +21,7 @@ from dubio.cases.numbering import IGNORE_VOID, SEVERAL_LABELS, VOID, NumberedMas
 from dubio.cases.organ_masks import OrganMasks
 from dubio.cases.placement import names_its_axes
 from dubio.cases.predictions import Predictions
+from dubio.cases.regions import RegionMask
 from dubio.cases.resolved import ResolvedCase
 from dubio.cases.segments import MatchedTruth, Members, legend_of, match_members, match_truth
 from dubio.cases.tally import are_speckled, tally_of
@@ -207,6 +208,8 @@ def _inferred(files: CaseFiles, masks: list[Mask], options: ReadOptions) -> tupl
     inferred: list[str | Message] = []
     if options.kind == "auto":
         inferred.append(_LOSS if len(masks) == 1 else f"{len(masks)} masks, whose disagreement is the map")
+    if isinstance(masks[0], RegionMask):
+        inferred.append("a channel for each class but background, of which the innermost has a pixel")
     if files.organs:
         inferred.append("a folder for each case, with a file for each organ")
     if files.masks in _READ_AS:

@@ -8,7 +8,7 @@ from dubio.cases.mask_sources import settle
 from dubio.cases.resolve import resolve
 from dubio.cases.stacks import unstacked
 from dubio.cases.turned_volumes import check_turned
-from dubio.cases.value_checks import are_confidences, mean_value, warn_of_values
+from dubio.cases.value_checks import are_confidences, mean_value, warn_of_values, wrong_scale
 from dubio.errors import AmbiguousInputError, InputError
 from dubio.maps.kinds import AS_CONFIDENCE, AS_FINISHED_MAP, AS_PROBABILITIES
 from dubio.messages import Message, message
@@ -76,6 +76,8 @@ def _refuse_contradicted(source: str, cases: list[CaseFiles], options: ReadOptio
 
 def _what_else(cases: list[CaseFiles], options: ReadOptions) -> Message:
     """The two kinds of finished map are each other's inverse, so the values choose which is advised."""
+    if doubt := wrong_scale(cases, options):
+        return message("Also, ", doubt)
     if are_confidences(cases, options):
         return message("For the winning class's probability pass ", AS_CONFIDENCE, ".")
     otherwise = message(

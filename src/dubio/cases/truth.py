@@ -18,10 +18,14 @@ from dubio.messages import Message, message, option
 from dubio.sources.case_files import Convention
 from dubio.sources.truth_map import TruthMap
 
+NO_FOREGROUND_NOTE = "the truth has only background and no data"
+
 
 @dataclass(frozen=True, kw_only=True)
 class Truth:
     mask: NumberedMask
+    #: With the labels of its file, before any renumbering.
+    original: Mask
     #: The classes that Dice leaves out.
     background: int | None
     ignore: int | None
@@ -92,9 +96,8 @@ def resolve_truth(
     predictions = source.predictions
     from_one = source.labels.numbering.counts_to is not None if source.labels else convention.counts_from_one
     classes = max(source.paint) + 1 if source.paint else predictions.classes or classes
-    foreground = source.paint or tuple(range(1, predictions.classes or 0))
-    regions = as_regions(truth, foreground, may_be_one_hot=not predictions.layout.independent)
-    truth = regions or truth
+    regions = as_regions(truth, predictions, source.paint)
+    truth = original = regions or truth
     tag, ignore = truth.array.stored.nodata, source.ignore
     left_out: tuple[int, ...] = () if void is None else (void,)
     missed = missed_labels(truth)
@@ -117,7 +120,13 @@ def resolve_truth(
             ignore=ignore,
         )
     notes, on_grid = on_placing("truth", truth, predictions, mask)
-    remarks = [numbering.remark, _on_tag(tag, truth_map), *on_grid]
+    remarks = [numbering.remark, *on_grid]
+    if tag == NO_DATA and NO_DATA in (present := original.present()):
+        remarks.append("Dice leaves out the pixels for which the truth has no data.")
+        notes += [NO_FOREGROUND_NOTE] if present <= {NO_DATA, background} else []
+    elif tag not in (None, NO_DATA) and not truth_map:
+        said = f"The truth's files mark {tag:g} as no data, which is background here. To leave it out, pass "
+        remarks.append(message(said, option("truth_map", f"{tag:g}=ignore"), "."))
     if convention.no_background_remark and background == 0:
         background = None
         remarks.append(convention.no_background_remark)
@@ -132,6 +141,7 @@ def resolve_truth(
         remarks.append("The truth has a channel for each class but background. The innermost has a pixel.")
     return Truth(
         mask=NumberedMask(truth, numbering),
+        original=original,
         background=background,
         ignore=numbering.ignore,
         finer_bands=(lambda: iter(Pass(finer))) if finer else None,
@@ -140,13 +150,3 @@ def resolve_truth(
         notes=tuple(notes),
         remarks=tuple(remark for remark in remarks if remark),
     )
-
-
-def _on_tag(tag: float | None, truth_map: TruthMap | None) -> str | Message | None:
-    """What has been made of the truth's own mark for no data."""
-    if tag == NO_DATA:
-        return "Dice leaves out any pixel for which the truth has no data."
-    if tag is None or truth_map:
-        return None
-    said = f"The truth's files mark {tag:g} as no data, and it is taken as background. To leave it out, pass "
-    return message(said, option("truth_map", f"{tag:g}=ignore"), ".")

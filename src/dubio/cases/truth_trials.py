@@ -10,13 +10,15 @@ from typing import NamedTuple
 
 import numpy as np
 
+from dubio.cases.missing import NO_DATA
+from dubio.cases.numbering import VOID
 from dubio.cases.resolve import resolve
 from dubio.errors import InputError
-from dubio.messages import Message, counted, message, option
+from dubio.messages import Message, counted, listed, message, option
 from dubio.scores.dice import DiceCounts
 from dubio.sources.case_files import CaseFiles
 from dubio.sources.options import ReadOptions
-from dubio.sources.truth_map import LOWERED, TruthMap
+from dubio.sources.truth_map import IGNORE, LOWERED, TruthMap
 
 #: A few cases show whether anything helps. More of them then show more of the labels.
 _FIRST_CASES, _MOST_CASES = 3, 12
@@ -100,25 +102,38 @@ def _gain(before: list[_Pair], after: list[_Pair]) -> str:
 
 def _renumbering(cases: list[CaseFiles], pairs: list[_Pair], options: ReadOptions) -> _Trial | None:
     """A map is tried as the user would pass it, so that the advice holds."""
-    matches = _matches(_pairs(cases, replace(options, truth_map=None)) if options.truth_map else pairs)
+    matches = _matches(pairs)
     changes = tuple((label, match) for label, match in sorted(matches.items()) if label != match)
-    if not changes:
-        return None
-    maps = [TruthMap(changes)]
+    maps = [TruthMap(changes) if changes else None]
     if any(match == label - 1 for label, match in changes):
         maps.append(LOWERED)
-    tried = {each: _pairs(cases, replace(options, truth_map=each)) for each in maps}
+    tried = {
+        each: _pairs(cases, replace(options, truth_map=each)) for each in maps if each != options.truth_map
+    }
     # Lowering also covers the labels that these cases lack, so it wins unless it is clearly worse.
-    best = max(tried, key=lambda each: _mean_dice(tried[each]) + 0.05 * each.lowers)
-    if not _is_better(pairs, tried[best]):
+    best = max(tried, key=lambda each: _mean_dice(tried[each]) + 0.05 * (each is LOWERED), default=None)
+    if not tried or not _is_better(pairs, tried[best]):
         return None
-    advice = message(
-        f"{_gain(pairs, tried[best])} with ",
-        option("truth_map", -1 if best.lowers else str(best)),
-        ". Pass that if the truth numbers its classes so",
-        "." if best.lowers else ", and add any label that these cases lack.",
+    labels = {label for pair in pairs for label in np.unique(pair.stored).tolist()}
+    unmatched = sorted(labels - {*matches, NO_DATA, VOID, options.ignore})
+    return _Trial(_mean_dice(tried[best]), message(_gain(pairs, tried[best]), _to_pass(best, unmatched)))
+
+
+def _to_pass(truth_map: TruthMap | None, unmatched: list[int]) -> Message:
+    if truth_map is None:
+        return message(" without ", option("truth_map"), ".")
+    given = option("truth_map", -1 if truth_map.lowers else str(truth_map))
+    advice = message(" with ", given, ". Pass that if the truth numbers its classes so")
+    if truth_map.lowers:
+        return message(advice, ".")
+    advice = message(advice, ", and add any label that these cases lack.")
+    if not unmatched:
+        return advice
+    return message(
+        advice,
+        f" No predicted class lies on the labels {listed(unmatched, 20)}, which would keep their numbers: "
+        f"give each its class, or leave it out as in {unmatched[0]}={IGNORE}.",
     )
-    return _Trial(_mean_dice(tried[best]), advice)
 
 
 def _matches(pairs: list[_Pair]) -> dict[int, int]:
@@ -187,13 +202,13 @@ def _pair(files: CaseFiles, options: ReadOptions) -> list[_Pair]:
             return []
         share = min(1.0, (_PIXELS / prod(truth.shape)) ** (1 / len(truth.shape)))
         rows, *others = (_spread(side, max(1, round(side * share))) for side in truth.shape)
-        predicted, stored = [], []
+        predicted, true, stored = [], [], []
         for band in (truth.finer_bands or truth.judged_bands or case.bands)():
             assert band.classes is not None
             first = band.region[0]
             chosen = np.ix_(rows[(first.start <= rows) & (rows < first.stop)] - first.start, *others)
             predicted.append(truth.comparable(band.classes[chosen]))
-            stored.append(truth.mask.stored.read(band.region)[chosen])
-        labels = np.concatenate(stored)
-        classes = truth.mask.numbering.apply(labels)
-        return [_Pair(np.concatenate(predicted), classes, labels, truth.background, truth.ignore)]
+            true.append(truth.mask.read(band.region)[chosen])
+            stored.append(truth.original.read(band.region)[chosen])
+        ours, theirs, labels = map(np.concatenate, (predicted, true, stored))
+        return [_Pair(ours, theirs, labels, truth.background, truth.ignore)]

@@ -5,6 +5,7 @@ Each check ends at the first value that speaks against it, which an ordinary sou
 
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, suppress
+from dataclasses import replace
 
 import numpy as np
 
@@ -17,7 +18,7 @@ from dubio.maps.kinds import AS_CONFIDENCE, AS_FINISHED_MAP, FINISHED
 from dubio.maps.nodata import is_marked
 from dubio.maps.probe import full_scale
 from dubio.maps.values import ROUNDING, USUAL_SCALES, usual_scale
-from dubio.messages import message, option
+from dubio.messages import Message, message, option
 from dubio.sources.case_files import CaseFiles
 from dubio.sources.marks import marks_of
 from dubio.sources.options import ReadOptions
@@ -29,8 +30,8 @@ _WITNESSES = 8
 
 
 def warn_of_values(source: str, cases: list[CaseFiles], options: ReadOptions) -> None:
-    if options.scale is None and options.kind in ("auto", "probabilities", *FINISHED):
-        _warn_of_short_scale(source, cases, options)
+    if doubt := wrong_scale(cases, options):
+        warn(f"{source}: ", doubt)
     if options.kind in ("auto", "uncertainty") and are_confidences(cases, options):
         warn(
             f"{source}: the values are never 0 and mostly near 1, as the winning class's probability is. If "
@@ -69,23 +70,49 @@ def mean_value(cases: list[CaseFiles], options: ReadOptions) -> float:
     return total / count if count else np.nan
 
 
-def _warn_of_short_scale(source: str, cases: list[CaseFiles], options: ReadOptions) -> None:
+def wrong_scale(cases: list[CaseFiles], options: ReadOptions) -> Message | None:
+    """Why the values seem to be on another scale than they are read on. Each member is judged alone."""
+    if options.kind not in ("auto", "probabilities", *FINISHED):
+        return None
+    for member in range(len(cases[0].predictions)):
+        own = [replace(case, predictions=(case.predictions[member],)) for case in cases]
+        if doubt := _scaled_twice(own, options) if options.scale else _short_scale(own, options):
+            return doubt
+    return None
+
+
+def _scaled_twice(cases: list[CaseFiles], options: ReadOptions) -> Message | None:
+    peak, scale = 0.0, options.scale or 1
+    for values, _ in _pieces(cases, options):
+        if not (peak := max(float(values.max()), peak)) <= 1 + ROUNDING:
+            return None
+    if not peak or scale < USUAL_SCALES[0]:
+        return None
+    return message(
+        f"the values in files such as {cases[0].predictions[0]} peak at {peak:.3g}, after any scaling that "
+        f"they state, and are divided by {scale:g}. If 1 stands for 1, these scores are wrong: leave out ",
+        option("scale"),
+        ", with every file on one scale.",
+    )
+
+
+def _short_scale(cases: list[CaseFiles], options: ReadOptions) -> Message | None:
     """For integers that stay far below their type's range, as percentages do. The top may be a mark."""
     peak, full, has_full = 0, 0.0, False
     for values, full in _pieces(cases, options):
         highest = max((scale for scale in USUAL_SCALES if scale < full), default=0)
         if not highest or (peak := max(peak, int(values.max(initial=0, where=values < full)))) > highest:
-            return
+            return None
         has_full = has_full or values.max() == full
     scale = usual_scale(peak)
     # Classes show their scale by their sum, and are divided by that.
     if scale is None or not _is_read_so(cases, options, lambda case: case.layout.scale == full):
-        return
+        return None
     mark = message(", and ", option("nodata", int(full)), f" if {full:.0f} marks no data") if has_full else ""
     apart = f" apart from {full:.0f}" if has_full else ""
-    warn(
-        f"{source}: the values peak at {peak}{apart}, and are divided by {full:.0f}. If {scale} stands "
-        "for 1, these scores are wrong: pass ",
+    return message(
+        f"the values peak at {peak}{apart}, and are divided by {full:.0f}. If {scale} stands for 1, that "
+        "gives wrong scores: pass ",
         option("scale", scale),
         mark,
         ".",

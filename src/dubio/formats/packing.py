@@ -66,5 +66,11 @@ def unpacked(array: StoredArray, slope: float | np.ndarray, intercept: float | n
             values[packed == array.nodata] = np.nan
         return values
 
+    def unpack(value: float) -> np.ndarray:
+        with np.errstate(over="ignore", invalid="ignore"):
+            return np.unique(
+                np.float32(value) * np.asarray(slope, np.float32) + np.asarray(intercept, np.float32)
+            )
+
     nodata = None if array.nodata is None else math.nan
-    return replace(array, dtype=np.dtype(np.float32), read=read, nodata=nodata)
+    return replace(array, dtype=np.dtype(np.float32), read=read, nodata=nodata, unpack=unpack)

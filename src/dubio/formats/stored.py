@@ -58,6 +58,8 @@ class StoredArray:
     legend: Legend | None = None
     #: What `read` gives for a pixel with no data, if the file says. It may be NaN.
     nodata: float | None = None
+    #: What `read` makes of a stored value, one for each band, if the file has a slope or an intercept.
+    unpack: Callable[[float], np.ndarray] | None = None
     #: Whether it was opened as a mask, though its format has a place for labels and this is the image.
     is_declared_image: bool = False
 

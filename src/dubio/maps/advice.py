@@ -4,14 +4,12 @@ from math import isfinite
 from typing import NamedTuple
 
 from dubio.maps.kinds import AS_FINISHED_MAP, AS_LOGITS, AS_MASKS, AS_PROBABILITIES, AS_SCORES, FINISHED
-from dubio.maps.nodata import spelled
+from dubio.maps.nodata import FAR_LOGIT, spelled
 from dubio.maps.probe import ValueProbe
 from dubio.maps.values import ROUNDING, usual_scale
 from dubio.messages import Message, joined, message, option
 
-#: No model gives a logit this far from 0.
-_FAR = 999
-#: The least value above 1 that people use as a mark. Lower ones are labels, or logits.
+#: The least value above 1 that people store as a mark.
 _LEAST_HIGH_MARK = 99
 
 
@@ -65,11 +63,11 @@ def _without_mark(probe: ValueProbe) -> tuple[float | None, float, float]:
     low, high = probe.range
     if low < -ROUNDING:
         rest = probe.range_without(low)
-        if rest[0] >= -ROUNDING or (low <= -_FAR and rest[0] > low / 2):
+        if rest[0] >= -ROUNDING or (low <= -FAR_LOGIT and rest[0] > low / 2):
             return low, *(rest if isfinite(rest[0]) else (0.0, 0.0))
-    if high >= _LEAST_HIGH_MARK and high == int(high):
+    if high > 2:
         rest = probe.range_without(high)
-        if 0 < rest[1] < high / 2:
+        if 0 < rest[1] < high / 2 and (high >= _LEAST_HIGH_MARK or rest[1] <= 1 + ROUNDING):
             return high, *rest
     return None, low, high
 

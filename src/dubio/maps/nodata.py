@@ -6,6 +6,8 @@ import numpy as np
 
 #: The stored values that stand for no data. NaN may be one.
 Marks = tuple[float, ...]
+#: No model gives a logit this far from 0.
+FAR_LOGIT = 999
 
 
 def is_marked(values: np.ndarray, marks: Marks) -> np.ndarray:
@@ -44,4 +46,7 @@ def holes_in(block: np.ndarray, marks: Marks, possible: tuple[float, float]) -> 
 
 def spelled(mark: float) -> int | float:
     """A mark as one would write it."""
-    return int(mark) if abs(mark) < 1e15 and mark == int(mark) else float(f"{mark:.8g}")
+    if abs(mark) < 1e15 and mark == int(mark):
+        return int(mark)
+    is_single = abs(mark) <= float(np.finfo(np.float32).max) and float(np.float32(mark)) == mark
+    return float(str(np.float32(mark))) if is_single else mark

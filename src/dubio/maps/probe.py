@@ -17,6 +17,8 @@ SUM_TOLERANCE = 0.02
 SAMPLED_LINES = 64
 #: Fewer distinct values than this may lie in [0, 1] by chance.
 VARIED = 16
+#: A softmax sums to 1 this closely, even in half precision. Sigmoids that share out the pixels do not.
+_EXACT = 0.002
 #: A pixel is certain from this probability on.
 _CERTAIN = 0.9
 _NOT_FINITE = "it holds NaN or infinity. Check the model's output and export it again."
@@ -239,7 +241,7 @@ class ValueProbe:
         """
         if self.sums_throughout(axis, scale):
             return self._glimpse != (0, 0)
-        slack = self._slack(axis, scale)
+        slack = self._slack(axis, scale) if scale > 1 else _EXACT
         uncertain = whole = 0
         for sums, peaks in zip(self._sums(axis), self._peaks(axis), strict=True):
             is_uncertain = (peaks < _CERTAIN * scale) & (sums != 0)
