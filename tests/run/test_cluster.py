@@ -1,21 +1,24 @@
 """A real scheduler and two worker processes, on loopback only."""
 
 import importlib
+import logging
 import os
+import signal
 import socket
 import subprocess
 import sys
+import time
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
 import dask
 import distributed
+import numpy as np
 import pandas as pd
 import pytest
 
 import dubio
 from dubio.run import cluster as running
-from dubio.sources.case_files import CaseFiles
 from dubio.table.files import read_table
 from tests.cases.test_organs import case as organs
 
@@ -111,15 +114,60 @@ def test_killing_a_worker_loses_no_case(cluster, predict, tmp_path):
     )
 
 
-def test_a_case_that_kills_each_worker_is_invalid():
-    class Lost:
-        def result(self):
-            raise distributed.KilledWorker("task", None, 3)
+def test_a_case_that_ran_out_of_memory_is_tried_again_alone(cluster, predict, tmp_path):
+    def greedy_once(values, labels):
+        with suppress(FileExistsError):
+            (tmp_path / "failed").mkdir()
+            raise MemoryError
+        return 0.0
 
-    case = CaseFiles(name="a", source="p", predictions=(Path("p/a.npy"),), group="g")
-    row = running._outcome(distributed, Lost(), case).row
-    assert (row["case"], row["status"], row["group"]) == ("a", "invalid", "g")
-    assert "lack of memory" in row["note"]
+    assert set(dubio.score(predict("p", 3), scores=greedy_once, scheduler=cluster())["status"]) == {"ok"}
+
+
+def test_only_the_cases_that_kill_their_worker_are_invalid(predict, tmp_path):
+    def fatal(values, labels):
+        """The cases of 9 rows end the process. The first time, all four cases are under way."""
+        with (tmp_path / "begun").open("a") as begun:
+            begun.write(str(len(values) % 10))
+        while (tmp_path / "begun").stat().st_size < 4:
+            time.sleep(0.01)
+        if len(values) == 9:
+            os._exit(1)
+        while (tmp_path / "begun").stat().st_size == 4:
+            time.sleep(0.01)
+        return 0.0
+
+    predict("p", ["b", "d"])
+    for name in "ac":
+        np.save(f"p/{name}.npy", np.load("p/b.npy")[:, :9])
+    place = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "silence_logs": logging.CRITICAL}
+    with distributed.LocalCluster(n_workers=1, threads_per_worker=4, **place) as local:
+        table = dubio.score("p", scores=fatal, scheduler=local)
+    assert table["status"].tolist() == ["invalid", "ok", "invalid", "ok"]
+    assert "no other case beside it" in table["note"][0]
+    assert sorted((tmp_path / "begun").read_text()) == list("22229999")  # once together, and once alone
+
+
+@pytest.mark.skipif(os.name != "posix", reason="uses POSIX signals")
+def test_ctrl_c_while_connecting_ends_quietly(predict):
+    program = "import signal, dubio.cli; signal.signal(2, signal.default_int_handler); dubio.cli.main()"
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        silent.settimeout(120)
+        address = f"tcp://127.0.0.1:{silent.getsockname()[1]}"
+        command = [
+            sys.executable,
+            "-c",
+            program,
+            "score",
+            predict("p", 1),
+            "-o",
+            "t.csv",
+            "--scheduler",
+            address,
+        ]
+        with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as run, silent.accept()[0]:
+            run.send_signal(signal.SIGINT)
+            assert (run.communicate()[1], run.returncode) == ("", 130)
 
 
 def test_an_address_where_nothing_answers(predict, cli):

@@ -11,10 +11,11 @@ import typer
 
 import dubio
 from dubio.errors import DubioWarning, InputError, wording
+from dubio.out_of_memory import is_out_of_memory
 from dubio.progress import log
 
 COMMANDS = ("demo", "review", "score", "fit", "evaluate", "train", "predict", "study")
-REFUSED = 2
+REFUSED, INTERRUPTED = 2, 130
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 for _name in COMMANDS:
@@ -67,6 +68,15 @@ def main(arguments: list[str] | None = None) -> None:
             app(arguments, prog_name="dubio")
     except InputError as error:
         print(f"Error: {wording(error).command_line}", file=sys.stderr)
+        sys.exit(REFUSED)
+    except Exception as error:
+        if isinstance(error.__context__, KeyboardInterrupt):  # a library tripped over it
+            sys.exit(INTERRUPTED)
+        if not is_out_of_memory(error):
+            raise
+        print(
+            "Error: the run does not fit in the free memory. Give it more, and run it again.", file=sys.stderr
+        )
         sys.exit(REFUSED)
     finally:
         log.removeHandler(remarks)

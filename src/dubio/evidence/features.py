@@ -11,6 +11,7 @@ from dubio.evidence import fit, image, shape
 from dubio.evidence.embedding import check_encoder, embed
 from dubio.evidence.windows import windows_of
 from dubio.extras import MissingExtraError
+from dubio.out_of_memory import OutOfMemoryError
 from dubio.sources.case_files import CaseFiles
 
 Cells = dict[str, Any]
@@ -34,8 +35,8 @@ def features_of(
             weights = encoder and check_encoder(encoder)
         try:
             cells |= _from_image(case, "image" in kinds, encoder, notes)
-        except MissingExtraError:
-            raise  # installing it changes no file, so a resumed run would keep the row
+        except (MissingExtraError, OutOfMemoryError):
+            raise  # the remedy changes no file, so a resumed run would keep the row
         except InputError as error:
             notes.append(f"no evidence from the image: {wording(error).command_line}")
         if "embedding.0" in cells:

@@ -18,10 +18,10 @@ from types import ModuleType
 import numpy as np
 
 from dubio.errors import InputError, within
-from dubio.formats.limits import check_block, check_values
+from dubio.formats.limits import MIB, check_block, check_values
 from dubio.formats.stored import Role, StoredArray
 from dubio.maps.blocks import Region
-from dubio.messages import option
+from dubio.out_of_memory import has_room_for, is_out_of_memory, out_of_memory, refusing_lack_of_memory
 
 _SUFFIXES_OF_READER = {
     "npy": (".npy", ".npz"),
@@ -36,6 +36,8 @@ _SUFFIXES_OF_READER = {
 }
 _READERS = {suffix: reader for reader, suffixes in _SUFFIXES_OF_READER.items() for suffix in suffixes}
 _PICKLES = (".pkl", ".pickle", ".pt", ".pth", ".joblib")
+#: With less memory than this to spare, any library may fail in any way.
+_SPARE_BYTES = 32 * MIB
 
 #: In lower case, longest first. A `.zarr` is a folder.
 SUFFIXES = tuple(sorted(_READERS, key=len, reverse=True))
@@ -71,10 +73,11 @@ def open_array(
     """Read a file's header. Whatever goes wrong, now or in `read`, is an InputError that names the file.
 
     `key` names an array in a container, and other formats ignore it. `role` says what a palette, colours or
-    a container's several arrays stand for.
+    a container's several arrays stand for. So that all who pass over a bad file pass over one that is too
+    large, a lack of memory anywhere in the block is an InputError too.
     """
     path = Path(path)
-    with ExitStack() as stack:
+    with refusing_lack_of_memory(), ExitStack() as stack:
         with _refusing_failures(path):
             if not path.stat().st_size and not path.is_dir():
                 raise InputError("is empty. Copy or export it again.")
@@ -83,11 +86,14 @@ def open_array(
             check_block(stored.chunks or (), stored.dtype.itemsize)
         native = stored.dtype.newbyteorder("=")
         one_at_a_time = threading.Lock()
+        chunk_bytes = math.prod(stored.chunks or ()) * stored.dtype.itemsize
 
         def read(region: Region) -> np.ndarray:
             bounds = (part.indices(length) for part, length in zip(region, stored.shape, strict=True))
             region = tuple(slice(start, stop) for start, stop, _ in bounds)
-            with one_at_a_time, _refusing_failures(path):
+            region_bytes = math.prod(max(part.stop - part.start, 0) for part in region) * native.itemsize
+            # A decoder holds the packed chunk, and a buffer that it doubles until the values fit.
+            with one_at_a_time, _refusing_failures(path, needed=region_bytes + 3 * chunk_bytes):
                 values = np.asarray(stored.read(region))
             return values if values.dtype.isnative else values.byteswap(inplace=True).view(native)
 
@@ -108,8 +114,12 @@ def _reader(path: Path) -> ModuleType:
 
 
 @contextmanager
-def _refusing_failures(path: Path) -> Iterator[None]:
-    """Turn whatever the block raises into an InputError that names the file."""
+def _refusing_failures(path: Path, needed: int = 0) -> Iterator[None]:
+    """Turn whatever the block raises into an InputError that names the file.
+
+    HDF5's filters and Blosc fail in the same words on damage and on a lack of memory. So the file is called
+    damaged only if the bytes that the block `needed` are to be had.
+    """
     try:
         with within(path):
             yield
@@ -120,11 +130,9 @@ def _refusing_failures(path: Path) -> Iterator[None]:
         raise InputError(f"{missing}. Check the path.", file=path) from error
     except PermissionError as error:
         raise InputError("may not be read. Check its permissions.", file=path) from error
-    except MemoryError as error:
-        raise InputError(
-            "does not fit in the free memory. Try again with ", option("workers", 1), ".", file=path
-        ) from error
     except Exception as error:  # decoders raise every kind of exception on damaged bytes
+        if is_out_of_memory(error) or not has_room_for(needed + _SPARE_BYTES):
+            raise out_of_memory(path) from error
         cause = " ".join(str(error).split())[:200].rstrip(".") or type(error).__name__
         raise InputError(
             f"cannot be read, and may be cut short or damaged ({cause}). Copy or export it again.", file=path

@@ -3,10 +3,8 @@
 import dataclasses
 import functools
 import itertools
-import logging
-import uuid
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Generator, Sequence
+from contextlib import closing
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -16,8 +14,16 @@ from dubio.errors import InputError, within
 from dubio.evidence.embedding import check_encoder
 from dubio.evidence.encoder_files import anchored
 from dubio.extras import require
-from dubio.messages import Message, as_unicode, message, option
+from dubio.messages import Message, as_unicode, counted, message, option
 from dubio.progress import log
+from dubio.run.connection import SAME_INSTALL, connected
+from dubio.run.lost_workers import (
+    begins_for_the_first_time,
+    each_alone,
+    keeping_marks,
+    result_of,
+    say_if_waiting,
+)
 from dubio.run.one_case import CaseResult, refused, score_case
 from dubio.run.resources import MemoryBudget, usable_memory
 from dubio.run.threads import Finished
@@ -28,102 +34,72 @@ from dubio.table.selection import Selection
 #: Tasks that the scheduler holds at once: plenty for a large cluster, and the same for any number of cases.
 _IN_FLIGHT = 4096
 _SCHEDULER = option("scheduler")
-_SAME_INSTALL = "Install the same version for the scheduler and every worker."
+_KILLED = message(
+    "each worker that took this case died, also with no other case beside it, most likely for lack of "
+    "memory. Give the workers more."
+)
 
 
 def run_on_cluster(
     cases: Sequence[CaseFiles], options: ReadOptions, scores: Selection, finished: Finished, scheduler: Any
 ) -> None:
-    """Score the cases at an address or on a client. Dask gives the cases of a lost worker to another."""
+    """Score the cases at an address or on a client.
+
+    Those that were under way on a lost worker, or ran out of memory, are tried again alone at the end.
+    """
     distributed = require("distributed", extra="cluster", purpose=_SCHEDULER)
     name = options.encoder
     encoder = _Encoder(anchored(name), check_encoder(name)) if name else None
-    with _connected(distributed, scheduler) as client, _saying_why(distributed):
-        if not client.nthreads():
-            log.info(f"Waiting for workers. Start one with: dask worker {client.scheduler.address}")
-        waiting, run = enumerate(cases), uuid.uuid4().hex
-        pending: dict[Any, int] = {}
-        completed = distributed.as_completed(loop=client.loop)
+    with connected(distributed, scheduler) as client, keeping_marks(client) as run:
+        numbers = itertools.count()
 
-        def submit(count: int) -> None:
-            for index, case in itertools.islice(waiting, count):
-                task = _Task(case, options, scores, encoder, Path.cwd(), dubio.__version__)
-                future = client.submit(_on_worker, task, key=f"dubio-{run}-{index}")
-                pending[future] = index
-                completed.add(future)
+        def submit(index: int, worker: str | None = None) -> Any:
+            task = _Task(cases[index], options, scores, encoder, Path.cwd(), dubio.__version__)
+            key = f"{run}-{next(numbers)}"
+            return client.submit(_once_on_worker, task, run, key=key, workers=worker)
 
-        try:
-            submit(_IN_FLIGHT)
-            for batch in completed.batches():
-                # One round trip for all that have finished. Failures are raised one by one below.
-                gathered = client.gather({pending[future]: future for future in batch}, errors="skip")
-                for future in batch:
-                    index = pending.pop(future)
-                    finished(index, gathered.get(index) or _outcome(distributed, future, cases[index]))
-                    future.release()
-                submit(len(batch))
-        finally:
-            for future in pending:
+        say_if_waiting(client)
+        again = []
+        with closing(_all_together(distributed, client, len(cases), submit)) as results:
+            for index, result in results:
+                if result is None or result.ran_out_of_memory:
+                    again.append(index)
+                else:
+                    finished(index, result)
+        if again:
+            log.info(f"Trying {counted(len(again))} again alone, since a worker died or ran out of memory.")
+        with closing(each_alone(client, run, again, submit)) as results:
+            for index, result in results:
+                finished(index, result or refused(cases[index], _KILLED))
+
+
+def _all_together(
+    distributed: Any, client: Any, count: int, submit: Callable[[int], Any]
+) -> Generator[tuple[int, CaseResult | None], None, None]:
+    """Each case's index and result as it finishes, or None if it lost its worker."""
+    waiting = iter(range(count))
+    pending: dict[Any, int] = {}
+    completed = distributed.as_completed(loop=client.loop)
+
+    def submit_next(more: int) -> None:
+        for index in itertools.islice(waiting, more):
+            future = submit(index)
+            pending[future] = index
+            completed.add(future)
+
+    try:
+        submit_next(_IN_FLIGHT)
+        for batch in completed.batches():
+            # One round trip for all that have finished. Failures are raised one by one below.
+            gathered = client.gather({pending[future]: future for future in batch}, errors="skip")
+            for future in batch:
+                index = pending.pop(future)
+                yield index, gathered.get(index) or result_of(future)
                 future.release()
-
-
-@contextmanager
-def _connected(distributed: Any, scheduler: Any) -> Iterator[Any]:
-    """Yield the user's own client, or one for the address that is closed afterwards."""
-    if isinstance(scheduler, distributed.Client):
-        yield scheduler
-        return
-    address = getattr(scheduler, "scheduler_address", scheduler)
-    if not isinstance(address, str) or not address.strip():
-        raise InputError(
-            option("scheduler", scheduler), ": give an address such as tcp://node1:8786, or a client."
-        )
-    try:
-        distributed.comm.get_address_host_port(address)  # a client that fails on this never shuts down
-        client = distributed.Client(address, set_as_default=False)
-    except (OSError, ValueError, NotImplementedError) as error:
-        raise InputError(
-            option("scheduler", address),
-            f": no Dask scheduler answers there ({error}). Give the address that `dask scheduler` prints.",
-        ) from error
-    with ExitStack() as stack:
-        # Dask logs a lost connection with its traceback, and `_saying_why` reports that in one line.
-        for chatter in map(logging.getLogger, ("distributed", "distributed.client")):
-            stack.callback(chatter.setLevel, chatter.level)
-            chatter.setLevel(logging.CRITICAL)
-        yield stack.enter_context(client)
-
-
-def _outcome(distributed: Any, future: Any, case: CaseFiles) -> CaseResult:
-    """The result of a task that failed: an invalid case if it killed its workers, or else its error."""
-    try:
-        return future.result()
-    except distributed.KilledWorker:
-        cause = "each worker that took this case died, most likely for lack of memory. Give the workers more."
-        return refused(case, message(cause))
-
-
-@contextmanager
-def _saying_why(distributed: Any) -> Iterator[None]:
-    """Turn a lost connection, or a cluster without dubio, into a refusal."""
-    closed = getattr(distributed.client, "ClosedClientError", OSError)  # older releases lack it
-    try:
-        yield
-    except InputError:
-        raise
-    except (OSError, distributed.CancelledError, closed) as error:
-        raise InputError(
-            _SCHEDULER,
-            ": the connection to the scheduler was lost. When it is back, run the same command "
-            "again; it goes on from here.",
-        ) from error
-    except (ImportError, RuntimeError) as error:  # Dask has no class for a task that it cannot load
-        if not isinstance(error, ImportError) and "deserialization" not in str(error):
-            raise
-        raise InputError(
-            _SCHEDULER,
-            f": the cluster cannot import dubio, or the module of a score of your own. {_SAME_INSTALL}",
-        ) from error
+            submit_next(len(batch))
+    finally:
+        for future in pending:
+            future.release()
 
 
 class _Encoder(NamedTuple):
@@ -149,11 +125,16 @@ class _Task:
         self.home, self.version = home, version
 
 
+def _once_on_worker(task: _Task, run: str) -> CaseResult | None:
+    """None if an earlier worker was lost with this task."""
+    return _on_worker(task) if begins_for_the_first_time(run) else None
+
+
 def _on_worker(task: _Task) -> CaseResult:
     """Score one case, on a worker that must have the same dubio and see the same files."""
     if task.version != dubio.__version__:
         raise InputError(
-            _SCHEDULER, f": a worker has dubio {dubio.__version__}, not {task.version}. {_SAME_INSTALL}"
+            _SCHEDULER, f": a worker has dubio {dubio.__version__}, not {task.version}. {SAME_INSTALL}"
         )
     case = _anchored(task.case, task.home)
     if unseen := [path for path in case.predictions if not path.parent.exists()]:
@@ -167,7 +148,8 @@ def _on_worker(task: _Task) -> CaseResult:
     with _worker_budget().holding(memory_needed(case, options)):
         result = score_case(case, options, task.scores)
     if result.refusal:
-        return refused(task.case, _as_given(result.refusal, task))
+        as_given = refused(task.case, _as_given(result.refusal, task))
+        return dataclasses.replace(as_given, ran_out_of_memory=result.ran_out_of_memory)
     row = result.row | {"note": _as_given(message(result.row["note"]), task).command_line}
     if "encoder" in row:
         row["encoder"] = task.options.encoder

@@ -1,6 +1,6 @@
 """The work that a thread or a Dask worker does for one case."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from dubio.errors import AmbiguousInputError, InputError, wording
 from dubio.evidence.rows import Row, invalid_row, kinds_to_monitor, lacking, row_of
 from dubio.extras import MissingExtraError
 from dubio.messages import Message, as_unicode
+from dubio.out_of_memory import OutOfMemoryError, is_out_of_memory, out_of_memory
 from dubio.sources import tools
 from dubio.sources.case_files import CaseFiles
 from dubio.sources.options import ObjectOptions, ReadOptions
@@ -31,6 +32,8 @@ class CaseResult:
     hard: bool = False
     #: The columns of its objects, if they were asked for.
     objects: dict[str, np.ndarray] | None = None
+    #: Whether it is invalid for lack of memory, which the cases beside it may have taken.
+    ran_out_of_memory: bool = False
 
 
 def score_case(files: CaseFiles, options: ReadOptions, scores: Selection = None) -> CaseResult:
@@ -45,7 +48,13 @@ def score_case(files: CaseFiles, options: ReadOptions, scores: Selection = None)
             return CaseResult(row, None, case.layout.read_as, remarks, case.totals().hard, objects)
     except (AmbiguousInputError, MissingExtraError):
         raise
-    except InputError as error:
+    except Exception as error:
+        if is_out_of_memory(error):
+            being_read = error.file if isinstance(error, OutOfMemoryError) else None
+            cause = out_of_memory(being_read or files.predictions[0])
+            return replace(refused(files, wording(cause)), ran_out_of_memory=True)
+        if not isinstance(error, InputError):
+            raise
         return refused(files, wording(error))
 
 

@@ -23,8 +23,11 @@ def usable_cores() -> int:
 
 
 def usable_memory() -> int:
-    """Bytes that are free on the machine, and within the limit of a container or a SLURM job."""
-    free, used = psutil.virtual_memory().available, psutil.Process().memory_info().rss
+    """Bytes that are free on the machine, and within the limit of a container, a SLURM job or `ulimit -v`."""
+    process = psutil.Process()
+    free, used = psutil.virtual_memory().available, process.memory_info().rss
+    if hasattr(process, "rlimit") and (limit := process.rlimit(psutil.RLIMIT_AS)[0]) != psutil.RLIM_INFINITY:
+        free = min(free, limit - process.memory_info().vms)
     for group in _memory_groups():
         for limit in _numbers(group / "memory.max") + _numbers(group / "memory.limit_in_bytes"):
             free = min(free, limit - used)

@@ -4,7 +4,8 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable, Sequence
-from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
+from concurrent.futures import FIRST_EXCEPTION, Future, ThreadPoolExecutor, wait
+from contextlib import suppress
 
 from dubio.cases.memory import memory_needed
 from dubio.progress import log
@@ -28,20 +29,31 @@ def run_on_threads(
     finished: Finished,
     workers: int | None,
 ) -> None:
-    """Score the cases on so many threads. With None, on all cores unless the cases are tiny."""
-    waiting = deque(range(len(cases)))
+    """Score the cases on so many threads. With None, on all cores unless the cases are tiny.
+
+    A case that runs out of memory beside others is tried again alone.
+    """
+    waiting, crowded_out = deque(range(len(cases))), list[int]()
 
     def score(index: int) -> None:
         finished(index, score_case(cases[index], options, scores))
+
+    def score_beside_others(index: int) -> None:
+        result = score_case(cases[index], options, scores)
+        if result.ran_out_of_memory:
+            crowded_out.append(index)
+        else:
+            finished(index, result)
 
     if workers is None and cases and memory_needed(cases[0], options) < _TINY_BYTES:
         _run_while_quick(waiting, score)
     threads = min(workers or usable_cores(), len(waiting)) if len(waiting) > 1 else 1
     if threads > 1:
-        _run_in_pool(waiting, score, lambda index: memory_needed(cases[index], options), threads)
-    else:
-        for index in waiting:
-            score(index)
+        _run_in_pool(
+            waiting, score_beside_others, lambda index: memory_needed(cases[index], options), threads
+        )
+    for index in (*waiting, *sorted(crowded_out)):
+        score(index)
 
 
 def _run_while_quick(waiting: deque[int], score: Callable[[int], None]) -> None:
@@ -59,7 +71,10 @@ def _run_while_quick(waiting: deque[int], score: Callable[[int], None]) -> None:
 def _run_in_pool(
     waiting: deque[int], score: Callable[[int], None], size_of: Callable[[int], int], threads: int
 ) -> None:
-    """Let each thread take the next case once it fits in memory. An error in one stops them all."""
+    """Let each thread take the next case once it fits in memory. An error in one stops them all.
+
+    If the system starts fewer threads, those do the work. If it starts none, the cases stay `waiting`.
+    """
     budget, stopping = MemoryBudget(usable_memory()), threading.Event()
 
     def work() -> None:
@@ -74,7 +89,10 @@ def _run_in_pool(
 
     with ThreadPoolExecutor(threads, thread_name_prefix="dubio") as pool:
         try:
-            running = {pool.submit(work) for _ in range(threads)}
+            running: set[Future[None]] = set()
+            with suppress(RuntimeError):
+                for _ in range(threads):
+                    running.add(pool.submit(work))
             while running:  # with a timeout, because Windows lets no Ctrl-C through an endless wait
                 ended, running = wait(running, timeout=0.5, return_when=FIRST_EXCEPTION)
                 for thread in ended:

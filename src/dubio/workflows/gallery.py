@@ -17,6 +17,7 @@ from dubio.messages import as_unicode, option
 from dubio.monitor.fitting import FittedMonitor, suspects_sentence
 from dubio.monitor.joint import JointMonitor
 from dubio.monitor.objects.model import ORDINARY
+from dubio.out_of_memory import is_out_of_memory, out_of_memory
 from dubio.progress import log, progress
 from dubio.report.objects import close_up, tile_words
 from dubio.report.packing import size_in_page
@@ -188,10 +189,16 @@ def _drawing(
             with memory.holding(memory_needed(case, options)):
                 return draw(case)
         except Exception as error:  # whatever went wrong, hours of scoring matter more than one picture
-            return {"error": wording(error).command_line[:1000] or type(error).__name__}
+            cause = out_of_memory(case.predictions[0]) if is_out_of_memory(error) else error
+            return {"error": wording(cause).command_line[:1000] or type(error).__name__}
 
     def results(advance: Callable[[int], None]) -> Iterator[tuple[str, dict[str, Any]]]:
-        for case, made in zip(cases, pool.map(attempt, cases), strict=True):
+        try:
+            attempts = pool.map(attempt, cases)
+        except RuntimeError:  # the system starts no more threads
+            pool.shutdown(cancel_futures=True)
+            attempts = map(attempt, cases)
+        for case, made in zip(cases, attempts, strict=True):
             if "error" in made:
                 failed.append(made["error"])
             yield case.name, made

@@ -35,3 +35,15 @@ def test_a_run_with_no_usable_image_is_refused():
     report_refusals(refusals, 3)
     with pytest.raises(dubio.InputError, match="first"):
         report_refusals(refusals, 2)
+
+
+def test_only_an_image_that_does_not_fit_in_memory_is_left_out():
+    def model(images):
+        if len(images) > 2 or 5 in images:
+            raise RuntimeError("CUDA out of memory. Tried to allocate 2.00 GiB")
+        return images
+
+    refusals = {}
+    batches = list(predict_batches(model, torch.from_numpy, 8, 4, refusals))
+    assert torch.cat([batch.prediction for batch in batches]).tolist() == [0, 1, 2, 3, 4, 6, 7]
+    assert list(refusals) == [5] and "does not fit in the free memory" in str(refusals[5])

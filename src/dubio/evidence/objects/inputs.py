@@ -13,6 +13,7 @@ from dubio.evidence.image import scale_of
 from dubio.evidence.slabs import Slab, as_volume, slabs_in
 from dubio.evidence.windows import windows_of
 from dubio.maps.blocks import Region
+from dubio.out_of_memory import OutOfMemoryError
 
 
 class Labels:
@@ -56,6 +57,8 @@ class Image:
             array = case.image() if is_wanted else None
             if array is not None and (zoom := zoom_of(array, case.shape)) is not None:
                 self._read = grey_reader(array, zoom, scale_of(windows_of(array, case.spacing)))
+        except OutOfMemoryError:
+            raise
         except InputError:
             pass  # the case's own evidence from the image says why
 
@@ -66,6 +69,8 @@ class Image:
     def under(self, slab: Slab) -> np.ndarray | None:
         try:
             return self._read(slab) if self._read else None
+        except OutOfMemoryError:
+            raise
         except InputError:
             self._read = None
             return None

@@ -9,6 +9,7 @@ from torch import Tensor
 
 from dubio.errors import InputError, wording
 from dubio.nn.heads.base import Prediction
+from dubio.out_of_memory import OutOfMemoryError, refusing_lack_of_memory
 from dubio.progress import log, progress
 
 Read = Callable[[np.ndarray], Tensor]
@@ -32,27 +33,34 @@ def predict_batches(
 ) -> Iterator[Batch]:
     """Predict images 0 to `count` − 1, in order and `size` at a time.
 
-    An image that `read` refuses is left out and noted in `refusals`. Without those it stops the loop.
+    An image that `read` refuses, or that does not fit in memory, is left out and noted in `refusals`.
+    Without those it stops the loop.
     """
     with progress("Predicting", count) as advance:
         for start in range(0, count, size):
             wanted = np.arange(start, min(start + size, count))
-            for indices, images in _readable(read, wanted, refusals):
-                yield Batch(indices, images, model(images))
+            yield from _predicted(model, read, wanted, refusals)
             advance(len(wanted))
 
 
-def _readable(read: Read, indices: np.ndarray, refusals: Refusals | None) -> list[tuple[np.ndarray, Tensor]]:
-    """The batch, or where it cannot be read as a whole, its readable parts."""
+def _predicted(
+    model: Callable[[Tensor], Prediction], read: Read, indices: np.ndarray, refusals: Refusals | None
+) -> list[Batch]:
+    """The batch, or where it cannot be read or held as a whole, its usable parts."""
+    images = None
     try:
-        return [(indices, read(indices))]
+        with refusing_lack_of_memory():
+            images = read(indices)
+            return [Batch(indices, images, model(images))]
     except InputError as error:
-        if refusals is None:
+        is_the_models_fault = images is not None and not isinstance(error, OutOfMemoryError)
+        if refusals is None or is_the_models_fault:
             raise
         if len(indices) == 1:
             refusals[int(indices[0])] = InputError(wording(error))  # a traceback would keep the pixels alive
             return []
-    return [part for half in np.array_split(indices, 2) for part in _readable(read, half, refusals)]
+    del images
+    return [part for half in np.array_split(indices, 2) for part in _predicted(model, read, half, refusals)]
 
 
 def report_refusals(refusals: Refusals, count: int) -> None:
