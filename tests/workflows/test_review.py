@@ -205,7 +205,7 @@ def test_a_picture_that_fails_does_not_lose_the_review(new, monitor, out, monkey
         raise MemoryError
 
     monkeypatch.setattr("dubio.workflows.gallery.view_of", run_out)
-    with pytest.warns(DubioWarning, match="No pictures for 6 .* MemoryError"):
+    with pytest.warns(DubioWarning, match="No pictures for 6 .* free memory"):
         dubio.review(new, monitor=monitor, output=out)
     assert set(visible(out)) == {"review.csv", "structures.csv", "report.html"}
 

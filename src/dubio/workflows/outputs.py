@@ -2,12 +2,14 @@
 
 import glob
 import os
+import re
 from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 
 from filelock import FileLock, Timeout
 
+from dubio.atomic import settle_interrupted
 from dubio.errors import InputError
 from dubio.formats import split_suffix
 from dubio.messages import message, option
@@ -33,6 +35,18 @@ def claim_folder(
     return _claim(Path(output), [Path(output, name) for name in writes], inputs, is_folder=True)
 
 
+def first_columns(table: Path) -> list[str]:
+    """The words that a CSV file begins with, which tell an earlier run's from a user's own of that name.
+
+    They are the same after a spreadsheet has saved it again.
+    """
+    with suppress(OSError):
+        if table.is_file():
+            with table.open(encoding="utf-8-sig", errors="replace") as file:
+                return re.findall(r"\w+", file.readline(100))
+    return []
+
+
 @contextmanager
 def _claim(output: Path, targets: list[Path], inputs: Iterable[object], *, is_folder: bool) -> Iterator[Path]:
     with _saying_why(output):
@@ -50,6 +64,8 @@ def _claim(output: Path, targets: list[Path], inputs: Iterable[object], *, is_fo
         lock = FileLock(lock_file, blocking=False)
         lock.acquire()
     try:
+        if is_folder:
+            settle_interrupted(output)
         for target in (*targets, journal):
             _remove_drafts(target)
         yield journal

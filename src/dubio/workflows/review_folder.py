@@ -1,20 +1,21 @@
 """Writes a review's files, and clears away those of an earlier review that would mislead beside them."""
 
 import itertools
+import shutil
 from collections.abc import Mapping
 from pathlib import Path
 
 import pandas as pd
 
-from dubio.atomic import write_text
+from dubio.atomic import replacing, replacing_together, write_text
 from dubio.errors import InputError
 from dubio.progress import log
 from dubio.table.files import write_table
 from dubio.workflows.monitor import Monitor, fitted_of
+from dubio.workflows.outputs import first_columns
 
 TABLE, STRUCTURES, OBJECTS = "review.csv", "structures.csv", "objects.csv"
 REPORT, MONITOR = "report.html", "monitor.json"
-_HEADER = b"rank,case,"
 
 
 def write_review(
@@ -25,36 +26,42 @@ def write_review(
     *,
     is_new: bool,
 ) -> list[Path]:
-    """The files written, the report first. A table is None if the review has none."""
-    written = [folder / REPORT]
-    for name, table in tables.items():
-        if table is not None:
-            write_table(table, folder / name)
-            written.append(folder / name)
-        elif _is_of_a_review(folder / name):
-            _set_aside(folder / name)
-    write_text(folder / REPORT, page)
-    if monitor is not None and is_new:
-        monitor.save(folder / MONITOR)
-        written.append(folder / MONITOR)
-    elif (folder / MONITOR).is_file() and not _holds(folder / MONITOR, monitor):
-        _set_aside(folder / MONITOR)
-    return written
+    """The files written, the report first. A table is None if the review has none.
+
+    The folder changes from the earlier review to this one in a single step.
+    """
+    present = {name: table for name, table in tables.items() if table is not None}
+    written = [REPORT, *present]
+    stale = [name for name in tables if name not in present and _is_of_a_review(folder / name)]
+    # A user's own file may have the name of one of the tables.
+    stale += [name for name in present if (folder / name).is_file() and not _is_of_a_review(folder / name)]
+    if (folder / MONITOR).is_file() and not is_new and not _holds(folder / MONITOR, monitor):
+        stale.append(MONITOR)
+    set_aside = {name: _free_name(folder / name) for name in stale}
+    with replacing_together(folder, removing=stale) as draft:
+        for name, table in present.items():
+            write_table(table, draft / name)
+        write_text(draft / REPORT, page)
+        if monitor is not None and is_new:
+            monitor.save(draft / MONITOR)
+            written.append(MONITOR)
+        for name, kept in set_aside.items():
+            with replacing(draft / kept) as copy:
+                shutil.copy2(folder / name, copy)
+    for name, kept in set_aside.items():
+        log.info(f"{folder / name} is not this review's {Path(name).stem}, so it is now {kept}.")
+    return [folder / name for name in written]
 
 
-def _set_aside(earlier: Path) -> None:
-    """Rename a file that is not this review's: it would mislead, but may have been costly to make."""
-    names = (earlier.with_stem(f"earlier-{earlier.stem}-{number}") for number in itertools.count(1))
-    kept = earlier.rename(next(name for name in names if not name.exists()))
-    log.info(f"{earlier} is not this review's {earlier.stem}, so it is now {kept.name}.")
+def _free_name(earlier: Path) -> str:
+    """For a file that is not this review's: it would mislead, but may have been costly to make."""
+    paths = (earlier.with_stem(f"earlier-{earlier.stem}-{number}") for number in itertools.count(1))
+    return next(path.name for path in paths if not path.exists())
 
 
 def _is_of_a_review(table: Path) -> bool:
     """A file of that name may also be the user's own."""
-    if not table.is_file():
-        return False
-    with table.open("rb") as file:
-        return file.read(len(_HEADER)) == _HEADER
+    return first_columns(table)[:2] == ["rank", "case"]
 
 
 def _holds(file: Path, monitor: Monitor | None) -> bool:

@@ -11,7 +11,7 @@ import torch
 from torch import nn
 
 import dubio
-from dubio.atomic import replacing
+from dubio.atomic import replacing, replacing_together, write_text
 from dubio.errors import InputError
 from dubio.nn.models.base import Model
 from dubio.nn.models.classifier import Classifier
@@ -39,10 +39,10 @@ def save(model: nn.Module, folder: str | os.PathLike[str]) -> None:
         "recipe": model.recipe.to_table(),
         "weights_sha256": hashlib.sha256(weights).hexdigest(),
     }
-    # Both drafts are whole before either replaces its file.
-    with replacing(Path(folder, DESCRIPTION)) as text, replacing(Path(folder, WEIGHTS)) as tensors:
-        text.write_text(json.dumps(description, indent=2) + "\n", encoding="utf-8")
-        tensors.write_bytes(weights)
+    with replacing_together(Path(folder)) as draft:
+        write_text(draft / DESCRIPTION, json.dumps(description, indent=2) + "\n")
+        with replacing(draft / WEIGHTS) as tensors:
+            tensors.write_bytes(weights)
 
 
 def _read_description(folder: Path) -> dict[str, Any]:

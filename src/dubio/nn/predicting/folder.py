@@ -1,7 +1,6 @@
 """A segmenter's predictions, as the folder that `dubio review` reads: CASE.npz and dubio.json."""
 
 import os
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from dubio.atomic import replacing
+from dubio.atomic import replacing, replacing_together
 from dubio.errors import InputError, warn, wording
 from dubio.messages import message, option
 from dubio.nn.data.pairs import image_files
@@ -38,16 +37,16 @@ def predict_folder(model: Segmenter, images: Path, output: Path) -> int:
     cases = list(files)
     parents = [file.parent for file in files.values()]
     home = images if is_folder(images) else Path(os.path.commonpath(parents))
-    describe = partial(write_notes, output, home, model.settings.background_class, model.settings.ignore)
+    labels = model.settings.background_class, model.settings.ignore
     spacings: dict[str, Spacing] = {}
     with claim_folder(output, list(files.values()), writes=[NOTES]):
-        _clear(output, files)
-        describe(spacings={}, invalid={})  # so that an interrupted run's folder is known as ours
-        refusals, magnitude = _write_cases(model, files, output, spacings)
-        invalid = {cases[index]: wording(refusal).command_line for index, refusal in refusals.items()}
-        for case in invalid:
-            _write_case(output, case, NO_PREDICTION)
-        describe(spacings=spacings, invalid=invalid)
+        earlier = _earlier_predictions(output, files)
+        with replacing_together(output, removing=earlier) as draft:
+            refusals, magnitude = _write_cases(model, files, draft, spacings)
+            invalid = {cases[index]: wording(refusal).command_line for index, refusal in refusals.items()}
+            for case in invalid:
+                _write_case(draft, case, NO_PREDICTION)
+            write_notes(output, home, *labels, spacings=spacings, invalid=invalid, draft=draft)
     if len(refusals) < len(files):
         _check_scale(model, images, magnitude)
     report_refusals(refusals, len(files))
@@ -98,13 +97,12 @@ def _check_scale(model: Segmenter, images: Path, found: float) -> None:
         )
 
 
-def _clear(output: Path, files: dict[str, Path]) -> None:
-    """Remove earlier predictions of these cases. Anything else there would be scored as part of this run."""
+def _earlier_predictions(output: Path, files: dict[str, Path]) -> list[str]:
+    """The names of those of these cases. Anything else there would be scored as part of this run."""
     earlier = entries(output)[0]
     ours = (output / NOTES).is_file()
     for file in earlier:
         if not ours or names.suffix(file) != ".npz" or names.stem(file) not in files:
             problem = f"already holds {file.name}, which would be read as a case. "
             raise InputError(problem, _GIVE_OUTPUT, " a new folder.", file=output)
-    for file in earlier:
-        file.unlink()
+    return [file.name for file in earlier]

@@ -10,6 +10,7 @@ from typing import cast
 import numpy as np
 import pandas as pd
 
+from dubio.atomic import replacing_together
 from dubio.errors import InputError
 from dubio.messages import message, option
 from dubio.nn.data.labelled import split
@@ -120,19 +121,21 @@ def run_study(
     if not all(recipe.data.validation for recipe in competing):
         raise InputError(f"{source}: `choose` needs validation data. Set data.validation above 0.")
     files = [name + ending for ending in (".csv", "-runs.csv", ".png", "-pictures.png")]
-    means, each_run, plot, pictures = (output / file for file in files)
+    means, each_run, plot, pictures = files
     training, bench = _training_set_and_bench(plan, data, test)
-    with claim_folder(output, [source, data, test], writes=[means.name, each_run.name]):
+    with claim_folder(output, [source, data, test], writes=[means, each_run]):
         runs = Runs(output / "runs", training, bench, plan.pictures)
         table, details, models = _run_arms(arms, range(seed, seed + plan.seeds), runs)
-        write_table(table, means)
-        write_table(details, each_run)
         metrics = [metric for metric in plots.TITLES if metric in table and np.isfinite(table[metric]).any()]
+        with replacing_together(output, removing=files if (output / each_run).exists() else ()) as draft:
+            write_table(table, draft / means)
+            write_table(details, draft / each_run)
+            if metrics:
+                plots.plot_table(table, metrics, plan.title or name, draft / plot)
+            if metrics and plan.pictures == "toy":
+                plots.plot_toy(models, draft / pictures)
+            elif metrics and plan.pictures == "reconstructions":
+                plots.plot_reconstructions(models, bench.test, draft / pictures)
         if not metrics:
             raise InputError(f"{source}: every run diverged. Lower the learning rates.")
-        plots.plot_table(table, metrics, plan.title or name, plot)
-        if plan.pictures == "toy":
-            plots.plot_toy(models, pictures)
-        elif plan.pictures == "reconstructions":
-            plots.plot_reconstructions(models, bench.test, pictures)
     return summary.as_text(table, metrics)

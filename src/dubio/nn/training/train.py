@@ -11,6 +11,7 @@ import pandas as pd
 import torch.multiprocessing
 from lightning_fabric import Fabric
 
+from dubio.atomic import replacing_together
 from dubio.errors import InputError, add_advice, warn, wording
 from dubio.messages import Message
 from dubio.nn.devices import make_fabric
@@ -96,13 +97,22 @@ def _run(fabric: Fabric, request: Request, folder: Path) -> None:
         add_advice(error, f"No model was written to {folder}.")
         raise
     if fabric.is_global_zero:
-        (folder / METRICS).unlink(missing_ok=True)
-        save(task.model, folder)
-        write_table(pd.DataFrame(history), folder / HISTORY)
-        if len(metrics := task.measure()):
-            write_table(metrics, folder / METRICS)
+        metrics = pd.DataFrame()
+        try:
+            metrics = task.measure()
+        finally:  # a test set that cannot be measured does not cost the model
+            _write(task.model, pd.DataFrame(history), metrics, folder)
         for stale in folder.glob("checkpoint-*.safetensors"):
             stale.unlink()
+
+
+def _write(model: Model, history: pd.DataFrame, metrics: pd.DataFrame, folder: Path) -> None:
+    """Replace an earlier model and its tables as a whole."""
+    with replacing_together(folder, removing=[METRICS]) as draft:
+        save(model, draft)
+        write_table(history, draft / HISTORY)
+        if len(metrics):
+            write_table(metrics, draft / METRICS)
 
 
 def _announce(task: Task, fabric: Fabric, checkpoint: Path) -> None:

@@ -28,8 +28,9 @@ def write_notes(
     *,
     spacings: Mapping[str, Sequence[float] | None],
     invalid: Mapping[str, str],
+    draft: Path | None = None,
 ) -> None:
-    """Write dubio.json. `spacings` are by case, and so is `invalid`, which gives the causes."""
+    """Write dubio.json in the folder or its `draft`. `spacings` and the causes in `invalid` are by case."""
     notes = {
         "format": FORMAT,
         "kind": KIND,
@@ -40,7 +41,7 @@ def write_notes(
         "spacing": spacings,
         "invalid": invalid,
     }
-    write_text(folder / NOTES, json.dumps(notes, indent=1) + "\n")
+    write_text((draft or folder) / NOTES, json.dumps(notes, indent=1) + "\n")
 
 
 def _relative_path(images: Path, folder: Path) -> str:
