@@ -160,6 +160,29 @@ def test_a_model_without_dropout_is_refused_or_given_some(absent, images):
     assert not model[2]._forward_hooks
 
 
+def test_dropout_that_never_reaches_the_scores_is_refused(images):
+    class WithAuxiliaryHead(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.masks, self.auxiliary = network(dropout=nn.Identity()), nn.Dropout(0.5)
+
+        def forward(self, images):
+            return self.masks(images), self.auxiliary(images)
+
+    model = WithAuxiliaryHead()
+    for layers in ([], ["auxiliary"]):
+        with pytest.raises(InputError, match=r"no dropout that reaches.*layers="):
+            MCDropout(model, output=0, layers=layers)(images)
+    followed = MCDropout(model, output=0, layers=["masks.2"], rate=0.3)(images)
+    assert followed.epistemic.mean() > 1e-3
+
+
+@pytest.mark.parametrize("value", [0, torch.nan])
+def test_an_image_that_dropout_cannot_change_is_not_refused(value):
+    result = MCDropout(nn.Dropout(0.5))(torch.full((1, 2, 4, 4), float(value)))
+    assert not (result.epistemic > 1e-6).any()
+
+
 @pytest.mark.parametrize(("shape", "passes"), [((5, 7), 16), ((3, 5, 7), 32)])
 def test_augmentations_are_undone(shape, passes):
     logits = torch.randn(2, 3, *shape, generator=torch.Generator().manual_seed(0))
@@ -219,7 +242,7 @@ def test_probabilities_never_get_a_second_softmax(classes, images):
         PlainSoftmax(plain, kind="probabilities")(images)
 
 
-@pytest.mark.parametrize("shape", [(1, 1), (32, 1), (2, 3, 8, 8)])
+@pytest.mark.parametrize("shape", [(1, 1), (32, 1)])
 def test_what_may_be_sigmoids_is_not_taken_as_logits_in_silence(shape):
     logits = torch.randn(shape, generator=torch.Generator().manual_seed(0))
     with pytest.warns(DubioWarning, match="may be probabilities"):

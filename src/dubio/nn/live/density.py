@@ -13,7 +13,7 @@ from dubio.errors import InputError, warn
 from dubio.nn.checks import check_at_least, check_choice
 from dubio.nn.grids import labels_on, resampled, resampled_map, rows_of
 from dubio.nn.heads import DDU, HEADS
-from dubio.nn.heads.base import FullPrecision, Prediction, entropy
+from dubio.nn.heads.base import FullPrecision, Prediction
 from dubio.nn.heads.calibration import Calibration
 from dubio.nn.live.outputs import Output, named_layer
 from dubio.nn.live.sampler import PlainSoftmax
@@ -81,9 +81,9 @@ class WithDensity(PlainSoftmax):
     @torch.no_grad()
     def forward(self, images: Tensor) -> Prediction:
         logits, features = self._logits_and_features(images)
-        probabilities, epistemic = logits.softmax(1), self.density(features)
-        grid = logits.shape[2:]
-        return Prediction(probabilities, entropy(probabilities), None, resampled_map(epistemic, grid))
+        probabilities, epistemic = self._probabilities(logits), self.density(features)
+        prediction = self._of_one_pass(probabilities, self._entropies(probabilities))
+        return prediction._replace(epistemic=resampled_map(epistemic, logits.shape[2:]))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the head and its calibration, without the model, as one safetensors file."""
@@ -105,6 +105,10 @@ class WithDensity(PlainSoftmax):
             for name in seen:
                 hooks.enter_context(named_layer(self.model, name).register_forward_hook(partial(keep, name)))
             logits = self._run(self.model, images)
+        if not seen and self._has_sigmoids:
+            raise InputError(
+                "Energy needs logits, and the model gives sigmoids. Use another head, with layer=."
+            )
         if not seen:
             return logits, -logits.logsumexp(1, keepdim=True)
         found = [_features(name, outputs, logits) for name, outputs in seen.items()]

@@ -35,6 +35,9 @@ class MCDropout(Sampler):
         rate: The share of channels dropped after each of `layers`.
     """
 
+    #: Whether two samples have ever differed. After that nothing is compared, which would wait for a GPU.
+    _has_varied = False
+
     def __init__(
         self,
         model: nn.Module,
@@ -57,26 +60,37 @@ class MCDropout(Sampler):
 
     def _logits(self, images: Tensor) -> Iterator[Tensor]:
         seeds = torch.randint(2**62, (self.samples,), generator=torch.Generator().manual_seed(self.seed))
-        first = None  # kept for the second pass, if no dropout was seen in the first
-        for index, seed in enumerate(seeds.tolist()):
+        first = None  # kept until some sample differs from it
+        for seed in seeds.tolist():
             with self._dropping(len(images)) as dropout, _seeded(seed, images.device):
                 returned = self.model(images)
             logits = self._read(returned, images)
-            if not dropout.used and index == 0:
-                first = logits
-            elif first is not None:  # a scripted model's dropout shows only in its results
-                if torch.equal(first, logits):
-                    raise InputError(
-                        "The model has no dropout that can be switched on, so all samples would be equal. "
-                        "Pass layers=[...] to add some after those layers, or use Augmented or Ensemble."
-                    )
-                first = None
+            if not self._has_varied:
+                first = logits if first is None else first
+                self._has_varied = not _are_equal(first, logits)
             yield logits
+        if not self._has_varied and first is not None:
+            self._require_dropout(images, first, is_found=dropout.used)
+
+    def _require_dropout(self, images: Tensor, logits: Tensor, *, is_found: bool) -> None:
+        """All samples were equal. A blank image can do that, so see if a NaN at the dropout gets through."""
+        problem = "The model has no dropout that can be switched on"
+        if is_found:
+            with self._dropping(len(images), as_nan=True), _seeded(self.seed, images.device):
+                returned = self.model(images)
+            probed = self._read(returned, images)
+            if probed.isnan().any() or not _are_equal(logits, probed):
+                return
+            problem = "The model has no dropout that reaches its class scores, only some on another branch"
+        raise InputError(
+            f"{problem}, so all samples would be equal. Pass layers=[...] to add some after layers that lead "
+            "to the scores, or use Augmented or Ensemble."
+        )
 
     @contextmanager
-    def _dropping(self, batch: int) -> Iterator["_ForcedDropout"]:
+    def _dropping(self, batch: int, *, as_nan: bool = False) -> Iterator["_ForcedDropout"]:
         """Switch on every kind of dropout, and nothing else of training mode."""
-        dropout = _ForcedDropout(batch)
+        dropout = _ForcedDropout(batch, as_nan)
 
         def drop_channels(layer: nn.Module, inputs: Any, features: Any) -> Tensor:
             if not isinstance(features, Tensor):
@@ -96,9 +110,9 @@ class MCDropout(Sampler):
 class _ForcedDropout(TorchFunctionMode):
     """Catches calls such as F.dropout(x, training=self.training), which no layer's mode would switch on."""
 
-    def __init__(self, batch: int) -> None:
+    def __init__(self, batch: int, as_nan: bool) -> None:
         super().__init__()
-        self.batch, self.used = batch, False
+        self.batch, self.as_nan, self.used = batch, as_nan, False
 
     def __torch_function__(
         self, func: Callable[..., Any], types: Any, args: tuple[Any, ...] = (), kwargs: Any = None
@@ -117,11 +131,17 @@ class _ForcedDropout(TorchFunctionMode):
         if rate == 0:
             return features
         self.used = True
+        if self.as_nan:
+            return features * torch.nan
         shape = [*features.shape[:2], *[1] * (features.ndim - 2)] if channelwise else list(features.shape)
         if shape and shape[0] == self.batch:
             shape[0] = 1
         kept = features.new_empty(shape).bernoulli_(1 - rate)
         return features * (kept / (1 - rate) if rate < 1 else kept)
+
+
+def _are_equal(first: Tensor, second: Tensor) -> bool:
+    return first.shape == second.shape and torch.allclose(first, second, rtol=0, atol=0, equal_nan=True)
 
 
 @contextmanager

@@ -14,6 +14,10 @@ Output = str | int | Callable[[Any], Tensor] | None
 
 #: Where torchvision and transformers put the class scores.
 USUAL_KEYS = ("out", "logits")
+#: How far from 1 the probabilities of a softmax may sum.
+SUM_SLACK = 0.02
+#: Fewer logits than this can all lie in [0, 1] by chance.
+MANY = 64
 
 
 def named_layer(model: nn.Module, name: str) -> nn.Module:
@@ -42,16 +46,33 @@ def class_scores(returned: Any, output: Output) -> Tensor:
 def as_logits(scores: Tensor, kind: str) -> Tensor:
     """Return logits of at least two classes. A single channel is the foreground's."""
     if kind == "probabilities":
-        if scores.shape[1] == 1:
-            scores = torch.cat([1 - scores, scores], 1)
-        if ((scores < 0).any() | ((scores.sum(1) - 1).abs() > 0.02).any()).item():
+        if ((scores < 0) | (scores > 1 + SUM_SLACK)).any().item():
             raise InputError(
-                "The model's outputs are not probabilities that sum to 1 over axis 1. "
-                "If they are logits, leave out kind='probabilities'. For a sigmoid on each of several "
-                "channels, use dubio.uncertainty."
+                "The model's outputs are not probabilities, since some lie outside [0, 1]. If they are the "
+                "logits of a softmax, pass kind='logits'. If each channel needs a sigmoid of its own, pass "
+                "kind='probabilities' and output=torch.sigmoid."
             )
-        return scores.log()
+        scores = scores.clamp(max=1)
+        return (torch.cat([1 - scores, scores], 1) if scores.shape[1] == 1 else scores).log()
     return torch.cat([-scores, scores], 1) / 2 if scores.shape[1] == 1 else scores
+
+
+def are_sigmoids(scores: Tensor, kind: str) -> bool:
+    """Whether these are several channels in [0, 1] that do not sum to 1. A guess is warned of."""
+    if scores.shape[1] == 1 or kind == "logits":
+        return False
+    low, high = torch.stack(scores.aminmax()).tolist()
+    if not 0 <= low <= high <= 1 or not ((scores.sum(1) - 1).abs() > SUM_SLACK).any():
+        return False
+    if kind == "probabilities":
+        return True
+    if low == high or scores.numel() < MANY:
+        return False
+    warn(
+        f"The model's {scores.shape[1]} channels were taken as independent sigmoids, since they lie in "
+        "[0, 1] and do not sum to 1. Pass kind='probabilities' if they are, or kind='logits' if they are not."
+    )
+    return True
 
 
 def check_layout(scores: Tensor, images: Tensor) -> None:
@@ -77,7 +98,7 @@ def refuse_probabilities(scores: Tensor) -> None:
     # A constant map's logits can lie in [0, 1] by chance, and so can a few logits.
     if not 0 <= low <= high <= 1 or (low == high and scores.numel() > 1):
         return
-    many = scores.numel() >= 64
+    many = scores.numel() >= MANY
     if scores.shape[1] == 1:
         certain, possible = many, True
     else:

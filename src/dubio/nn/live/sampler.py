@@ -11,7 +11,15 @@ from dubio.errors import InputError
 from dubio.maps.overlap import COMPARED_SAMPLES
 from dubio.nn.checks import check_choice
 from dubio.nn.heads.base import Prediction, entropy
-from dubio.nn.live.outputs import Output, as_logits, check_layout, class_scores, refuse_probabilities
+from dubio.nn.live.outputs import (
+    Output,
+    are_sigmoids,
+    as_logits,
+    check_layout,
+    class_scores,
+    refuse_probabilities,
+)
+from dubio.nn.live.sigmoids import channel_entropies
 from dubio.nn.modes import evaluating
 
 
@@ -28,12 +36,19 @@ class SampledPrediction(Prediction):
         return result
 
 
+class SigmoidPrediction(SampledPrediction):
+    """Its channels are independent. Each map is the largest of theirs, and `masks` keep the channels."""
+
+
 class Sampler(nn.Module):
     """Calling one gives a `Prediction` from the mean of its samples' probabilities.
 
     `predictive` and `aleatoric` are the entropy of the mean and the mean of the entropies, in nats.
     `epistemic` is their difference over log C, so it lies in [0, 1].
     """
+
+    #: Once the channels have shown themselves independent they stay so, whatever a later batch sums to.
+    _has_sigmoids = False
 
     def __init__(self, *, output: Output, kind: str) -> None:
         super().__init__()
@@ -46,29 +61,55 @@ class Sampler(nn.Module):
             raise InputError(
                 f"{type(self).__name__} takes a batch of images: a tensor (N, channels, *spatial)."
             )
-        draws = (logits.softmax(1) for logits in self._logits(images))
+        return self._average(images)
+
+    def _average(self, images: Tensor) -> Prediction:
+        draws = map(self._probabilities, self._logits(images))
         total = next(draws)
-        classes, count, entropies = total.shape[1], 1, entropy(total)
-        masks = [_mask(total)]
+        has_sigmoids = self._has_sigmoids
+        count, entropies, masks = 1, self._entropies(total), [self._mask(total)]
         for probabilities in draws:
+            if self._has_sigmoids != has_sigmoids:  # the first sample's channels summed to 1 by chance
+                return self._average(images)
             if probabilities.shape != total.shape:
                 raise InputError(
                     f"One sample has shape {tuple(total.shape)} and another {tuple(probabilities.shape)}. "
                     "They must all have the same classes and size."
                 )
             total += probabilities
-            entropies += entropy(probabilities)
+            entropies += self._entropies(probabilities)
             count += 1
             if count <= COMPARED_SAMPLES:
-                masks.append(_mask(probabilities))
+                masks.append(self._mask(probabilities))
         if count == 1:
-            return Prediction(total, entropies)
+            return self._of_one_pass(total, entropies)
         mean, aleatoric = total.div_(count), entropies.div_(count)
-        predictive = entropy(mean)
+        predictive, classes = self._entropies(mean), 2 if has_sigmoids else mean.shape[1]
         epistemic = ((predictive - aleatoric) / math.log(classes)).clamp_(0, 1)
-        result = SampledPrediction(mean, predictive, aleatoric, epistemic)
+        maps = (values.amax(1) for values in (predictive, aleatoric, epistemic))
+        result = (SigmoidPrediction if has_sigmoids else SampledPrediction)(mean, *maps)
         result.samples, result.masks = count, masks
         return result
+
+    def _of_one_pass(self, probabilities: Tensor, entropies: Tensor) -> Prediction:
+        if not self._has_sigmoids:
+            return Prediction(probabilities, entropies[:, 0])
+        result = SigmoidPrediction(probabilities, entropies.amax(1))
+        result.samples, result.masks = 1, []
+        return result
+
+    def _probabilities(self, logits: Tensor) -> Tensor:
+        return logits.exp() if self._has_sigmoids else logits.softmax(1)
+
+    def _entropies(self, probabilities: Tensor) -> Tensor:
+        """Along axis 1, one for each sigmoid, or the softmax's only one."""
+        return channel_entropies(probabilities) if self._has_sigmoids else entropy(probabilities)[:, None]
+
+    def _mask(self, probabilities: Tensor) -> Tensor:
+        if self._has_sigmoids:
+            return probabilities > 0.5
+        # On the CPU, max is many times as fast as argmax along an axis that is not the last.
+        return probabilities.max(1).indices.to(torch.uint8 if probabilities.shape[1] <= 256 else torch.int32)
 
     def _logits(self, images: Tensor) -> Iterator[Tensor]:
         """Yield each sample's logits, with the model as it was found at every yield."""
@@ -80,12 +121,16 @@ class Sampler(nn.Module):
             return self._read(model(images), images)
 
     def _read(self, returned: Any, images: Tensor) -> Tensor:
-        """The logits in what a model returned."""
+        """The logits in what a model returned. For sigmoids, the logarithms of the probabilities."""
         if isinstance(returned, Prediction) and self.output is None:
+            self._has_sigmoids |= isinstance(returned, SigmoidPrediction)
             return returned.probabilities.log()
         scores = class_scores(returned, self.output)
         if not callable(self.output):  # a function is the way to insist on an unusual shape
             check_layout(scores, images)
+        if self._has_sigmoids or are_sigmoids(scores, self.kind):
+            self._has_sigmoids = True
+            return as_logits(scores, "probabilities")
         if self.kind == "auto":
             refuse_probabilities(scores)
         return as_logits(scores, self.kind)
@@ -100,7 +145,8 @@ class PlainSoftmax(Sampler):
         output: Where the class scores are, if the model returns several things: a key, an attribute,
             a position or a function. The keys `out` and `logits` are found without it.
         kind: What the class scores are: logits or probabilities. `auto` takes them as logits, but refuses
-            ones that look like probabilities.
+            ones that look like a softmax's probabilities. Several channels in [0, 1] that do not sum to 1
+            are independent sigmoids, which `auto` warns of.
     """
 
     def __init__(self, model: nn.Module, *, output: Output = None, kind: str = "auto") -> None:
@@ -115,8 +161,3 @@ def checked_model(model: object) -> nn.Module:
     if not isinstance(model, nn.Module):
         raise InputError(f"The model must be a torch.nn.Module, not a {type(model).__name__}.")
     return model
-
-
-def _mask(probabilities: Tensor) -> Tensor:
-    # On the CPU, max is many times as fast as argmax along an axis that is not the last.
-    return probabilities.max(1).indices.to(torch.uint8 if probabilities.shape[1] <= 256 else torch.int32)

@@ -18,6 +18,8 @@ from dubio.maps.overlap import Overlap
 from dubio.maps.tensors import overlaps, sums_by_class
 from dubio.maps.values import ROUNDING
 from dubio.nn.heads.base import Prediction
+from dubio.nn.live.sampler import SigmoidPrediction
+from dubio.nn.live.sigmoids import channel_overlaps, painted
 from dubio.scores.catalog import of_any_map
 from dubio.scores.compute import Scored
 from dubio.scores.grid import grid_of
@@ -62,19 +64,22 @@ def score_batch(
         raise InputError(f"cases must be a list of {len(probabilities)} names, one for each image.")
     scores = None if scores is None else list(each_choice(scores))  # it is read twice
     has_shape = _is_shape_wanted(evidence, scores)
-    labels, grid = probabilities.max(1).indices, grid_of(probabilities.shape[2:], spacing)
+    has_sigmoids = isinstance(prediction, SigmoidPrediction)
+    labels = painted(probabilities) if has_sigmoids else probabilities.max(1).indices
+    grid = grid_of(probabilities.shape[2:], spacing)
     measured = _measure(prediction, labels, scores, background, ignore, spacing)
     stored = circumstances(grid.shape, grid.steps, str(probabilities.dtype).removeprefix("torch."), "argmax")
     stored |= in_millimetres(grid.steps, 1.0)
     is_soft = ((probabilities > 0) & (probabilities < 1)).flatten(1).any(1).tolist()
     rows = [invalid_row(name, NOT_FINITE) for name in names]
-    classes = probabilities.shape[1]
+    classes = probabilities.shape[1] + has_sigmoids
+    notes = ["channels do not sum to 1"] if has_sigmoids else []
     label_type = torch.uint8 if classes <= 256 else torch.int32
     for index, (scored, overlap) in measured.items():
         features: dict[str, float] | None = {}
         if has_shape:
             mask = on_host(labels[index].to(label_type)).reshape(grid.shape)
-            entropy = prediction.predictive[index] / math.log(classes)
+            entropy = prediction.predictive[index] / _most_entropy(prediction)
             summed = on_host(sums_by_class(labels[index].reshape(1, -1), classes, entropy))[0]
             features = shape.measure_mask(
                 mask, summed, overlap, grid.steps, background=background, ignore=ignore
@@ -82,7 +87,7 @@ def score_batch(
         row = scored_row(
             names[index],
             [scored],
-            notes=[shape.too_many_note()] if features is None else [],
+            notes=[*notes, shape.too_many_note()] if features is None else notes,
             hard=not is_soft[index],
             measure="entropy",
             classes=classes,
@@ -93,6 +98,10 @@ def score_batch(
         )
         rows[index] = row | stored | shortened(features or {})
     return from_rows(rows) if rows else pd.DataFrame()
+
+
+def _most_entropy(prediction: Prediction) -> float:
+    return math.log(2 if isinstance(prediction, SigmoidPrediction) else prediction.probabilities.shape[1])
 
 
 def _is_shape_wanted(evidence: str | Sequence[str] | None, scores: Selection) -> bool:
@@ -129,8 +138,12 @@ def _measure(
 
     labels = kept(labels)
     score = partial(score_maps, labels=labels, background=background, ignore=ignore, spacing=spacing)
-    sums = overlaps(kept(probabilities), labels, [kept(mask) for mask in masks], ignore)
-    scored = score(kept(predictive) / math.log(probabilities.shape[1]), scores=chosen, overlaps=sums)
+    masks = [kept(mask) for mask in masks]
+    if isinstance(prediction, SigmoidPrediction):
+        sums = channel_overlaps(kept(probabilities), masks)
+    else:
+        sums = overlaps(kept(probabilities), labels, masks, ignore)
+    scored = score(kept(predictive) / _most_entropy(prediction), scores=chosen, overlaps=sums)
     if epistemic is not None and of_any_map(chosen):
         second = score(_bounded(kept(epistemic)), scores=of_any_map(chosen))
         scored = list(map(with_epistemic, scored, second))

@@ -14,7 +14,8 @@ from torch import Tensor, nn
 from dubio.errors import InputError
 from dubio.nn.checks import check_at_least, check_share
 from dubio.nn.heads.base import Prediction, entropy
-from dubio.nn.live.sampler import SampledPrediction
+from dubio.nn.live.sampler import SampledPrediction, SigmoidPrediction
+from dubio.nn.live.sigmoids import channel_entropies
 
 #: A larger result on the CPU is kept in a temporary file, which the system pages out as it must.
 SPILL_BYTES = 2**30
@@ -65,10 +66,12 @@ class SlidingWindows(nn.Module):
         predictive = _zeros((len(images), *grid), images.device)
         for start in range(0, grid[0], sides[0]):
             band = slice(start, start + sides[0])
-            predictive[:, band] = entropy(totals["probabilities"][:, :, band])
+            part = totals["probabilities"][:, :, band]
+            has_sigmoids = isinstance(result, SigmoidPrediction)
+            predictive[:, band] = channel_entropies(part).amax(1) if has_sigmoids else entropy(part)
         if not isinstance(result, SampledPrediction):
             return Prediction(predictive=predictive, **totals)
-        blended = SampledPrediction(predictive=predictive, **totals)
+        blended = type(result)(predictive=predictive, **totals)
         blended.samples, blended.masks = result.samples, []
         return blended
 

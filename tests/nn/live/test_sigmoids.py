@@ -1,0 +1,75 @@
+"""A model with a sigmoid on each channel gives what its saved outputs give."""
+
+import math
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+from torch import nn
+
+import dubio
+from dubio.errors import DubioWarning, InputError
+from dubio.nn import Augmented, Ensemble, PlainSoftmax, SlidingWindows, add_density, score_batch
+
+IMAGES = 4 * torch.randn(2, 1, 12, 16, generator=torch.Generator().manual_seed(0))
+
+
+def network(seed=0):
+    torch.manual_seed(seed)
+    return nn.Sequential(nn.Conv2d(1, 3, 1), nn.Sigmoid()).requires_grad_(False)
+
+
+def test_they_are_recognised_and_each_piece_of_advice_works():
+    model = network()
+    with pytest.warns(DubioWarning, match="independent sigmoids.*kind='probabilities'.*kind='logits'"):
+        guessed = PlainSoftmax(model)(IMAGES)
+    with pytest.raises(InputError, match=r"kind='logits'.*kind='probabilities' and output=torch\.sigmoid"):
+        PlainSoftmax(model[0], kind="probabilities")(IMAGES)
+    told = PlainSoftmax(model, kind="probabilities")
+    sigmoids = model(IMAGES)
+    largest = torch.distributions.Bernoulli(sigmoids).entropy().amax(1)
+    for prediction in (
+        guessed,
+        told(IMAGES),
+        PlainSoftmax(model[0], kind="probabilities", output=torch.sigmoid)(IMAGES),
+        Augmented(told)(IMAGES),
+        SlidingWindows(told, window=8)(IMAGES),
+        add_density(model, IMAGES, layer="0", kind="probabilities")(IMAGES),
+    ):
+        torch.testing.assert_close(prediction.probabilities, sigmoids)
+        torch.testing.assert_close(prediction.predictive, largest)
+        assert score_batch(prediction)["classes"].tolist() == [4, 4]
+    torch.testing.assert_close(PlainSoftmax(model, kind="logits")(IMAGES).probabilities, sigmoids.softmax(1))
+
+
+@pytest.mark.parametrize("members", [1, 3])
+def test_the_table_is_that_of_the_files(tmp_path, members):
+    models = [network(seed) for seed in range(members)]
+    for case, samples in enumerate(torch.stack([model(IMAGES) for model in models], 1)):
+        np.save(tmp_path / f"{case}.npy", samples.numpy())
+    from_files = dubio.score(tmp_path, kind="probabilities", axes="SCYX").drop(columns="source")
+    sampler = (
+        Ensemble(models, kind="probabilities") if members > 1 else PlainSoftmax(*models, kind="probabilities")
+    )
+    live = score_batch(sampler(IMAGES))
+    pd.testing.assert_frame_equal(live[from_files.columns], from_files, rtol=1e-3, atol=1e-5)
+
+
+def test_a_first_sample_that_sums_to_one_by_chance():
+    class Constant(nn.Module):
+        def __init__(self, *values):
+            super().__init__()
+            self.values = torch.tensor([values])
+
+        def forward(self, images):
+            return self.values
+
+    result = Ensemble([Constant(1.0, 0.0), Constant(1.0, 1.0)], kind="probabilities")(torch.zeros(1, 1))
+    assert result.probabilities.tolist() == [[1, 0.5]]
+    assert [values.item() for values in result[1:]] == pytest.approx([math.log(2), 0, 1])
+
+
+def test_energy_is_refused():
+    with pytest.warns(DubioWarning), pytest.raises(InputError, match="Energy needs logits"):
+        add_density(network(), IMAGES, head="energy")
