@@ -4,6 +4,7 @@ Importing pydantic takes a while, so this module is imported only where such a f
 """
 
 import difflib
+import re
 import tomllib
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
@@ -11,10 +12,17 @@ from typing import Any, TypeVar
 
 import pydantic
 
-from dubio.errors import InputError, wording
+from dubio.errors import InputError, within, wording
 from dubio.messages import Message, message
 
 _REMEDY = "Correct it, or name another file."
+
+#: The limits on a recipe, a study or a suite: its size, and how deep its tables, lists and dotted keys go.
+TOML_BYTES, DEEPEST = 2**20, 100
+_TOO_DEEP = f"its keys, tables or lists are nested past the limit of {DEEPEST} levels. Flatten them."
+#: tomllib's time and memory grow with the square of a key's parts, so a long one is found beforehand.
+_KEY_PART = r"""[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+'"""
+_DEEP_KEY = re.compile(rf"(?:\.[ \t]*+(?:{_KEY_PART})[ \t]*+){{{DEEPEST}}}")
 
 #: For pydantic's kinds of fault, what the value should have been.
 _WANTED = {
@@ -47,7 +55,9 @@ class Schema(pydantic.BaseModel):
     def _refuse_unknown_keys(cls, table: Any) -> Any:
         for key in table if isinstance(table, Mapping) else ():
             if key not in cls.model_fields:
-                raise _UnknownKeyError(f"{key} is not a known key. {suggestion(key, cls.model_fields)}")
+                raise _UnknownKeyError(
+                    f"{key!s:.200} is not a known key. {suggestion(key, cls.model_fields)}"
+                )
         return table
 
 
@@ -67,17 +77,52 @@ def read_toml(
 ) -> dict[str, Any]:
     """The tables of a TOML file. The keywords are the remedies that a refusal ends with."""
     try:
-        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        with within(path):
+            return _parsed(path)
+    except InputError:
+        raise
     except OSError as error:
         raise InputError(f"cannot be read ({error.strerror}). ", if_unreadable, file=path) from error
-    except (ValueError, RecursionError) as error:
-        raise InputError(f"is not TOML ({error}). ", if_malformed, file=path) from error
+    except RecursionError as error:
+        raise InputError(_TOO_DEEP, file=path) from error
+    except ValueError as error:
+        raise InputError(f"is not TOML ({error!s:.200}). ", if_malformed, file=path) from error
+
+
+def _parsed(path: Path) -> dict[str, Any]:
+    with path.open("rb") as file:
+        content = file.read(TOML_BYTES + 1)
+    if len(content) > TOML_BYTES:
+        raise InputError(
+            f"is past the limit of {TOML_BYTES >> 20} MiB for a TOML file. Check that it is the right file, "
+            "and give long lists of cases as folders or manifests."
+        )
+    text = re.sub(r"\r\n?", "\n", content.decode("utf-8-sig"))
+    if _DEEP_KEY.search(text):
+        raise InputError(_TOO_DEEP)
+    document = tomllib.loads(text)
+    check_limits(document)
+    return document
+
+
+def check_limits(value: object, depth: int = 0) -> None:
+    """Refuse tables that are nested too deep to check, or that hold a number too long to print."""
+    if depth > DEEPEST:
+        raise InputError(_TOO_DEEP)
+    if isinstance(value, Mapping):
+        for key, inner in value.items():
+            check_limits(inner, depth + 1 + str(key).count("."))
+    elif isinstance(value, list | tuple):
+        for inner in value:
+            check_limits(inner, depth + 1)
+    elif isinstance(value, int) and value.bit_length() > 64:
+        raise InputError("holds a whole number past TOML's limit of 64 bits. Correct it.")
 
 
 def suggestion(given: object, known: Iterable[str]) -> str:
     """A sentence that offers the nearest of the known names, and lists them."""
     names = list(known)
-    near = difflib.get_close_matches(str(given).lower(), names, n=1)
+    near = difflib.get_close_matches(str(given).lower()[:200], names, n=1)
     guess = f"Did you mean {near[0]!r}? " if near else ""
     return f"{guess}Choose from: {', '.join(names)}."
 

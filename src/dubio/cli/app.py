@@ -54,6 +54,17 @@ def _print_warning(warning: object, *_: object, **__: object) -> None:
     print(f"Warning: {wording(warning).command_line}", file=sys.stderr)
 
 
+def _as_refusal(error: Exception) -> InputError | None:
+    """What the system refused, wherever that was. None for a fault of dubio's own."""
+    if isinstance(error, InputError):
+        return error
+    if is_out_of_memory(error):
+        return InputError("the run does not fit in the free memory. Give it more, and run it again.")
+    if isinstance(error, OSError) and error.filename:
+        return InputError(f"cannot be used ({error.strerror}). Check the path.", file=error.filename)
+    return None
+
+
 def main(arguments: list[str] | None = None) -> None:
     """Run a command and exit: 0 done, 2 refused, 3 done with some cases invalid."""
     if isinstance(sys.stdout, io.TextIOWrapper):  # a console or a pipe may lack some letters of a name
@@ -66,17 +77,12 @@ def main(arguments: list[str] | None = None) -> None:
             warnings.simplefilter("default", DubioWarning)
             warnings.showwarning = _print_warning  # type: ignore[assignment]
             app(arguments, prog_name="dubio")
-    except InputError as error:
-        print(f"Error: {wording(error).command_line}", file=sys.stderr)
-        sys.exit(REFUSED)
     except Exception as error:
-        if isinstance(error.__context__, KeyboardInterrupt):  # a library tripped over it
-            sys.exit(INTERRUPTED)
-        if not is_out_of_memory(error):
+        if isinstance(error.__context__, KeyboardInterrupt) and not isinstance(error, InputError):
+            sys.exit(INTERRUPTED)  # a library tripped over Ctrl-C
+        if (refusal := _as_refusal(error)) is None:
             raise
-        print(
-            "Error: the run does not fit in the free memory. Give it more, and run it again.", file=sys.stderr
-        )
+        print(f"Error: {wording(refusal).command_line}", file=sys.stderr)
         sys.exit(REFUSED)
     finally:
         log.removeHandler(remarks)

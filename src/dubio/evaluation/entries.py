@@ -1,6 +1,7 @@
 """What to evaluate: the sources of each data set, and the names of its shifts."""
 
 import os
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -46,10 +47,10 @@ def named_shifts(ood: Any, test: Sequence[Any], ensemble: bool) -> dict[str, lis
     sources = as_list(ood)
     shifts = [sources] if ensemble and sources else [as_list(source) for source in sources]
     paths = [_parts(next(iter(each), None)) for each in (test, *shifts)]
+    uses = Counter(part for parts in paths for part in set(parts))
     names = []
     for number, parts in enumerate(paths[1:], 1):
-        others = [path for place, path in enumerate(paths) if place != number]
-        own = [part for part in parts if not any(part in other for other in others)]
+        own = [part for part in parts if uses[part] == 1]
         if own and own[-1] not in ("reference", "test", "none", "*"):
             names.append(as_unicode(own[-1]))
         else:
@@ -64,4 +65,5 @@ def _parts(source: Any) -> tuple[str, ...]:
     if not isinstance(source, str | os.PathLike):
         return ()
     path = Path(source).absolute()
-    return (*path.parent.parts, path.name if path.is_dir() else path.stem)
+    is_folder = os.path.isdir(path)  # noqa: PTH112 (never raises)
+    return (*path.parent.parts, path.name if is_folder else path.stem)

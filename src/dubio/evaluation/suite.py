@@ -1,5 +1,6 @@
 """A suite: the TOML file that names several data sets."""
 
+import os
 from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
@@ -89,7 +90,7 @@ def _with_shared(entry: Entry, keys: Schema, home: Path) -> Entry:
     values = {key: getattr(keys, key) for key in keys.model_fields_set if key in _Shared.model_fields}
     for key in values.keys() & {*PARTNER_OPTIONS, "names", "groups"}:
         values[key] = _from_home(values[key], home)
-    if "encoder" in values and (home / Path(values["encoder"]).expanduser()).is_dir():
+    if "encoder" in values and os.path.isdir(_from_home(values["encoder"], home)):  # noqa: PTH112 (never raises)
         values["encoder"] = _from_home(values["encoder"], home)
     reading = {key: values.pop(key) for key in _READING if key in values}
     return replace(entry, options=replace(entry.options, **reading), **values)

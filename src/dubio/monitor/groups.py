@@ -5,6 +5,7 @@ import pandas as pd
 
 from dubio.errors import InputError
 from dubio.messages import listed
+from dubio.table.spelling import as_seen
 from dubio.table.values import case_names
 
 
@@ -19,13 +20,14 @@ def group_numbers(table: pd.DataFrame, groups: pd.Series | None, rows: np.ndarra
         numbers = pd.factorize(names)[0]
         return numbers if "case" in table and numbers.max() > 0 else np.arange(len(rows))
     labels = (table["group"] if groups is None else groups).to_numpy(dtype=object)[rows]
-    lacking = pd.isna(labels) | (np.array([str(label) for label in labels]) == "")
+    texts = np.array([as_seen(str(label)) for label in labels], dtype=object)
+    lacking = pd.isna(labels) | (texts == "")
     if lacking.any() and groups is not None:
         raise InputError(
             f"{groups.name} gives no group for {lacking.sum()} of {len(rows)} reference cases: "
             f"{listed(names[lacking], 3)}. Name every case as in the score table."
         )
-    keys = np.where(lacking, "case " + names, [f"group {label}" for label in labels])
+    keys = np.where(lacking, "case " + names, "group " + texts)
     numbers = pd.factorize(keys)[0]
     if numbers.max() == 0:
         raise InputError(

@@ -15,6 +15,7 @@ from dubio.sources.manifests import is_manifest
 from dubio.sources.options import Place
 from dubio.table.assembly import from_given
 from dubio.table.files import is_table, read_table
+from dubio.table.limits import check_size
 from dubio.table.score_columns import is_classifier_table
 from dubio.table.selection import Selection
 
@@ -49,6 +50,8 @@ def as_score_table(
     """The score table that a source is; None if it is files, or a manifest of them."""
     if isinstance(source, pd.DataFrame):
         table = source
+        with within(name_of(source)):
+            check_size(table)
     elif is_table(source) and not Path(source).is_dir():
         table = read_table(source)
     else:

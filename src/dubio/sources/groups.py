@@ -14,6 +14,7 @@ from dubio.messages import listed
 from dubio.sources import names
 from dubio.sources.pairing import shortenings
 from dubio.table.files import is_table, read_groups
+from dubio.table.spelling import as_seen
 from dubio.table.values import case_names
 
 
@@ -64,9 +65,12 @@ def _looked_up(table: pd.DataFrame, by_case: Mapping[Any, Any]) -> list[Any]:
         return [groups[case] for case in cases]
     by_stem = defaultdict(set)
     for name, group in groups.items():
-        by_stem[names.stem(Path(name)) if names.suffix(Path(name)) else name].add(group)
+        file = Path(as_seen(name))
+        by_stem[names.stem(file) if names.suffix(file) else as_seen(name)].add(group)
     known = {stem: found.pop() for stem, found in by_stem.items() if len(found) == 1} | groups
-    return [
-        next((known[name] for name in shortenings(case, "prediction") if name in known), None)
-        for case in cases
-    ]
+
+    def group_of(case: str) -> Any:
+        spellings = (case, *shortenings(as_seen(case), "prediction"))
+        return next((known[name] for name in spellings if name in known), None)
+
+    return [group_of(case) for case in cases]

@@ -24,7 +24,7 @@ _ENDINGS = {
 def shortenings(name: str, role: str) -> list[str]:
     """`name`, then what is left of it as each ending that is usual for `role` comes off."""
     shortened = [name]
-    while match := _with_ending(role).fullmatch(shortened[-1]):
+    while len(shortened) < 20 and (match := _with_ending(role).fullmatch(shortened[-1])):  # not quadratic
         shortened.append(match[1])
     return shortened
 

@@ -6,19 +6,27 @@
 import csv
 import io
 import re
-from collections.abc import Callable, Collection
-from contextlib import suppress
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from dubio.errors import InputError
+from dubio.formats.limits import TABLE_BYTES
+from dubio.table.limits import LONGEST_CELL, check_cells, check_width, quoted
+from dubio.table.spelling import trimmed
 
 _DELIMITERS = ",;\t|"
 _HEADER_WITHIN = 50
+#: Cells that short rows leave out. They take no room in the file, but they do once it is read.
+_MOST_LEFT_OUT = 10_000_000
 _MISSING = frozenset({"", "na", "n/a", "#n/a", "nan", "<na>", "null", "-", "–", "—"})
-_NUMBER = re.compile(r"[-+−]?(?:(?:[0-9]+[.,]?[0-9]*|[.,][0-9]+)(?:e[-+]?[0-9]+)?\s?%?|inf(?:inity)?)", re.I)
+#: No run of digits can be matched in two ways, which would take quadratic time.
+_NUMBER = re.compile(
+    r"[-+−]?(?:(?:[0-9]+(?:[.,][0-9]*)?|[.,][0-9]+)(?:e[-+]?[0-9]+)?\s?%?|inf(?:inity)?)", re.I
+)
 _WHOLE = re.compile(r"[-+]?[0-9]{1,18}")
 _THOUSANDS = re.compile(r"[-+−]?[1-9][0-9]{0,2}[.,][0-9]{3}")
 
@@ -26,8 +34,8 @@ _THOUSANDS = re.compile(r"[-+−]?[1-9][0-9]{0,2}[.,][0-9]{3}")
 def write_cells(frame: pd.DataFrame, path: Path, delimiter: str) -> None:
     """Write a table in which no text is a formula to a spreadsheet."""
     guarded = frame.rename(columns=_guard)
-    for name in guarded.columns:
-        if not pd.api.types.is_numeric_dtype(guarded[name]):
+    for name, dtype in guarded.dtypes.items():
+        if not pd.api.types.is_numeric_dtype(dtype):
             guarded[name] = pd.Series(map(_guard, guarded[name]), index=guarded.index, dtype=object)
     # With CRLF as the line's end, a name that holds either character gets quoted.
     guarded.to_csv(path, sep=delimiter, index=False, lineterminator="\r\n")
@@ -35,7 +43,7 @@ def write_cells(frame: pd.DataFrame, path: Path, delimiter: str) -> None:
 
 def _needs_guard(text: str) -> bool:
     bare = text.lstrip("'")
-    return bare.startswith(("=", "+", "-", "@")) or bare != bare.strip()
+    return bare.startswith(("=", "+", "-", "@")) or bare != trimmed(bare)
 
 
 def _guard(value: object) -> object:
@@ -45,9 +53,20 @@ def _guard(value: object) -> object:
 
 def _unguard(cell: str) -> str:
     """Undo `_guard`. Any other cell loses its outer spaces."""
-    return cell[1:] if cell.startswith("'") and _needs_guard(cell) else cell.strip()
+    return cell[1:] if cell.startswith("'") and _needs_guard(cell) else trimmed(cell)
 
 
+@contextmanager
+def _long_cells() -> Iterator[None]:
+    """`csv` has a limit of its own, which is one for the whole process and too low for some class names."""
+    before = csv.field_size_limit(TABLE_BYTES)
+    try:
+        yield
+    finally:
+        csv.field_size_limit(before)
+
+
+@_long_cells()
 def read_cells(path: Path, key: str = "case") -> pd.DataFrame:
     """The text of each cell below the header, indexed by line number, without blank rows and columns.
 
@@ -61,14 +80,25 @@ def read_cells(path: Path, key: str = "case") -> pd.DataFrame:
     start, delimiter = _find_header(lines, key)
     reader = csv.reader(lines[start:], delimiter=delimiter, skipinitialspace=True, strict=True)
     rows: dict[int, list[str]] = {}
+    left_out = 0
     try:
         header = [_unguard(cell) for cell in next(reader)]
+        check_width(len(header))
+        check_cells(header, "the header")
         key_column = [name.lower() for name in header].index(key)
         for cells in reader:
             line = start + reader.line_num
             row = [_unguard(cell) for cell in cells]
             if not any(row) or row == header:  # the header comes again where tables were joined
                 continue
+            if max(map(len, row)) > LONGEST_CELL:
+                check_cells(row, f"line {line}")
+            left_out += max(len(header) - len(row), 0)
+            if left_out > _MOST_LEFT_OUT:
+                raise InputError(
+                    f"line {line} has {len(row)} cells and the header has {len(header):,}, and the short "
+                    f"rows pass the limit of {_MOST_LEFT_OUT:,} cells left out. Delete the empty columns."
+                )
             if any(row[len(header) :]):
                 raise InputError(
                     f"line {line} has {len(row)} cells and the header has {len(header)}. "
@@ -89,7 +119,7 @@ def _find_header(lines: list[str], key: str) -> tuple[int, str]:
         for delimiter in _DELIMITERS:
             with suppress(csv.Error):
                 cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
-                names = [cell.strip().lower() for cell in cells if cell.strip()]
+                names = [name.lower() for name in map(trimmed, cells) if name]
                 if key in names and len(names) > 1:
                     return number, delimiter
     if not any(line.strip() for line in lines):
@@ -104,21 +134,24 @@ def with_numbers(
     cells: pd.DataFrame, *, text: Collection[str], must_be_numbers: Callable[[str], bool]
 ) -> pd.DataFrame:
     """Convert the columns that hold only numbers, or only true and false. Those in `text` stay text."""
-    columns, numeric = {}, []
-    for name, column in cells.items():
+    columns: dict[str, object] = {}
+    numeric, lines = [], cells.index.tolist()
+    for name, column in zip(cells.columns, cells.to_numpy().T.tolist(), strict=True):
         if name in text:
-            columns[name] = column
+            columns[name] = pd.Series(column, cells.index, dtype=object)
         elif not (odd := [cell for cell in column if not _is_number(cell)]):
-            columns[name] = _numbers(column.tolist())
+            columns[name] = _numbers(column)
             numeric.append(column)
         elif must_be_numbers(name):
-            line = column.index[column == odd[0]][0]
-            raise InputError(f"line {line}: {odd[0]!r} in column {name!r} is not a number. Correct it.")
+            line = lines[column.index(odd[0])]
+            raise InputError(
+                f"line {line}: {quoted(odd[0])} in column {quoted(name)} is not a number. Correct it."
+            )
         elif {cell.lower() for cell in column} <= {"true", "false"}:
             columns[name] = [cell.lower() == "true" for cell in column]
         else:
             columns[name] = [cell or None for cell in column]
-    _check_decimal_mark(numeric)
+    _check_decimal_mark(numeric, lines)
     return pd.DataFrame(columns, index=cells.index)
 
 
@@ -140,12 +173,16 @@ def _float(cell: str) -> float:
     return number / 100 if cell.endswith("%") else number
 
 
-def _check_decimal_mark(columns: list[pd.Series]) -> None:
+def _check_decimal_mark(columns: list[list[str]], lines: list[int]) -> None:
     """A comma or a point is the decimal mark, unless the table leaves open that it separates thousands."""
-    commas = {cell: line for column in columns for line, cell in column.items() if "," in cell}
+
+    def lines_of_cells_with(mark: str) -> dict[str, int]:
+        return {cell: lines[row] for column in columns for row, cell in enumerate(column) if mark in cell}
+
+    commas = lines_of_cells_with(",")
     if not commas:
         return
-    points = {cell: line for column in columns for line, cell in column.items() if "." in cell}
+    points = lines_of_cells_with(".")
     if not points and not all(map(_THOUSANDS.fullmatch, commas)):
         return  # a cell such as 0,5 shows what the commas are
     for cell, line in (commas | points).items():

@@ -10,7 +10,8 @@ from dubio.atomic import replacing
 from dubio.errors import InputError, within
 from dubio.extras import require
 from dubio.formats.limits import TABLE_BYTES, in_words
-from dubio.messages import as_unicode
+from dubio.messages import as_unicode, option
+from dubio.out_of_memory import is_out_of_memory
 from dubio.table import delimited
 from dubio.table.columns import (
     ANATOMY,
@@ -22,6 +23,8 @@ from dubio.table.columns import (
     catalog_score,
 )
 from dubio.table.evidence import feature_of
+from dubio.table.limits import MOST_COLUMNS, check_size, check_width, quoted
+from dubio.table.spelling import as_seen, trimmed
 from dubio.table.structures import of_structure
 
 _WRITTEN = (".csv", ".tsv", ".parquet")
@@ -65,14 +68,17 @@ def tidy(frame: pd.DataFrame) -> pd.DataFrame:
     """A copy with dubio's own columns in lower case, names as text, and whole-number settings as integers."""
     if _usual_name(frame.index.name) == "case" and "case" not in frame:
         frame = frame.reset_index()
-    frame = frame.rename(columns=_usual_name).reset_index(drop=True)
+    # The copy is in one piece. pandas warns when a column is added to a table of many.
+    frame = frame.rename(columns=_usual_name).copy().reset_index(drop=True)
     _check_columns(frame)
     for name in _TEXT.intersection(frame.columns):
         texts = [_as_text(value) for value in frame[name].tolist()]
-        if name in ("case", "group"):  # macOS stores an accent apart from its letter
+        if name == "case":  # macOS stores an accent apart from its letter
             texts = [unicodedata.normalize("NFC", text) for text in texts]
+        elif name == "group":
+            texts = [as_seen(text) for text in texts]
         elif name == "status":
-            texts = [text.lower() for text in texts]
+            texts = [trimmed(text).lower() for text in texts]
         frame[name] = pd.Series(texts, dtype=str)
     for name in set(SETTINGS).intersection(frame.columns):
         numbers = pd.to_numeric(frame[name], errors="coerce").astype(float)
@@ -99,9 +105,19 @@ def write_table(frame: pd.DataFrame, path: str | os.PathLike[str]) -> None:
     """Write atomically. Text and floats read back exactly, and no cell is a formula to a spreadsheet."""
     check_table_path(path)
     suffix = Path(path).suffix.lower()
+    if len(frame.columns) > MOST_COLUMNS:  # whatever is written must open again
+        raise InputError(
+            f"would have {len(frame.columns):,} columns, and the limit for a table is {MOST_COLUMNS:,}. "
+            "Each class of any case takes up to 28. Merge classes, or pass ",
+            option("evidence", "map"),
+            ".",
+            file=path,
+        )
+    with within(path):
+        check_size(frame)
     with replacing(path) as draft:
         if suffix == ".parquet":
-            frame.to_parquet(draft, index=False)
+            draft.write_bytes(frame.to_parquet(index=False))  # pyarrow takes no path that is not UTF-8
         else:
             delimited.write_cells(frame, draft, "\t" if suffix == ".tsv" else ",")
 
@@ -131,12 +147,19 @@ def _read_delimited(path: Path) -> pd.DataFrame:
 def _read_parquet(path: Path) -> pd.DataFrame:
     parquet = require("pyarrow.parquet", extra="formats", purpose="Parquet")
     try:
-        with parquet.ParquetFile(path) as file:
-            if file.metadata.num_rows * file.metadata.num_columns * 8 <= TABLE_BYTES:
-                return file.read().to_pandas(ignore_metadata=True)
+        with path.open("rb") as stream, parquet.ParquetFile(stream) as file:
+            check_width(file.metadata.num_columns)
+            if file.metadata.num_rows * file.metadata.num_columns * 8 > TABLE_BYTES:
+                raise InputError(
+                    f"unpacks to more than the limit of {in_words(TABLE_BYTES)} for a table. Split it."
+                )
+            frame = file.read().to_pandas(ignore_metadata=True)
     except Exception as error:
+        if isinstance(error, InputError) or is_out_of_memory(error):
+            raise
         raise InputError(f"is not a whole Parquet file ({error}). Copy or write it again.") from error
-    raise InputError(f"unpacks to more than the limit of {in_words(TABLE_BYTES)} for a table. Split it.")
+    check_size(frame)
+    return frame
 
 
 def _is_number_column(name: str) -> bool:
@@ -145,7 +168,7 @@ def _is_number_column(name: str) -> bool:
 
 def _usual_name(name: object) -> str:
     """Any letter case will do for the columns that dubio knows. The others keep theirs."""
-    plain = "_".join(str(name).lower().split())
+    plain = as_seen(str(name)).lower().replace(" ", "_")
     return plain if plain in RESERVED or plain in _TEXT or catalog_score(plain) else as_unicode(str(name))
 
 
@@ -153,7 +176,9 @@ def _check_columns(frame: pd.DataFrame) -> None:
     if "case" not in frame:
         raise InputError("has no column `case`. Give that name to the column that names the cases.")
     if frame.columns.has_duplicates:
-        raise InputError(f"has two columns named {frame.columns[frame.columns.duplicated()][0]!r}. Keep one.")
+        raise InputError(
+            f"has two columns named {quoted(frame.columns[frame.columns.duplicated()][0])}. Keep one."
+        )
 
 
 def _refuse_summaries(cells: pd.DataFrame) -> None:

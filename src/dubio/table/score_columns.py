@@ -13,6 +13,7 @@ from dubio.progress import log
 from dubio.scores.catalog import PRESETS, Score
 from dubio.table.columns import CLASSIFIER_SCORES, EPISTEMIC_PREFIX, OWN_SCORES, RESERVED, catalog_score
 from dubio.table.evidence import KINDS, NEEDS, feature_of, kind_of
+from dubio.table.limits import MOST_SCORES
 from dubio.table.selection import Selection, each_choice, select, select_all
 from dubio.table.structures import MEASURES, of_structure, structure_columns
 from dubio.table.values import is_ok
@@ -63,7 +64,7 @@ def known_scores(table: pd.DataFrame) -> list[str]:
     """The catalog's scores and those that the table lists as a user's own, on either map. No features."""
     if is_classifier_table(table):
         return [name for name in CLASSIFIER_SCORES if name in number_columns(table)]
-    own = own_scores(table)
+    own = set(own_scores(table))
     return [name for name in _free_columns(table) if catalog_score(name) or name in own]
 
 
@@ -74,7 +75,7 @@ def own_scores(table: pd.DataFrame) -> list[str]:
     try:
         cells = [cell for cell in table[OWN_SCORES].dropna().unique() if cell]
         names = {name for cell in cells for name in json.loads(cell)}
-    except (TypeError, ValueError) as error:
+    except (TypeError, ValueError, RecursionError) as error:
         raise InputError(
             f'The column {OWN_SCORES} must list columns, as in ["my_score"]. Correct it, or rename it.'
         ) from error
@@ -94,7 +95,7 @@ def _unlisted_own_scores(table: pd.DataFrame) -> list[str]:
     names = list(table.columns)
     if "note" not in names or "measure" not in names or _has_just_the_default_scores(table):
         return []
-    written = list(takewhile(lambda name: name not in RESERVED, names[names.index("note") + 1 :]))
+    written = set(takewhile(lambda name: name not in RESERVED, names[names.index("note") + 1 :]))
     floats = [name for name in number_columns(table) if table[name].dtype.kind == "f"]
     own = [name for name in floats if name in written and not catalog_score(name)]
     if own:
@@ -132,7 +133,8 @@ def _other_numbers(table: pd.DataFrame, known: list[str]) -> list[str]:
     """The columns of numbers that are neither `known` nor row numbers."""
     if is_classifier_table(table):
         return []
-    others = [name for name in number_columns(table) if name not in known and not feature_of(name)]
+    passed_over = set(known)
+    others = [name for name in number_columns(table) if name not in passed_over and not feature_of(name)]
     return [name for name in others if not _ROW_NUMBERS.fullmatch(name)]
 
 
@@ -146,6 +148,7 @@ def columns_to_monitor(
     chosen = []
     if kinds is None or "map" in kinds:
         chosen = _filled_scores(table) if scores is None else _named_columns(table, scores)
+        _check_count(chosen)
     if kinds is not None or scores is None:
         filled = table.loc[is_ok(table), feature_columns(table)].notna().any()
         chosen += [name for name in filled.index[filled] if kind_of(name) in (kinds or KINDS)]
@@ -166,6 +169,17 @@ def columns_to_monitor(
             ".",
         )
     return chosen
+
+
+def _check_count(chosen: list[str]) -> None:
+    if (count := sum(kind_of(name) == "map" for name in chosen)) > MOST_SCORES:
+        raise InputError(
+            f"The table has {count:,} columns of scores, and the limit for a monitor is {MOST_SCORES:,}. "
+            "If they are an embedding, name them embedding.0, embedding.1 and so on. Otherwise choose "
+            "some with ",
+            option("scores"),
+            ".",
+        )
 
 
 def _filled_scores(table: pd.DataFrame) -> list[str]:

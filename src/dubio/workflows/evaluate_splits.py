@@ -18,6 +18,7 @@ from dubio.sources.groups import check_groups_file
 from dubio.sources.options import ReadOptions
 from dubio.table.files import read_table
 from dubio.table.score_columns import columns_to_monitor, number_columns, of_kinds
+from dubio.table.spelling import as_seen
 from dubio.workflows.monitor import Monitor, fitted_of
 from dubio.workflows.review import score_for_monitor
 from dubio.workflows.review_checks import check_paths, without_shared_images
@@ -100,7 +101,8 @@ def _splits(path: str) -> dict[str, list[Any]]:
     remedy = "Give each row the split reference, test, or the name of its shift."
     if "split" not in table or (table["split"].isna() | (table["split"] == "")).any():
         raise InputError(f"{path}: has no column split, or that column has empty cells. {remedy}")
-    splits = {str(name): [rows.drop(columns="split")] for name, rows in table.groupby("split")}
+    names = table["split"].map(lambda name: as_seen(name) if isinstance(name, str) else name)
+    splits = {str(name): [rows.drop(columns="split")] for name, rows in table.groupby(names)}
     if lacking := [name for name in (REFERENCE, TEST) if name not in splits]:
         raise InputError(f"{path}: has no split {lacking[0]}, only {listed(splits)}. {remedy}")
     return splits

@@ -22,6 +22,7 @@ from dubio.table.columns import RANGE
 from dubio.table.evidence import parse_kinds
 from dubio.table.files import read_table
 from dubio.table.levels import check_level, checked_objects, ranked
+from dubio.table.limits import check_size
 from dubio.table.structure_rows import require_structures
 
 
@@ -182,6 +183,8 @@ def _as_frame(table: Source) -> pd.DataFrame:
             f"Expected a score table, not {type(table).__name__}. Give what dubio.score returns, the path of "
             "a table, or for one case pandas.DataFrame([dubio.aggregate(...)])."
         )
+    with within("the table"):
+        check_size(table)
     if not table.columns.is_unique:
         twice = table.columns[table.columns.duplicated()]
         raise InputError(f"The table has more than one column named {listed(twice)}. Rename or drop one.")

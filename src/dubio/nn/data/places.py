@@ -7,6 +7,7 @@ import numpy as np
 
 from dubio.errors import InputError
 from dubio.formats import list_keys, open_array, split_suffix
+from dubio.messages import as_unicode
 from dubio.nn.data import published
 from dubio.nn.data.reader import channels_first
 from dubio.nn.data.sets import Files, ImageSet, Stack
@@ -65,7 +66,8 @@ def _read_folder(folder: Path) -> ImageSet:
     # These are a segmenter's data and a set's splits, which would train without complaint and mean nothing.
     splits = "train" in classes and classes <= {"train", "test", "val", "valid", "validation"}
     labelled = None not in classes and not splits and not {"images", "truth"} <= classes
-    return Files(str(folder), np.array(paths), np.array([parts[0] for parts in places]) if labelled else None)
+    labels = np.array([as_unicode(parts[0]) for parts in places]) if labelled else None
+    return Files(str(folder), np.array(paths), labels)
 
 
 def _read_npz(path: Path, labels: bool) -> ImageSet:

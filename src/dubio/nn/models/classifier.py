@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 from dubio.errors import InputError
+from dubio.messages import as_unicode
 from dubio.nn.encoders.encoder import Encoder
 from dubio.nn.heads.base import Prediction
 from dubio.nn.models.base import Model
@@ -40,7 +41,7 @@ class Classifier(Model):
         )
         head = recipe.head.build(settings.latent, len(description["classes"]))
         super().__init__(recipe, description, encoder, head)
-        self.classes: list[str] = list(description["classes"])
+        self.classes: list[str] = [as_unicode(str(name)) for name in description["classes"]]
         self.shape: tuple[int, int, int] = shape
         for name in ("mean", "deviation"):
             self.register_buffer(name, torch.tensor(description[name]).view(-1, 1, 1), persistent=False)

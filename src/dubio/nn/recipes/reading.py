@@ -8,7 +8,7 @@ from typing import Any
 from dubio.errors import InputError, within
 from dubio.nn.recipes.overlays import overlaid
 from dubio.nn.recipes.sections import Recipe
-from dubio.validation import read_toml, suggestion, validated
+from dubio.validation import DEEPEST, check_limits, read_toml, suggestion, validated
 
 BUILT_IN_RECIPES = Path(__file__).parent
 
@@ -25,6 +25,7 @@ def read_recipe(source: RecipeSource, beside: Path = Path()) -> Recipe:
         path = locate(source, BUILT_IN_RECIPES, "recipe", beside)
         label, table, beside = str(source), read_toml(path), path.parent
     with within(label):
+        check_limits(table)
         return validated(Recipe, _with_bases(table, beside, ()))
 
 
@@ -33,7 +34,7 @@ def locate(name: str | os.PathLike[str], built_in: Path, what: str, beside: Path
     known = {path.stem: path for path in sorted(built_in.glob("*.toml"))}
     if isinstance(name, str) and name in known:
         return known[name]
-    if (beside / name).is_file():
+    if os.path.isfile(beside / name):  # noqa: PTH113 (never raises)
         return beside / name
     raise InputError(
         f"there is no such file, and no such built-in {what}. {suggestion(name, known)}", file=name
@@ -50,4 +51,6 @@ def _with_bases(table: Mapping[str, Any], beside: Path, seen: tuple[Path, ...]) 
     path = locate(table["base"], BUILT_IN_RECIPES, "recipe", beside).resolve()
     if path in seen:
         raise InputError(f"{path.name} is its own base. Remove one `base` line.")
+    if len(seen) == DEEPEST:
+        raise InputError(f"its bases are nested past the limit of {DEEPEST}. Merge some of them.")
     return overlaid(_with_bases(read_toml(path), path.parent, (*seen, path)), own)

@@ -10,6 +10,7 @@ from typing import Annotated, Any
 from pydantic import Field
 
 from dubio.errors import InputError, within
+from dubio.messages import as_unicode
 from dubio.nn.checks import check_choice
 from dubio.nn.heads import HEADS
 from dubio.nn.recipes.reading import locate, read_recipe
@@ -95,7 +96,7 @@ class Study(Schema):
                         _label(choice): recipe.changed(choice) for choice in _points(variant.choose)
                     }
                     name = ", ".join(filter(None, (variant.name, _label(point)))) or "as given"
-                    arms.append(Arm(Path(source).stem, name, candidates))
+                    arms.append(Arm(as_unicode(Path(source).stem), name, candidates))
         if not arms:
             raise InputError(f"no recipe is left to train. Give one whose head is {' or '.join(self.heads)}.")
         if len({(arm.recipe, arm.variant) for arm in arms}) < len(arms):

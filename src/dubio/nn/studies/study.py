@@ -12,7 +12,7 @@ import pandas as pd
 
 from dubio.atomic import replacing_together
 from dubio.errors import InputError
-from dubio.messages import message, option
+from dubio.messages import as_unicode, message, option
 from dubio.nn.data.labelled import split
 from dubio.nn.data.places import own_test_set, read_images
 from dubio.nn.data.sets import ImageSet
@@ -131,7 +131,7 @@ def run_study(
             write_table(table, draft / means)
             write_table(details, draft / each_run)
             if metrics:
-                plots.plot_table(table, metrics, plan.title or name, draft / plot)
+                plots.plot_table(table, metrics, plan.title or as_unicode(name), draft / plot)
             if metrics and plan.pictures == "toy":
                 plots.plot_toy(models, draft / pictures)
             elif metrics and plan.pictures == "reconstructions":

@@ -24,7 +24,7 @@ def sidecar(path: Path) -> Iterator[dict[str, Any]]:
         yield content if isinstance(content, dict) else {}
     except InputError:
         raise
-    except (AttributeError, KeyError, OverflowError, TypeError, ValueError) as error:
+    except (AttributeError, KeyError, OverflowError, RecursionError, TypeError, ValueError) as error:
         raise InputError(
             f"an entry is missing or of the wrong type ({error}). Restore the file, or remove it.", file=path
         ) from error
