@@ -3,6 +3,7 @@
 import json
 import os
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 import safetensors.torch
@@ -29,6 +30,7 @@ def write_tensors(path: str | os.PathLike[str], tensors: Mapping[str, Tensor], k
 
 def read_tensors(path: str | os.PathLike[str], key: str) -> tuple[dict[str, Tensor], Any]:
     """Copies of the tensors, so that the file may be replaced, and the note under `key`."""
-    with safetensors.safe_open(path, "pt") as stored:
-        note, names = json.loads(stored.metadata()[key]), stored.keys()
-        return {name: stored.get_tensor(name).clone() for name in names}, note
+    content = Path(path).read_bytes()  # safetensors opens no path that is not UTF-8
+    tensors = safetensors.torch.load(content)
+    header = json.loads(content[8 : 8 + int.from_bytes(content[:8], "little")])
+    return tensors, json.loads(header["__metadata__"][key])
