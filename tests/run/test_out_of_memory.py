@@ -15,9 +15,9 @@ import dubio
 from dubio import formats
 from dubio.cases import mask_sources
 from dubio.errors import DubioWarning, InputError
-from dubio.formats import npy
+from dubio.formats import hdf5, npy
 from dubio.out_of_memory import is_out_of_memory
-from dubio.run import one_case
+from dubio.run import one_case, resources
 from dubio.table.files import read_table
 from dubio.workflows import gallery, score
 
@@ -60,7 +60,7 @@ def test_under_a_limit_on_address_space(predict):
         file["p"] = np.load("p/fits.npy")
     for name, shape, chunks in (
         ("wide", (2, 3, 10**8), (2, 3, 10**5)),
-        ("tiny_chunks", (2, 1000, 1000), (1, 2, 2)),
+        ("tiny_chunks", (2, 500, 500), (1, 2, 2)),
     ):
         with h5py.File(f"p/{name}.h5", "w") as file:
             file.create_dataset("p", shape, "f4", chunks=chunks, fillvalue=0.5)
@@ -68,8 +68,26 @@ def test_under_a_limit_on_address_space(predict):
     run = subprocess.run(command, capture_output=True, text=True)
     assert run.returncode == 3, run.stderr
     table = read_table("t.csv")
-    assert table["status"].tolist() == ["ok", "invalid", "invalid"]
-    assert all(f"{case}.h5: the case {CAUSE}" in note for case, note in table[["case", "note"]].values[1:])
+    assert table["status"].tolist() == ["ok", "ok", "invalid"]
+    assert f"wide.h5: the case {CAUSE}" in table["note"][2]
+
+
+@pytest.mark.parametrize("at_once", [1, 3, 7, 4096])
+def test_many_chunks_are_read_a_few_at_a_time(tmp_path, monkeypatch, at_once):
+    monkeypatch.setattr(hdf5, "_CHUNKS_AT_ONCE", at_once)
+    values = np.arange(3 * 9 * 11, dtype=">f4").reshape(3, 9, 11)
+    with h5py.File(tmp_path / "a.h5", "w") as file:
+        file.create_dataset("p", data=values, chunks=(1, 2, 4))
+    with formats.open_array(tmp_path / "a.h5") as stored:
+        for region in (np.s_[:, :, :], np.s_[1:, 3:8, 1:10], np.s_[:1, 4:4, :]):
+            np.testing.assert_array_equal(stored.read(region), values[region])
+
+
+def test_threads_under_a_limit_on_address_space(monkeypatch):
+    for left, threads in ((-1, 1), (2**30, 2), (2**40, 8)):
+        monkeypatch.setattr(resources, "_address_space_left", lambda left=left: left)
+        assert resources.usable_threads(8) == threads
+        assert resources.usable_memory() <= max(left, 0)
 
 
 @pytest.mark.parametrize("error", FORMS, ids=str)

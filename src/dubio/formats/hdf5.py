@@ -3,14 +3,21 @@
 import json
 import math
 from contextlib import ExitStack
+from functools import partial
+from itertools import product
 from pathlib import Path
 
 import h5py
+import numpy as np
 
 from dubio.errors import InputError
 from dubio.formats.geometry import axis_letters
 from dubio.formats.keys import choose_key
 from dubio.formats.stored import Role, StoredArray
+from dubio.maps.blocks import Region
+
+#: HDF5 takes a few KiB for each chunk that one read touches, however small the chunk is.
+_CHUNKS_AT_ONCE = 4096
 
 
 def keys(path: Path) -> list[str]:
@@ -28,13 +35,34 @@ def open_stored(path: Path, stack: ExitStack, key: str | None, role: Role) -> St
     return StoredArray(
         shape=dataset.shape or (),
         dtype=dataset.dtype,
-        read=dataset.__getitem__,
+        read=partial(_read, dataset),
         axes=axes,
         spacing=spacing,
         millimetres=unit,
         chunks=dataset.chunks,
         key=key,
     )
+
+
+def _read(dataset: h5py.Dataset, region: Region) -> np.ndarray:
+    """In several reads if the chunks are many. One would take all the memory, also from other cases."""
+    if not dataset.chunks:
+        return dataset[region]
+    spans, room = [], _CHUNKS_AT_ONCE
+    for part, chunk in zip(region[::-1], dataset.chunks[::-1], strict=True):
+        first, step = part.start - part.start % chunk, room * chunk
+        starts = range(first, part.stop, step)
+        spans.append([slice(max(start, part.start), min(start + step, part.stop)) for start in starts])
+        room = max(room // max(len(range(first, part.stop, chunk)), 1), 1)
+    pieces = list(product(*spans[::-1]))
+    if len(pieces) <= 1:
+        return dataset[region]
+    values = np.empty([part.stop - part.start for part in region], dataset.dtype)
+    for piece in pieces:
+        pairs = zip(piece, region, strict=True)
+        place = tuple(slice(span.start - part.start, span.stop - part.start) for span, part in pairs)
+        values[place] = dataset[piece]
+    return values
 
 
 def _dataset_names(file: h5py.File) -> list[str]:

@@ -1,5 +1,6 @@
 """How many cores and how much memory this process may really use."""
 
+import sys
 import threading
 from collections import deque
 from collections.abc import Iterator
@@ -10,6 +11,8 @@ import psutil
 
 #: The rest is for the interpreter, for results, and for estimates that fall short.
 _SHARE_OF_MEMORY = 0.7
+#: Its stack, its own arena of the allocator, and its share of the libraries that are still to be loaded.
+_ADDRESS_SPACE_OF_A_THREAD = 512 * 2**20
 
 _CGROUPS = Path("/sys/fs/cgroup")
 _MEMBERSHIP = Path("/proc/self/cgroup")
@@ -24,14 +27,27 @@ def usable_cores() -> int:
 
 def usable_memory() -> int:
     """Bytes that are free on the machine, and within the limit of a container, a SLURM job or `ulimit -v`."""
-    process = psutil.Process()
-    free, used = psutil.virtual_memory().available, process.memory_info().rss
-    if hasattr(process, "rlimit") and (limit := process.rlimit(psutil.RLIMIT_AS)[0]) != psutil.RLIM_INFINITY:
-        free = min(free, limit - process.memory_info().vms)
+    free = min(psutil.virtual_memory().available, _address_space_left())
+    used = psutil.Process().memory_info().rss
     for group in _memory_groups():
         for limit in _numbers(group / "memory.max") + _numbers(group / "memory.limit_in_bytes"):
             free = min(free, limit - used)
     return max(free, 0)
+
+
+def usable_threads(wanted: int) -> int:
+    """Fewer under a tight `ulimit -v`. Compiled libraries abort, or spin, when threads have taken it all."""
+    return max(min(wanted, _address_space_left() // _ADDRESS_SPACE_OF_A_THREAD), 1)
+
+
+def _address_space_left() -> int:
+    process = psutil.Process()
+    if (
+        not hasattr(process, "rlimit")
+        or (limit := process.rlimit(psutil.RLIMIT_AS)[0]) == psutil.RLIM_INFINITY
+    ):
+        return sys.maxsize
+    return limit - process.memory_info().vms
 
 
 def _memory_groups() -> Iterator[Path]:

@@ -10,7 +10,7 @@ from contextlib import suppress
 from dubio.cases.memory import memory_needed
 from dubio.progress import log
 from dubio.run.one_case import CaseResult, score_case
-from dubio.run.resources import MemoryBudget, usable_cores, usable_memory
+from dubio.run.resources import MemoryBudget, usable_cores, usable_memory, usable_threads
 from dubio.sources.case_files import CaseFiles
 from dubio.sources.options import ReadOptions
 from dubio.table.selection import Selection
@@ -47,7 +47,7 @@ def run_on_threads(
 
     if workers is None and cases and memory_needed(cases[0], options) < _TINY_BYTES:
         _run_while_quick(waiting, score)
-    threads = min(workers or usable_cores(), len(waiting)) if len(waiting) > 1 else 1
+    threads = usable_threads(min(workers or usable_cores(), len(waiting))) if len(waiting) > 1 else 1
     if threads > 1:
         _run_in_pool(
             waiting, score_beside_others, lambda index: memory_needed(cases[index], options), threads

@@ -24,7 +24,7 @@ from dubio.report.packing import size_in_page
 from dubio.report.pictures import picture_case
 from dubio.report.review import Gallery, ObjectSheet, Suspects
 from dubio.report.structures import centre_of, worst_structures
-from dubio.run.resources import MemoryBudget, usable_memory
+from dubio.run.resources import MemoryBudget, usable_memory, usable_threads
 from dubio.sources.case_files import CaseFiles
 from dubio.sources.options import ReadOptions
 
@@ -204,7 +204,7 @@ def _drawing(
             yield case.name, made
             advance(1)
 
-    pool = ThreadPoolExecutor(threads, thread_name_prefix="dubio")
+    pool = ThreadPoolExecutor(usable_threads(threads), thread_name_prefix="dubio")
     try:
         with progress(f"Drawing {called}", len(cases)) as advance:
             yield results(advance)
