@@ -66,14 +66,16 @@ def test_foreground_may_be_1_or_255(tmp_path, labels, truth, kind):
 def test_truth_in_another_numbering(tmp_path, said):
     p = probabilities(3, 12, 12)
     out, truth = save(tmp_path / "out/a.npy", p), tmp_path / "a.npy"
-    with pytest.raises(AmbiguousInputError, match="count from 1"):
+    with pytest.raises(AmbiguousInputError, match="truth_map=-1"):
         one(out, truth=save(truth, argmax(p) + 1))
+    assert one(out, truth=truth, truth_map=-1)["dice"] == 1
     save(truth, np.where(p.max(axis=0) < 0.7, -100, argmax(p).astype(int)))
     with refused("--ignore -100", AmbiguousInputError):
         one(out, truth=truth)
     assert one(out, truth=truth, ignore=-100)["dice"] == 1
     unknown = np.where(argmax(p) == 2, 7, argmax(p))
-    assert one(out, truth=save(truth, unknown))["dice"] == pytest.approx(1 / 3)
+    with pytest.warns(dubio.DubioWarning, match='truth_map="7=2"'):
+        assert one(out, truth=save(truth, unknown))["dice"] == pytest.approx(1 / 3)
     assert "missed classes" in said()
 
 
@@ -133,7 +135,8 @@ def test_thick_slices_come_from_the_file_or_the_option_and_never_from_truth(tmp_
     assert_scores(one(array, spacing=(4, 1, 1)), in_plane)
     assert_scores(one(array, labels=save(tmp_path / "m.nii.gz", argmax(p).T, affine=thick)), in_plane)
     assert_scores(one(array, truth=tmp_path / "m.nii.gz"), whole)
-    assert_scores(one(save(tmp_path / "b.nii.gz", p.T, affine=thick), spacing=(1, 1, 1)), in_plane)
+    with pytest.warns(dubio.DubioWarning, match="spacing= has no effect"):
+        assert_scores(one(save(tmp_path / "b.nii.gz", p.T, affine=thick), spacing=(1, 1, 1)), in_plane)
     assert "spacing= is not used" in said()
     assert_scores(one(save(tmp_path / "c.npy", p[:, :1]), spacing=(4, 1, 1)), expected(p[:, 0]))
 

@@ -7,10 +7,11 @@ from itertools import groupby
 import numpy as np
 
 from dubio.errors import AmbiguousInputError, InputError
+from dubio.maps.advice import Reading, range_advice
 from dubio.maps.axes import AXES, SPARE, SPATIAL, name_spatial, runs_x_first
-from dubio.maps.kinds import AS_LOGITS
+from dubio.maps.kinds import FINISHED
 from dubio.maps.probe import ClassSum, ValueProbe, full_scale
-from dubio.messages import joined, message, option
+from dubio.messages import Message, joined, message, option
 
 MOST_CLASSES = 4096
 
@@ -38,6 +39,7 @@ class AxesGuess:
     kind: str
     own_axes: str | None
     mask: MaskSize | None
+    scale: float | None
 
     def __post_init__(self) -> None:
         self.own = self.own_axes or "?" * len(self.shape)
@@ -64,13 +66,13 @@ class AxesGuess:
         named = next((axis for axis in self.long if self.own[axis] == "C"), None)
         if self.kind == "logits":
             return (self._axis_that_mask_lacks() if named is None else named), None
-        if self.kind == "uncertainty":
+        if self.kind in FINISHED:
             return named, None
-        if named is not None and (found := self.probe.class_sum(named)):
+        if named is not None and (found := self.probe.class_sum(named, self.scale)):
             return named, found
         # Two axes can both sum to 1 only if they are equally long, so the shortest that does ends the search.
         for _, axes in groupby(self._candidates(), key=self.shape.__getitem__):
-            sums = [(axis, found) for axis in axes if (found := self.probe.class_sum(axis))]
+            sums = [(axis, found) for axis in axes if (found := self.probe.class_sum(axis, self.scale))]
             sums = [(axis, found) for axis, found in sums if not self._is_coincidence(axis)]
             if len(sums) > 1:
                 raise AmbiguousInputError(
@@ -81,6 +83,8 @@ class AxesGuess:
                 )
             if sums:
                 return sums[0]
+        if self.kind == "scores" and named is None:
+            return self._axis_that_mask_lacks(), None
         return named, None
 
     def _is_coincidence(self, axis: int) -> bool:
@@ -98,18 +102,23 @@ class AxesGuess:
         return unnamed or [axis for axis in axes if self.own[axis] == "Z" or axis == axes[0]]
 
     def _axis_that_mask_lacks(self) -> int | None:
-        """The class axis of logits. They look alike along every axis, but a mask has only spatial ones."""
+        """The class axis of logits or scores, which look alike along every axis. A mask has no such axis."""
         if self.own_axes is None and len(self.long) == 1:
             return self.long[0]
         if self.mask is None or not 0 < len(self.mask.sides) == len(self.long) - 1:
             return None
-        fitting = []
+        fitting, roughly = [], []
         for axis in self.long:
             sides = sorted(self.shape[other] for other in self.long if other != axis)
             ratio, *others = {full / side for full, side in zip(self.mask.sides, sides, strict=True)}
             # At full size they might as well be samples of one logit.
             if not others and ratio.is_integer() and (ratio > 1 or self.mask.predicted):
                 fitting.append(axis)
+            # A resize may round the sides, or squash a picture to a square.
+            is_even = max((ratio, *others)) < 1.05 * min((ratio, *others)) or len(set(sides)) == 1
+            if len(sides) > 1 and is_even and max((ratio, *others)) > 1:
+                roughly.append(axis)
+        fitting = fitting or roughly
         return fitting[0] if len(fitting) == 1 else None
 
     def _leads_with_samples(self, rest: list[int], classes: int | None, has_samples: bool) -> bool:
@@ -118,7 +127,7 @@ class AxesGuess:
         timed = any(self.own[axis] == "T" for axis in unnamed)
         if len(rest) == 3 and not timed:
             after_classes = classes is not None and classes < rest[0] and not runs_x_first(self.own)
-            if not unnamed or after_classes or self.kind == "uncertainty":
+            if not unnamed or after_classes or self.kind in FINISHED:
                 return False
             if self.mask is not None and self.mask.fits(self.shape[axis] for axis in rest):
                 return False
@@ -137,28 +146,43 @@ class AxesGuess:
         """The refusal for axes that nothing settles, with the readings that remain."""
         if classes is None and self.kind in ("auto", "probabilities"):
             self.probe.refuse_blank(self.dtype)
-        open_axis = next((axis for axis in rest if self.own[axis] not in SPATIAL), rest[0])
-        others = [axis for axis in rest if axis != open_axis]
-        if len(others) > len(SPATIAL):
+        unnamed = [axis for axis in rest if self.own[axis] not in SPATIAL] or rest[:1]
+        open_axis, shortest = unnamed[0], min(unnamed, key=self.shape.__getitem__)
+        readings = []
+        if classes is None and len(rest) == 3 and shortest == rest[-1]:
+            open_axis = shortest
+        elif classes is None and len(rest) > 3 and shortest in {rest[1], rest[-1]} - {open_axis}:
+            readings = self._readings(rest, open_axis, shortest)
+        readings += self._readings(rest, open_axis, classes)
+        if not readings:
             return AmbiguousInputError(
                 f"the axes of shape {self.shape} cannot be told apart. Name them with ",
                 AXES,
                 ", as in SCZYX.",
             )
-        names = name_spatial(self.own, self.shape, others) | ({} if classes is None else {classes: "C"})
-        names |= {axis: "S" for axis in self.long if self.own[axis] == "S"}
-        readings = []
-        for letter, meaning in (("S", "samples"), ("Z", "slices"), ("C", "classes")):
-            if letter not in names.values():
-                letters = "".join(names.get(axis, letter) for axis in self.long)
-                readings.append(message(option("axes", letters), f" ({meaning})"))
-        if not readings:
-            return InputError(f"shape {self.shape} has more axes than one case. Save one case to a file.")
         hints = message(" Score a time series as one file a frame." if "T" in self.own else "")
-        if self.kind == "auto" and classes is None and not self.probe.within(full_scale(self.dtype)):
-            hints = message(hints, f" Also, {self.probe.span}: for logits add ", AS_LOGITS, ".")
+        scale = self.scale or full_scale(self.dtype)
+        if self.kind == "auto" and classes is None and not self.probe.within(scale):
+            advice = range_advice(self.probe, Reading(self.kind, scale, None, self.own_axes is not None))
+            hints = message(hints, f" Also, {self.probe.span}. ", advice)
         return AmbiguousInputError(
             f"shape {self.shape} does not settle what the axis of length {self.shape[open_axis]} is. ",
             message("Name the axes in their stored order, for example ", joined(" or ", readings), "."),
             hints,
         )
+
+    def _readings(self, rest: list[int], open_axis: int, classes: int | None) -> list[Message]:
+        """The axes for each thing that `open_axis` may be."""
+        others = [axis for axis in rest if axis not in (open_axis, classes)]
+        if len(others) > len(SPATIAL):
+            return []
+        names = name_spatial(self.own, self.shape, others) | ({} if classes is None else {classes: "C"})
+        names |= {axis: "S" for axis in self.long if self.own[axis] == "S"}
+        meanings = {"S": "samples", "Z": "slices", "C": "classes"}
+        if self.own_axes is not None:
+            meanings["N"] = "cases"
+        return [
+            message(option("axes", "".join(names.get(axis, letter) for axis in self.long)), f" ({meaning})")
+            for letter, meaning in meanings.items()
+            if letter not in names.values()
+        ]

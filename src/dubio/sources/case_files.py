@@ -1,14 +1,24 @@
 """The files that make up one case, and what the tool that wrote them makes known."""
 
 from dataclasses import dataclass
-from enum import Enum, auto
+from enum import Enum, IntEnum, auto
 from pathlib import Path
+from typing import NamedTuple
 
 from dubio.formats.legends import Legend
 from dubio.messages import Message
 
 #: The name and the file of each organ of one case.
 Organs = tuple[tuple[str, Path], ...]
+
+
+class Layer(NamedTuple):
+    """A case's place in arrays that stack several."""
+
+    place: int
+    cases: int
+    #: Whether the cases' axis comes before the grid's.
+    leads: bool
 
 
 class MaskReading(Enum):
@@ -24,6 +34,17 @@ class MaskReading(Enum):
     OBJECTS = auto()
 
 
+class ClassSums(IntEnum):
+    """What the files of a case's classes sum to. Each reading allows the values of those before it."""
+
+    #: Every class has a file.
+    ONE = auto()
+    #: Background is the rest.
+    LESS = auto()
+    #: They are independent sigmoids.
+    MORE = auto()
+
+
 @dataclass(frozen=True, kw_only=True)
 class Convention:
     """What need not be inferred from a case's values. The defaults are for files of no known tool."""
@@ -33,12 +54,16 @@ class Convention:
     sidecars: tuple[Path, ...] = ()
     #: Arrays of these names hold probabilities shaped (C, Z, Y, X) or (C, Y, X).
     keys: tuple[str, ...] = ()
-    #: The array that holds a second, epistemic map, in files that have one.
+    #: Set where the tool vouches for an array of this name as a second, epistemic map.
     epistemic_key: str | None = None
     #: How many channels there must be.
     channels: int | None = None
     #: For independent sigmoid channels, the label that each paints.
     paint: tuple[int, ...] | None = None
+    #: Set where each class has a file of its own.
+    class_sums: ClassSums | None = None
+    #: Whether the prediction is one logit, for the foreground.
+    holds_logits: bool = False
     #: How many samples were averaged before saving.
     samples: int = 1
     #: Whether probabilities are in RAS while masks keep their own orientation; None if they may be.
@@ -58,7 +83,7 @@ class Convention:
     #: Set where class 0 of the truth is a class like any other: tells the user that Dice includes it.
     no_background_remark: Message | None = None
     #: The remedy when the tool's own mask is not on the grid of its probabilities.
-    own_mask_advice: str | None = None
+    own_mask_advice: str | Message | None = None
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
@@ -70,9 +95,11 @@ class CaseFiles:
     source: str
     #: One file, or one for each member of an ensemble. A folder of organs counts as one file.
     predictions: tuple[Path, ...]
-    #: Set if those are masks, with no probabilities.
+    #: Set if those, and so its masks and its image, hold other cases too.
+    layer: Layer | None = None
+    #: Set if the predictions are masks, with no probabilities.
     masks: MaskReading | None = None
-    #: What each of `predictions` holds, if they are folders.
+    #: What each of `predictions` holds, if they are folders: masks of organs, or else each class's map.
     organs: tuple[Organs, ...] = ()
     #: The predicted mask.
     labels: Path | None = None
@@ -84,14 +111,21 @@ class CaseFiles:
     annotated: tuple[str, ...] = ()
     image: Path | None = None
     group: str | None = None
+    #: The pairing options whose files a manifest has named instead.
+    listed: tuple[str, ...] = ()
     convention: Convention = Convention()
-    #: The names that the user gave. They decide nothing, and the journal sees when they change.
+    #: The names that the user gave. Their colours decode RGB masks. The journal sees when they change.
     given_names: Legend | None = None
     #: Spacing that a JSON file records, and that file unless it is one of the convention's.
     spacing: tuple[float, ...] | None = None
     spacing_file: Path | None = None
     #: Why the case cannot be scored, when that is known already.
     problem: str | Message | None = None
+
+    @property
+    def has_class_files(self) -> bool:
+        """Whether each prediction is a folder with a file of probabilities for each class."""
+        return bool(self.organs) and self.masks is None
 
     @property
     def paths(self) -> tuple[Path, ...]:
