@@ -6,6 +6,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from dubio.cases.regions import painting_order
+from dubio.maps.devices import on_host
 from dubio.maps.overlap import Overlap
 from dubio.maps.tensors import overlaps
 from dubio.nn.heads.base import entropy
@@ -17,10 +19,11 @@ def channel_entropies(probabilities: Tensor) -> Tensor:
 
 
 def painted(probabilities: Tensor) -> Tensor:
-    """Channel i paints label i + 1 where it exceeds 0.5, over those before it."""
+    """Channel i paints label i + 1 where it exceeds 0.5. A region paints over one that it is nested in."""
     labels = torch.zeros_like(probabilities[:, 0], dtype=torch.long)
-    for channel, values in enumerate(probabilities.unbind(1)):
-        labels.masked_fill_(values > 0.5, channel + 1)
+    for of_image, regions in zip(labels, probabilities > 0.5, strict=True):
+        for channel in painting_order([on_host(regions)], len(regions)):
+            of_image.masked_fill_(regions[channel], channel + 1)
     return labels
 
 
