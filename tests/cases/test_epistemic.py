@@ -1,5 +1,7 @@
 """An array named epistemic beside the probabilities, with no dubio.json."""
 
+from contextlib import nullcontext
+
 import h5py
 import numpy as np
 import pytest
@@ -82,5 +84,6 @@ def test_a_review_where_only_one_side_has_it(tmp_path, side):
         folder = "old" if seed < 20 else "new"
         p = probabilities(3, 12, 14, seed=seed)
         save(tmp_path / f"{folder}/{seed}.npz", p, **({"epistemic": p[0] * p[1]} if folder == side else {}))
-    rows = dubio.review(tmp_path / "new", reference=tmp_path / "old", workers=1)
+    with pytest.warns(dubio.DubioWarning, match="not used") if side == "old" else nullcontext():
+        rows = dubio.review(tmp_path / "new", reference=tmp_path / "old", workers=1)
     assert rows["p_value"].notna().all()

@@ -66,7 +66,7 @@ def test_foreground_may_be_1_or_255(tmp_path, labels, truth, kind):
 def test_truth_in_another_numbering(tmp_path, said):
     p = probabilities(3, 12, 12)
     out, truth = save(tmp_path / "out/a.npy", p), tmp_path / "a.npy"
-    with pytest.raises(AmbiguousInputError, match="truth_map=-1"):
+    with pytest.raises(AmbiguousInputError, match="count from 1, pass truth_map=-1"):
         one(out, truth=save(truth, argmax(p) + 1))
     assert one(out, truth=truth, truth_map=-1)["dice"] == 1
     save(truth, np.where(p.max(axis=0) < 0.7, -100, argmax(p).astype(int)))

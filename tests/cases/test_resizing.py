@@ -132,7 +132,7 @@ def test_only_a_predicted_mask_can_vouch_for_a_ratio_near_1(tmp_path):
     fine = resized(p, (70, 72))
     out, mask = save(tmp_path / "a.npy", p), save(tmp_path / "m.png", argmax(fine))
     assert_scores(one(out, labels=mask), expected(fine))
-    with refused("resize what was not"):
+    with refused("resize the rest"):
         one(out, truth=mask)
     assert one(save(out, fine), truth=mask)["dice"] == 1
 

@@ -82,7 +82,7 @@ def test_one_map_out_of_range_stops_the_run(tmp_path, cli):
     save(tmp_path / "maps/b.npy", P[0] * math.log(19))
     outcome = cli("score", tmp_path / "maps", "--kind", "uncertainty", "-o", tmp_path / "scores.csv")
     assert outcome.code == 2
-    assert all(word in outcome.err for word in ("b.npy", "nats", "--scale", "unbounded"))
+    assert all(word in outcome.err for word in ("b.npy", "nats", "--scale", "--kind logits", "unbounded"))
 
 
 @pytest.mark.parametrize("kind", ["auto", "uncertainty", "logits"])

@@ -83,7 +83,11 @@ def test_huge_logits_and_tiny_probabilities():
             for value in (np.nan, np.inf, -np.inf)
             for logits in (False, True)
         ),
-        *((1.5, False, "--kind scores"), (-0.2, False, "--kind logits"), (0.7, False, "sum to between")),
+        *(
+            (1.5, False, "--kind scores.*--kind logits"),
+            (-0.2, False, "--kind logits"),
+            (0.7, False, "sum to between"),
+        ),
     ],
 )
 @pytest.mark.parametrize("position", [0, 2999])

@@ -165,7 +165,7 @@ def _refuse_ambiguous_truth(present: frozenset[int], classes: int) -> None:
             f"its labels run from {low} to {high}, and the classes from 0 to {high - 1}. "
             f"If {high} marks unlabelled pixels, pass ",
             option("ignore", high),
-            ". If the truth counts from 1, pass ",
+            ". If the true masks count from 1, pass ",
             option("truth_map", -1),
             f". If {high} stands for another class, give that with ",
             option("truth_map"),

@@ -93,7 +93,9 @@ def _for_large(high: float, reading: Reading) -> Message:
         return message(
             _rescaling(high, reading),
             " For an entropy in nats that is log(classes)." if reading.kind == "uncertainty" else "",
-            " Bring an unbounded score into [0, 1] by one function for all cases.",
+            " Bring an unbounded score into [0, 1] by one function for all cases, and give logits with ",
+            AS_LOGITS,
+            ".",
         )
     if reading.channels == 1:
         return message(

@@ -12,6 +12,7 @@ from dubio.maps.kinds import AS_LOGITS, AS_PROBABILITIES, AS_SCORES
 from dubio.maps.measures import MEASURES, check_measure
 from dubio.maps.overlap import Overlap
 from dubio.maps.values import ClassSumError, NotFiniteError, RangeError
+from dubio.messages import message
 
 _NO_LABEL = -(2**31)
 _STRIP_VALUES = 32_768  # of all classes together, to stay in cache
@@ -123,9 +124,9 @@ def _refusal(fault: int, block: np.ndarray) -> InputError:
         )
     if fault == kernels.OUT_OF_RANGE:
         low, high = np.nanmin(block), np.nanmax(block)
-        what, kind = ("logits", AS_LOGITS) if low < 0 else ("each class's score", AS_SCORES)
+        scores = "" if low < 0 else message("If they are each class's score, pass ", AS_SCORES, ". ")
         lead = f"The values run from {low:.4g} to {high:.4g}, so they are not probabilities. "
-        return RangeError(lead, f"If they are {what}, pass ", kind, ".")
+        return RangeError(lead, scores, "If they are logits, pass ", AS_LOGITS, ".")
     totals = block.sum(axis=1)
     return ClassSumError(
         f"The classes' probabilities sum to between {np.nanmin(totals):.4g} and {np.nanmax(totals):.4g}, not "

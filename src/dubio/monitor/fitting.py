@@ -70,7 +70,7 @@ def fit_monitor(
 
     of_map = reference.parts["map"].scores if "map" in reference.parts else []
     epistemic = [name for name in of_map if name.startswith(EPISTEMIC_PREFIX)]
-    if len(epistemic) in (0, len(of_map)):
+    if reference.settings.get("samples", ["1"]) == ["1"] or len(epistemic) in (0, len(of_map)):
         return monitor
     fewer = reference.without(epistemic)
     if isinstance(monitor, SingleMonitor):

@@ -48,6 +48,7 @@ from dubio.workflows.review_checks import (
 from dubio.workflows.review_folder import MONITOR, OBJECTS, REPORT, STRUCTURES, TABLE, write_review
 from dubio.workflows.review_objects import ranked_objects
 from dubio.workflows.score import ScoredCases, score_sources, warn_of_cases_without
+from dubio.workflows.second_maps import without_lone_epistemic
 from dubio.workflows.unused_options import warn_of_unused
 from dubio.workflows.verdict import verdict_on
 
@@ -162,14 +163,12 @@ def run_review(
             known = score_sources(references, options, scores, running)
             lost = warn_of_invalid(known.table)
             known = without_shared_images(known, sources, options)
-            # `scores` has left the table only the numbers that it names, with their epistemic twins.
-            chosen = None if scores is None else number_columns(known.table)
-            learnt = known.objects if known.objects is not None and len(known.objects) else None
-            fitted = Monitor.fit(
-                known.table, scores=chosen, groups=groups, seed=seed, evidence=kinds, objects=learnt
-            )
+            fitted = _fitted(known, scores, groups, seed, kinds)
         new = score_for_monitor(fitted, sources, options, scores, running)
         if known is not None:
+            if (fewer := without_lone_epistemic(known.table, known.cases.values(), new.table)) is not None:
+                known = replace(known, table=fewer)
+                fitted = _fitted(known, scores, groups, seed, kinds)
             warn_of_shared_files(new, known)
             warn_of_unlike_classes(known, new)
         judged = of_kinds(new.table, kinds)
@@ -223,6 +222,15 @@ def run_review(
         tables = {TABLE: table, STRUCTURES: structures, OBJECTS: of_objects}
         written = write_review(folder, page, tables, fitted, is_new=reference is not None)
     return Review(table, verdict, written, lost)
+
+
+def _fitted(
+    known: ScoredCases, scores: Selection, groups: Any, seed: int, kinds: tuple[str, ...] | None
+) -> Monitor:
+    # `scores` has left the table only the numbers that it names, with their epistemic twins.
+    chosen = None if scores is None else number_columns(known.table)
+    learnt = known.objects if known.objects is not None and len(known.objects) else None
+    return Monitor.fit(known.table, scores=chosen, groups=groups, seed=seed, evidence=kinds, objects=learnt)
 
 
 def score_for_monitor(

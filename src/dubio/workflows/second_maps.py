@@ -1,6 +1,9 @@
 """Keeps the scores of an epistemic map only if every case of the run has them."""
 
+from collections.abc import Collection
 from dataclasses import replace
+
+import pandas as pd
 
 from dubio.errors import warn
 from dubio.messages import listed
@@ -20,6 +23,22 @@ def epistemic_for_all_or_none(cases: list[CaseFiles], results: list[CaseResult])
         "[0, 1]. Save such a map for every case."
     )
     return [replace(result, row=_without(result.row)) for result in results]
+
+
+def without_lone_epistemic(
+    reference: pd.DataFrame, cases: Collection[CaseFiles], new: pd.DataFrame
+) -> pd.DataFrame | None:
+    """The reference without a map that its files happen to hold and the new cases lack. Otherwise None.
+
+    The map that `dubio predict` vouches for is the model's main signal, and a monitor refuses to go without.
+    """
+    ours, theirs = (
+        [name for name in table if name.startswith(EPISTEMIC_PREFIX)] for table in (reference, new)
+    )
+    if theirs or not ours or not cases or any(case.convention.epistemic_key for case in cases):
+        return None
+    warn("The reference's array epistemic is not used, since the new cases have none. Save it for them too.")
+    return reference.drop(columns=ours)
 
 
 def _without(row: dict[str, object]) -> dict[str, object]:
