@@ -164,6 +164,22 @@ def test_a_users_file_with_a_tables_name_survives(tables, cli):
     assert contents("out")["earlier-review-1.csv"] == contents("out")["objects.csv"] == b"mine"
 
 
+def test_so_does_one_with_the_name_of_a_monitor_or_an_evaluations_table(tables, cli):
+    Path("out").mkdir()
+    for name in ("monitor.json", "cases.csv"):
+        Path("out", name).write_text("mine")
+    for _ in range(2):
+        assert cli("review", "one.csv", "--reference", "ref.csv", "-o", "out").code == 0
+        assert (
+            cli(
+                "evaluate", "--reference", "ref.csv", "--test", "one.csv", "--ood", "two.csv", "-o", "out"
+            ).code
+            == 0
+        )
+    kept = {name: content for name, content in contents("out").items() if name.startswith("earlier")}
+    assert kept == {"earlier-monitor-1.json": b"mine", "earlier-cases-1.csv": b"mine"}
+
+
 @posix
 def test_an_evaluation_is_replaced_as_a_whole(tables, cli):
     command = ["evaluate", "--reference", "ref.csv", "-o", "out", "--test"]

@@ -8,7 +8,7 @@ from typing import Any, Unpack
 
 import pandas as pd
 
-from dubio.atomic import replacing_together, write_text
+from dubio.atomic import write_text
 from dubio.errors import InputError, within
 from dubio.evaluation.entries import Entry, as_list, named_shifts
 from dubio.evaluation.remarks import each_once
@@ -22,7 +22,7 @@ from dubio.sources.options import Place, Reading, read_options, with_reading_key
 from dubio.table.files import write_table
 from dubio.table.selection import Selection
 from dubio.workflows.evaluate_splits import scored_dataset
-from dubio.workflows.outputs import claim_folder, first_columns
+from dubio.workflows.outputs import claim_folder, first_columns, replacing_and_keeping
 from dubio.workflows.unused_options import OptionUse
 
 PAGE = "evaluation.html"
@@ -104,9 +104,11 @@ def _entries(suite: Place | None, given: Entry) -> list[Entry]:
 def _write(tables: dict[str, pd.DataFrame], folder: Path) -> None:
     """Replace the earlier evaluation as a whole. Any table left of it would pass for this one's."""
     page = evaluation_page(tables)
-    files = [folder / f"{name}.csv" for name in TABLES] if (folder / PAGE).exists() else []
-    earlier = [file.name for file in files if first_columns(file)[:1] in (["dataset"], ["metric"])]
-    with replacing_together(folder, removing=earlier) as draft:
+    files = [file for name in TABLES if (file := folder / f"{name}.csv").is_file()]
+    ours = [file.name for file in files if first_columns(file)[:1] in (["dataset"], ["metric"])]
+    foreign = [file.name for file in files if file.stem in tables and file.name not in ours]
+    earlier = ours if (folder / PAGE).exists() else []
+    with replacing_and_keeping(folder, "evaluation", removing=earlier, keeping=foreign) as draft:
         for name, table in tables.items():
             write_table(table, draft / f"{name}.csv")
         write_text(draft / PAGE, page)

@@ -1,18 +1,21 @@
 """Keeps a run's output away from its inputs and from other runs."""
 
 import glob
+import itertools
 import os
 import re
+import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from dubio.atomic import settle_interrupted
+from dubio.atomic import replacing, replacing_together, settle_interrupted
 from dubio.errors import InputError
 from dubio.formats import split_suffix
 from dubio.messages import message, option
+from dubio.progress import log
 from dubio.sources import tools
 from dubio.sources.options import Place
 
@@ -45,6 +48,29 @@ def first_columns(table: Path) -> list[str]:
             with table.open(encoding="utf-8-sig", errors="replace") as file:
                 return re.findall(r"\w+", file.readline(100))
     return []
+
+
+@contextmanager
+def replacing_and_keeping(
+    folder: Path, job: str, *, keeping: list[str], removing: Iterable[str] = ()
+) -> Iterator[Path]:
+    """As `replacing_together`, and the files in `keeping` get other names in the same step.
+
+    They would mislead beside this job's, or be overwritten, and may be the user's own or costly to make.
+    """
+    new_names = {name: _free_name(folder / name) for name in keeping}
+    with replacing_together(folder, removing=[*removing, *keeping]) as draft:
+        yield draft
+        for name, kept in new_names.items():
+            with replacing(draft / kept) as copy:
+                shutil.copy2(folder / name, copy)
+    for name, kept in new_names.items():
+        log.info(f"{folder / name} is not this {job}'s {Path(name).stem}, so it is now {kept}.")
+
+
+def _free_name(earlier: Path) -> str:
+    paths = (earlier.with_stem(f"earlier-{earlier.stem}-{number}") for number in itertools.count(1))
+    return next(path.name for path in paths if not path.exists())
 
 
 @contextmanager

@@ -1,18 +1,15 @@
 """Writes a review's files, and clears away those of an earlier review that would mislead beside them."""
 
-import itertools
-import shutil
 from collections.abc import Mapping
 from pathlib import Path
 
 import pandas as pd
 
-from dubio.atomic import replacing, replacing_together, write_text
+from dubio.atomic import write_text
 from dubio.errors import InputError
-from dubio.progress import log
 from dubio.table.files import write_table
 from dubio.workflows.monitor import Monitor, fitted_of
-from dubio.workflows.outputs import first_columns
+from dubio.workflows.outputs import first_columns, replacing_and_keeping
 
 TABLE, STRUCTURES, OBJECTS = "review.csv", "structures.csv", "objects.csv"
 REPORT, MONITOR = "report.html", "monitor.json"
@@ -35,28 +32,16 @@ def write_review(
     stale = [name for name in tables if name not in present and _is_of_a_review(folder / name)]
     # A user's own file may have the name of one of the tables.
     stale += [name for name in present if (folder / name).is_file() and not _is_of_a_review(folder / name)]
-    if (folder / MONITOR).is_file() and not is_new and not _holds(folder / MONITOR, monitor):
+    if (folder / MONITOR).is_file() and not _is_replaceable(folder / MONITOR, monitor, is_new):
         stale.append(MONITOR)
-    set_aside = {name: _free_name(folder / name) for name in stale}
-    with replacing_together(folder, removing=stale) as draft:
+    with replacing_and_keeping(folder, "review", keeping=stale) as draft:
         for name, table in present.items():
             write_table(table, draft / name)
         write_text(draft / REPORT, page)
         if monitor is not None and is_new:
             monitor.save(draft / MONITOR)
             written.append(MONITOR)
-        for name, kept in set_aside.items():
-            with replacing(draft / kept) as copy:
-                shutil.copy2(folder / name, copy)
-    for name, kept in set_aside.items():
-        log.info(f"{folder / name} is not this review's {Path(name).stem}, so it is now {kept}.")
     return [folder / name for name in written]
-
-
-def _free_name(earlier: Path) -> str:
-    """For a file that is not this review's: it would mislead, but may have been costly to make."""
-    paths = (earlier.with_stem(f"earlier-{earlier.stem}-{number}") for number in itertools.count(1))
-    return next(path.name for path in paths if not path.exists())
 
 
 def _is_of_a_review(table: Path) -> bool:
@@ -64,11 +49,12 @@ def _is_of_a_review(table: Path) -> bool:
     return first_columns(table)[:2] == ["rank", "case"]
 
 
-def _holds(file: Path, monitor: Monitor | None) -> bool:
-    """Whether the file holds this monitor, in any version of the format."""
+def _is_replaceable(file: Path, monitor: Monitor | None, is_new: bool) -> bool:
+    """Whether it holds this review's monitor, or any monitor if a new one takes its place."""
     from dubio.monitor.schema import to_text
 
     try:
-        return monitor is not None and to_text(fitted_of(Monitor.load(file))) == to_text(fitted_of(monitor))
+        earlier = Monitor.load(file)
     except InputError:
         return False
+    return is_new or (monitor is not None and to_text(fitted_of(earlier)) == to_text(fitted_of(monitor)))

@@ -173,6 +173,8 @@ def test_dropout_that_never_reaches_the_scores_is_refused(images):
     for layers in ([], ["auxiliary"]):
         with pytest.raises(InputError, match=r"no dropout that reaches.*layers="):
             MCDropout(model, output=0, layers=layers)(images)
+    with pytest.raises(InputError, match="no dropout that reaches"):
+        MCDropout(model, output=0)(torch.cat([images, torch.nan * images]))
     followed = MCDropout(model, output=0, layers=["masks.2"], rate=0.3)(images)
     assert followed.epistemic.mean() > 1e-3
 

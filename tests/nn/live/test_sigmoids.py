@@ -73,3 +73,41 @@ def test_a_first_sample_that_sums_to_one_by_chance():
 def test_energy_is_refused():
     with pytest.warns(DubioWarning), pytest.raises(InputError, match="Energy needs logits"):
         add_density(network(), IMAGES, head="energy")
+
+
+def test_a_broken_image_or_rounding_does_not_make_them_a_softmax():
+    sigmoids = network()(IMAGES)
+    sigmoids[0, 0, 0, 0], sigmoids[1] = 1.0000002, torch.nan
+    prediction = PlainSoftmax(nn.Identity(), kind="probabilities")(sigmoids)
+    torch.testing.assert_close(prediction.probabilities[0], sigmoids[0])
+    with pytest.warns(DubioWarning, match="independent sigmoids"):
+        torch.testing.assert_close(PlainSoftmax(nn.Identity())(sigmoids).probabilities[0], sigmoids[0])
+
+
+@pytest.mark.filterwarnings("ignore:The model's outputs were taken as logits")
+@pytest.mark.parametrize("blank", [slice(0, 8), slice(8, 16)])
+def test_the_logits_of_a_blank_window_are_no_sigmoids(blank):
+    logits = 4 * torch.randn(1, 2, 12, 16, generator=torch.Generator().manual_seed(0))
+    logits[..., blank] = torch.tensor([0.7, 0.2])[:, None, None]
+    prediction = SlidingWindows(PlainSoftmax(nn.Identity()), window=(12, 8), overlap=0)(logits)
+    torch.testing.assert_close(prediction.probabilities, logits.softmax(1))
+
+
+def test_a_guess_that_proves_wrong_is_taken_back():
+    logits = 4 * torch.randn(1, 3, 12, 16, generator=torch.Generator().manual_seed(0))
+    logits[..., :8] = logits[..., :8].sigmoid()
+    with pytest.warns(DubioWarning, match="logits after all|sigmoids|taken as logits"):
+        prediction = SlidingWindows(PlainSoftmax(nn.Identity()), window=(12, 8), overlap=0)(logits)
+    torch.testing.assert_close(prediction.probabilities, logits.softmax(1))
+
+
+def test_the_advice_for_a_model_that_returns_a_dict():
+    class Wrapped(nn.Identity):
+        def forward(self, logits):
+            return {"out": logits}
+
+    logits = network()[0](IMAGES)
+    with pytest.raises(InputError, match=r"output=lambda y: y\['out'\]\.sigmoid\(\)"):
+        PlainSoftmax(Wrapped(), kind="probabilities")(logits)
+    told = PlainSoftmax(Wrapped(), kind="probabilities", output=lambda y: y["out"].sigmoid())
+    torch.testing.assert_close(told(logits).probabilities, logits.sigmoid())

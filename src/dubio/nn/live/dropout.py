@@ -79,7 +79,7 @@ class MCDropout(Sampler):
             with self._dropping(len(images), as_nan=True), _seeded(self.seed, images.device):
                 returned = self.model(images)
             probed = self._read(returned, images)
-            if probed.isnan().any() or not _are_equal(logits, probed):
+            if logits.isnan().all() or not _are_equal(logits, probed):
                 return
             problem = "The model has no dropout that reaches its class scores, only some on another branch"
         raise InputError(

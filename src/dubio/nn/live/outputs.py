@@ -8,6 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from dubio.errors import InputError, warn
+from dubio.maps.values import ROUNDING
 
 #: Picks the class scores out of what a model returns: a key, an attribute, a position or a function.
 Output = str | int | Callable[[Any], Tensor] | None
@@ -46,27 +47,35 @@ def class_scores(returned: Any, output: Output) -> Tensor:
 def as_logits(scores: Tensor, kind: str) -> Tensor:
     """Return logits of at least two classes. A single channel is the foreground's."""
     if kind == "probabilities":
-        if ((scores < 0) | (scores > 1 + SUM_SLACK)).any().item():
+        if leave_unit_range(scores):
             raise InputError(
                 "The model's outputs are not probabilities, since some lie outside [0, 1]. If they are the "
                 "logits of a softmax, pass kind='logits'. If each channel needs a sigmoid of its own, pass "
-                "kind='probabilities' and output=torch.sigmoid."
+                "kind='probabilities' and output=torch.sigmoid, or a function that also picks the scores, "
+                "as in output=lambda y: y['out'].sigmoid()."
             )
-        scores = scores.clamp(max=1)
+        scores = scores.clamp(0, 1)
         return (torch.cat([1 - scores, scores], 1) if scores.shape[1] == 1 else scores).log()
     return torch.cat([-scores, scores], 1) / 2 if scores.shape[1] == 1 else scores
 
 
+def leave_unit_range(scores: Tensor) -> bool:
+    """Whether some are no probabilities, beyond rounding. NaN says nothing."""
+    return bool(((scores < -ROUNDING) | (scores > 1 + SUM_SLACK)).any())
+
+
 def are_sigmoids(scores: Tensor, kind: str) -> bool:
-    """Whether these are several channels in [0, 1] that do not sum to 1. A guess is warned of."""
-    if scores.shape[1] == 1 or kind == "logits":
-        return False
-    low, high = torch.stack(scores.aminmax()).tolist()
-    if not 0 <= low <= high <= 1 or not ((scores.sum(1) - 1).abs() > SUM_SLACK).any():
+    """Whether channels in [0, 1] are several, and do not sum to 1. A guess is warned of."""
+    if scores.shape[1] == 1 or not ((scores.sum(1) - 1).abs() > SUM_SLACK).any():
         return False
     if kind == "probabilities":
         return True
-    if low == high or scores.numel() < MANY:
+    sound = scores[~scores.flatten(1).isnan().any(1)]
+    if sound.numel() < MANY:
+        return False
+    # Logits lie in [0, 1] on a blank image, or before training. They then neither fill it nor cling to 0.
+    low, high = sound.transpose(0, 1).flatten(1).aminmax(dim=1)
+    if (high - low).max() < 0.5 and not 0 < sound.median() < SUM_SLACK:
         return False
     warn(
         f"The model's {scores.shape[1]} channels were taken as independent sigmoids, since they lie in "

@@ -7,7 +7,7 @@ from typing import Any, Self
 import torch
 from torch import Tensor, nn
 
-from dubio.errors import InputError
+from dubio.errors import InputError, warn
 from dubio.maps.overlap import COMPARED_SAMPLES
 from dubio.nn.checks import check_choice
 from dubio.nn.heads.base import Prediction, entropy
@@ -17,6 +17,7 @@ from dubio.nn.live.outputs import (
     as_logits,
     check_layout,
     class_scores,
+    leave_unit_range,
     refuse_probabilities,
 )
 from dubio.nn.live.sigmoids import channel_entropies
@@ -49,6 +50,8 @@ class Sampler(nn.Module):
 
     #: Once the channels have shown themselves independent they stay so, whatever a later batch sums to.
     _has_sigmoids = False
+    #: A value outside [0, 1] settles it the other way.
+    _has_logits = False
 
     def __init__(self, *, output: Output, kind: str) -> None:
         super().__init__()
@@ -69,7 +72,7 @@ class Sampler(nn.Module):
         has_sigmoids = self._has_sigmoids
         count, entropies, masks = 1, self._entropies(total), [self._mask(total)]
         for probabilities in draws:
-            if self._has_sigmoids != has_sigmoids:  # the first sample's channels summed to 1 by chance
+            if self._has_sigmoids != has_sigmoids:  # the first sample misled
                 return self._average(images)
             if probabilities.shape != total.shape:
                 raise InputError(
@@ -128,7 +131,12 @@ class Sampler(nn.Module):
         scores = class_scores(returned, self.output)
         if not callable(self.output):  # a function is the way to insist on an unusual shape
             check_layout(scores, images)
-        if self._has_sigmoids or are_sigmoids(scores, self.kind):
+        if self.kind == "auto" and not self._has_logits and leave_unit_range(scores):
+            if self._has_sigmoids:
+                warn("The model gives logits after all, so earlier results are wrong. Pass kind='logits'.")
+            self._has_logits, self._has_sigmoids = True, False
+        may_be_sigmoids = self.kind != "logits" and not self._has_logits
+        if self._has_sigmoids or (may_be_sigmoids and are_sigmoids(scores, self.kind)):
             self._has_sigmoids = True
             return as_logits(scores, "probabilities")
         if self.kind == "auto":

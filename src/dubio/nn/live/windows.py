@@ -54,9 +54,13 @@ class SlidingWindows(nn.Module):
         sides = self.window * len(grid) if len(self.window) == 1 else self.window
         axes = [_tiles(length, side, self.overlap) for length, side in zip(grid, sides, strict=True)]
         totals: dict[str, Tensor] = {}
+        has_sigmoids = None
         for tiles in product(*axes):
             region: Any = (..., *(span for span, _ in tiles))
             result = self._predict(images[region])
+            if has_sigmoids not in (None, isinstance(result, SigmoidPrediction)):
+                return self.forward(images)  # the wrapper has only now seen what its model gives
+            has_sigmoids = isinstance(result, SigmoidPrediction)
             weight = _outer_product([weights for _, weights in tiles]).to(images.device)
             for kind, values in result._asdict().items():
                 if values is not None and kind != "predictive":
@@ -67,7 +71,6 @@ class SlidingWindows(nn.Module):
         for start in range(0, grid[0], sides[0]):
             band = slice(start, start + sides[0])
             part = totals["probabilities"][:, :, band]
-            has_sigmoids = isinstance(result, SigmoidPrediction)
             predictive[:, band] = channel_entropies(part).amax(1) if has_sigmoids else entropy(part)
         if not isinstance(result, SampledPrediction):
             return Prediction(predictive=predictive, **totals)
