@@ -186,12 +186,25 @@ def test_a_hole_in_one_folds_mask_is_no_dissent(tmp_path):
     assert one(folds[2])["note"] == row["note"]
 
 
-def test_a_truth_whose_tag_is_its_foreground_is_warned_of(tmp_path):
-    source, true = save(tmp_path / "a.npy", P[1]), P[1] > 0.2
-    truth = save(tmp_path / "truth.tif", 255 * true.astype("u1"), extratags=[(42113, "s", 0, "255", True)])
-    with pytest.warns(dubio.DubioWarning, match='truth_map="255=1"'):
-        one(source, truth=truth)
-    assert one(source, truth=truth, truth_map="255=1")["dice"] == pytest.approx(dubio.dice(P[1] > 0.5, true))
+def test_masks_of_0_and_255_keep_their_foreground_despite_a_tag(tmp_path, said):
+    tag = {"extratags": [(42113, "s", 0, "255", True)]}
+    predicted, true = P[1] > 0.5, P[1] > 0.2
+    source, mask = (
+        save(tmp_path / "a.npy", P[1]),
+        save(tmp_path / "a.tif", 255 * predicted.astype("u1"), **tag),
+    )
+    truth = save(tmp_path / "truth.tif", 255 * true.astype("u1"), **tag)
+    for given, options in ((source, {}), (source, {"labels": mask}), (mask, {}), (mask, {"kind": "masks"})):
+        assert one(given, truth=truth, **options)["dice"] == pytest.approx(dubio.dice(predicted, true))
+    assert "255 is foreground despite their tag. If it does mark no data, pass ignore=255" in said()
+    assert one(source, truth=truth, ignore=255)["dice"] == 1  # nothing is left on either side
+
+
+def test_an_empty_tile_among_others_keeps_its_tag(tmp_path):
+    for name, values in (("a", P[1]), ("b", P[1] / 4)):
+        save(tmp_path / f"out/{name}.npy", values)
+        geotiff(tmp_path / f"truth/{name}.tif", values > 0.5, 255, "u1")
+    assert table(tmp_path / "out", truth=tmp_path / "truth")["dice"].tolist() == [1, 1]
 
 
 def test_a_mark_is_given_as_it_is_stored_before_the_files_scaling(tmp_path):

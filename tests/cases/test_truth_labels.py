@@ -110,6 +110,13 @@ def test_thresholded_regions_serve_as_the_predicted_masks(tmp_path):
     assert (row["dice"], row["structure.pixels.3"]) == (1, REGIONS[2].sum())
 
 
+def test_one_hot_masks_with_gaps_are_not_taken_for_regions(tmp_path):
+    channels = np.eye(4, dtype="u1")[MASK]
+    channels[0] = 0
+    with refused("has 4 values a pixel"):
+        one(save(tmp_path / "a.png", MASK), truth=save(tmp_path / "truth.npy", channels))
+
+
 def test_one_member_in_percent_is_warned_of(tmp_path):
     members = [save(tmp_path / "x/a.npy", P[1]), save(tmp_path / "y/a.npy", (100 * P[1]).astype("u1"))]
     with pytest.warns(dubio.DubioWarning, match="If 100 stands for 1"):

@@ -25,7 +25,7 @@ from dubio.messages import listed, option
 from dubio.sources import class_words
 from dubio.sources.case_files import CaseFiles
 from dubio.sources.listing import is_folder
-from dubio.sources.options import ReadOptions
+from dubio.sources.options import NO_MARK, ReadOptions
 from dubio.sources.truth_map import TruthMap
 
 _NAMES = option("names")
@@ -109,7 +109,9 @@ def _merged(folder: Path, files: CaseFiles, options: ReadOptions) -> StoredArray
     numbers = {name_key(name): label for label, name in enumerate(classes.values(), 1)}
     keys = {name: name_key(class_words.class_name(name)) for name, _ in files.true_organs}
     shared = {name: numbers[key] for name, key in keys.items() if key in numbers}
-    marks = partial(marks_of_mask, options=replace(options, background=0), is_prediction=False)
+    is_tagged = files.true_organs[0][1] not in files.untagged
+    reading = replace(options, background=0, nodata=options.nodata if is_tagged else NO_MARK)
+    marks = partial(marks_of_mask, options=reading, is_prediction=False)
     stored = mask_files.held(folder, OrganMasks(files.true_organs, marks).merged(shared), 1)
     entries = [Entry(*each) for each in enumerate(classes.values(), 1)]
     if files.convention.background is None and 0 in _labels_in(stored):

@@ -20,7 +20,7 @@ _PAIRS, _LEAST_PAIRS = 256, 8
 _SEARCHED = 48
 _LOOKED_AT = 2**21
 #: A picture is no square if one side is so many times the other.
-_OBLONG = 1.05
+_OBLONG = 1.15
 
 #: Shaped (2, axes, pairs): the indices of each pair's two pixels.
 Pairs = np.ndarray

@@ -71,7 +71,8 @@ def _opened(
     path: Path, files: CaseFiles, key: str | None, axes: str | None, role: Role, stack: ExitStack
 ) -> StoredArray:
     def plain() -> StoredArray:
-        return one_layer(stack.enter_context(open_array(path, key=key, role=role)), files.layer, axes)
+        stored = one_layer(stack.enter_context(open_array(path, key=key, role=role)), files.layer, axes)
+        return replace(stored, nodata=None) if path in files.untagged else stored
 
     with naming(path):
         try:

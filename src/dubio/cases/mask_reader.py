@@ -8,7 +8,7 @@ import numpy as np
 from dubio.cases.bands import Band
 from dubio.cases.map_reader import Totals
 from dubio.cases.memory import bands_of
-from dubio.cases.missing import on_holes
+from dubio.cases.missing import NO_DATA, on_holes
 from dubio.cases.numbering import NumberedMask
 from dubio.maps.blocks import Region, blocks, extent, inside, pixels_in_block
 from dubio.maps.votes import Ballot
@@ -38,7 +38,8 @@ class MaskReader:
         holes = 0
         for region in self._regions:
             band = self._alone(region) if len(self._masks) == 1 else self._voted(region, ballot)
-            holes += 0 if self._hole is None else int(np.count_nonzero(band.classes == self._hole))
+            if self._hole == NO_DATA:  # another label is also that of the pixels that the user ignores
+                holes += int(np.count_nonzero(band.classes == NO_DATA))
             if region == self._regions[-1]:
                 notes = on_holes(holes, prod(self._masks[0].stored.shape))
                 self._totals = self._totals or Totals(

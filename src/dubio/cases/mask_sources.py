@@ -154,7 +154,7 @@ def _opened(file: _File, options: ReadOptions, stack: ExitStack) -> StoredArray:
             )
             if names.suffix(path) in PICTURES:
                 stored.read(tuple(slice(0, 1) for _ in stored.shape))
-            marks = marks_of(stored, options)
+            marks = () if path in case.untagged else marks_of(stored, options)
             return replace(stored, read=lambda region: blanked(stored.read(region), marks))
     return open_stored_mask(path, case, options, 0, stack)
 

@@ -51,7 +51,7 @@ def count_unmarked(block: np.ndarray, layout: Layout) -> int:
     """The pixels of a block that hold what no model gives, in the kinds whose range cannot show a mark."""
     if layout.inverted:  # the winning class never has a probability of 0
         return int(np.count_nonzero(block == 1))
-    if layout.unnormalised:
+    if layout.unnormalised and block.shape[1] > 2:  # two classes may well tie
         return int(np.count_nonzero(((block == block[:, :1]).all(axis=1) & (block[:, 0] > 0)).any(axis=0)))
     if layout.kind == "logits" and block.shape[1] == 1:
         return int(np.count_nonzero((np.abs(block[:, 0]) >= FAR_LOGIT).any(axis=0)))

@@ -12,6 +12,8 @@ from dubio.maps.blocks import Region, blocks, everything, extent, inside
 
 #: A region is nested in another that holds this share of it, unless it is nearly as large.
 _INSIDE, _NEARLY = 0.8, 0.9
+#: Classes that were thresholded one by one overlap in no more than this share of their pixels.
+_FEW = 0.05
 
 
 def painting_order(pieces: Iterable[np.ndarray], channels: int) -> tuple[int, ...]:
@@ -84,14 +86,18 @@ def as_regions(
     is_grey = channels in (3, 4) and (
         not is_expected or (stored.axes.endswith("C") and stored.dtype.kind == "u")
     )
-    is_one_hot, in_first, pixels = True, 0, prod(mask.shape)
+    in_first = in_one = in_several = 0
     for _, planes in _planes(mask, whole):
         if not any(((planes == 0) | (planes == one)).all() for one in (1, 255)):
             return None
         is_grey = is_grey and bool((planes[1:3] == planes[0]).all())
-        is_one_hot = is_one_hot and bool((np.count_nonzero(planes, axis=0) == 1).all())
+        counts = np.count_nonzero(planes, axis=0)
+        in_one, in_several = in_one + int((counts == 1).sum()), in_several + int((counts > 1).sum())
         in_first += int(np.count_nonzero(planes[0]))
-    has_background = is_one_hot or (predictions.classes is None and 2 * in_first > pixels)
+    pixels = prod(mask.shape)
+    has_background = in_one == pixels
+    if predictions.classes is None:  # then nothing says how many channels to expect
+        has_background = 2 * in_first > pixels or (2 * in_one > pixels and in_several < _FEW * in_one)
     if is_grey or (has_background and not is_expected):
         return None
     order = painting_order((planes != 0 for _, planes in _planes(mask, whole)), channels)

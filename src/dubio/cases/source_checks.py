@@ -4,6 +4,7 @@ import math
 from collections import Counter, defaultdict
 from dataclasses import replace
 
+from dubio.cases.copied_tags import without_copied_tags
 from dubio.cases.mask_sources import settle
 from dubio.cases.resolve import resolve
 from dubio.cases.stacks import unstacked
@@ -24,7 +25,12 @@ LEAST_DICE = 0.7
 def settle_sources(cases: list[CaseFiles], options: ReadOptions) -> list[CaseFiles]:
     """The cases, with stacks taken apart and a source of masks marked so. A misread one is refused."""
     cases = unstacked(cases, options)
-    settled: dict[str, CaseFiles] = {}
+    settled = {
+        case.name: case
+        for source, of_source in judged_together(cases).items()
+        for case in without_copied_tags(source, of_source, options)
+    }
+    cases = [settled[case.name] for case in cases]
     unvouched = [case for case in cases if not (case.problem or case.convention.tool or case.masks)]
     for source, of_source in judged_together(unvouched).items():
         of_source = settle(source, of_source, options)

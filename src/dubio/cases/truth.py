@@ -18,8 +18,6 @@ from dubio.messages import Message, message, option
 from dubio.sources.case_files import Convention
 from dubio.sources.truth_map import TruthMap
 
-NO_FOREGROUND_NOTE = "the truth has only background and no data"
-
 
 @dataclass(frozen=True, kw_only=True)
 class Truth:
@@ -122,9 +120,8 @@ def resolve_truth(
         )
     notes, on_grid = on_placing("truth", truth, predictions, mask)
     remarks = [numbering.remark, *on_grid]
-    if tag == NO_DATA and NO_DATA in (present := original.present()):
+    if tag == NO_DATA and NO_DATA in original.present():
         remarks.append("Dice leaves out the pixels for which the truth has no data.")
-        notes += [NO_FOREGROUND_NOTE] if present <= {NO_DATA, background} else []
     elif tag not in (None, NO_DATA) and not truth_map:
         said = f"The truth's files mark {tag:g} as no data, which is background here. To leave it out, pass "
         remarks.append(message(said, option("truth_map", f"{tag:g}=ignore"), "."))

@@ -111,6 +111,8 @@ class CaseFiles:
     annotated: tuple[str, ...] = ()
     image: Path | None = None
     group: str | None = None
+    #: Those of its masks whose tag for no data is not heeded.
+    untagged: tuple[Path, ...] = ()
     #: The pairing options whose files a manifest has named instead.
     listed: tuple[str, ...] = ()
     convention: Convention = Convention()

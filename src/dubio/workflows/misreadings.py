@@ -1,12 +1,11 @@
 """Warns of what a source's rows show together: that its truth or its channels may have been misread."""
 
 from dubio.cases.resolve import SIGMOIDS_NOTE
-from dubio.cases.truth import NO_FOREGROUND_NOTE
 from dubio.cases.truth_trials import better_reading
 from dubio.errors import warn
 from dubio.evidence.rows import Row
 from dubio.maps.kinds import AS_SCORES
-from dubio.messages import counted, option
+from dubio.messages import counted
 from dubio.sources.case_files import CaseFiles
 from dubio.sources.options import ReadOptions
 
@@ -18,7 +17,6 @@ def warn_of_misreading(cases: list[CaseFiles], rows: list[Row], options: ReadOpt
     """For the cases of one source, each with its row."""
     _warn_of_low_dice(cases, rows, options)
     _warn_of_mixed_channels(cases[0].source, rows)
-    _warn_of_lost_foreground(cases[0].source, rows)
 
 
 def _warn_of_low_dice(cases: list[CaseFiles], rows: list[Row], options: ReadOptions) -> None:
@@ -31,17 +29,6 @@ def _warn_of_low_dice(cases: list[CaseFiles], rows: list[Row], options: ReadOpti
 def _is_telling(row: Row) -> bool:
     """An empty prediction has the same Dice however the truth is read."""
     return "dice" in row and bool(row.get("shape.classes", row.get("foreground", 1)))
-
-
-def _warn_of_lost_foreground(source: str, rows: list[Row]) -> None:
-    lost = sum(NO_FOREGROUND_NOTE in row["note"] for row in rows)
-    if 2 * lost > sum("dice" in row for row in rows):
-        warn(
-            f"{source}: in {counted(lost)} {NO_FOREGROUND_NOTE}. If the value that its files mark as no data "
-            "is the foreground, Dice is wrong: say so as in ",
-            option("truth_map", "255=1"),
-            ".",
-        )
 
 
 def _warn_of_mixed_channels(source: str, rows: list[Row]) -> None:

@@ -111,3 +111,11 @@ def test_the_advice_for_a_model_that_returns_a_dict():
         PlainSoftmax(Wrapped(), kind="probabilities")(logits)
     told = PlainSoftmax(Wrapped(), kind="probabilities", output=lambda y: y["out"].sigmoid())
     torch.testing.assert_close(told(logits).probabilities, logits.sigmoid())
+
+
+def test_a_masked_softmax_does_not_turn_later_batches_into_sigmoids():
+    probabilities = network()[0](IMAGES).softmax(1)
+    wrapper = PlainSoftmax(nn.Identity(), kind="probabilities")
+    before = wrapper(probabilities).predictive
+    wrapper(probabilities * (torch.arange(16) > 3))
+    torch.testing.assert_close(wrapper(probabilities).predictive, before)

@@ -66,7 +66,8 @@ def leave_unit_range(scores: Tensor) -> bool:
 
 def are_sigmoids(scores: Tensor, kind: str) -> bool:
     """Whether channels in [0, 1] are several, and do not sum to 1. A guess is warned of."""
-    if scores.shape[1] == 1 or not ((scores.sum(1) - 1).abs() > SUM_SLACK).any():
+    sums = scores.sum(1)  # which are 0 where a softmax has been masked
+    if scores.shape[1] == 1 or not (((sums - 1).abs() > SUM_SLACK) & (sums != 0)).any():
         return False
     if kind == "probabilities":
         return True
