@@ -10,7 +10,7 @@ import numpy as np
 
 from dubio.cases import mask_files
 from dubio.cases.bands import Band, MapSource, Pass
-from dubio.cases.masks import by_runs
+from dubio.cases.masks import by_runs, distinct
 from dubio.cases.missing import NO_DATA, marks_of_mask
 from dubio.cases.numbering import VOID
 from dubio.cases.organ_masks import OrganMasks
@@ -122,8 +122,7 @@ def _merged(folder: Path, files: CaseFiles, options: ReadOptions) -> StoredArray
 def _labels_in(stored: StoredArray) -> set[int]:
     found: set[int] = set()
     for region in blocks_as_stored(stored.shape, stored.axes, stored.chunks):
-        labels = stored.read(region).ravel(order="K")
-        found.update([int(labels[0])], np.unique(labels[1:][labels[1:] != labels[:-1]]).tolist())
+        found |= distinct(stored.read(region))
     return found
 
 

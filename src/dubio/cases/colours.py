@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from dubio.cases.masks import by_runs
+from dubio.cases.masks import by_runs, distinct
 from dubio.errors import InputError
 from dubio.formats.legends import Legend
 from dubio.formats.stored import StoredArray
@@ -32,8 +32,7 @@ def by_colour(stored: StoredArray, table: Legend) -> StoredArray | None:
 
     found: set[int] = set()
     for region in blocks_as_stored(across, stored.axes, stored.chunks, _PIECE):
-        flat = codes(region).ravel()
-        found.update([int(flat[0])], np.unique(flat[1:][flat[1:] != flat[:-1]]).tolist())
+        found |= distinct(codes(region))
     labels = _labels(table, found)
     is_picture = axis == len(across) - 1 and (stored.axes[axis] == "C" or any(found & set(labels)))
     if strays := sorted(found - set(labels)):

@@ -46,6 +46,14 @@ def whole_numbers(labels: np.ndarray, path: Path) -> np.ndarray:
     )
 
 
+def distinct(labels: np.ndarray) -> set[int]:
+    """Those that occur. They come in runs, so few pixels differ from the one before."""
+    flat = labels.ravel(order="K")
+    starts = flat[1:][flat[1:] != flat[:-1]]
+    found = np.flatnonzero(np.bincount(starts)) if starts.dtype.kind == "u" else np.unique(starts)
+    return {int(flat[0]), *found.tolist()}
+
+
 def by_runs(labels: np.ndarray, convert: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
     """The labels, converted. They come in runs, so few need looking up."""
     order: Literal["C", "F"] = "F" if labels.flags.f_contiguous else "C"
@@ -94,9 +102,5 @@ class Mask:
         found: set[int] = set()
         chunks = self.array.chunks
         for region in blocks(everything(self.shape), PIECE, chunks and chunks[1:]):
-            labels = self.read(region).ravel(order="K")
-            # Labels come in runs, so few pixels differ from the one before.
-            starts = labels[1:][labels[1:] != labels[:-1]]
-            distinct = np.flatnonzero(np.bincount(starts)) if starts.dtype.kind == "u" else np.unique(starts)
-            found.update([int(labels[0])], distinct.tolist())
+            found |= distinct(self.read(region))
         return frozenset(found)

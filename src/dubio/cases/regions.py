@@ -10,6 +10,7 @@ from dubio.cases.masks import PIECE, Mask
 from dubio.cases.predictions import Predictions
 from dubio.maps.blocks import Region, blocks, everything, extent, inside
 
+SIGMOIDS_NOTE = "channels do not sum to 1"
 #: A region is nested in another that holds this share of it, unless it is nearly as large.
 _INSIDE, _NEARLY = 0.8, 0.9
 #: Classes that were thresholded one by one overlap in no more than this share of their pixels.

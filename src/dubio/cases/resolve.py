@@ -20,7 +20,7 @@ from dubio.cases.members import open_members
 from dubio.cases.missing import hole_label
 from dubio.cases.numbering import NumberedMask, Numbering, label_numberings, special_labels
 from dubio.cases.predictions import Predictions
-from dubio.cases.regions import as_regions, predicted_order
+from dubio.cases.regions import SIGMOIDS_NOTE, as_regions, predicted_order
 from dubio.cases.resolve_masks import resolve_masks
 from dubio.cases.resolved import ResolvedCase
 from dubio.cases.segments import legend_of, match_members, match_truth
@@ -33,7 +33,6 @@ from dubio.sources import tools
 from dubio.sources.case_files import CaseFiles, Convention
 from dubio.sources.options import NO_MARK, ReadOptions
 
-SIGMOIDS_NOTE = "channels do not sum to 1"
 _FINISHED_MEASURES = {"uncertainty": "uncertainty", "confidence": "msp"}
 _NESTED = message(
     "Some sigmoids lie inside later ones, and the innermost has each pixel. Channel i, from 1, paints "

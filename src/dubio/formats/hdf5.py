@@ -14,7 +14,7 @@ from dubio.errors import InputError
 from dubio.formats.geometry import axis_letters
 from dubio.formats.keys import choose_key
 from dubio.formats.stored import Role, StoredArray
-from dubio.maps.blocks import Region
+from dubio.maps.blocks import Region, extent, inside
 
 #: HDF5 takes a few KiB for each chunk that one read touches, however small the chunk is.
 _CHUNKS_AT_ONCE = 4096
@@ -57,11 +57,9 @@ def _read(dataset: h5py.Dataset, region: Region) -> np.ndarray:
     pieces = list(product(*spans[::-1]))
     if len(pieces) <= 1:
         return dataset[region]
-    values = np.empty([part.stop - part.start for part in region], dataset.dtype)
+    values = np.empty(extent(region), dataset.dtype)
     for piece in pieces:
-        pairs = zip(piece, region, strict=True)
-        place = tuple(slice(span.start - part.start, span.stop - part.start) for span, part in pairs)
-        values[place] = dataset[piece]
+        values[inside(piece, region)] = dataset[piece]
     return values
 
 

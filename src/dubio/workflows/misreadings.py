@@ -1,6 +1,6 @@
 """Warns of what a source's rows show together: that its truth or its channels may have been misread."""
 
-from dubio.cases.resolve import SIGMOIDS_NOTE
+from dubio.cases.regions import SIGMOIDS_NOTE
 from dubio.cases.truth_trials import better_reading
 from dubio.errors import warn
 from dubio.evidence.rows import Row

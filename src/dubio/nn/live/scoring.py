@@ -8,6 +8,7 @@ import pandas as pd
 import torch
 from torch import Tensor
 
+from dubio.cases.regions import SIGMOIDS_NOTE
 from dubio.errors import InputError
 from dubio.evidence import shape
 from dubio.evidence.features import shortened
@@ -73,7 +74,7 @@ def score_batch(
     is_soft = ((probabilities > 0) & (probabilities < 1)).flatten(1).any(1).tolist()
     rows = [invalid_row(name, NOT_FINITE) for name in names]
     classes = probabilities.shape[1] + has_sigmoids
-    notes = ["channels do not sum to 1"] if has_sigmoids else []
+    notes = [SIGMOIDS_NOTE] if has_sigmoids else []
     label_type = torch.uint8 if classes <= 256 else torch.int32
     for index, (scored, overlap) in measured.items():
         features: dict[str, float] | None = {}
