@@ -10,9 +10,9 @@ import numpy as np
 
 from dubio.cases import mask_files
 from dubio.cases.bands import Band, MapSource, Pass
-from dubio.cases.masks import by_runs, distinct
+from dubio.cases.masks import distinct
 from dubio.cases.missing import NO_DATA, marks_of_mask
-from dubio.cases.numbering import VOID
+from dubio.cases.numbering import VOID, renumbered
 from dubio.cases.organ_masks import OrganMasks
 from dubio.cases.predictions import Predictions
 from dubio.cases.segments import legend_of, match_truth, name_key
@@ -62,17 +62,10 @@ def open_truth(path: Path, files: CaseFiles, options: ReadOptions, stack: ExitSt
 
 
 def _renumbered(path: Path, stored: StoredArray, truth_map: TruthMap, ignore: int | None) -> StoredArray:
-    """The truth in the numbers of the user's table. A label that is left out anyway is not lowered."""
-    numbers = {label: label for label in (NO_DATA, VOID, ignore) if label is not None}
-    numbers |= {old: NO_DATA if new is None else new for old, new in truth_map.pairs}
-
-    def convert(labels: np.ndarray) -> np.ndarray:
-        found, places = np.unique(labels, return_inverse=True)
-        new = [numbers.get(label, label - truth_map.lowers) for label in found.tolist()]
-        return np.array(new, np.int32)[places]
+    """The truth in the numbers of the user's table."""
 
     def read(region: Region) -> np.ndarray:
-        return by_runs(stored.read(region), convert)
+        return renumbered(stored.read(region), truth_map, (VOID, ignore))
 
     nodata = NO_DATA if truth_map.leaves_out or stored.nodata == NO_DATA else None
     return mask_files.held(path, replace(stored, dtype=np.dtype(np.int32), read=read, nodata=nodata), 1)

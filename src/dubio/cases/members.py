@@ -23,8 +23,9 @@ from dubio.maps.blocks import Region
 from dubio.maps.kinds import FINISHED
 from dubio.maps.layout import Layout, decide_layout, out_of_range
 from dubio.maps.nodata import Marks
-from dubio.maps.probe import BlankError, ValueProbe, full_scale
+from dubio.maps.probe import BlankError, ValueProbe
 from dubio.sources.case_files import CaseFiles, Convention
+from dubio.sources.class_sums import scale_of
 from dubio.sources.marks import marks_of
 from dubio.sources.options import ReadOptions
 
@@ -134,7 +135,7 @@ def _conventional_layout(
     if not (convention.sidecars or confirmed_by_mask):
         return None
     axes = fit_axes(options.axes or "C" + spatial_letters(len(stored.shape) - 1), stored.shape)
-    layout = Layout(axes=axes, kind="probabilities", scale=options.scale or full_scale(stored.dtype))
+    layout = Layout(axes=axes, kind="probabilities", scale=scale_of(stored, options))
     channels = layout.length("C", stored.shape)
     if convention.channels not in (None, channels):
         raise InputError(

@@ -1,16 +1,18 @@
 """How the labels in a mask correspond to a model's classes, which count from 0."""
 
-from collections.abc import Set
+from collections.abc import Iterable, Set
 from dataclasses import dataclass
 
 import numpy as np
 
-from dubio.cases.masks import Mask
+from dubio.cases.masks import Mask, by_runs
+from dubio.cases.missing import NO_DATA
 from dubio.errors import AmbiguousInputError, naming
 from dubio.maps.blocks import Region
 from dubio.messages import Message, message, option
 from dubio.sources.case_files import Convention
 from dubio.sources.options import ReadOptions
+from dubio.sources.truth_map import TruthMap
 
 #: Marks unlabelled pixels in Cityscapes, VOC and most of what followed them.
 VOID = 255
@@ -67,6 +69,19 @@ class NumberedMask:
     def read(self, region: Region) -> np.ndarray:
         """The classes in a region."""
         return self.numbering.apply(self.stored.read(region))
+
+
+def renumbered(labels: np.ndarray, truth_map: TruthMap, kept: Iterable[int | None]) -> np.ndarray:
+    """The labels as the map numbers them. Those that are `kept`, being left out anyway, are not lowered."""
+    numbers = {label: label for label in (NO_DATA, *kept) if label is not None}
+    numbers |= {old: NO_DATA if new is None else new for old, new in truth_map.pairs}
+
+    def convert(starts: np.ndarray) -> np.ndarray:
+        found, places = np.unique(starts, return_inverse=True)
+        new = [numbers.get(label, label - truth_map.lowers) for label in found.tolist()]
+        return np.array(new, np.int32)[places]
+
+    return by_runs(labels, convert)
 
 
 def special_labels(convention: Convention, options: ReadOptions) -> tuple[int | None, int | None]:

@@ -41,7 +41,7 @@ def settle_sources(cases: list[CaseFiles], options: ReadOptions) -> list[CaseFil
             stride = math.ceil(len(of_source) / MOST_OPENED)
             _refuse_contradicted(source, [case for case in of_source[::stride] if case.labels], options)
         warn_of_values(source, of_source, options)
-    cases = [settled.get(case.name, case) for case in cases]
+    cases = [settled[case.name] for case in cases]
     check_turned(cases, options)
     return cases
 

@@ -1,6 +1,6 @@
 """A case's true mask, on its grid and in the numbering of its classes. It changes Dice and nothing else."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -9,9 +9,9 @@ import numpy as np
 from dubio.cases.bands import Band, MapSource, Pass
 from dubio.cases.grid_notes import on_placing
 from dubio.cases.mask_boxes import missed_labels
-from dubio.cases.masks import Mask, by_runs, whole_numbers
+from dubio.cases.masks import Mask, whole_numbers
 from dubio.cases.missing import NO_DATA, hole_label
-from dubio.cases.numbering import VOID, NumberedMask, Numbering, truth_numbering
+from dubio.cases.numbering import VOID, NumberedMask, Numbering, renumbered, truth_numbering
 from dubio.cases.regions import as_regions
 from dubio.maps.blocks import Region
 from dubio.messages import Message, message, option
@@ -51,27 +51,10 @@ class Truth:
 @dataclass(frozen=True)
 class _Renumbered(Mask):
     original: Mask
-    #: What each label that changes becomes.
-    numbers: Mapping[int, int]
-    #: Whether every other label is lowered by one.
-    lowers: bool
+    convert: Callable[[np.ndarray], np.ndarray]
 
     def read(self, region: Region) -> np.ndarray:
-        return whole_numbers(by_runs(self.original.read(region), self.converted), self.path)
-
-    def converted(self, labels: np.ndarray) -> np.ndarray:
-        found, places = np.unique(labels, return_inverse=True)
-        return np.array([self.numbers.get(each, each - self.lowers) for each in found.tolist()], np.int32)[
-            places
-        ]
-
-
-def _renumbered(truth: Mask, truth_map: TruthMap, void: int | None, classes: int | None) -> _Renumbered:
-    """A label that is left out anyway is not lowered."""
-    kept = [NO_DATA, void, VOID if (classes or 0) < VOID else None]
-    numbers = {label: label for label in kept if label is not None}
-    numbers |= {old: NO_DATA if new is None else new for old, new in truth_map.pairs}
-    return _Renumbered(truth.path, truth.array, truth, numbers, truth_map.lowers)
+        return whole_numbers(self.convert(self.original.read(region)), self.path)
 
 
 def resolve_truth(
@@ -100,8 +83,11 @@ def resolve_truth(
     left_out: tuple[int, ...] = () if void is None else (void,)
     missed = missed_labels(truth)
     if truth_map:
-        truth = renumbered = _renumbered(truth, truth_map, void, classes)
-        missed = None if missed is None else renumbered.converted(missed)
+        convert = partial(
+            renumbered, truth_map=truth_map, kept=(void, VOID if (classes or 0) < VOID else None)
+        )
+        truth = _Renumbered(truth.path, truth.array, truth, convert)
+        missed = None if missed is None else convert(missed)
         from_one = from_one and not truth_map.counts_from_zero
     if tag == NO_DATA or (truth_map and truth_map.leaves_out):
         left_out, ignore = tuple({*left_out, NO_DATA}), hole_label(ignore)

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from dubio.cases.masks import distinct
 from dubio.cases.missing import NO_DATA
 from dubio.cases.numbering import VOID
 from dubio.cases.resolve import resolve
@@ -114,7 +115,7 @@ def _renumbering(cases: list[CaseFiles], pairs: list[_Pair], options: ReadOption
     best = max(tried, key=lambda each: _mean_dice(tried[each]) + 0.05 * (each is LOWERED), default=None)
     if not tried or not _is_better(pairs, tried[best]):
         return None
-    labels = {label for pair in pairs for label in np.unique(pair.stored).tolist()}
+    labels = {label for pair in pairs for label in distinct(pair.stored)}
     unmatched = sorted(labels - {*matches, NO_DATA, VOID, options.ignore})
     return _Trial(_mean_dice(tried[best]), message(_gain(pairs, tried[best]), _to_pass(best, unmatched)))
 

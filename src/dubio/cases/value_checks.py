@@ -16,10 +16,10 @@ from dubio.formats import open_array
 from dubio.maps.blocks import blocks_as_stored
 from dubio.maps.kinds import AS_CONFIDENCE, AS_FINISHED_MAP, FINISHED
 from dubio.maps.nodata import is_marked
-from dubio.maps.probe import full_scale
 from dubio.maps.values import ROUNDING, USUAL_SCALES, usual_scale
 from dubio.messages import Message, message, option
 from dubio.sources.case_files import CaseFiles
+from dubio.sources.class_sums import scale_of
 from dubio.sources.marks import marks_of
 from dubio.sources.options import ReadOptions
 
@@ -137,4 +137,4 @@ def _pieces(cases: list[CaseFiles], options: ReadOptions) -> Iterator[tuple[np.n
                 values = stored.read(region)
                 values = values[~is_marked(values, marks)] if marks else values
                 if values.size:
-                    yield values, options.scale or full_scale(stored.dtype)
+                    yield values, scale_of(stored, options)
