@@ -46,6 +46,12 @@ def review(
     pictures: Annotated[
         int, typer.Option(metavar="N", help="How many of the top cases the report pictures; 0 for none.")
     ] = 100,
+    by: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="COLUMN", help="Flags and drift for each site, date or other value. May be repeated."
+        ),
+    ] = None,
     scores: Scores = None,
     objects: Objects = False,
     workers: Workers = None,
@@ -74,6 +80,7 @@ def review(
         pictures=pictures,
         scores=scores,
         objects=objects,
+        by=by,
     )
     print_review(found)
     exit_if_invalid(found.table)

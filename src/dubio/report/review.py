@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from dubio.monitor.breakdown import Breakdown
 from dubio.report.layers import heat_colours
 from dubio.report.marks import mark_keys, mask_digests, version_1_keys
 from dubio.report.packing import coded, first_that_fit, rounded, shortened, size_in_page
@@ -58,6 +59,10 @@ class Verdict:
     can_flag: bool
     #: Differences from the reference that are no shift of the data. The run has warned of them already.
     notices: Sequence[str] = ()
+    #: Its sentences are among those above.
+    breakdown: Breakdown | None = None
+    #: Whether the headline gives bad news: a promise that is void, or drift in a part of the batch.
+    is_alarming: bool = False
 
 
 @dataclass(frozen=True)

@@ -43,7 +43,7 @@ KIND_P_VALUES = {kind: f"p_value_{kind}" for kind in KINDS}
 
 #: What a review adds in front of the score table's columns.
 VERDICT = (
-    *("rank", "priority", "novelty", "p_value", "flagged", "reason", *EXPECTED_DICE),
+    *("rank", "decision", "priority", "novelty", "p_value", "flagged", "reason", *EXPECTED_DICE),
     *("truth_doubt", "worst_structure"),
     *(*KIND_P_VALUES.values(), JUDGED_ON, WITHOUT_EPISTEMIC),
 )

@@ -1,7 +1,7 @@
 """The main job: from predictions to a ranked list, a monitor and a report."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -11,6 +11,7 @@ import pandas as pd
 
 from dubio.evidence.rows import kinds_to_monitor
 from dubio.messages import listed
+from dubio.monitor.breakdown import break_down
 from dubio.monitor.ranking import rank_without_reference
 from dubio.report.review import Verdict, review_page
 from dubio.run.batch import Running
@@ -35,6 +36,7 @@ from dubio.workflows.doubtful_truth import with_truth_doubt
 from dubio.workflows.gallery import picture_cases, picture_objects, picture_suspects
 from dubio.workflows.monitor import Monitor, fitted_of
 from dubio.workflows.outputs import claim_folder
+from dubio.workflows.review_by import columns_in, requested_columns
 from dubio.workflows.review_checks import (
     check_paths,
     check_request,
@@ -77,6 +79,7 @@ def review(
     seed: int = 0,
     pictures: int = 100,
     objects: bool = False,
+    by: str | Sequence[str] | None = None,
     scores: Selection = None,
     workers: int | None = None,
     scheduler: Any = None,
@@ -114,6 +117,7 @@ def review(
         pictures=pictures,
         scores=scores,
         objects=objects,
+        by=by,
     ).table
 
 
@@ -131,6 +135,7 @@ def run_review(
     pictures: int = 100,
     scores: Selection = None,
     objects: bool = False,
+    by: str | Sequence[str] | None = None,
 ) -> Review:
     """`review`, with the verdict and the files written as well as the table."""
     scores = list(scores) if isinstance(scores, Iterator) else scores
@@ -140,6 +145,7 @@ def run_review(
     references = [] if reference is None else list(each_source(reference))
     check_paths(sources, references)
     check_groups_file(groups)
+    by = requested_columns(by, sources, can_flag=reference is not None or monitor is not None)
     monitor_files = [] if isinstance(monitor, Monitor | None) else [Path(monitor)]
     fitted = monitor if isinstance(monitor, Monitor | None) else Monitor.load(monitor)
     check_scores_cover(fitted, scores)
@@ -180,7 +186,8 @@ def run_review(
         of_objects = ranked_objects(new, table, state) if objects else None
         has_pictures = folder is not None and pictures > 0
         warn_of_unused(options, running, *filter(None, (known, new)), has_pictures=has_pictures)
-        verdict = verdict_on(table, judged, fitted, alpha, structures)
+        breakdown = break_down(table, columns_in(table, by), state.drift, alpha) if by and state else None
+        verdict = verdict_on(table, judged, fitted, alpha, structures, breakdown)
         if folder is None:
             return Review(table, verdict, [], lost)
 

@@ -3,6 +3,7 @@
 import pandas as pd
 
 from dubio.messages import counted, listed, option
+from dubio.monitor.breakdown import Breakdown
 from dubio.monitor.joint import JointMonitor
 from dubio.monitor.ranking import FEWEST_FOR_BULK
 from dubio.report.review import Verdict
@@ -18,6 +19,7 @@ def verdict_on(
     monitor: Monitor | None,
     alpha: float,
     structures: pd.DataFrame | None = None,
+    breakdown: Breakdown | None = None,
 ) -> Verdict:
     """Sum up a review table. `scored` is the score table that was judged."""
     valid = table[table["status"] == "ok"]
@@ -46,6 +48,7 @@ def verdict_on(
         sentences = [f"Compared with {counted(size, 'reference case')} at {rate}."]
     if monitor is not None:
         sentences.append(monitor.drift(valid).sentence)
+    sentences += breakdown.sentences if breakdown else []
     if structures is not None and structures["structure"].nunique() > 1:
         sentences += _on_structures(structures[structures["flagged"]])
     if doubted := doubted_cases(valid):
@@ -59,9 +62,11 @@ def verdict_on(
         comes = "it comes" if invalid == 1 else "they come"
         sentences.append(f"{counted(invalid, 'more case')} could not be scored; {comes} first in the list.")
     if not isinstance(fitted, JointMonitor):
-        return Verdict(headline, sentences, can_flag)
+        return Verdict(headline, sentences, can_flag, breakdown=breakdown)
     sentences += [remark.command_line for remark in fitted.lacking(scored)]
-    return Verdict(headline, sentences, can_flag, [each.command_line for each in fitted.differences(scored)])
+    return Verdict(
+        headline, sentences, can_flag, [each.command_line for each in fitted.differences(scored)], breakdown
+    )
 
 
 def _on_structures(flagged: pd.DataFrame) -> list[str]:
