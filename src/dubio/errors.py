@@ -4,8 +4,11 @@ import inspect
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 
 from dubio.messages import Message, message
+
+_RECORDED: ContextVar[list[str] | None] = ContextVar("warnings", default=None)
 
 
 class _Worded(Exception):
@@ -45,7 +48,20 @@ def warn(*parts: object) -> None:
     frame, level = inspect.currentframe(), 1
     while frame and frame.f_globals.get("__name__", "").startswith("dubio."):
         frame, level = frame.f_back, level + 1
+    if (recorded := _RECORDED.get()) is not None:
+        recorded.append(message(*parts).command_line)
     warnings.warn(DubioWarning(*parts), stacklevel=level)
+
+
+@contextmanager
+def recorded_warnings() -> Iterator[list[str]]:
+    """Also list the words of each warning in the block, whether or not it is shown."""
+    recorded: list[str] = []
+    token = _RECORDED.set(recorded)
+    try:
+        yield recorded
+    finally:
+        _RECORDED.reset(token)
 
 
 def add_advice(error: InputError, advice: str | Message) -> None:

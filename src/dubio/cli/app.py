@@ -66,7 +66,7 @@ def _as_refusal(error: Exception) -> InputError | None:
 
 
 def main(arguments: list[str] | None = None) -> None:
-    """Run a command and exit: 0 done, 2 refused, 3 done with some cases invalid."""
+    """Run a command and exit: 0 done, 2 refused, 3 some cases invalid, 4 a condition to fail on holds."""
     if isinstance(sys.stdout, io.TextIOWrapper):  # a console or a pipe may lack some letters of a name
         sys.stdout.reconfigure(errors="backslashreplace")
     remarks, level = _Remarks(), log.level

@@ -6,7 +6,17 @@ from typing import Annotated, Any
 import typer
 
 from dubio.cli.invalid import exit_if_invalid
-from dubio.cli.options import Groups, Objects, Scheduler, Scores, Seed, Sources, Workers, with_reading_flags
+from dubio.cli.options import (
+    Groups,
+    Marks,
+    Objects,
+    Scheduler,
+    Scores,
+    Seed,
+    Sources,
+    Workers,
+    with_reading_flags,
+)
 from dubio.sources.options import ReadOptions, with_objects
 
 
@@ -24,6 +34,7 @@ def fit(
     ] = "standard",
     scores: Scores = None,
     groups: Groups = None,
+    marks: Marks = None,
     seed: Seed = 0,
     objects: Objects = False,
     workers: Workers = None,
@@ -33,6 +44,7 @@ def fit(
     """Learn what ordinary cases look like, and save that as a monitor for dubio review --monitor.
 
     Give at least 19 cases that the model was not trained on. With --truth, the monitor also estimates Dice.
+    With --truth or --marks, it can sign off.
     """
     from dubio.monitor.density import DensityFitter
     from dubio.run.batch import Running
@@ -41,7 +53,9 @@ def fit(
     options, running = ReadOptions(**reading), Running(workers, scheduler)
     options = with_objects(options) if objects else options
     fitter = DensityFitter(method, scaling, seed)
-    monitor, table = fit_to_file(sources, output, options, running, fitter, scores=scores, groups=groups)
+    monitor, table = fit_to_file(
+        sources, output, options, running, fitter, scores=scores, groups=groups, marks=marks
+    )
     print(f"Wrote {output}: a {monitor}.")
     if monitor.size < (needed := monitor.cases_needed(0.05)):
         print(f"It can rank cases, but flagging at alpha 0.05 needs {needed} reference cases.")

@@ -13,13 +13,18 @@ _SHOWN = 5
 
 
 def exit_if_invalid(table: "pd.DataFrame") -> None:
-    """Name the first few invalid cases with their causes, and exit with 3 if there are any."""
+    if name_invalid(table):
+        raise typer.Exit(SOME_INVALID)
+
+
+def name_invalid(table: "pd.DataFrame") -> bool:
+    """Name the first few invalid cases with their causes, and return whether there are any."""
     invalid = table[table["status"] == "invalid"]
     if invalid.empty:
-        return
+        return False
     print(f"{len(invalid)} of {len(table)} cases could not be scored:", file=sys.stderr)
     for case, note in zip(invalid["case"][:_SHOWN], invalid["note"][:_SHOWN], strict=True):
         print(f"  {case}: {note}", file=sys.stderr)
     if len(invalid) > _SHOWN:
         print(f"  and {len(invalid) - _SHOWN} more", file=sys.stderr)
-    raise typer.Exit(SOME_INVALID)
+    return True

@@ -42,6 +42,12 @@ Groups = Annotated[
         metavar="TABLE", help="Columns case and group: reference cases that share a patient or slide."
     ),
 ]
+Marks = Annotated[
+    list[Path] | None,
+    typer.Option(
+        metavar="TABLE", help="Reviewers' marks. On the reference they stand in for truth. May be repeated."
+    ),
+]
 Objects = Annotated[
     bool,
     typer.Option("--objects", help="Also judge each object: a number in the mask, or a connected piece."),

@@ -1,14 +1,16 @@
 """dubio review"""
 
+import sys
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
-from dubio.cli.invalid import SOME_INVALID, exit_if_invalid
+from dubio.cli.invalid import SOME_INVALID, name_invalid
 from dubio.cli.options import (
     Alpha,
     Groups,
+    Marks,
     Objects,
     Scheduler,
     Scores,
@@ -20,6 +22,8 @@ from dubio.cli.options import (
 from dubio.cli.summary import print_review
 from dubio.sources.options import ReadOptions
 
+CONDITION_HOLDS = 4
+
 
 @with_reading_flags
 def review(
@@ -27,7 +31,7 @@ def review(
     output: Annotated[
         Path,
         typer.Option(
-            "--output", "-o", metavar="DIR", help="The folder for the tables, report.html and monitor.json."
+            "--output", "-o", metavar="DIR", help="The folder for the report, the tables and the monitor."
         ),
     ],
     reference: Annotated[
@@ -46,6 +50,21 @@ def review(
     pictures: Annotated[
         int, typer.Option(metavar="N", help="How many of the top cases the report pictures; 0 for none.")
     ] = 100,
+    good: Annotated[
+        float | None, typer.Option(metavar="DICE", help="Sign off: the lowest Dice of a good case.")
+    ] = None,
+    risk: Annotated[
+        float | None,
+        typer.Option(
+            metavar="RATE",
+            help="Sign off: the share of accepted cases that may be bad. With --good, 0.05 by default.",
+        ),
+    ] = None,
+    marks: Marks = None,
+    fail_on: Annotated[
+        list[str] | None,
+        typer.Option(metavar="flagged|drift", help="Exit with 4 if this holds. May be repeated."),
+    ] = None,
     by: Annotated[
         list[str] | None,
         typer.Option(
@@ -61,6 +80,8 @@ def review(
     """Rank cases by how soon a person should look, and flag those unlike the reference.
 
     With neither --reference nor --monitor it ranks but cannot flag.
+
+    With --good or --risk it also says which cases can be accepted unseen.
 
     Run the same command again to score only the cases that are new or changed.
     """
@@ -80,9 +101,16 @@ def review(
         pictures=pictures,
         scores=scores,
         objects=objects,
+        good=good,
+        risk=risk,
+        marks=marks,
         by=by,
+        fail_on=fail_on or (),
     )
     print_review(found)
-    exit_if_invalid(found.table)
-    if found.lost:
+    has_invalid = name_invalid(found.table)
+    if held := [name for name, holds in found.fail_on.items() if holds]:
+        print(f"Exit code {CONDITION_HOLDS}, as --fail-on {','.join(held)} asks.", file=sys.stderr)
+        raise typer.Exit(CONDITION_HOLDS)
+    if has_invalid or found.lost:
         raise typer.Exit(SOME_INVALID)

@@ -20,6 +20,7 @@ from dubio.monitor.parts import empty_predictions, perhaps_empty, rows_of
 from dubio.monitor.priority import fit_priority
 from dubio.monitor.quality import Quality, fit_quality
 from dubio.monitor.reference import FEWEST_CASES, Reference, read_reference, require_enough
+from dubio.monitor.signoff.outcomes import case_outcomes
 from dubio.monitor.single import SingleMonitor
 from dubio.monitor.strays import Apart, find_apart
 from dubio.monitor.structures.fitting import fit_structures
@@ -40,23 +41,25 @@ def fit_monitor(
     groups: pd.Series | None,
     kinds: Sequence[str] | None = None,
     objects: pd.DataFrame | None = None,
+    rejected: np.ndarray | None = None,
 ) -> FittedMonitor:
     """Fit on the table's usable rows. `groups` has a label for each row; by default its column `group`.
 
-    `objects` has a row for each object of those cases.
+    `objects` has a row for each object of those cases. `rejected` has each row's mark: 1, 0 or NaN.
     """
     require_enough(int(is_ok(table).sum()), len(table), "Add more cases that are known to be ordinary.")
     names = columns_to_monitor(table, scores, kinds)
     if fitter.method == "gmm":
-        names = _of_the_map(names, kinds, has_objects=objects is not None)
+        names = _of_the_map(names, kinds, needs_more=objects is not None or rejected is not None)
     reference = read_reference(turned(table, usual_axes(table)), names, groups)
     _refuse_one_group(reference)
+    marks = None if rejected is None else rejected[reference.rows]
     monitor: FittedMonitor
     if fitter.method == "gmm":
         monitor = _fit_single(reference, fitter)
     else:
         apart = find_apart(reference.parts, reference.groups, perhaps_empty(reference.table), fitter.seed)
-        monitor = fit_joint(reference, apart, fitter)
+        monitor = fit_joint(reference, apart, fitter, marks)
         monitor = replace(monitor, suspects=_suspects(monitor, reference, apart.suspect))
         _warn_of(monitor.suspects)
         if objects is not None:
@@ -75,12 +78,12 @@ def fit_monitor(
     fewer = reference.without(epistemic)
     if isinstance(monitor, SingleMonitor):
         return replace(monitor, without_epistemic=_fit_single(fewer, fitter))
-    return replace(monitor, without_epistemic=fit_joint(fewer, apart, fitter))
+    return replace(monitor, without_epistemic=fit_joint(fewer, apart, fitter, marks))
 
 
-def _of_the_map(names: list[str], kinds: Sequence[str] | None, *, has_objects: bool) -> list[str]:
+def _of_the_map(names: list[str], kinds: Sequence[str] | None, *, needs_more: bool) -> list[str]:
     of_map = [name for name in names if not feature_of(name)]
-    if not of_map or set(kinds or ()) - {"map"} or has_objects:
+    if not of_map or set(kinds or ()) - {"map"} or needs_more:
         raise InputError(
             option("method", "gmm"),
             " is the paper's monitor, which reads an uncertainty map's scores and no other evidence. "
@@ -119,7 +122,9 @@ def _fit_single(reference: Reference, fitter: DensityFitter) -> SingleMonitor:
     )
 
 
-def fit_joint(reference: Reference, apart: Apart, fitter: DensityFitter) -> JointMonitor:
+def fit_joint(
+    reference: Reference, apart: Apart, fitter: DensityFitter, rejected: np.ndarray | None = None
+) -> JointMonitor:
     """The default monitor. It learns nothing from the strays, and keeps only how far they are."""
     groups, ordinary = reference.groups, ~apart.stray
     aspects = {
@@ -156,6 +161,12 @@ def fit_joint(reference: Reference, apart: Apart, fitter: DensityFitter) -> Join
         priority=priority,
         quality=_fit_quality(reference, values, has & ordinary, fitter.seed),
         structures=structures,
+        outcomes=case_outcomes(
+            read_dice(reference.table),
+            np.full(len(groups), np.nan) if rejected is None else rejected,
+            groups,
+            reference.parts["map"].values if "map" in aspects else None,
+        ),
         patient_axes=usual_axes(reference.table),
     )
 

@@ -1,5 +1,7 @@
 """Checks that the parts of a loaded monitor fit together, so that it fails now and not in a later check."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 
@@ -58,6 +60,7 @@ def _try_joint(monitor: JointMonitor) -> None:
         raise ValueError("patient_axes names no three directions")
     if monitor.structures:
         _check_structures(monitor.structures, monitor)
+    _check_outcomes(monitor)
     if monitor.objects:
         monitor.objects.try_out()
     cases = pd.DataFrame(monitor.ranges.T[:2], columns=monitor.scores)
@@ -101,6 +104,22 @@ def _check_structures(model: StructureModel, monitor: JointMonitor) -> None:
     for quality in (model.quality.of_present, model.quality.of_absent) if model.quality else ():
         if quality:
             quality.estimate(np.zeros((1, SIGNS + 1)), 0.5)
+
+
+def _check_outcomes(monitor: JointMonitor) -> None:
+    size, model = monitor.size, monitor.structures
+    expected: list[tuple[Any, tuple[int, ...]]] = []
+    if of_cases := monitor.outcomes:
+        expected += [(each, (size,)) for each in (of_cases.dice, of_cases.rejected, of_cases.groups)]
+        if "map" in monitor.aspects:
+            expected.append((of_cases.of_map, (size, len(monitor.aspects["map"].scores))))
+    if model and (known := model.outcomes):
+        if model.quality is None or max(known.cases) >= size:
+            raise ValueError("the outcomes of structures do not match the rest")
+        shape = (len(known.cases), len(model.keys))
+        expected += [(each, shape) for each in (known.present, known.scores, known.dice)]
+    if any(np.shape(values) != shape for values, shape in expected):
+        raise ValueError("outcomes does not match the reference")
 
 
 def _check_aspect(name: str, aspect: Aspect, size: int) -> None:

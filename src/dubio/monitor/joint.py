@@ -22,6 +22,7 @@ from dubio.monitor.priority import Priority
 from dubio.monitor.quality import Quality
 from dubio.monitor.sentences import Standing, sentences
 from dubio.monitor.shares import shares_of_novelty
+from dubio.monitor.signoff.outcomes import Outcomes
 from dubio.monitor.structures.findings import Findings, by_doubt
 from dubio.monitor.structures.model import StructureModel
 from dubio.monitor.structures.priority import kept_share, of_cases
@@ -56,6 +57,8 @@ class JointMonitor:
     quality: Quality | None
     structures: StructureModel | None = None
     objects: ObjectMonitor | None = None
+    #: None if no reference case had truth or a mark.
+    outcomes: Outcomes | None = None
     #: Those of most reference cases. Places are compared in these.
     patient_axes: str | None = None
     #: A live sampler gives an epistemic map, and its samples in files give none. This judges those files.
@@ -90,9 +93,9 @@ class JointMonitor:
 
     def check(self, table: pd.DataFrame, alpha: float) -> Checked:
         """Each case's priority, novelty, p-values, flag, reason and expected Dice, and its structures'."""
-        if (monitor := self._for_table(table)) is not self:
+        if (monitor := self.for_table(table)) is not self:
             return monitor.check(table, alpha).without_epistemic()
-        seen, causes = self._read(table)
+        seen, causes = self.read(table)
         usable, subsets, yardstick = causes == "", list(seen.subsets(self.aspects)), self.yardstick
         warn_if_too_small(
             min((len(yardstick.held_out(each)) for each, _ in subsets), default=self.size), alpha
@@ -191,13 +194,13 @@ class JointMonitor:
 
     def novelty(self, table: pd.DataFrame, names: Collection[str]) -> np.ndarray:
         """Novelty by those of these aspects that a case has. NaN if it has none of them."""
-        monitor = self._for_table(table)
-        return monitor.yardstick.novelty(monitor._read(table)[0], names)
+        monitor = self.for_table(table)
+        return monitor.yardstick.novelty(monitor.read(table)[0], names)
 
     def explain(self, table: pd.DataFrame) -> pd.DataFrame:
         """Each score's share of a case's novelty less `baseline`."""
-        monitor = self._for_table(table)
-        seen, causes = monitor._read(table)
+        monitor = self.for_table(table)
+        seen, causes = monitor.read(table)
         shares = shares_of_novelty(monitor.yardstick, seen)
         explained = pd.DataFrame(shares, table.index, monitor.scores)
         # Doing without the epistemic scores can move the baseline, and they share that move.
@@ -208,25 +211,32 @@ class JointMonitor:
         explained[causes != ""] = np.nan
         return explained
 
-    def drift(self, checked: pd.DataFrame) -> Drift:
-        """Cases that were judged on other aspects are tested apart, and share the level by their number."""
+    def drift(self, checked: pd.DataFrame, unflagged_at: float | None = None) -> Drift:
+        """Cases that were judged on other aspects are tested apart, and share the level by their number.
+
+        Cases that are all unflagged at some alpha are held against the reference's that would be too.
+        """
         judged, lacks_epistemic = judged_rows(checked)
         monitor = self.without_epistemic if self.without_epistemic and lacks_epistemic else self
-        samples = [sample for sample in monitor._samples(judged) if len(sample[1])]
+        samples = [sample for sample in monitor._samples(judged, unflagged_at) if len(sample[1])]
         return batch_drift(samples, monitor.design_effect, defaults.LEAST_TAIL, monitor.size / monitor.groups)
 
     def compared_with(self, checked: pd.DataFrame) -> int:
         """The most reference cases that count in any checked case's p-value: those with its aspects."""
         return max((len(held_out) for _, held_out in self._samples(judged_rows(checked)[0])), default=0)
 
-    def _samples(self, judged: pd.DataFrame) -> list[tuple[np.ndarray, np.ndarray]]:
+    def _samples(
+        self, judged: pd.DataFrame, unflagged_at: float | None = None
+    ) -> list[tuple[np.ndarray, np.ndarray]]:
         """For each choice of aspects that cases were judged on, their novelty and the reference's."""
         every = pd.Series(" ".join(self.aspects), judged.index)
         batches = judged["novelty"].astype(float).groupby(judged.get(JUDGED_ON, every).to_numpy())
-        return [
-            (each.to_numpy(), self.yardstick.held_out(str(names).split(), for_drift=True))
-            for names, each in batches
-        ]
+        samples = []
+        for cell, each in batches:
+            names = str(cell).split()
+            rows = True if unflagged_at is None else self.yardstick.unflagged(names, unflagged_at)
+            samples.append((each.to_numpy(), self.yardstick.held_out(names, rows, for_drift=True)))
+        return samples
 
     def lacking(self, table: pd.DataFrame) -> list[Message]:
         """A sentence for each kind of evidence that only the monitor has, or only the cases."""
@@ -261,7 +271,7 @@ class JointMonitor:
             found += on_names(self.structures.names, valid) + on_numbering(len(self.structures.keys), valid)
         return found + on_order_of_axes(self.aspects, valid, self.patient_axes)
 
-    def _for_table(self, table: pd.DataFrame) -> "JointMonitor":
+    def for_table(self, table: pd.DataFrame) -> "JointMonitor":
         """Itself or, for a table with none of its epistemic scores, the monitor fitted without them."""
         plain = self.without_epistemic
         if plain is None or table.columns.isin(set(self.scores) - set(plain.scores)).any():
@@ -270,7 +280,7 @@ class JointMonitor:
             log.info("These cases have no epistemic map, so the monitor judges them by its other scores.")
         return plain
 
-    def _read(self, table: pd.DataFrame) -> tuple[Seen, np.ndarray]:
+    def read(self, table: pd.DataFrame) -> tuple[Seen, np.ndarray]:
         """The cases, if they were scored as the reference was, and why each cannot be used, or ""."""
         require_same_settings(self.settings, read_settings(table, is_ok(table)))
         require_a_shared_kind(table, self.kinds)

@@ -32,12 +32,11 @@ class Quality:
 
         `scales` are each case's, if the errors were divided by those of their own cases.
         """
-        features = _features(values)
-        by_fold = self.coefficients[:, 0] + np.einsum("ni,ki->nk", features, self.coefficients[:, 1:])
-        losses = np.full((len(features), 3), [0, np.inf, -np.inf])
+        by_fold = self.by_fold(values)
+        losses = np.full((len(values), 3), [0, np.inf, -np.inf])
         losses[:, 0] = by_fold.mean(axis=1)
         rank = math.floor(alpha * (len(self.errors) + 1) + 1e-9)
-        for first in range(0, len(features) if rank else 0, _CHUNK):
+        for first in range(0, len(values) if rank else 0, _CHUNK):
             rows = slice(first, first + _CHUNK)
             predicted = by_fold[rows][:, self.folds]
             errors = self.errors if scales is None else scales[rows, None] * self.errors
@@ -46,6 +45,12 @@ class Quality:
         dice = np.clip(1 + _MARGIN - np.exp(np.minimum(losses, 1)), 0, 1)
         low, high = np.clip([dice.min(axis=1) - _ROUNDING, dice.max(axis=1) + _ROUNDING], 0, 1)
         return np.column_stack([dice[:, 0], low, high])
+
+    def by_fold(self, values: np.ndarray) -> np.ndarray:
+        """Each case's `dice_loss` as each fold's regression estimates it."""
+        return self.coefficients[:, 0] + np.einsum(
+            "ni,ki->nk", as_logarithms(values), self.coefficients[:, 1:]
+        )
 
     def sampled(self, most: int, rng: np.random.Generator) -> "Quality":
         kept = np.sort(rng.permutation(len(self.errors))[:most])
@@ -62,7 +67,7 @@ def with_all_errors(
     values: np.ndarray, dice: np.ndarray, groups: np.ndarray, rng: np.random.Generator
 ) -> Quality:
     """It has an error for each case, in their order."""
-    features, loss = _features(values), dice_loss(dice)
+    features, loss = as_logarithms(values), dice_loss(dice)
     folds = deal_folds(groups, _FOLDS, rng)
     coefficients = np.array([ridge(features[folds != k], loss[folds != k]) for k in range(folds.max() + 1)])
     errors = np.abs(loss - coefficients[folds, 0] - (features * coefficients[folds, 1:]).sum(axis=1))
@@ -73,7 +78,7 @@ def dice_loss(dice: np.ndarray) -> np.ndarray:
     return np.log(1 + _MARGIN - dice)
 
 
-def _features(values: np.ndarray) -> np.ndarray:
+def as_logarithms(values: np.ndarray) -> np.ndarray:
     return np.arcsinh(values / _MARGIN)
 
 

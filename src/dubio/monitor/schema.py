@@ -25,6 +25,7 @@ from dubio.monitor.objects.norms import Norms
 from dubio.monitor.priority import Doubt, Priority
 from dubio.monitor.quality import Quality
 from dubio.monitor.scaling import Beta, Linear, Quantile
+from dubio.monitor.signoff.outcomes import Outcomes, StructureOutcomes
 from dubio.monitor.single import SingleMonitor
 from dubio.monitor.structures.model import Calibration, StructureModel
 from dubio.monitor.structures.norms import Norm
@@ -243,6 +244,15 @@ class _StructureQuality(_Part):
     of_absent: _Quality | None
 
 
+class _StructureOutcomes(_Part):
+    stores = StructureOutcomes
+    kind: Literal["outcomes of structures"] = "outcomes of structures"
+    cases: list[Annotated[int, Field(ge=0)]]
+    present: list[list[Literal[0, 1]]]
+    scores: Array
+    dice: Array
+
+
 class _Structures(_Part):
     stores = StructureModel
     kind: Literal["structures"] = "structures"
@@ -252,6 +262,7 @@ class _Structures(_Part):
     calibrations: dict[str, _Calibration]
     oddness_weight: FiniteFloat
     quality: _StructureQuality | None
+    outcomes: _StructureOutcomes | None = None
 
 
 class _ObjectNorms(_Part):
@@ -279,6 +290,15 @@ class _Objects(_Part):
     lessons: list[_Lesson]
 
 
+class _Outcomes(_Part):
+    stores = Outcomes
+    kind: Literal["outcomes"] = "outcomes"
+    dice: Array
+    rejected: list[Literal[-1, 0, 1]]
+    groups: list[Annotated[int, Field(ge=0, lt=2**31)]]
+    of_map: Array | None = None
+
+
 class _Joint(_Part):
     stores = JointMonitor
     kind: Literal["dubio monitor"] = "dubio monitor"
@@ -295,6 +315,7 @@ class _Joint(_Part):
     aspects: dict[str, _Aspect] = Field(min_length=1)
     structures: _Structures | None = None
     objects: _Objects | None = None
+    outcomes: _Outcomes | None = None
     patient_axes: str | None = None
     without_epistemic: "_Joint | None" = None
 

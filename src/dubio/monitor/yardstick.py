@@ -57,7 +57,7 @@ class Yardstick:
         for names, rows in seen.subsets(among):
             novelty[rows] = self.of_aspects(seen.distances, names)[rows]
             if levels[rows].any():
-                high, _ = high_novelty(self._of_reference(names)[self._has(names) & ~self._is_stray])
+                high, _ = high_novelty(self._of_reference(names)[self.has(names) & ~self._is_stray])
                 novelty[rows] = lifted(novelty[rows], levels[rows], high, len(names))
         return novelty
 
@@ -77,27 +77,41 @@ class Yardstick:
     def p_value(self, seen: Seen, among: Collection[str]) -> np.ndarray:
         novelty, p_value = self.novelty(seen, among), np.full(len(seen.table), np.nan)
         for names, rows in seen.subsets(among):
-            ordinary, strays = self.held_out(names, ~self._is_stray), self.held_out(names, self._is_stray)
             # By the map alone, whole counts have a proof that needs nothing of the distribution.
-            is_map = names == ["map"]
-            p_value[rows] = p_values_beside_strays(novelty[rows], ordinary, strays, interpolated=not is_map)
+            p_value[rows] = self._p_values(novelty[rows], names, interpolated=names != ["map"])
         return p_value
+
+    def unflagged(self, names: Collection[str], alpha: float) -> np.ndarray:
+        """Which reference cases have these aspects, and would not be flagged on them as new cases."""
+        has, size = self.has(names), len(self.held_out(names))
+        p_values = self._p_values(self._lifted_reference(names)[has], names, interpolated=False)
+        # Each case has counted itself twice.
+        p_values -= self._is_counted[has] / (size + 1)
+        unflagged = has.copy()
+        unflagged[has] = np.maximum(p_values, 1 / (size + 1)) > alpha + 1e-12
+        return unflagged
+
+    def _p_values(self, novelty: np.ndarray, names: Collection[str], *, interpolated: bool) -> np.ndarray:
+        ordinary, strays = self.held_out(names, ~self._is_stray), self.held_out(names, self._is_stray)
+        return p_values_beside_strays(novelty, ordinary, strays, interpolated=interpolated)
 
     def held_out(
         self, names: Collection[str], rows: np.ndarray | bool = True, *, for_drift: bool = False
     ) -> np.ndarray:
-        """The sorted novelty, by these aspects, of those of the reference's `rows` that have them all.
+        """The sorted novelty, by these aspects, of those of the reference's `rows` that have them all."""
+        novelty = self._lifted_reference(names, for_drift=for_drift)
+        return np.sort(novelty[rows & self.has(names) & self._is_counted])
 
-        Drift counts the cases in the tail, so a case that is there already is not lifted to move the tail.
-        """
-        novelty, has = self._of_reference(names), self._has(names)
+    def _lifted_reference(self, names: Collection[str], *, for_drift: bool = False) -> np.ndarray:
+        """Drift counts the cases in the tail, so one that is there already is not lifted to move the tail."""
+        novelty, has = self._of_reference(names), self.has(names)
         if self.structures and "shape" in names:
             high, next_high = high_novelty(novelty[has & ~self._is_stray])
             levels = self.structures.calibrations[variant_of(names)].held_out
             if for_drift:
                 levels = levels * (novelty < high)
             novelty = lifted(novelty, levels, np.where(novelty >= high, next_high, high), len(names))
-        return np.sort(novelty[rows & has & ~np.isin(np.arange(len(has)), self.left_out)])
+        return novelty
 
     def of_aspects(self, distances: ByAspect, names: Collection[str]) -> np.ndarray:
         """Novelty before any structure lifts it."""
@@ -113,8 +127,13 @@ class Yardstick:
     def _joined(self, z: ByAspect) -> np.ndarray:
         return joined(z) + USUAL * (len(self.aspects) - len(z))
 
-    def _has(self, names: Collection[str]) -> np.ndarray:
+    def has(self, names: Collection[str]) -> np.ndarray:
+        """Which reference cases have all these aspects."""
         return np.all([self.aspects[name].held_out > 0 for name in names], axis=0)
+
+    @cached_property
+    def _is_counted(self) -> np.ndarray:
+        return ~np.isin(np.arange(len(self._is_stray)), self.left_out)
 
     @cached_property
     def _is_stray(self) -> np.ndarray:

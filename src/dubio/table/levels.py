@@ -17,8 +17,8 @@ _WHOLE = {"object": "Int64", "label": "int64", "size": "int64"}
 #: The scores follow these.
 FIRST = {
     "structure": (
-        *("rank", "case", "label", "structure", "priority", "flagged", "reason", "size", "volume", "unit"),
-        *("pieces", "touches_border", "dice", *EXPECTED_DICE, "z", "y", "x"),
+        *("rank", "case", "decision", "label", "structure", "priority", "flagged", "reason", "size"),
+        *("volume", "unit", "pieces", "touches_border", "dice", *EXPECTED_DICE, "z", "y", "x"),
     ),
     "object": (
         "rank",

@@ -12,6 +12,7 @@ from dubio.run.batch import Running
 from dubio.sources.given import Sources
 from dubio.sources.groups import check_groups_file, group_labels
 from dubio.sources.options import ReadOptions
+from dubio.sources.review_marks import marks_on_reference, read_marks
 from dubio.table.selection import Selection
 from dubio.workflows.monitor import Monitor
 from dubio.workflows.outputs import claim_file
@@ -28,16 +29,17 @@ def fit_to_file(
     *,
     scores: Selection,
     groups: Path | None,
+    marks: list[Path] | None,
 ) -> tuple[Monitor, pd.DataFrame]:
     """Score a reference, and fit and save a monitor. Returns it with the score table."""
     check_groups_file(groups)
-    with claim_file(output, [sources, groups, options.names]) as journal:
+    marked = read_marks(marks)
+    with claim_file(output, [sources, groups, marks, options.names]) as journal:
         scored = score_sources(sources, options, scores, replace(running, journal=journal))
         warn_of_unused(options, running, scored)
         table = scored.table
         kinds = kinds_to_monitor(options, scores)
-        monitor = Monitor(
-            fit_monitor(table, fitter, scores, group_labels(table, groups), kinds, scored.objects)
-        )
+        labels, rejected = group_labels(table, groups), marks_on_reference(table, marked)
+        monitor = Monitor(fit_monitor(table, fitter, scores, labels, kinds, scored.objects, rejected))
         monitor.save(output)
     return monitor, table

@@ -15,9 +15,12 @@ from dubio.monitor.drift import Drift
 from dubio.monitor.fitting import FittedMonitor, fit_monitor
 from dubio.monitor.flags import cases_needed
 from dubio.monitor.joint import JointMonitor
+from dubio.monitor.signoff.decide import sign_off
+from dubio.monitor.signoff.terms import terms_of
 from dubio.sources.given import Source
 from dubio.sources.groups import group_labels
 from dubio.sources.options import Place
+from dubio.sources.review_marks import GivenMarks, Marks, marks_on_reference
 from dubio.table.columns import RANGE
 from dubio.table.evidence import parse_kinds
 from dubio.table.files import read_table
@@ -49,6 +52,7 @@ class Monitor:
         seed: int = 0,
         evidence: str | Sequence[str] | None = None,
         objects: Source | None = None,
+        marks: GivenMarks | Marks | None = None,
     ) -> "Monitor":
         """Learn from a score table of at least 10 ordinary cases that the model was not trained on.
 
@@ -65,11 +69,14 @@ class Monitor:
             evidence: The kinds to use, of "map", "shape", "image" and "embedding". By default all that the
                 table has or, with `scores`, just those scores.
             objects: What `dubio.score` returns for the same cases with level="object", to learn those too.
+            marks: Reviewers' marks on these cases, to sign off by in place of truth: marks.csv, a table with
+                the columns `case` and `mark`, a dict from case to "accepted" or "rejected", or several.
         """
         frame, fitter = _as_frame(table), DensityFitter(method, scaling, seed)
         kinds = None if evidence is None else parse_kinds(evidence)
         of_objects = None if objects is None else checked_objects(_as_frame(objects))
-        return cls(fit_monitor(frame, fitter, scores, group_labels(frame, groups), kinds, of_objects))
+        labels, rejected = group_labels(frame, groups), marks_on_reference(frame, marks)
+        return cls(fit_monitor(frame, fitter, scores, labels, kinds, of_objects, rejected))
 
     @classmethod
     def load(cls, path: Place) -> "Monitor":
@@ -116,8 +123,16 @@ class Monitor:
         """The smallest reference that can flag a case at this false-alarm rate."""
         return cases_needed(alpha)
 
-    def check(self, table: Source, *, alpha: float = 0.05, level: str = "case") -> pd.DataFrame:
-        """Judge each case of a score table, independently of the others.
+    def check(
+        self,
+        table: Source,
+        *,
+        alpha: float = 0.05,
+        level: str = "case",
+        good: float | None = None,
+        risk: float | None = None,
+    ) -> pd.DataFrame:
+        """Judge each case of a score table, independently of the others but for `decision`.
 
         Returns the rows in input order, with `case`, `priority`, `novelty`, `p_value`, `flagged`
         (`p_value` ≤ alpha) and `reason`. When the reference had truth, `expected_dice` follows, with
@@ -126,18 +141,29 @@ class Monitor:
         `judged_on`, which lists the aspects that both the case and the reference have.
         Invalid rows are NaN and not flagged, with the cause as their reason.
 
+        With `good` or `risk` it signs off, and `decision` follows `case`: "accept" or "review". At most the
+        share `risk` (by default 0.05) of the accepted cases is expected to have a Dice under `good` or,
+        with `risk` alone, to be rejected by whoever marked the reference. A warning says so if drift or
+        the reference holds cases back.
+
         With level="structure" it returns the rows of a review's structures.csv for the same table. With
         level="object" it takes a table of objects, and returns those of objects.csv.
         """
         check_level(level)
-        frame = _as_frame(table)
+        frame, terms = _as_frame(table), terms_of(good, risk)
         if level == "object":
+            if terms:
+                raise InputError("Objects cannot be signed off. Sign off their cases or structures.")
             return self._check_objects(checked_objects(frame))
         checked = self._fitted.check(frame, alpha)
+        signed = terms and sign_off(self._fitted, frame, checked.cases, terms, alpha)
+        if signed:
+            signed.warn_if_withheld()
+            checked.cases.insert(1, "decision", signed.decisions)
         if level == "case":
             return checked.cases
         require_structures(frame)
-        return ranked(checked.structures(), level)
+        return ranked(signed.with_decisions(checked.structures()) if signed else checked.structures(), level)
 
     def _check_objects(self, objects: pd.DataFrame) -> pd.DataFrame:
         if not isinstance(self._fitted, JointMonitor) or self._fitted.objects is None:

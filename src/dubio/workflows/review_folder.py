@@ -10,14 +10,20 @@ from dubio.errors import InputError
 from dubio.table.files import write_table
 from dubio.workflows.monitor import Monitor, fitted_of
 from dubio.workflows.outputs import first_columns, replacing_and_keeping
+from dubio.workflows.summary import is_summary
 
 TABLE, STRUCTURES, OBJECTS = "review.csv", "structures.csv", "objects.csv"
-REPORT, MONITOR = "report.html", "monitor.json"
+REPORT, SUMMARY, MONITOR = "report.html", "summary.json", "monitor.json"
+
+
+def files_written(*, has_objects: bool, has_monitor: bool) -> list[str]:
+    return [TABLE, REPORT, SUMMARY, STRUCTURES, *[OBJECTS] * has_objects, *[MONITOR] * has_monitor]
 
 
 def write_review(
     folder: Path,
     page: str,
+    summary: str,
     tables: Mapping[str, pd.DataFrame | None],
     monitor: Monitor | None,
     *,
@@ -28,16 +34,19 @@ def write_review(
     The folder changes from the earlier review to this one in a single step.
     """
     present = {name: table for name, table in tables.items() if table is not None}
-    written = [REPORT, *present]
+    written = [REPORT, *present, SUMMARY]
     stale = [name for name in tables if name not in present and _is_of_a_review(folder / name)]
     # A user's own file may have the name of one of the tables.
     stale += [name for name in present if (folder / name).is_file() and not _is_of_a_review(folder / name)]
+    if (folder / SUMMARY).is_file() and not is_summary(folder / SUMMARY):
+        stale.append(SUMMARY)
     if (folder / MONITOR).is_file() and not _is_replaceable(folder / MONITOR, monitor, is_new):
         stale.append(MONITOR)
     with replacing_and_keeping(folder, "review", keeping=stale) as draft:
         for name, table in present.items():
             write_table(table, draft / name)
         write_text(draft / REPORT, page)
+        write_text(draft / SUMMARY, summary)
         if monitor is not None and is_new:
             monitor.save(draft / MONITOR)
             written.append(MONITOR)

@@ -3,78 +3,70 @@
 import pandas as pd
 
 from dubio.messages import counted, listed, option
-from dubio.monitor.breakdown import Breakdown
 from dubio.monitor.joint import JointMonitor
 from dubio.monitor.ranking import FEWEST_FOR_BULK
 from dubio.report.review import Verdict
 from dubio.table.columns import WITHOUT_EPISTEMIC
 from dubio.table.score_columns import score_columns
 from dubio.workflows.doubtful_truth import doubted_cases
-from dubio.workflows.monitor import Monitor, fitted_of
+from dubio.workflows.findings import Findings
+from dubio.workflows.monitor import fitted_of
 
 
-def verdict_on(
-    table: pd.DataFrame,
-    scored: pd.DataFrame,
-    monitor: Monitor | None,
-    alpha: float,
-    structures: pd.DataFrame | None = None,
-    breakdown: Breakdown | None = None,
-) -> Verdict:
-    """Sum up a review table. `scored` is the score table that was judged."""
-    valid = table[table["status"] == "ok"]
-    total, invalid = len(valid), len(table) - len(valid)
-    if not total:
+def verdict_on(found: Findings) -> Verdict:
+    """It opens with the sign-off, or else with drift in a part of the batch, or else with the flags."""
+    if found.valid.empty:
         return Verdict("No case could be scored.", ["Each one's cause is given as its reason."], False)
+    signed, breakdown = found.sign_off, found.breakdown
+    of_whole, of_parts = _on_flags(found), breakdown.sentences if breakdown else []
+    has_drifted_part = breakdown is not None and breakdown.drifted
+    said = [signed.headline, *signed.sentences] if signed else []
+    said += [*of_parts, *of_whole] if has_drifted_part else [*of_whole, *of_parts]
+    said += _on_cases(found)
+    notices = []
+    if found.monitor and isinstance(fitted := fitted_of(found.monitor), JointMonitor):
+        said += [remark.command_line for remark in fitted.lacking(found.judged)]
+        notices = [each.command_line for each in fitted.differences(found.judged)]
+    is_alarming = bool(signed.void or signed.left_out) if signed else has_drifted_part
+    return Verdict(said[0], said[1:], found.can_flag, notices, breakdown, is_alarming)
 
-    fitted, size = monitor and fitted_of(monitor), monitor.size if monitor else 0
-    if isinstance(fitted, JointMonitor):
-        size = fitted.compared_with(valid)
-    can_flag = size >= Monitor.cases_needed(alpha)
-    rate = f"a false-alarm rate of {100 * alpha:g}%"
-    if monitor is None:
+
+def _on_flags(found: Findings) -> list[str]:
+    total, monitor, size = len(found.valid), found.monitor, found.compared_with
+    if monitor is None or found.drift is None:
         headline = f"{counted(total)} ranked. With no reference, dubio cannot flag any."
-        sentences = _without_reference(valid)
-    elif not can_flag:
+        return [headline, *_without_reference(found.valid)]
+    rate = f"a false-alarm rate of {100 * found.alpha:g}%"
+    if not found.can_flag:
         alike = " with the same evidence" if size < monitor.size else ""
-        headline = f"{counted(total)} ranked. The reference is too small to flag any."
-        sentences = [f"It has {size:,}{alike}, and {rate} needs {monitor.cases_needed(alpha):,}."]
-    else:
-        flagged = int(valid["flagged"].sum())
-        headline = (
-            f"{flagged:,} of {counted(total)} {'is' if flagged == 1 else 'are'} flagged as unlike the "
-            f"reference; {_by_chance(alpha * total)} expected by chance."
-        )
-        sentences = [f"Compared with {counted(size, 'reference case')} at {rate}."]
-    if monitor is not None:
-        sentences.append(monitor.drift(valid).sentence)
-    sentences += breakdown.sentences if breakdown else []
-    if structures is not None and structures["structure"].nunique() > 1:
-        sentences += _on_structures(structures[structures["flagged"]])
-    if doubted := doubted_cases(valid):
+        return [
+            f"{counted(total)} ranked. The reference is too small to flag any.",
+            f"It has {size:,}{alike}, and {rate} needs {monitor.cases_needed(found.alpha):,}.",
+            found.drift.sentence,
+        ]
+    return [
+        f"{found.flagged:,} of {counted(total)} {'is' if found.flagged == 1 else 'are'} flagged as unlike "
+        f"the reference; {_by_chance(found.alpha * total)} expected by chance.",
+        f"Compared with {counted(size, 'reference case')} at {rate}.",
+        found.drift.sentence,
+    ]
+
+
+def _on_cases(found: Findings) -> list[str]:
+    sentences = []
+    if named := [f"{name} in {counted(count)}" for name, count in found.flagged_structures.items()]:
+        sentences.append(f"Flagged structures: {listed(named, 3)}.")
+    if doubted := doubted_cases(found.valid):
         sentences.append(
             f"Dice is far below what was expected in {counted(len(doubted))}, whose truth may be wrong: "
             f"{listed(doubted, 3)}. The column truth_doubt ranks them."
         )
-    if WITHOUT_EPISTEMIC in table:
+    if WITHOUT_EPISTEMIC in found.table:
         sentences.append("These cases have no epistemic map, so only their other scores count.")
-    if invalid:
+    if invalid := len(found.table) - len(found.valid):
         comes = "it comes" if invalid == 1 else "they come"
         sentences.append(f"{counted(invalid, 'more case')} could not be scored; {comes} first in the list.")
-    if not isinstance(fitted, JointMonitor):
-        return Verdict(headline, sentences, can_flag, breakdown=breakdown)
-    sentences += [remark.command_line for remark in fitted.lacking(scored)]
-    return Verdict(
-        headline, sentences, can_flag, [each.command_line for each in fitted.differences(scored)], breakdown
-    )
-
-
-def _on_structures(flagged: pd.DataFrame) -> list[str]:
-    counts = (
-        flagged.groupby("structure", sort=False)["case"].nunique().sort_values(ascending=False, kind="stable")
-    )
-    named = [f"{name} in {counted(count)}" for name, count in counts.items()]
-    return [f"Flagged structures: {listed(named, 3)}."] if named else []
+    return sentences
 
 
 def _without_reference(valid: pd.DataFrame) -> list[str]:

@@ -8,6 +8,7 @@ import pandas as pd
 
 from dubio.monitor import defaults
 from dubio.monitor.groups import deal_folds
+from dubio.monitor.signoff.outcomes import structure_outcomes
 from dubio.monitor.structures.checks import MISSING, ORDINARY, RATES
 from dubio.monitor.structures.measured import Measured, read_measured
 from dubio.monitor.structures.model import SIGNS, VARIANTS, Calibration, Judged, StructureModel, beyond
@@ -41,8 +42,13 @@ def fit_structures(
         highest[..., folds == fold] = [held_out.as_in(variant).max(axis=2) for variant in VARIANTS]
         signs[folds == fold] = held_out.signs_of_error()
     judged = _judged(measured, fitted, fitted)
-    is_like_most = ordinary & (measured.has_doubt | (not judged.usual.has_doubt))
-    dice = np.where(is_like_most[:, None], dice_of_structures(table, keys), np.nan)
+    is_like_most = measured.has & (measured.has_doubt | (not judged.usual.has_doubt))
+    dice = dice_of_structures(table, keys)
+    taught = np.where((ordinary & is_like_most)[:, None], dice, np.nan)
+    quality, losses = fit_structure_quality(signs, measured.present, taught, folds, seed)
+    outcomes = None
+    if quality and len(keys) > 1:  # a lone class is signed off with its case
+        outcomes = structure_outcomes(is_like_most, groups, measured.present, losses, dice, seed)
     return StructureModel(
         keys=keys,
         names={key: name for key, name in names_in(table).items() if isinstance(name, str)},
@@ -51,7 +57,8 @@ def fit_structures(
             variant: _calibration(values, ordinary) for variant, values in zip(VARIANTS, highest, strict=True)
         },
         oddness_weight=_oddness_weight(judged),
-        quality=fit_structure_quality(signs, measured.present, dice, folds, seed),
+        quality=quality,
+        outcomes=outcomes,
     )
 
 

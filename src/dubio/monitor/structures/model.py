@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from dubio.monitor import defaults
+from dubio.monitor.signoff.outcomes import StructureOutcomes
 from dubio.monitor.structures.checks import (
     ORDINARY,
     UNEXCUSED,
@@ -53,6 +54,7 @@ class StructureModel:
     #: From 0 to 1, how far the reference bears out that an odd structure is a wrong one.
     oddness_weight: float
     quality: StructureQuality | None
+    outcomes: StructureOutcomes | None = None
 
     def judge(self, table: pd.DataFrame, aspects: Collection[str]) -> "Judged":
         """By the evidence of these aspects."""

@@ -28,8 +28,7 @@ class StructureQuality:
         self, signs: np.ndarray, present: np.ndarray, wanted: np.ndarray, alpha: float
     ) -> np.ndarray:
         """As `Quality.estimate`, for each structure that is `wanted`. `signs` is (cases, classes, any)."""
-        unknown = present.shape[1] - self.errors.shape[1]
-        features = _features(signs, present, np.pad(self.errors, ((0, 0), (0, unknown))))
+        features = self._features(signs, present)
         wanted = wanted & (np.arange(present.shape[1]) < self.errors.shape[1])
         estimates = np.full((*present.shape, 3), np.nan)
         for state, quality in enumerate((self.of_absent, self.of_present)):
@@ -39,11 +38,26 @@ class StructureQuality:
                 estimates[chosen] = quality.estimate(features[chosen], alpha, scales)
         return estimates
 
+    def losses(self, signs: np.ndarray, present: np.ndarray) -> np.ndarray:
+        """The estimates as losses, which tie at neither end. NaN where there is no regression."""
+        features, losses = self._features(signs, present), np.full(present.shape, np.nan)
+        for state, quality in enumerate((self.of_absent, self.of_present)):
+            if quality is not None:
+                losses[present == state] = quality.by_fold(features[present == state]).mean(axis=1)
+        return losses
+
+    def _features(self, signs: np.ndarray, present: np.ndarray) -> np.ndarray:
+        unknown = present.shape[1] - self.errors.shape[1]
+        return _features(signs, present, np.pad(self.errors, ((0, 0), (0, unknown))))
+
 
 def fit_structure_quality(
     signs: np.ndarray, present: np.ndarray, dice: np.ndarray, folds: np.ndarray, seed: int
-) -> StructureQuality | None:
-    """`signs` are held out by these `folds`, and so is each class's mean error. Dice is NaN where unknown."""
+) -> tuple[StructureQuality | None, np.ndarray]:
+    """The estimator, and each structure's loss as estimated without its case.
+
+    `signs` are held out by these `folds`, and so is each class's mean error. Dice is NaN where unknown.
+    """
     errors = np.stack([np.where(present == state, 1 - dice, np.nan) for state in (False, True)], axis=1)
     features = np.zeros((*dice.shape, signs.shape[-1] + 1))
     for fold in np.unique(folds):
@@ -51,7 +65,7 @@ def fit_structure_quality(
         features[own] = _features(signs[own], present[own], _mean_errors(errors[~own]))
     rng = np.random.default_rng(seed)
 
-    scales = np.ones((2, dice.shape[1]))
+    scales, held_out = np.ones((2, dice.shape[1])), np.full(dice.shape, np.nan)
     qualities: list[Quality | None] = []
     for state in (0, 1):
         chosen = (present == state) & ~np.isnan(dice)
@@ -61,12 +75,14 @@ def fit_structure_quality(
             qualities.append(None)
             continue
         quality = with_all_errors(features[chosen], dice[chosen], groups, rng)
+        held_out[present == state] = quality.by_fold(features[present == state]).mean(axis=1)
+        held_out[chosen] = quality.by_fold(features[chosen])[np.arange(len(cases)), quality.folds]
         scales[state], own_scales = _scales(quality.errors, classes, dice.shape[1])
         qualities.append(replace(quality, errors=quality.errors / own_scales).sampled(_RESIDUALS, rng))
     of_absent, of_present = qualities
-    return (
-        None if of_present is None else StructureQuality(_mean_errors(errors), scales, of_present, of_absent)
-    )
+    if of_present is None:
+        return None, held_out
+    return StructureQuality(_mean_errors(errors), scales, of_present, of_absent), held_out
 
 
 def _scales(errors: np.ndarray, classes: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:

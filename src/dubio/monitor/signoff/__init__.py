@@ -1,0 +1,1 @@
+"""Which cases and structures may be accepted unseen, at a stated risk."""

@@ -1,0 +1,105 @@
+"""Signs off a batch that a monitor has checked."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from dubio.errors import InputError, warn
+from dubio.messages import option
+from dubio.monitor.fitting import FittedMonitor
+from dubio.monitor.joint import JointMonitor
+from dubio.monitor.signoff.cases import comparisons
+from dubio.monitor.signoff.likeness import Likeness
+from dubio.monitor.signoff.result import SignOff
+from dubio.monitor.signoff.selection import selected
+from dubio.monitor.signoff.structures import accepted_structures
+from dubio.monitor.signoff.terms import Terms, basis_of
+from dubio.table.values import case_names
+
+
+def sign_off(
+    monitor: FittedMonitor,
+    table: pd.DataFrame,
+    checked: pd.DataFrame,
+    terms: Terms,
+    alpha: float,
+    *,
+    drifted_parts: Mapping[str, np.ndarray] | None = None,
+    rejected: np.ndarray | bool = False,
+) -> SignOff:
+    """`checked` is what the monitor made of `table`, row for row.
+
+    `drifted_parts` names the rows of each site or day that has drifted. A reviewer has `rejected` some.
+    """
+    asked, terms = terms, terms_for(monitor, terms)
+    if terms != asked:
+        warn(option("good"), " has no effect: no reference case has truth, so the marks say what is good.")
+    assert isinstance(monitor, JointMonitor)
+    monitor = monitor.for_table(table)
+    assert monitor.outcomes is not None
+    seen, _ = monitor.read(table)
+    unflagged = (checked["p_value"].notna() & ~checked["flagged"]).to_numpy()
+    compared = list(comparisons(monitor, seen, unflagged, terms.good, alpha))
+
+    likeness = Likeness(monitor, checked, compared, alpha)
+    parts = drifted_parts or {}
+    left_out = [name for name, rows in parts.items() if likeness.why_void(rows, has_drifted=True)]
+    promised = ~np.any([np.zeros(len(table), bool), *(parts[name] for name in left_out)], axis=0)
+    rest = promised if promised.any() else ~promised
+    has_drifted = not promised.any() or monitor.drift(checked[rest]).drifted
+    void = likeness.why_void(rest, has_drifted=has_drifted)
+
+    usual = [each.reference for each in compared] or [monitor.yardstick.unflagged(monitor.aspects, alpha)]
+    basis = basis_of(monitor.outcomes, max(usual, key=np.sum), terms, alpha)
+    compared = [each.of(promised) for each in compared if basis.is_enough and not void]
+    p_values, accepted = np.full(len(table), np.nan), np.zeros(len(table), bool)
+    for each in compared:
+        p_values[each.rows] = each.examples.p_values(each.scores)
+    tested = ~np.isnan(p_values)
+    # Rejected cases go only afterwards. Taken out before, they would make the rest look better than it is.
+    accepted[tested] = selected(p_values[tested], terms.risk)
+    kept = ~np.broadcast_to(rejected, len(table))
+
+    of_structures, model = None, monitor.structures
+    if terms.good is not None and model and model.outcomes and seen.structures:
+        grid = accepted_structures(model, seen.structures, monitor.outcomes, compared, terms.good, terms.risk)
+        of_structures = (grid & kept[:, None])[seen.structures.measured.has & seen.parts["shape"].has].ravel()
+    return SignOff(
+        terms=terms,
+        basis=basis,
+        names=case_names(table),
+        accepted=accepted & kept,
+        of_structures=of_structures,
+        void=void,
+        left_out=[] if void else left_out,
+    )
+
+
+def terms_for(monitor: FittedMonitor, terms: Terms) -> Terms:
+    """The terms that this monitor can sign off on. With marks and no truth, no Dice is promised."""
+    truth, marks, reference = option("truth"), option("marks"), option("reference")
+    if not isinstance(monitor, JointMonitor):
+        made = "is the paper's mixture" if monitor.method == "gmm" else "was fitted by dubio 1.0"
+        raise InputError(
+            f"This monitor {made}, and cannot sign off. Fit a default one, with ", truth, " or ", marks, "."
+        )
+    if monitor.outcomes is None:
+        raise InputError(
+            "Signing off needs to know which reference cases are good, and none has truth or a mark. Give ",
+            *(truth, " or ", marks, " with ", reference, ", or when you fit the monitor."),
+        )
+    if terms.good is None and not monitor.outcomes.has_mark.any():
+        raise InputError(
+            "No reference case has a mark, so say which Dice is good enough, as in ",
+            *(
+                option("good", 0.8),
+                ". Or give ",
+                marks,
+                " with ",
+                reference,
+                ", or when you fit the monitor.",
+            ),
+        )
+    return terms if monitor.outcomes.has_dice.any() else replace(terms, good=None)

@@ -1,0 +1,53 @@
+"""The score that cases are signed off by: the model's own doubt, and what the reference's outcomes teach."""
+
+import numpy as np
+import pandas as pd
+
+from dubio.monitor import defaults
+from dubio.monitor.aspects import ByAspect
+from dubio.monitor.groups import deal_folds
+from dubio.monitor.quality import as_logarithms, dice_loss, ridge
+from dubio.monitor.reference import FEWEST_CASES
+from dubio.monitor.signoff.outcomes import Outcomes
+
+_FOLDS = 20
+#: These aspects look at the prediction. The others look at the image alone, and say little of its errors.
+_OF_THE_MASK = ("shape", "fit")
+
+
+def signs_of(of_map: np.ndarray | None, z: ByAspect) -> np.ndarray:
+    """A row for each case: the logarithms of its map's scores if it has a map, then how far its mask is."""
+    columns = [] if of_map is None else list(as_logarithms(of_map).T)
+    columns += [z[name] for name in _OF_THE_MASK if name in z]
+    return np.column_stack(columns or list(z.values()))
+
+
+def target_of(outcomes: Outcomes, good: float | None) -> np.ndarray:
+    """What the regression learns, NaN where unknown. A Dice says more than a mark does."""
+    if good is not None and outcomes.has_dice.sum() >= FEWEST_CASES:
+        return np.where(outcomes.has_dice, dice_loss(outcomes.dice), np.nan)
+    return np.where(outcomes.known(good), outcomes.failed(good), np.nan)
+
+
+def cross_fitted_scores(
+    reference: np.ndarray, new: np.ndarray, doubt: list[int], target: np.ndarray, groups: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The scores of both tables of signs. `doubt` are the columns that count without being learnt.
+
+    No reference case is scored by a regression that saw its group. A new case gets the mean of them all.
+    """
+    weights = np.zeros(reference.shape[1])
+    weights[doubt] = 1 / len(doubt) / np.maximum(reference[:, doubt].std(axis=0), defaults.LEAST_SPREAD)
+    folds = deal_folds(pd.factorize(groups)[0], _FOLDS, np.random.default_rng(0))
+    learnt = np.array([_learnt(reference[folds != fold], target[folds != fold]) for fold in np.unique(folds)])
+    # The signs are measured from their mean, so the regressions need no intercepts.
+    centre, by_fold = reference.mean(axis=0), weights + defaults.TRUTH_WEIGHT * learnt
+    return ((reference - centre) * by_fold[folds]).sum(axis=1), (new - centre) @ by_fold.mean(axis=0)
+
+
+def _learnt(signs: np.ndarray, target: np.ndarray) -> np.ndarray:
+    """Slopes, in spreads of the target."""
+    known = ~np.isnan(target)
+    if known.sum() < FEWEST_CASES:
+        return np.zeros(signs.shape[1])
+    return ridge(signs[known], target[known])[1:] / max(float(target[known].std()), 0.05)

@@ -1,0 +1,71 @@
+"""A review's sign-off: what it refuses before any work, and which marks go to which cases."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from dubio.errors import InputError, warn
+from dubio.messages import counted, option
+from dubio.monitor.signoff.decide import terms_for
+from dubio.monitor.signoff.terms import Terms
+from dubio.sources.review_marks import Marks
+from dubio.workflows.monitor import Monitor, fitted_of
+
+_MARKS, _REFERENCE = option("marks"), option("reference")
+
+
+def check_sign_off(terms: Terms | None, marks: Marks | None, reference: Any, monitor: Monitor | None) -> None:
+    if terms is None:
+        if marks is not None and reference is None:
+            warn(_MARKS, " has no effect without ", _REFERENCE, " or ", option("risk"), ".")
+        return
+    if monitor is not None:
+        terms_for(fitted_of(monitor), terms)
+    elif reference is None:
+        raise InputError(
+            "Signing off needs ",
+            _REFERENCE,
+            " or ",
+            option("monitor"),
+            ", with truth or marks for its cases.",
+        )
+    elif terms.good is None and marks is None:
+        raise InputError(
+            option("risk"),
+            " needs to know what a good case is. With truth, give the lowest Dice, as in ",
+            option("good", 0.8),
+            ". Without, give a reviewer's ",
+            _MARKS,
+            " on the reference.",
+        )
+
+
+def check_reference(terms: Terms | None, marks: Marks | None, known: pd.DataFrame, monitor: Monitor) -> None:
+    """Once the reference is scored, and before the new cases are."""
+    if terms is None:
+        return
+    try:
+        terms_for(fitted_of(monitor), terms)
+    except InputError:
+        if marks is not None:
+            marks.warn_of_strangers(known)
+        raise
+
+
+def rejected_cases(marks: Marks | None, new: pd.DataFrame, known: pd.DataFrame | None) -> np.ndarray:
+    """Which new cases a reviewer has rejected. A mark that fits a case on both sides is the reference's."""
+    if marks is None:
+        return np.zeros(len(new), bool)
+    if known is None:
+        marks.warn_of_strangers(new)
+        return marks.rejected_in(new) == 1
+    marks.warn_of_strangers(new, known)
+    on_reference = marks.are_on(known)
+    if (both := marks.rows["case"][on_reference & marks.are_on(new)]).size:
+        warn(
+            f"The reference and the new cases share the name of {counted(both.nunique(), 'marked case')}, "
+            f"such as {both.iloc[0]}. Those marks are taken to be on the reference. If they are not, no "
+            "promise holds."
+        )
+    return marks.only(~on_reference).rejected_in(new) == 1
