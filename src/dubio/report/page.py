@@ -26,5 +26,5 @@ def _environment() -> jinja2.Environment:
 
 
 def render(template: str, **context: Any) -> str:
-    """Fill a template that extends base.html. Every value is escaped unless it is `markupsafe.Markup`."""
+    """Fill a template: a page, or a part of one. Every value is escaped unless it is `markupsafe.Markup`."""
     return _environment().get_template(template).render(version=dubio.__version__, **context)
