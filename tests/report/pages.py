@@ -19,3 +19,10 @@ def marked(page):
         found |= dict.fromkeys(names(page), mark.lower())
     page.select_option("#filter", index=0)
     return found
+
+
+def download(page, path):
+    with page.expect_download() as started:
+        page.click("#download")
+    started.value.save_as(path)
+    return path

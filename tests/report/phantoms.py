@@ -31,10 +31,10 @@ def structure_rows(case, names, faults=(), **columns):
     return pd.DataFrame(usual | columns)
 
 
-def write_page(folder, columns, gallery=None, **parts):
+def write_page(folder, columns, gallery=None, verdict=None, **parts):
     """The report of a review table with these columns."""
     table = pd.DataFrame({"status": "ok", "flagged": False, "priority": 1.0, "reason": "why"} | columns)
-    verdict, gallery = Verdict("Done.", [], True), gallery or Gallery({}, "")
+    verdict, gallery = verdict or Verdict("Done.", [], True), gallery or Gallery({}, "")
     html = review_page(table, verdict, reference_range=None, gallery=gallery, origins={}, **parts)
     (folder / "report.html").write_text(html, encoding="utf-8")
     return folder

@@ -13,7 +13,7 @@ from dubio.table.files import read_table
 from dubio.workflows.gallery import PICTURE_BYTES
 from tests.conftest import ROOT
 from tests.report.chromium import LAPTOP, PROGRAM
-from tests.report.pages import marked, names
+from tests.report.pages import download, marked, names
 
 pytestmark = pytest.mark.skipif(PROGRAM is None, reason="no Chromium on PATH")
 
@@ -39,13 +39,6 @@ def ranked(demo):
 
 def captions(page):
     return [text.rstrip("01") for text in page.locator("#panels figcaption").all_text_contents()]
-
-
-def download(page, path):
-    with page.expect_download() as started:
-        page.click("#download")
-    started.value.save_as(path)
-    return path
 
 
 def test_it_opens_with_the_verdict_and_the_top_case_on_one_laptop_screen(visit, demo, ranked):

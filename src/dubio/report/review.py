@@ -4,12 +4,14 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import accumulate, takewhile
 from pathlib import PurePath
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
-from dubio.monitor.breakdown import Breakdown
+from dubio.report.breakdown import breakdown_parts
+from dubio.report.decisions import has_decisions, is_to_review
+from dubio.report.kept import kept_texts, without_kept
 from dubio.report.layers import heat_colours
 from dubio.report.marks import mark_keys, mask_digests, version_1_keys
 from dubio.report.packing import coded, first_that_fit, rounded, shortened, size_in_page
@@ -18,6 +20,9 @@ from dubio.report.structures import structure_data
 from dubio.table.columns import KIND_P_VALUES, RANGE, SETTINGS, title
 from dubio.table.evidence import kind_of
 from dubio.table.score_columns import score_columns
+
+if TYPE_CHECKING:
+    from dubio.monitor.breakdown import Breakdown
 
 #: With the gallery's share this keeps the page under 25 MB. Past it the last cases are left out.
 LIST_BYTES = 11_000_000
@@ -60,7 +65,7 @@ class Verdict:
     #: Differences from the reference that are no shift of the data. The run has warned of them already.
     notices: Sequence[str] = ()
     #: Its sentences are among those above.
-    breakdown: Breakdown | None = None
+    breakdown: "Breakdown | None" = None
     #: Whether the headline gives bad news: a promise that is void, or drift in a part of the batch.
     is_alarming: bool = False
 
@@ -108,21 +113,32 @@ def review_page(
     suspects: Suspects | None = None,
     structures: pd.DataFrame | None = None,
     objects: ObjectSheet | None = None,
+    kept: Sequence[str] = (),
 ) -> str:
-    """Render a ranked review table. `origins` names what it was made from."""
-    scores = score_columns(table)
+    """Render a ranked review table.
+
+    `origins` names what it was made from, and `kept` the columns that are a user's own, such as site or date.
+    """
+    measured = without_kept(table, kept, [] if reference_range is None else list(reference_range.index))
+    scores = score_columns(measured)
     ranges = _ranges_in(table[scores]) if reference_range is None else reference_range
     ranges = ranges.loc[[name for name in ranges.index if name in table and kind_of(name) == "map"]]
     scores = list(dict.fromkeys([*ranges.index, *scores]))
     figures = [name for name in FIGURES if name in table and table[name].notna().any()]
-    room = LIST_BYTES if structures is None else int((1 - STRUCTURES_SHARE) * LIST_BYTES)
+    breakdown = None
+    if verdict.breakdown and verdict.breakdown.subsets:
+        breakdown = breakdown_parts(verdict.breakdown, can_flag=verdict.can_flag)
+    list_bytes = LIST_BYTES - (breakdown.size if breakdown else 0)
+    room = list_bytes if structures is None else int((1 - STRUCTURES_SHARE) * list_bytes)
     cases, listed = first_that_fit(
-        lambda count: _cases(table.head(count), [*figures, *scores]), min(len(table), MOST_ROWS), room
+        lambda count: _cases(table.head(count), measured.head(count), [*figures, *scores], kept),
+        min(len(table), MOST_ROWS),
+        room,
     )
     by_structure = None
     if structures is not None and len(structures):
         pictured = [name for name, picture in gallery.pictures.items() if "frames" in picture]
-        by_structure = structure_data(structures, cases["name"], pictured, LIST_BYTES - size_in_page(cases))
+        by_structure = structure_data(structures, cases["name"], pictured, list_bytes - size_in_page(cases))
     data = {
         "cases": cases,
         "figures": {name: FIGURES[name] for name in figures},
@@ -138,10 +154,12 @@ def review_page(
         "suspects": _suspects(suspects) if suspects else [],
         "structures": by_structure,
         "objects": objects.tiles if objects else [],
+        "unlistedToReview": int(is_to_review(table).iloc[listed:].sum()),
     }
     return render(
         "review.html",
         verdict=verdict,
+        breakdown=breakdown,
         suspects=suspects,
         objects=objects if objects and objects.tiles else None,
         data=data,
@@ -168,22 +186,30 @@ def _ranges_in(scores: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame({name: finite.quantile(level) for name, level in RANGE.items()})
 
 
-def _cases(table: pd.DataFrame, numbers: list[str]) -> dict[str, Any]:
-    """The table by column, with each repeated sentence stored once."""
+def _cases(
+    table: pd.DataFrame, measured: pd.DataFrame, numbers: list[str], kept: Sequence[str]
+) -> dict[str, Any]:
+    """The table by column, with each repeated sentence stored once. `measured` lacks the `kept` columns."""
     texts = {name: coded(table[name]) for name in ("reason", "note", "group", "source") if name in table}
     if "worst_structure" in table:
         texts["worst_structure"] = coded(table["worst_structure"], shorten=False)
     if "source" in texts:
         texts["source"]["distinct"] = _differing_parts(texts["source"]["distinct"])
+    earlier_keys = version_1_keys(measured)
+    if kept:  # dubio 1.0 counted a score table's other numbers, but not a manifest's
+        earlier_keys += [keys for keys in version_1_keys(table) if keys not in earlier_keys]
     return {
         "name": table["case"].tolist(),
         "key": mark_keys(table),
-        "mask": mask_digests(table),
-        "earlierKeys": version_1_keys(table),
+        "mask": mask_digests(measured),
+        "earlierKeys": earlier_keys,
         "invalid": (table["status"] != "ok").astype(int).tolist(),
         "flagged": table["flagged"].astype(int).tolist(),
         "numbers": {name: rounded(table[name]) for name in numbers},
         "texts": texts,
+        "wholeSource": coded(table["source"], shorten=False) if "source" in table else None,
+        "toReview": is_to_review(table).astype(int).tolist() if has_decisions(table) else None,
+        "kept": kept_texts(table, kept),
     }
 
 

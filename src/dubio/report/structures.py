@@ -6,11 +6,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from dubio.report.decisions import has_decisions, is_to_review
 from dubio.report.focus import Structure
 from dubio.report.packing import coded, first_that_fit, rounded, whole
 from dubio.table.columns import EXPECTED_DICE
 
-#: A case with no pictures needs no legend, so it lists only its worst few, and those that are flagged.
+#: A case with no pictures needs no legend, so it lists only its worst few, and those flagged or to review.
 WORST_FEW = 5
 MOST_STRUCTURE_ROWS = 200_000
 #: For the names in the overview.
@@ -46,12 +47,14 @@ def structure_data(
     structures: pd.DataFrame, cases: Sequence[str], pictured: Collection[str], room: int
 ) -> dict[str, Any]:
     """The rows of the listed `cases` that matter most and fit in `room` bytes, by column."""
-    rows = structures.assign(flagged=_is_flagged(structures))
+    rows = structures.assign(flagged=_is_flagged(structures), to_review=is_to_review(structures))
     overview = _overview(rows)
     flags = int(rows["flagged"].sum())
     rows = rows.assign(position=pd.Index(cases).get_indexer(pd.Index(rows["case"])))
     rows = rows[rows["position"] >= 0].reset_index(drop=True)
     totals = np.bincount(rows["position"], minlength=len(cases)).tolist()
+    to_review = np.bincount(rows.loc[rows["to_review"], "position"], minlength=len(cases)).tolist()
+    is_decided = has_decisions(structures)
     wanted = _most_wanted_first(rows, pictured)
 
     def pack(count: int) -> dict[str, Any]:
@@ -61,6 +64,8 @@ def structure_data(
             # A case's rows run from its start to the next case's.
             "starts": [0, *np.cumsum(counts).tolist()],
             "totals": totals,
+            "totalsToReview": to_review if is_decided else None,
+            "toReview": kept["to_review"].astype(int).tolist() if is_decided else None,
             "overview": overview,
             "lacksFlags": int(kept["flagged"].sum()) < flags,
             **_columns(kept),
@@ -73,7 +78,7 @@ def _most_wanted_first(rows: pd.DataFrame, pictured: Collection[str]) -> np.ndar
     """The index of the rows worth showing, in the order in which they get room."""
     is_worst = rows.groupby("position").cumcount() < WORST_FEW
     is_pictured = rows["case"].isin(pictured)
-    claims = [is_pictured & is_worst, rows["flagged"], is_pictured, is_worst]
+    claims = [is_pictured & is_worst, rows["flagged"], is_pictured, is_worst, rows["to_review"]]
     turn = np.select(claims, list(range(len(claims))), len(claims))
     order = np.lexsort((rows["position"], turn))
     return order[turn[order] < len(claims)]

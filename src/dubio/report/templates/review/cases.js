@@ -11,6 +11,8 @@ const numberOf = (column, index) => cases.numbers[column]?.[index] ?? null;
 
 const decoded = (coded, row) => (coded ? coded.distinct[coded.codes[row]] : "");
 const textOf = (column, index) => decoded(cases.texts[column], index);
+// The name and value of each of a user's own columns that the case has.
+const keptOf = (index) => cases.kept.map(([name, coded]) => [name, decoded(coded, index)]).filter(([, value]) => value);
 
 function badgeOf(index) {
   if (cases.invalid[index]) return element("span", { class: "badge invalid" }, "invalid");

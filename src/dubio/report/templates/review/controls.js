@@ -2,7 +2,9 @@
 
 function showTally() {
   const [accepted, rejected] = [FILTERS.Accepted, FILTERS.Rejected].map((test) => everyCase.filter(test).length);
-  byId("tally").textContent = accepted + rejected ? `${count(accepted)} accepted, ${count(rejected)} rejected` : "";
+  const progress = reviewProgress();
+  const made = accepted + rejected ? `${count(accepted)} accepted, ${count(rejected)} rejected` : "";
+  fill(byId("tally"), progress && element("strong", {}, progress), progress && made && " ", made && element("span", {}, made));
   byId("download").disabled = !(accepted + rejected);
 }
 
@@ -36,6 +38,7 @@ const COMMANDS = {
   b: () => toggle("brighten"),
   e: () => toggle("enlarge"),
   o: () => objects.open(),
+  ...(byId("breakdown") ? { d: () => verdict.showBreakdown() } : {}),
   "/": () => byId("search").select(),
   "?": () => byId("guide").showModal(),
 };
@@ -57,6 +60,8 @@ function onKey(event) {
 function fillMenus() {
   const absent = { Flagged: !data.canFlag, "Not flagged": !data.canFlag, Invalid: !cases.invalid.includes(1) };
   fill(byId("filter"), ...Object.keys(FILTERS).map((name) => !absent[name] && element("option", {}, name)));
+  if (isPartlySignedOff()) byId("filter").value = "To review";
+  byId("filter").classList.toggle("narrow", hasSignOff);
   const figures = ["dice", "expected_dice", "truth_doubt", "object_f1", "novelty", ...kinds.keys()];
   const extras = [
     ...figures.filter((name) => data.figures[name]).map((name) => [name, data.figures[name]]),
@@ -83,6 +88,11 @@ for (const mark of ["accepted", "rejected"]) {
 for (const name of Object.keys(viewing)) byId(name).onclick = () => toggle(name);
 byId("download").onclick = () => marks.download();
 byId("help").onclick = COMMANDS["?"];
+byId("widen").onclick = () => {
+  byId("filter").value = "All";
+  list.narrow();
+  byId("scroller").focus();
+};
 byId("search").oninput = () => list.narrow();
 byId("scroller").onscroll = () => list.draw();
 addEventListener("resize", () => {
@@ -103,5 +113,6 @@ suspects.connect();
 marks.load();
 fillMenus();
 showTally();
+verdict.connect();
 list.sort();
 list.narrow();

@@ -5,7 +5,7 @@ function showCase(index) {
   byId("nothing").hidden = index !== null;
   if (index === null) return byId("panes").classList.remove("enlarged");
   byId("name").textContent = cases.name[index];
-  fill(byId("state"), badgeOf(index));
+  fill(byId("state"), badgeOf(index), hasSignOff && " ", decisionOf(index));
   showReason(index);
   showKinds(index);
   for (const mark of ["accepted", "rejected"]) byId(mark).setAttribute("aria-pressed", marks.of(index) === mark);
@@ -59,8 +59,11 @@ function showFigures(index) {
     ["Source", textOf("source", index)],
     ["Note", valid && textOf("note", index)],
   ].filter(([, value]) => value);
-  fill(byId("figures"), ...entries.map(([name, value]) => element("div", {}, element("dt", {}, name), element("dd", {}, value))));
+  fill(byId("figures"), ...entries.map(definition));
+  fill(byId("kept"), ...keptOf(index).map(definition));
 }
+
+const definition = ([name, value]) => element("div", {}, element("dt", {}, name), element("dd", {}, value));
 
 const cell = (kind, ...content) => element("td", { class: kind }, ...content);
 const headings = (...pairs) =>

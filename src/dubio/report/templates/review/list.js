@@ -6,11 +6,14 @@ const MOST_REASON_LINES = 5;
 const NAME_TAIL = 7;
 const LETTER_WIDTH = 8;
 const REASON_MARGINS = 64;
+// The room that a decision takes in front of the reason.
+const DECISION_LETTERS = hasSignOff ? 12 : 0;
 const longestName = cases.name.reduce((longest, name) => Math.max(longest, name.length), 0);
 const collator = new Intl.Collator("en", { numeric: true });
 
 const FILTERS = {
   All: () => true,
+  ...(hasSignOff ? SIGN_OFF_FILTERS : {}),
   Flagged: (index) => cases.flagged[index],
   "Not flagged": (index) => !cases.flagged[index] && !cases.invalid[index],
   Invalid: (index) => cases.invalid[index],
@@ -139,11 +142,19 @@ const list = {
     const words = fold(byId("search").value).split(/\s+/).filter(Boolean);
     if (words.length) {
       const texts = (index) => ["reason", "worst_structure", "note", "group", "source"].map((column) => textOf(column, index));
-      this.searchable ??= everyCase.map((index) => fold([cases.name[index], ...texts(index), ...structures.flaggedIn(index)].join(" ")));
+      const own = (index) => keptOf(index).map(([, value]) => value);
+      this.searchable ??= everyCase.map((index) =>
+        fold([cases.name[index], ...texts(index), ...own(index), ...structures.flaggedIn(index)].join(" ")),
+      );
     }
+    // A short value is found anywhere, so site=A asks for a column whose value starts so.
+    const inColumn = (index, word) => word.includes("=") && keptOf(index).some((pair) => fold(pair.join("=")).startsWith(word));
+    const matches = (index) => words.every((word) => this.searchable[index].includes(word) || inColumn(index, word));
     const filter = FILTERS[byId("filter").value];
     const passes = (index) => filter(index) && structures.passes(index);
-    this.shown = this.sorted.filter((index) => passes(index) && words.every((word) => this.searchable[index].includes(word)));
+    this.shown = this.sorted.filter((index) => passes(index) && matches(index));
+    // The page may have chosen this filter, and not the reader.
+    byId("widen").hidden = byId("filter").value !== "To review";
     this.layOut();
     byId("table").setAttribute("aria-rowcount", this.shown.length + 1);
     byId("shown").textContent = `Showing ${count(this.shown.length)} of ${count(everyCase.length)}`;
@@ -180,7 +191,7 @@ const list = {
   },
 
   reasonLines(index) {
-    return this.drawnLines.get(index) ?? Math.ceil(this.why(index).length / this.lettersInLine);
+    return this.drawnLines.get(index) ?? Math.ceil((DECISION_LETTERS + this.why(index).length) / this.lettersInLine);
   },
 
   // The position of the row at this height, by bisection.
@@ -236,7 +247,7 @@ const list = {
       "div",
       { class: "row", role: "row", "aria-rowindex": position + 2, "aria-selected": index === this.selected },
       ...this.columns.map((column) => element("div", { class: column.kind, role: "gridcell" }, column.cell(index))),
-      element("div", { class: "why", role: "gridcell" }, this.why(index)),
+      element("div", { class: "why", role: "gridcell" }, decisionOf(index), this.why(index)),
     );
     const [top, bottom] = this.tops.slice(position, position + 2);
     Object.assign(row.style, { top: `${top}px`, height: `${bottom - top}px` });

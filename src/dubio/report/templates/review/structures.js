@@ -2,7 +2,7 @@
 
 const structures = {
   table: data.structures,
-  // So many rows are shown at first, and any more that are flagged, up to twice as many.
+  // So many rows are shown at first, and any more that are flagged or to review, up to twice as many.
   few: 6,
   showsAll: false,
   // The name that the list is filtered by, if any.
@@ -60,15 +60,16 @@ const structures = {
     const rows = this.rowsOf(index);
     byId("structures").hidden = !rows.length;
     if (!rows.length) return;
+    const needsLook = (row) => this.table.flagged[row] || this.table.toReview?.[row];
     const isFirst = (row, place) =>
-      place < this.few || (this.table.flagged[row] && place < 2 * this.few) || this.text("structure", row) === this.chosen;
+      place < this.few || (needsLook(row) && place < 2 * this.few) || this.text("structure", row) === this.chosen;
     const first = rows.filter(isFirst);
     const shown = this.showsAll ? rows : first;
     const columns = this.columns().filter(({ needs }) => rows.some((row) => this.number(needs, row) !== null));
     const picture = pictures.get(cases.name[index]);
     fill(
       byId("structure-table"),
-      headings(["", "Structure, worst first"], ...columns.map(({ title }) => ["number", title])),
+      headings(["", this.heading(index)], ...columns.map(({ title }) => ["number", title])),
       element("tbody", {}, ...shown.map((row) => this.row(row, columns, picture))),
     );
     byId("structures").classList.toggle("all", this.showsAll);
@@ -76,6 +77,11 @@ const structures = {
     byId("all-structures").textContent = this.showsAll ? "Show only the worst" : `Show all ${count(rows.length)}`;
     const absent = this.table.totals[index] - rows.length;
     byId("other-structures").textContent = absent ? `${count(absent)} more ${absent === 1 ? "is" : "are"} in structures.csv.` : "";
+  },
+
+  heading(index) {
+    if (!this.table.toReview) return "Structure, worst first";
+    return `Structure, worst first; ${count(this.table.totalsToReview[index])} of ${count(this.table.totals[index])} to review`;
   },
 
   columns() {
@@ -104,6 +110,7 @@ const structures = {
     const [label, name, flagged] = [this.number("label", row), this.text("structure", row), this.table.flagged[row]];
     const colour = picture?.colours?.[label];
     const words = [
+      this.table.toReview && decisionBadge(this.table.toReview[row]),
       picture?.frames && element("i", { class: "swatch", style: `background: ${colour ?? "none"}` }),
       element("strong", {}, name),
       " ",
