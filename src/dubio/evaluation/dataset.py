@@ -14,6 +14,7 @@ from dubio.monitor.flags import cases_needed
 from dubio.monitor.joint import JointMonitor
 from dubio.monitor.parts import read_parts
 from dubio.table.evidence import ASPECTS, KIND_OF
+from dubio.table.kept import kept_cells
 from dubio.table.settings import read_settings, require_same_settings
 from dubio.table.values import case_names, is_ok, read_dice
 
@@ -39,6 +40,8 @@ class Split:
     dice: np.ndarray
     #: The cause for each case that was left out.
     invalid: dict[str, str]
+    #: The user's other columns, by case. Those that were left out have them too.
+    kept: pd.DataFrame
 
     @property
     def of_map(self) -> np.ndarray:
@@ -174,6 +177,7 @@ def _split(name: str, table: pd.DataFrame, monitor: JointMonitor, scores: list[s
         values=parts["map"].values[rows] if scores else np.empty((len(rows), 0)),
         dice=dice[rows],
         invalid=invalid,
+        kept=kept_cells(table),
     )
 
 

@@ -18,6 +18,7 @@ from dubio.evaluation.methods import Fitted, fit_mixtures, judge, judge_alike
 from dubio.evaluation.metrics import risk_coverage_curve, roc_curve
 from dubio.progress import progress
 from dubio.table.columns import JUDGED_ON
+from dubio.table.kept import with_kept
 
 #: Every table that an evaluation can give. Those that the data do not allow are left out.
 TABLES = (
@@ -44,6 +45,8 @@ class _Evaluation:
     def __init__(self, seed: int) -> None:
         self.seed = seed
         self.parts: dict[str, list[pd.DataFrame]] = defaultdict(list)
+        #: For the tables of cases, the user's other columns of the same rows.
+        self.kept: dict[str, list[pd.DataFrame]] = defaultdict(list)
         #: For each metric, every setting's resampled values.
         self.measured: dict[str, list[dict[str, np.ndarray]]] = defaultdict(list)
 
@@ -53,7 +56,8 @@ class _Evaluation:
                 ranks, pairs = compare(metric, self.measured[metric])
                 self.parts["ranks"].append(ranks)
                 self.parts["comparisons"].append(pairs)
-        return {name: pd.concat(self.parts[name], ignore_index=True) for name in TABLES if self.parts[name]}
+        tables = {name: pd.concat(self.parts[name], ignore_index=True) for name in TABLES if self.parts[name]}
+        return tables | {name: with_kept(tables[name], pd.concat(cells)) for name, cells in self.kept.items()}
 
     def add(self, data: DataSet, advance: Callable[[int], None]) -> None:
         mixtures = fit_mixtures(data, self.seed)
@@ -63,9 +67,12 @@ class _Evaluation:
         for split in data.splits:
             identity = {"dataset": data.name, "split": split.name, "case": split.cases, "dice": split.dice}
             self.parts["cases"].append(pd.DataFrame(identity | judge(data, mixtures, split)))
+            self.kept["cases"].append(split.kept.loc[split.cases])
         for split in (*data.splits, *data.levels):
             identity = {"dataset": data.name, "split": split.name}
             self._keep("invalid", (identity | {"case": c, "note": note} for c, note in split.invalid.items()))
+            if split.invalid:
+                self.kept["invalid"].append(split.kept.loc[list(split.invalid)])
 
         self._measure(data, mixtures, make_setting(data, None, self.seed), [data.test])
         settings = {shift.name: make_setting(data, shift, self.seed) for shift in data.shifts}

@@ -1,6 +1,6 @@
 """The files that make up one case, and what the tool that wrote them makes known."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import Enum, IntEnum, auto
 from pathlib import Path
 from typing import NamedTuple
@@ -111,6 +111,8 @@ class CaseFiles:
     annotated: tuple[str, ...] = ()
     image: Path | None = None
     group: str | None = None
+    #: Its manifest's other columns, each with its cell. The journal goes by `repr`, and must not see them.
+    kept: tuple[tuple[str, str], ...] = field(default=(), repr=False)
     #: Those of its masks whose tag for no data is not heeded.
     untagged: tuple[Path, ...] = ()
     #: The pairing options whose files a manifest has named instead.

@@ -85,4 +85,13 @@ def _joined(parts: list[CaseFiles], absent: list[str]) -> CaseFiles:
         problem = message(problem, AS_MASKS, " to use only their masks.")
     organs = tuple(held for part in parts for held in part.organs)
     labels = None if first.labels == first.own_mask else first.labels  # one member's is not the ensemble's
-    return replace(first, predictions=files, organs=organs, labels=labels, problem=problem)
+    return replace(first, predictions=files, organs=organs, labels=labels, problem=problem, kept=_kept(parts))
+
+
+def _kept(parts: list[CaseFiles]) -> tuple[tuple[str, str], ...]:
+    """The other columns of all members' manifests. Where those differ, a cell has each of their texts."""
+    texts = defaultdict(list)
+    for part in parts:
+        for column, cell in part.kept:
+            texts[column].append(cell)
+    return tuple((column, "; ".join(filter(None, dict.fromkeys(cells)))) for column, cells in texts.items())

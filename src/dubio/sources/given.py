@@ -16,7 +16,6 @@ from dubio.sources.options import Place
 from dubio.table.assembly import from_given
 from dubio.table.files import is_table, read_table
 from dubio.table.limits import check_size
-from dubio.table.score_columns import is_classifier_table
 from dubio.table.selection import Selection
 
 Source: TypeAlias = Place | pd.DataFrame
@@ -53,10 +52,10 @@ def as_score_table(
         with within(name_of(source)):
             check_size(table)
     elif is_table(source) and not Path(source).is_dir():
-        table = read_table(source)
+        table = read_table(source, as_written=is_manifest)
     else:
         return None
-    if is_manifest(table) and not is_classifier_table(table):
+    if is_manifest(table):
         return None
     with within(name_of(source)):
         return from_given(table, scores, kinds)

@@ -1,53 +1,59 @@
 """Tables that list each case's files."""
 
+import re
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path, PureWindowsPath
-from typing import Any
 
 import pandas as pd
 
 from dubio.errors import InputError
-from dubio.messages import as_unicode
+from dubio.progress import log
 from dubio.sources.case_files import CaseFiles
 from dubio.sources.options import PARTNER_OPTIONS
+from dubio.table.files import tidy
+from dubio.table.limits import quoted
+from dubio.table.spelling import as_seen
+from dubio.table.taken_names import free_names, is_unnamed, plain_name, renaming
+from dubio.table.texts import as_text, as_texts
 
 #: The source of cases whose manifest is a DataFrame.
 UNNAMED = "the manifest"
 COLUMNS = ("case", "prediction", "labels", "truth", "image", "group")
 #: The flags are `--labels` and `--images`, so either number is an easy slip.
 SPELLINGS = {"predictions": "prediction", "label": "labels", "images": "image", "groups": "group"}
-
-
-def _column(name: object) -> str:
-    text = str(name).strip().lower()
-    return SPELLINGS.get(text, text)
+#: What a spreadsheet heads a column of its tables with, until someone names it.
+_PLACEHOLDER = re.compile(r"Column ?\d+")
 
 
 def is_manifest(table: pd.DataFrame) -> bool:
-    return any(_column(name) == "prediction" for name in table.columns)
+    """A classifier's table has a column `prediction` too."""
+    names = [plain_name(name) for name in table.columns]
+    is_of_a_classifier = "prediction" in names and "predictive" in table
+    return "prediction" in _roles(table) and not is_of_a_classifier
 
 
 def manifest_cases(
     table: pd.DataFrame, source: str, home: Path, case_of: Callable[[Path, str], CaseFiles]
 ) -> list[CaseFiles]:
     """One case for each row. Paths are relative to `home`, and `case_of` gives a prediction's own case."""
-    table = table.rename(columns=_column)
-    if "case" not in table or "prediction" not in table or table.columns.has_duplicates:
+    roles = _roles(table)
+    own = [role for role in roles if role]
+    if "case" not in own or "prediction" not in own or len(set(own)) < len(own):
         raise InputError(
             f"{source}: a manifest has one column `case` and one `prediction`, and optionally labels, truth, "
-            f"image and group. This table has {', '.join(table.columns)}."
+            f"image and group. This table has {', '.join(map(str, table.columns))}."
         )
     if table.empty:
         raise InputError(f"{source}: lists no cases. Add one row for each.")
-    cells = table.reindex(columns=COLUMNS).astype(object)
+    cells = tidy(table.loc[:, [bool(role) for role in roles]].set_axis(own, axis="columns"))
+    others = _other_columns(table.loc[:, [not role for role in roles]], source)
     cases = []
-    for number, row in enumerate(cells.where(cells.notna(), None).itertuples(index=False), 1):
-        name, *places, group = (_text(cell) for cell in row)
+    for number, row in enumerate(cells.reindex(columns=COLUMNS).itertuples(index=False), 1):
+        name, *places, group = (as_text(cell).strip() or None for cell in row)
         prediction, labels, truth, image = (_path(place, home) for place in places)
         if name is None:
             raise InputError(f"{source}: row {number} has no case name. Fill it in, or remove the row.")
-        name = as_unicode(name)
         if prediction is None or not prediction.exists():
             problem = f"{prediction}: no such file" if prediction else f"row {number} names no prediction"
             problem += f". Paths in {source} are relative to its folder."
@@ -57,15 +63,33 @@ def manifest_cases(
         listed = tuple(
             role for role, path in zip(PARTNER_OPTIONS, (labels, truth, image), strict=True) if path
         )
-        case = replace(case, name=name, group=group, listed=listed)
+        kept = tuple((column, texts[number - 1]) for column, texts in others.items())
+        case = replace(case, name=name, group=group, listed=listed, kept=kept)
         cases.append(replace(case, labels=labels or case.labels, truth=truth, image=image))
     return cases
 
 
-def _text(cell: Any) -> str | None:
-    if isinstance(cell, float) and cell.is_integer():
-        cell = int(cell)  # a column of numbers with a gap
-    return None if cell is None else str(cell).strip() or None
+def _roles(table: pd.DataFrame) -> list[str | None]:
+    """Which of `COLUMNS` each column is, if any. Beside `labels`, a column `label` is no slip."""
+    names = [plain_name(name) for name in table.columns]
+    slips = {slip: meant for slip, meant in SPELLINGS.items() if meant not in names}
+    return [name if name in COLUMNS else slips.get(name) for name in names]
+
+
+def _other_columns(table: pd.DataFrame, source: str) -> dict[str, list[str]]:
+    """The text of each column that has a name, under one that dubio does not use."""
+    columns: dict[str, list[str]] = {}
+    for heading, column in table.items():
+        name, texts = as_seen(as_text(heading)), as_texts(column).tolist()
+        if is_unnamed(name) or (_PLACEHOLDER.fullmatch(name) and not any(texts)):
+            continue
+        if name in columns:
+            raise InputError(f"{source}: has two columns named {quoted(name)}. Keep one, or rename one.")
+        columns[name] = texts
+    names = free_names(list(columns))
+    if said := renaming(list(columns), names):
+        log.info(f"{source}: {said}")
+    return dict(zip(names, columns.values(), strict=True))
 
 
 def _path(text: str | None, home: Path) -> Path | None:

@@ -17,7 +17,7 @@ from dubio.sources.case_files import CaseFiles
 from dubio.sources.class_names import as_legend, read_names
 from dubio.sources.ensembles import ENSEMBLE, join_members, members_of
 from dubio.sources.listing import entries, expand, is_folder, known_suffixes
-from dubio.sources.manifests import UNNAMED, manifest_cases
+from dubio.sources.manifests import UNNAMED, is_manifest, manifest_cases
 from dubio.sources.mixed_folders import refuse_masks_among
 from dubio.sources.options import ReadOptions
 from dubio.sources.pairing import Partners
@@ -104,7 +104,8 @@ class _Search:
         if not isinstance(manifest, str | os.PathLike):
             return self._of_manifest(manifest, UNNAMED, Path())
         path = Path(manifest).expanduser()
-        return self._of_manifest(read_table(path), os.fspath(manifest), path.parent)
+        table = read_table(path, as_written=is_manifest)
+        return self._of_manifest(table, os.fspath(manifest), path.parent)
 
     def _of_files(self, files: list[Path], gathered: Gathered, source: str) -> list[CaseFiles]:
         cases = []

@@ -1,15 +1,18 @@
 """Makes a score table: from rows, from a table that a user gives, or from several of either."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
 import pandas as pd
 
 from dubio.errors import InputError, warn
+from dubio.progress import log
 from dubio.table.columns import AFTER_SCORES, IDENTITY, OWN_SCORES, VERDICT
 from dubio.table.evidence import in_usual_order
 from dubio.table.files import tidy
+from dubio.table.kept import kept_columns, listed_columns, with_listing
 from dubio.table.levels import is_of_a_finer_level
+from dubio.table.namesakes import distinct_names
 from dubio.table.score_columns import (
     feature_columns,
     known_scores,
@@ -20,6 +23,7 @@ from dubio.table.score_columns import (
 )
 from dubio.table.selection import Selection
 from dubio.table.structures import structure_columns
+from dubio.table.taken_names import free_name, renaming
 from dubio.table.values import is_ok
 
 
@@ -53,7 +57,13 @@ def from_given(given: pd.DataFrame, scores: Selection, kinds: Sequence[str] | No
     blank = (status == "ok") & table[present].isna().all(axis=1)
     table["status"] = status.mask(blank, "invalid")
     table["note"] = note.mask(blank, "its row in the table holds no scores")
-    return table
+    return _with_texts_listed(table)
+
+
+def _with_texts_listed(table: pd.DataFrame) -> pd.DataFrame:
+    """A site 007 among other texts must stay text in any file that is made of some of these rows."""
+    texts = [name for name in kept_columns(table) if any(isinstance(cell, str) for cell in table[name])]
+    return tidy(with_listing(table, texts)) if texts else with_listing(table, [])
 
 
 def from_rows(rows: Sequence[dict[str, Any]]) -> pd.DataFrame:
@@ -62,18 +72,15 @@ def from_rows(rows: Sequence[dict[str, Any]]) -> pd.DataFrame:
     return _in_order(table, known_scores(table))
 
 
-def concatenated(parts: Sequence[tuple[str, pd.DataFrame]]) -> pd.DataFrame:
-    """Score tables, each tidy and with its name, one below the other."""
-    origins: dict[str, str] = {}
-    for name, part in parts:
-        if shared := next((case for case in part["case"] if case in origins), None):
-            raise InputError(
-                f"{origins[shared]} and {name} both give the case name {shared}. "
-                "Use them separately, or rename one."
-            )
-        origins.update(dict.fromkeys(part["case"], name))
+def concatenated(parts: Sequence[tuple[str, pd.DataFrame]], files: Collection[str] = ()) -> pd.DataFrame:
+    """Score tables, each tidy and with its name, one below the other. `files` are those read from one."""
     tables = [part for _, part in parts]
-    table = tables[0] if len(tables) == 1 else tidy(pd.concat(tables, ignore_index=True))
+    table = tables[0]
+    if len(tables) > 1:
+        table = pd.concat(_with_scores_apart(tables), ignore_index=True)
+        table = tidy(with_listing(table, listed_columns(table)))
+        origins = [name for name, part in parts for _ in range(len(part))]
+        table["case"] = pd.Series(distinct_names(table, origins, files), dtype=str)
     known = {column for part in tables for column in known_scores(part)}
     scores = [column for column in table if column in known]
     for name, part in parts:
@@ -81,6 +88,22 @@ def concatenated(parts: Sequence[tuple[str, pd.DataFrame]]) -> pd.DataFrame:
         if lacking and is_ok(part).any():
             warn(f"{name}: lacks {', '.join(lacking)}, which other sources have. Those cells stay empty.")
     return _in_order(table, scores)
+
+
+def _with_scores_apart(tables: list[pd.DataFrame]) -> list[pd.DataFrame]:
+    """A kept column gets another name where it would share one with another table's scores."""
+    scores = {name for table in tables for name in known_scores(table)}
+    clashing = sorted(scores.intersection(name for table in tables for name in listed_columns(table)))
+    if not clashing:
+        return tables
+    in_use = {name for table in tables for name in table}
+    free = {name: free_name(name, in_use) for name in clashing}
+    log.info(renaming(clashing, list(free.values())))
+    apart = []
+    for table in tables:
+        names = {name: free.get(name, name) for name in listed_columns(table)}
+        apart.append(with_listing(table.rename(columns=names), list(names.values())))
+    return apart
 
 
 def _in_order(table: pd.DataFrame, scores: list[str]) -> pd.DataFrame:

@@ -17,6 +17,9 @@ CIRCUMSTANCES = ("stored_as", "labels_from", "grid_size", "voxel_size", "image_s
 #: Lists, as JSON, the columns that a user's own score functions gave.
 OWN_SCORES = "own_scores"
 
+#: Lists, as JSON, the user's other columns, such as a manifest's site and date.
+KEPT_COLUMNS = "kept_columns"
+
 #: Names the labels, as JSON.
 CLASS_NAMES = "class_names"
 
@@ -26,7 +29,7 @@ ANATOMY = ("patient_axes", "voxel_mm", CLASS_NAMES)
 #: Follow the scores, in this order. Each is present only where it applies.
 AFTER_SCORES = (
     *("dice", "object_f1", *SETTINGS, "dice_average", OWN_SCORES),
-    *("group", "source", *CIRCUMSTANCES, *ANATOMY),
+    *("group", "source", *CIRCUMSTANCES, *ANATOMY, KEPT_COLUMNS),
 )
 
 #: An estimate of Dice, and the ends of its interval.

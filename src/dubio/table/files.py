@@ -2,6 +2,7 @@
 
 import os
 import unicodedata
+from collections.abc import Callable
 from pathlib import Path
 
 import pandas as pd
@@ -17,15 +18,19 @@ from dubio.table.columns import (
     ANATOMY,
     CIRCUMSTANCES,
     JUDGED_ON,
+    KEPT_COLUMNS,
     OWN_SCORES,
     RESERVED,
     SETTINGS,
     catalog_score,
 )
 from dubio.table.evidence import feature_of
+from dubio.table.kept import listed_columns
 from dubio.table.limits import MOST_COLUMNS, check_size, check_width, quoted
 from dubio.table.spelling import as_seen, trimmed
 from dubio.table.structures import of_structure
+from dubio.table.taken_names import plain_name
+from dubio.table.texts import as_text, as_texts
 
 _WRITTEN = (".csv", ".tsv", ".parquet")
 _WORKBOOKS = (".xlsx", ".xls", ".ods")
@@ -34,7 +39,7 @@ _SUMMARIES = ("total", "totals", "grand total", "sum", "mean", "average", "media
 #: Stay text even where they look like numbers, and are "" where nothing is said.
 _TEXT = frozenset(
     {"case", "status", "note", "group", "source", "reason", JUDGED_ON, OWN_SCORES, *CIRCUMSTANCES, *_MANIFEST}
-    | {"worst_structure", "structure", *ANATOMY}
+    | {"worst_structure", "structure", *ANATOMY, KEPT_COLUMNS}
 )
 
 
@@ -42,8 +47,10 @@ def is_table(path: str | os.PathLike[str]) -> bool:
     return Path(path).suffix.lower() in _WRITTEN + _WORKBOOKS
 
 
-def read_table(path: str | os.PathLike[str]) -> pd.DataFrame:
-    """A table with a column `case`, as `tidy` leaves it."""
+def read_table(
+    path: str | os.PathLike[str], *, as_written: Callable[[pd.DataFrame], bool] | None = None
+) -> pd.DataFrame:
+    """A table with a column `case`, as `tidy` leaves it. One for which `as_written` holds stays as it is."""
     path = Path(path)
     with within(path):
         if path.suffix.lower() in _WORKBOOKS:
@@ -51,7 +58,11 @@ def read_table(path: str | os.PathLike[str]) -> pd.DataFrame:
         try:
             if path.stat().st_size > TABLE_BYTES:
                 raise InputError(f"is past the limit of {in_words(TABLE_BYTES)} for a table. Split it.")
-            return tidy(_read_parquet(path) if path.suffix.lower() == ".parquet" else _read_delimited(path))
+            is_parquet = path.suffix.lower() == ".parquet"
+            frame = _read_parquet(path) if is_parquet else delimited.read_cells(path)
+            if as_written and as_written(frame):
+                return frame
+            return tidy(frame if is_parquet else _with_numbers(frame))
         except OSError as error:
             raise InputError(f"cannot be read ({error.strerror or error}). Check the path.") from error
 
@@ -60,7 +71,7 @@ def read_cells(path: Path, key: str) -> pd.DataFrame:
     """The text of each cell of a table with the column `key`, indexed by the number of its line or row."""
     if path.suffix.lower() != ".parquet":
         return delimited.read_cells(path, key)
-    frame = _read_parquet(path).astype(object).map(_as_text)
+    frame = _read_parquet(path).astype(object).map(as_text)
     return frame.set_axis(range(1, len(frame) + 1))
 
 
@@ -72,7 +83,7 @@ def tidy(frame: pd.DataFrame) -> pd.DataFrame:
     frame = frame.rename(columns=_usual_name).copy().reset_index(drop=True)
     _check_columns(frame)
     for name in _TEXT.intersection(frame.columns):
-        texts = [_as_text(value) for value in frame[name].tolist()]
+        texts = [as_text(value) for value in frame[name].tolist()]
         if name == "case":  # macOS stores an accent apart from its letter
             texts = [unicodedata.normalize("NFC", text) for text in texts]
         elif name == "group":
@@ -86,8 +97,11 @@ def tidy(frame: pd.DataFrame) -> pd.DataFrame:
         if is_whole.sum() == frame[name].count():
             frame[name] = numbers.astype("Int64")
         else:
-            frame[name] = pd.Series([_as_text(value) or None for value in frame[name]])
-    return frame
+            frame[name] = pd.Series([as_text(value) or None for value in frame[name]])
+    kept = listed_columns(frame)
+    for name in kept:
+        frame[name] = as_texts(frame[name])
+    return frame.copy() if kept else frame
 
 
 def check_table_path(path: str | os.PathLike[str]) -> None:
@@ -136,12 +150,12 @@ def read_groups(path: str | os.PathLike[str]) -> dict[str, str]:
     return groups
 
 
-def _read_delimited(path: Path) -> pd.DataFrame:
-    cells = delimited.read_cells(path)
+def _with_numbers(cells: pd.DataFrame) -> pd.DataFrame:
     cells.columns = pd.Index([_usual_name(name) for name in cells.columns])
     _check_columns(cells)
     _refuse_summaries(cells)
-    return delimited.with_numbers(cells, text=_TEXT, must_be_numbers=_is_number_column)
+    text = _TEXT.union(listed_columns(cells))
+    return delimited.with_numbers(cells, text=text, must_be_numbers=_is_number_column)
 
 
 def _read_parquet(path: Path) -> pd.DataFrame:
@@ -168,7 +182,7 @@ def _is_number_column(name: str) -> bool:
 
 def _usual_name(name: object) -> str:
     """Any letter case will do for the columns that dubio knows. The others keep theirs."""
-    plain = as_seen(str(name)).lower().replace(" ", "_")
+    plain = plain_name(name)
     return plain if plain in RESERVED or plain in _TEXT or catalog_score(plain) else as_unicode(str(name))
 
 
@@ -191,11 +205,3 @@ def _refuse_summaries(cells: pd.DataFrame) -> None:
                 f"line {line}: {case!r} looks like a summary of the other rows. Delete the line, or if it "
                 "is a case, rename it."
             )
-
-
-def _as_text(value: object) -> str:
-    if isinstance(value, str):
-        return as_unicode(value)
-    if pd.isna(value) is True:
-        return ""
-    return str(int(value) if isinstance(value, float) and value.is_integer() else value)

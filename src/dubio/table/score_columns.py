@@ -13,6 +13,7 @@ from dubio.progress import log
 from dubio.scores.catalog import PRESETS, Score
 from dubio.table.columns import CLASSIFIER_SCORES, EPISTEMIC_PREFIX, OWN_SCORES, RESERVED, catalog_score
 from dubio.table.evidence import KINDS, NEEDS, feature_of, kind_of
+from dubio.table.kept import listed_columns
 from dubio.table.limits import MOST_SCORES
 from dubio.table.selection import Selection, each_choice, select, select_all
 from dubio.table.structures import MEASURES, of_structure, structure_columns
@@ -122,10 +123,11 @@ def number_columns(table: pd.DataFrame) -> list[str]:
 
 
 def _free_columns(table: pd.DataFrame) -> list[str]:
+    no_scores = RESERVED.union(listed_columns(table))
     return [
         name
         for name in table.columns
-        if isinstance(name, str) and name not in RESERVED and not of_structure(name)
+        if isinstance(name, str) and name not in no_scores and not of_structure(name)
     ]
 
 
@@ -236,6 +238,12 @@ def with_only(table: pd.DataFrame, scores: Selection, kinds: Sequence[str] | Non
     for choice in each_choice(scores, present):
         if feature_of(choice) and choice not in present:  # such as a class that no case has
             continue
+        if choice in listed_columns(table):
+            raise InputError(
+                f"keeps its column {choice} as text, so that is no score. Leave it out of ",
+                option("scores"),
+                ", or copy its numbers to a column of another name and choose that.",
+            )
         names = {choice} if choice in present else {score.name for score in select_all([choice])}
         missing = names.difference(present)
         if missing == names:  # a preset may lack some of its scores

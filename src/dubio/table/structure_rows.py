@@ -10,17 +10,11 @@ from dubio.messages import message, option
 from dubio.table.class_names import called, each_cell, names_in
 from dubio.table.evidence import feature_of
 from dubio.table.geometry import sides_in, texts_in
+from dubio.table.kept import kept_cells, with_kept
 from dubio.table.levels import is_of_a_finer_level
-from dubio.table.structures import key_order, of_structure, structure_column
+from dubio.table.structures import SCORES, key_order, of_structure, structure_column
 from dubio.table.values import case_names, is_ok, numbers_in
 
-#: The scores of a structure, each with the column of the score table that has it, but for the class.
-SCORES = {
-    **{name: f"structure.{name}" for name in ("soft_dice_loss", "uncertainty", "mass")},
-    **{name: f"shape.{name}" for name in ("thickness", "compactness")},
-    **{name: f"structure.{name}" for name in ("sprawl", "elongation", "exposure", "scatter", "border")},
-    **{name: f"image.{name}" for name in ("inside", "variation", "grain", "edge", "step")},
-}
 NEEDS_STRUCTURES = message(
     "predictions with labels, of at most 500 classes, and shape among the kinds of ", option("evidence")
 )
@@ -102,7 +96,8 @@ def structure_rows(table: pd.DataFrame, keys: list[str], names: Mapping[str, str
     rows = pd.DataFrame(columns)
     optional = ["volume", "unit", "dice", *SCORES]
     empty = [name for name in optional if rows[name].isna().all()]
-    return rows.drop(columns=empty + ([] if is_volume.any() else ["z"]))
+    rows = rows.drop(columns=empty + ([] if is_volume.any() else ["z"]))
+    return with_kept(rows, kept_cells(table).iloc[by_case(np.arange(len(table)))])
 
 
 def as_index(place: np.ndarray, side: np.ndarray) -> np.ndarray:

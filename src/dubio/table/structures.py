@@ -14,6 +14,13 @@ MEASURES = {
     **dict.fromkeys(("soft_dice_loss", "mass", "uncertainty"), "map"),
     "dice": None,
 }
+#: The scores of a structure, each with the column of the score table that has it, but for the class.
+SCORES = {
+    **{name: f"structure.{name}" for name in ("soft_dice_loss", "uncertainty", "mass")},
+    **{name: f"shape.{name}" for name in ("thickness", "compactness")},
+    **{name: f"structure.{name}" for name in ("sprawl", "elongation", "exposure", "scatter", "border")},
+    **{name: f"image.{name}" for name in ("inside", "variation", "grain", "edge", "step")},
+}
 _PREFIX = "structure"
 
 

@@ -15,6 +15,7 @@ from dubio.messages import listed, option
 from dubio.monitor.joint import JointMonitor
 from dubio.run.batch import Running
 from dubio.sources.groups import check_groups_file
+from dubio.sources.manifests import is_manifest
 from dubio.sources.options import ReadOptions
 from dubio.table.files import read_table
 from dubio.table.score_columns import columns_to_monitor, number_columns, of_kinds
@@ -99,7 +100,7 @@ def _with_own_images(scored: Mapping[str, ScoredCases], options: ReadOptions) ->
 
 def _splits(path: str) -> dict[str, list[Any]]:
     """The rows of one table, by their column `split`."""
-    table = read_table(path)
+    table = read_table(path, as_written=is_manifest)
     remedy = "Give each row the split reference, test, or the name of its shift."
     if "split" not in table or (table["split"].isna() | (table["split"] == "")).any():
         raise InputError(f"{path}: has no column split, or that column has empty cells. {remedy}")

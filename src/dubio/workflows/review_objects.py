@@ -7,6 +7,7 @@ from dubio.messages import option
 from dubio.monitor.fitting import FittedMonitor
 from dubio.monitor.joint import JointMonitor
 from dubio.monitor.objects.model import ORDINARY, rank_objects
+from dubio.table.kept import with_kept_of_cases
 from dubio.table.levels import ranked, with_class_names
 from dubio.workflows.score import ScoredCases
 
@@ -15,6 +16,10 @@ _OBJECTS = option("objects", True)
 
 def ranked_objects(new: ScoredCases, table: pd.DataFrame, monitor: FittedMonitor | None) -> pd.DataFrame:
     """`table` is the review of the same cases."""
+    return with_kept_of_cases(_ranked(new, table, monitor), new.table)
+
+
+def _ranked(new: ScoredCases, table: pd.DataFrame, monitor: FittedMonitor | None) -> pd.DataFrame:
     if new.objects is None or not new.cases:
         raise InputError("A score table holds no objects. Give the predictions, or leave out ", _OBJECTS, ".")
     joint = monitor if isinstance(monitor, JointMonitor) else None

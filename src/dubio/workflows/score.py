@@ -33,6 +33,7 @@ from dubio.sources.search import find_cases
 from dubio.table.assembly import concatenated, from_rows
 from dubio.table.class_names import renamed
 from dubio.table.files import check_table_path, write_table
+from dubio.table.kept import with_kept, with_kept_of_cases
 from dubio.table.levels import check_level, object_rows, with_class_names
 from dubio.table.selection import Selection, kinds_named
 from dubio.table.settings import setting_text
@@ -136,7 +137,7 @@ def _at_level(
     if scored.objects is not None:
         if not scored.cases:
             raise InputError("A score table holds no objects. Give the predictions.")
-        return table, with_class_names(scored.objects, table, {})
+        return table, with_kept_of_cases(with_class_names(scored.objects, table, {}), table)
     require_structures(table)
     warn_of_cases_without(table)
     whole = table[has_structures(table)]
@@ -174,9 +175,10 @@ def score_sources(sources: Sources, options: ReadOptions, scores: Selection, run
     if options.names:
         names = read_names(options.names).names
         given = [(source, table if table is None else renamed(table, names)) for source, table in given]
-    return ScoredCases(
-        concatenated(list(_parts(given, results))), {case.name: case for case in cases}, objects
-    )
+    by_name = {case.name: case for case in cases}
+    tables = [source for source, table in given if table is not None]
+    paths = {name_of(source) for source in tables if not isinstance(source, pd.DataFrame)}
+    return ScoredCases(concatenated(list(_parts(given, results, by_name)), paths), by_name, objects)
 
 
 def _check_table(name: str, table: pd.DataFrame, options: ReadOptions, *, is_alone: bool) -> None:
@@ -255,7 +257,9 @@ def _refuse_useless(results: list[CaseResult], by_source: list[list[CaseResult]]
 
 
 def _parts(
-    given: list[tuple[Source, pd.DataFrame | None]], results: dict[str, list[CaseResult]]
+    given: list[tuple[Source, pd.DataFrame | None]],
+    results: dict[str, list[CaseResult]],
+    cases: dict[str, CaseFiles],
 ) -> Iterator[tuple[str, pd.DataFrame]]:
     """Each source's name and table. Last come cases whose source was not given, as an ensemble's."""
     left = dict(results)
@@ -264,6 +268,12 @@ def _parts(
         if table is not None:
             yield name, table
         elif name in left:
-            yield name, from_rows([result.row for result in left.pop(name)])
+            yield name, _table_of(left.pop(name), cases)
     for name, of_source in left.items():
-        yield name, from_rows([result.row for result in of_source])
+        yield name, _table_of(of_source, cases)
+
+
+def _table_of(results: list[CaseResult], cases: dict[str, CaseFiles]) -> pd.DataFrame:
+    """A manifest's other columns join only here, so they are never an earlier run's."""
+    cells = pd.DataFrame([dict(cases[result.row["case"]].kept) for result in results])
+    return with_kept(from_rows([result.row for result in results]), cells)
