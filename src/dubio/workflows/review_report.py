@@ -9,6 +9,7 @@ from dubio.report.review import Verdict, review_page
 from dubio.sources.case_files import CaseFiles
 from dubio.sources.given import Source, name_of
 from dubio.sources.options import ReadOptions
+from dubio.table.kept import kept_columns
 from dubio.workflows.findings import Findings
 from dubio.workflows.gallery import picture_cases, picture_objects, picture_suspects
 from dubio.workflows.monitor import fitted_of
@@ -48,6 +49,7 @@ def report_on(
         gallery=gallery,
         origins={title: listed(map(name_of, given), 5) for title, given in origins.items() if given},
         suspects=suspects,
+        kept=kept_columns(found.table),
         structures=found.structures,
         objects=sheet,
     )
