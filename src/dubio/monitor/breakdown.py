@@ -3,24 +3,18 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
+import numpy as np
 import pandas as pd
 
-from dubio.monitor.drift import Drift
+from dubio.monitor.breakdown_sentences import sentences_on
+from dubio.monitor.culprits import culprits
+from dubio.monitor.drift import LEVEL, Drift
+from dubio.monitor.many_tests import corrected, excess_p_value
+from dubio.monitor.subsets import Key, Subset, check_number, rows_of_subsets
+from dubio.table.categories import categories
+from dubio.table.values import is_ok
 
-
-@dataclass(frozen=True)
-class Subset:
-    """The cases with one value in a column, or with one pair of values in two."""
-
-    #: By column. A date is in ISO form, and "" stands for an empty cell.
-    values: dict[str, str]
-    #: How many were judged, how many of those are flagged, and how many more could not be scored.
-    cases: int
-    flagged: int
-    invalid: int
-    #: Of drift, corrected for the number of subsets.
-    p_value: float
-    drifted: bool
+__all__ = ["Breakdown", "Subset", "break_down"]
 
 
 @dataclass(frozen=True)
@@ -38,9 +32,88 @@ class Breakdown:
     def drifted(self) -> bool:
         return any(subset.drifted for subset in self.subsets)
 
+    @property
+    def headline(self) -> str:
+        """The sentence on the worst drifted subset, or "" if none has drifted."""
+        return self.sentences[0] if self.drifted and self.sentences else ""
+
 
 def break_down(
-    checked: pd.DataFrame, columns: Sequence[str], drift: Callable[[pd.DataFrame], Drift], alpha: float
+    checked: pd.DataFrame,
+    columns: Sequence[str],
+    drift: Callable[[pd.DataFrame], Drift],
+    alpha: float,
+    *,
+    among: np.ndarray | pd.Series | None = None,
 ) -> Breakdown:
-    """`checked` is a review table, and `drift` tests any choice of its rows."""
-    return Breakdown(list(columns), [], alpha, [], [])
+    """`checked` is a review table, and `drift` tests any choice of its rows.
+
+    With `among`, only the rows that it marks count. The others still help to read the columns, as
+    13/04/2026 does for 03/04/2026.
+    """
+    read = {name: categories(checked, name) for name in columns}
+    check_number(read)
+    dated = [name for name, column in read.items() if column.is_dated]
+    counted = np.arange(len(checked)) if among is None else np.flatnonzero(among)
+    rows = rows_of_subsets(read, counted)
+    if not rows:
+        return Breakdown(list(read), dated, alpha, [], [])
+
+    tests = _Tests(checked, counted, drift)
+    subsets = _subsets(rows, tests)
+    named = culprits(subsets, rows, tests.shows_drift)
+    return Breakdown(list(read), dated, alpha, list(subsets.values()), sentences_on(subsets, named, dated))
+
+
+class _Tests:
+    """Two tests of any rows: whether the valid ones have drifted, and whether too many are invalid."""
+
+    def __init__(
+        self, checked: pd.DataFrame, counted: np.ndarray, drift: Callable[[pd.DataFrame], Drift]
+    ) -> None:
+        self._checked, self._drift = checked, drift
+        self.is_valid = is_ok(checked)
+        self.is_flagged = checked["flagged"].to_numpy(dtype=bool, na_value=False) & self.is_valid
+        self._total, self._invalid = len(counted), int((~self.is_valid[counted]).sum())
+
+    def of(self, rows: np.ndarray) -> tuple[list[float], list[float]]:
+        """The two p-values, and the lowest that each could be for so many rows."""
+        valid = rows[self.is_valid[rows]]
+        drift = self._drift(self._checked.take(valid)) if len(valid) else Drift(1.0, False, "", 1.0)
+        found, at_worst = (
+            excess_p_value(invalid, len(rows), self._invalid, self._total)
+            for invalid in (len(rows) - len(valid), min(len(rows), self._invalid))
+        )
+        return [drift.p_value, found], [drift.least_p_value, at_worst]
+
+    def shows_drift(self, rows: np.ndarray) -> bool | None:
+        """Without correction. None if the rows are too few to show it."""
+        p_values, least = self.of(rows)
+        if min(p_values) <= LEVEL:
+            return True
+        return False if least[0] <= LEVEL else None
+
+
+def _subsets(rows: dict[Key, np.ndarray], tests: _Tests) -> dict[Key, Subset]:
+    # Subsets with the very same rows, as a site and its only day have, are one test.
+    distinct = {each.tobytes(): each for each in rows.values()}
+    places = {content: place for place, content in enumerate(distinct)}
+    results = np.array([tests.of(each) for each in distinct.values()])
+    p_values, is_counted = corrected(results[:, 0].ravel(), results[:, 1].ravel(), LEVEL)
+    p_values, is_counted = p_values.reshape(-1, 2), is_counted.reshape(-1, 2)
+
+    subsets = {}
+    for key, each in rows.items():
+        place, cases = places[each.tobytes()], int(tests.is_valid[each].sum())
+        of_drift, of_invalid = p_values[place].tolist()
+        subsets[key] = Subset(
+            values=dict(key),
+            cases=cases,
+            flagged=int(tests.is_flagged[each].sum()),
+            invalid=len(each) - cases,
+            p_value=min(of_drift, of_invalid),
+            drifted=min(of_drift, of_invalid) <= LEVEL,
+            testable=bool(is_counted[place, 0]),
+            often_invalid=of_invalid <= LEVEL,
+        )
+    return subsets

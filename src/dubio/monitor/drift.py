@@ -2,10 +2,9 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
-import pandas as pd
 
 #: The chance of calling a batch drifted when it is not.
 LEVEL = 0.01
@@ -20,6 +19,8 @@ class Drift:
     p_value: float
     drifted: bool
     sentence: str
+    #: What so many cases would get if all were beyond the reference, or 0 where that is not known.
+    least_p_value: float = field(default=0.0, repr=False, compare=False)
 
 
 def batch_drift(
@@ -34,17 +35,27 @@ def batch_drift(
     `samples` pairs the novelty of each part of the batch with the reference's that it compares with.
     """
     if not (total := sum(len(novelty) for novelty, _ in samples)):
-        return Drift(1.0, False, "There are no valid cases to compare with the reference.")
-    p_value = 1.0
+        return Drift(1.0, False, "There are no valid cases to compare with the reference.", 1.0)
+    p_value = least = 1.0
     for novelty, held_out in samples:
         rank = min(len(held_out), max(least_tail, int(_TAIL * (len(held_out) + 1))))
         of_tail = _effect_in_tail(design_effect, group_size, rank / (len(held_out) + 1))
-        tests = (_rank_sum(novelty, held_out, design_effect), _tail_count(novelty, held_out, of_tail, rank))
-        p_value = min(p_value, 2 * min(tests) * (total / len(novelty)))
-    figure = "p < 0.001" if p_value < 0.001 else f"p = {p_value:.2g}"
+        found, at_worst = (
+            min(_rank_sum(values, held_out, design_effect), _tail_count(values, held_out, of_tail, rank))
+            for values in (novelty, np.full(len(novelty), np.inf))
+        )
+        p_value = min(p_value, 2 * found * (total / len(novelty)))
+        least = min(least, 2 * at_worst * (total / len(novelty)))
     if p_value <= LEVEL:
-        return Drift(p_value, True, f"The batch as a whole has drifted from the reference ({figure}).")
-    return Drift(p_value, False, f"There is no clear sign that the batch as a whole has drifted ({figure}).")
+        sentence = f"The batch as a whole has drifted from the reference ({figure(p_value)})."
+    else:
+        sentence = f"There is no clear sign that the batch as a whole has drifted ({figure(p_value)})."
+    return Drift(p_value, bool(p_value <= LEVEL), sentence, least)
+
+
+def figure(p_value: float) -> str:
+    """A p-value as a sentence gives it."""
+    return "p < 0.001" if p_value < 0.001 else f"p = {p_value:.2g}"
 
 
 def _effect_in_tail(design_effect: float, group_size: float | None, tail: float) -> float:
@@ -59,7 +70,8 @@ def _effect_in_tail(design_effect: float, group_size: float | None, tail: float)
 
 
 def _rank_sum(novelty: np.ndarray, held_out: np.ndarray, design_effect: float) -> float:
-    ranks = pd.Series(np.concatenate([novelty, held_out])).rank().to_numpy()
+    _, places, ties = np.unique(np.concatenate([novelty, held_out]), return_inverse=True, return_counts=True)
+    ranks = (ties.cumsum() - (ties - 1) / 2)[places]
     variance = len(novelty) * len(held_out) / (len(ranks) - 1) * ranks.var() * design_effect
     excess = (ranks[: len(novelty)] - ranks.mean()).sum() - 0.5
     return math.erfc(excess / math.sqrt(2 * variance)) / 2 if variance > 0 else 1.0
