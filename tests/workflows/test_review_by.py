@@ -83,6 +83,11 @@ def test_a_score_is_refused():
         requested("avg", table(3))
 
 
+def test_the_cases_of_a_folder_are_refused_without_being_counted(tmp_path):
+    with refused("--by case: each file is a case of its own.*Name a column"):
+        requested("case", tmp_path)
+
+
 def test_it_takes_a_reference_or_a_monitor():
     with refused("--by site counts flags.*Give --reference or --monitor"):
         dubio.review(MANIFEST, by="site")

@@ -71,7 +71,10 @@ class _Tests:
     def __init__(
         self, checked: pd.DataFrame, counted: np.ndarray, drift: Callable[[pd.DataFrame], Drift]
     ) -> None:
-        self._checked, self._drift = checked, drift
+        # Rows are taken thousands of times, which is slow from text that Arrow holds, a column at a time.
+        texts = [name for name, dtype in checked.dtypes.items() if isinstance(dtype, pd.StringDtype)]
+        self._checked = checked.astype(dict.fromkeys(texts, object)).copy()
+        self._drift = drift
         self.is_valid = is_ok(checked)
         self.is_flagged = checked["flagged"].to_numpy(dtype=bool, na_value=False) & self.is_valid
         self._total, self._invalid = len(counted), int((~self.is_valid[counted]).sum())

@@ -46,6 +46,12 @@ def requested_columns(by: str | Sequence[str] | None, sources: list[Source], *, 
     known = {column_key(name) for name in own}
     parts = [part for name in names for part in ([name] if column_key(name) in known else name.split(","))]
     columns = _found(parts, [*own, *_DESCRIPTIONS], results)
+    if "case" in columns and len(tables) < len(sources):
+        raise InputError(
+            option("by", "case"),
+            ": each file is a case of its own, and one case cannot show drift. Name a column whose values "
+            "many cases share, such as a site or a date.",
+        )
     if tables:
         _read(_joined(tables, columns), columns)
     return columns
