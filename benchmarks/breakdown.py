@@ -17,7 +17,7 @@ import pandas as pd
 
 import dubio
 from benchmarks.score_tables import READING, segmentation_table
-from dubio.monitor.breakdown import Breakdown, break_down
+from dubio.monitor.breakdown.drifting import Breakdown, break_down
 
 SITES, DAYS = ["A", "B", "C"], ["2026-12-28", "2026-12-29", "2026-12-30"]
 FAILED = {"site": "C", "date": "2026-12-30"}
@@ -83,7 +83,7 @@ def failure() -> pd.DataFrame:
                         "flagged": failed["flagged"].mean(),
                         "whole batch": monitor.drift(batch).drifted,
                         "breakdown": found.drifted,
-                        "named": found.headline.startswith("Site C on 2026-12-30 "),
+                        "named": list(found.drifted_rows)[:1] == ["site C on 2026-12-30"],
                     }
                 )
     runs = pd.DataFrame(rows)

@@ -7,9 +7,10 @@ import pandas as pd
 import pytest
 from scipy import stats
 
-from dubio.monitor.breakdown import Subset, break_down
+from dubio.monitor.breakdown.drifting import break_down
+from dubio.monitor.breakdown.many_tests import corrected, excess_p_value
+from dubio.monitor.breakdown.subsets import Subset
 from dubio.monitor.drift import Drift, batch_drift
-from dubio.monitor.many_tests import corrected, excess_p_value
 from tests.refusals import refused
 
 REFERENCE = np.linspace(0, 1, 199)
@@ -42,7 +43,11 @@ def test_one_site_that_fails_on_one_day_is_found_where_the_whole_batch_is_clear(
     found = by(table)
     assert not drift(table).drifted
     assert found.sentences == ["Site C on 2026-12-30 has drifted: 12 of 12 cases are flagged (p < 0.001)."]
-    assert (found.headline, found.drifted, found.dated) == (found.sentences[0], True, ["date"])
+    assert (list(found.drifted_rows), found.drifted, found.dated) == (
+        ["site C on 2026-12-30"],
+        True,
+        ["date"],
+    )
     assert [" ".join(each.values.values()) for each in found.subsets] == [
         *"ABC",
         *DAYS,
@@ -89,7 +94,7 @@ def test_no_drift():
     assert found.sentences == [
         "None of the 15 values and pairs of values of site and date shows clear drift."
     ]
-    assert (found.headline, found.drifted) == ("", False)
+    assert (found.drifted_rows, found.drifted) == ({}, False)
     assert by(trial({})[:0]).subsets == []
 
 
@@ -133,18 +138,12 @@ def test_any_drift_function_will_do_and_nothing_need_be_flagged():
     ]
 
 
-def test_rows_that_do_not_count_still_settle_the_dates():
-    table = pd.concat([cases(5, date="03/04/2026"), cases(5, 2, date="13/04/2026")])
-    found = by(table, "date", among=~table["flagged"])
-    assert [(each.values, each.cases) for each in found.subsets] == [({"date": "2026-04-03"}, 5)]
-
-
 def test_a_value_can_neither_steer_nor_fill_a_terminal():
     site = "\x1b[2J" + 500 * "x"
     found = by(pd.concat([cases(9, 2, site=site), cases(9, site="B")]), "site")
     assert found.subsets[0].values == {"site": site}
-    assert found.headline.startswith("Site '\\x1b[2Jxxx")
-    assert len(found.headline) < 130
+    assert found.sentences[0].startswith("Site '\\x1b[2Jxxx")
+    assert len(found.sentences[0]) < 130
 
 
 def test_too_many_values_are_refused_before_any_test():

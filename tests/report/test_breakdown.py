@@ -4,7 +4,8 @@ from datetime import date, timedelta
 
 import pytest
 
-from dubio.monitor.breakdown import Breakdown, Subset
+from dubio.monitor.breakdown.drifting import Breakdown
+from dubio.monitor.breakdown.subsets import Subset
 from dubio.report.breakdown import breakdown_parts, sections_of
 from dubio.report.time_axis import TimeAxis
 

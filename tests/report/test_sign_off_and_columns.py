@@ -8,7 +8,8 @@ import pandas as pd
 import pytest
 from playwright.sync_api import expect
 
-from dubio.monitor.breakdown import Breakdown, Subset
+from dubio.monitor.breakdown.drifting import Breakdown
+from dubio.monitor.breakdown.subsets import Subset
 from dubio.report.review import Verdict
 from dubio.table.files import read_table
 from tests.report.chromium import PHONE, PROGRAM

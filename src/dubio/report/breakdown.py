@@ -14,7 +14,8 @@ from dubio.report.breakdown_charts import Frame, Point, ShareAxis, share_of
 from dubio.report.page import render
 
 if TYPE_CHECKING:
-    from dubio.monitor.breakdown import Breakdown, Subset
+    from dubio.monitor.breakdown.drifting import Breakdown
+    from dubio.monitor.breakdown.subsets import Subset
 
 #: It is taken from the list's room.
 BREAKDOWN_BYTES = 2_500_000

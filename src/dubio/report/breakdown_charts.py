@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING
 from dubio.report.time_axis import TimeAxis, day_of
 
 if TYPE_CHECKING:
-    from dubio.monitor.breakdown import Subset
+    from dubio.monitor.breakdown.subsets import Subset
 
 #: A line through more dates than this is mostly noise, so it pools several.
 MOST_IN_LINE = 62

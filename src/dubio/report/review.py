@@ -22,7 +22,7 @@ from dubio.table.evidence import kind_of
 from dubio.table.score_columns import score_columns
 
 if TYPE_CHECKING:
-    from dubio.monitor.breakdown import Breakdown
+    from dubio.monitor.breakdown.drifting import Breakdown
 
 #: With the gallery's share this keeps the page under 25 MB. Past it the last cases are left out.
 LIST_BYTES = 11_000_000

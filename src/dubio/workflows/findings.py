@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from dubio.monitor.breakdown import Breakdown, break_down
+from dubio.monitor.breakdown.drifting import Breakdown, break_down
 from dubio.monitor.drift import Drift
 from dubio.monitor.joint import JointMonitor
 from dubio.monitor.ranking import rank_without_reference
@@ -90,7 +90,8 @@ def judge(
     breakdown = break_down(table, columns_in(table, by), fitted.drift, alpha) if by and fitted else None
     signed = None
     if terms and fitted:
-        signed = sign_off(fitted, judged, checked.cases, terms, alpha, rejected=rejected)
+        parts = breakdown.drifted_rows if breakdown else None
+        signed = sign_off(fitted, judged, checked.cases, terms, alpha, drifted_parts=parts, rejected=rejected)
         table.insert(1, "decision", signed.decisions)
         structures = structures if structures is None else signed.with_decisions(structures)
     structures = structures if structures is None else ranked(structures, "structure")

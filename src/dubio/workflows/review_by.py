@@ -7,7 +7,7 @@ import pandas as pd
 
 from dubio.errors import InputError, warn
 from dubio.messages import listed, option
-from dubio.monitor.subsets import check_number
+from dubio.monitor.breakdown.subsets import check_number
 from dubio.progress import log
 from dubio.sources import manifests
 from dubio.sources.given import Source

@@ -14,7 +14,7 @@ import pandas as pd
 
 import dubio
 from dubio.messages import as_unicode
-from dubio.monitor.breakdown import Breakdown
+from dubio.monitor.breakdown.drifting import Breakdown
 from dubio.monitor.joint import JointMonitor
 from dubio.monitor.signoff.result import SignOff
 from dubio.report.review import Verdict

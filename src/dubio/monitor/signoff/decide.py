@@ -44,7 +44,7 @@ def sign_off(
     compared = list(comparisons(monitor, seen, unflagged, terms.good, alpha))
 
     likeness = Likeness(monitor, checked, compared, alpha)
-    parts = drifted_parts or {}
+    parts = {name: np.isin(np.arange(len(table)), rows) for name, rows in (drifted_parts or {}).items()}
     left_out = [name for name, rows in parts.items() if likeness.why_void(rows, has_drifted=True)]
     promised = ~np.any([np.zeros(len(table), bool), *(parts[name] for name in left_out)], axis=0)
     rest = promised if promised.any() else ~promised

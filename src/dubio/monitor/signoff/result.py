@@ -86,7 +86,7 @@ class SignOff:
             stand_in = f" Marks stand in for the truth of {counted(self.basis.by_marks, 'reference case')}."
         return (
             f"At most {self._risk} of the accepted cases are expected to {fault}. That is an average "
-            f"over batches like the reference, and one batch can have more.{stand_in}"
+            f"over references and batches like these, and one batch can have more.{stand_in}"
         )
 
     def _why_none(self) -> str:

@@ -47,7 +47,7 @@ def basis_of(outcomes: Outcomes, unflagged: np.ndarray, terms: Terms, alpha: flo
     """Only the reference cases that would pass `unflagged` stand for the new ones that do."""
     groups, known = np.array(outcomes.groups), outcomes.known(terms.good)
     known_groups, is_grouped = len(set(groups[known])), len(set(groups)) < len(groups)
-    counting = len(set(groups[known & unflagged]))
+    lacking = terms.groups_needed - len(set(groups[known & unflagged]))
     sizes = itertools.count(max(terms.groups_needed, int((terms.groups_needed - 1) / (1 - alpha))))
     needed = next(size for size in sizes if size - int(alpha * (size + 1) + 1e-9) >= terms.groups_needed)
     return Basis(
@@ -57,8 +57,8 @@ def basis_of(outcomes: Outcomes, unflagged: np.ndarray, terms: Terms, alpha: flo
         by_marks=int((outcomes.has_mark & ~outcomes.has_dice).sum()),
         is_grouped=is_grouped,
         known_groups=known_groups,
-        needed=max(needed, terms.groups_needed + known_groups - counting),
-        is_enough=counting >= terms.groups_needed,
+        needed=needed if lacking <= 0 else max(needed, known_groups + lacking),
+        is_enough=lacking <= 0,
     )
 
 

@@ -1,20 +1,19 @@
-"""Flags and drift for each site, day or other value of a column."""
+"""Tests each subset of a review table for drift."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
 
-from dubio.monitor.breakdown_sentences import sentences_on
-from dubio.monitor.culprits import culprits
+from dubio.monitor.breakdown.sentences import name_of, sentences_on
+from dubio.monitor.breakdown.culprits import culprits
 from dubio.monitor.drift import LEVEL, Drift
-from dubio.monitor.many_tests import corrected, excess_p_value
-from dubio.monitor.subsets import Key, Subset, check_number, rows_of_subsets
+from dubio.monitor.breakdown.many_tests import corrected, excess_p_value
+from dubio.monitor.breakdown.subsets import Key, Subset, check_number, rows_of_subsets
 from dubio.table.categories import categories
 from dubio.table.values import is_ok
 
-__all__ = ["Breakdown", "Subset", "break_down"]
 
 
 @dataclass(frozen=True)
@@ -27,15 +26,12 @@ class Breakdown:
     subsets: list[Subset]
     #: What the verdict says of them.
     sentences: list[str]
+    #: The rows of those that it names as drifted, by what it calls them.
+    drifted_rows: dict[str, np.ndarray] = field(default_factory=dict)
 
     @property
     def drifted(self) -> bool:
         return any(subset.drifted for subset in self.subsets)
-
-    @property
-    def headline(self) -> str:
-        """The sentence on the worst drifted subset, or "" if none has drifted."""
-        return self.sentences[0] if self.drifted and self.sentences else ""
 
 
 def break_down(
@@ -43,33 +39,27 @@ def break_down(
     columns: Sequence[str],
     drift: Callable[[pd.DataFrame], Drift],
     alpha: float,
-    *,
-    among: np.ndarray | pd.Series | None = None,
 ) -> Breakdown:
-    """`checked` is a review table, and `drift` tests any choice of its rows.
-
-    With `among`, only the rows that it marks count. The others still help to read the columns, as
-    13/04/2026 does for 03/04/2026.
-    """
+    """`checked` is a review table, and `drift` tests any choice of its rows."""
     read = {name: categories(checked, name) for name in columns}
     check_number(read)
     dated = [name for name, column in read.items() if column.is_dated]
-    counted = np.arange(len(checked)) if among is None else np.flatnonzero(among)
-    rows = rows_of_subsets(read, counted)
+    rows = rows_of_subsets(read)
     if not rows:
         return Breakdown(list(read), dated, alpha, [], [])
 
-    tests = _Tests(checked, counted, drift)
+    tests = _Tests(checked, drift)
     subsets = _subsets(rows, tests)
     named = culprits(subsets, rows, tests.shows_drift)
-    return Breakdown(list(read), dated, alpha, list(subsets.values()), sentences_on(subsets, named, dated))
+    sentences, drifted = sentences_on(subsets, named, dated), {name_of(key, dated): rows[key] for key in named}
+    return Breakdown(list(read), dated, alpha, list(subsets.values()), sentences, drifted)
 
 
 class _Tests:
     """Two tests of any rows: whether the valid ones have drifted, and whether too many are invalid."""
 
     def __init__(
-        self, checked: pd.DataFrame, counted: np.ndarray, drift: Callable[[pd.DataFrame], Drift]
+        self, checked: pd.DataFrame, drift: Callable[[pd.DataFrame], Drift]
     ) -> None:
         # Rows are taken thousands of times, which is slow from text that Arrow holds, a column at a time.
         texts = [name for name, dtype in checked.dtypes.items() if isinstance(dtype, pd.StringDtype)]
@@ -77,7 +67,7 @@ class _Tests:
         self._drift = drift
         self.is_valid = is_ok(checked)
         self.is_flagged = checked["flagged"].to_numpy(dtype=bool, na_value=False) & self.is_valid
-        self._total, self._invalid = len(counted), int((~self.is_valid[counted]).sum())
+        self._total, self._invalid = len(checked), int((~self.is_valid).sum())
 
     def of(self, rows: np.ndarray) -> tuple[list[float], list[float]]:
         """The two p-values, and the lowest that each could be for so many rows."""

@@ -60,13 +60,14 @@ def check_number(columns: Mapping[str, Categories]) -> None:
         )
 
 
-def rows_of_subsets(columns: Mapping[str, Categories], among: np.ndarray) -> dict[Key, np.ndarray]:
-    """The numbers of each subset's rows, of those in `among`. Single values come first, and all in order."""
+def rows_of_subsets(columns: Mapping[str, Categories]) -> dict[Key, np.ndarray]:
+    """The numbers of each subset's rows. Single values come first, and all in order."""
     subsets = {}
     for names in _choices(columns):
-        places = pd.Series(among).groupby(_codes(columns, names)[among]).indices
+        codes = _codes(columns, names)
+        places = pd.Series(codes).groupby(codes).indices
         for code in sorted(places):
-            rows = among[places[code]]
+            rows = np.asarray(places[code])
             key = tuple((name, columns[name].values[columns[name].codes[rows[0]]]) for name in names)
             subsets[key] = rows
     return subsets

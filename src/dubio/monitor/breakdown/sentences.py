@@ -2,7 +2,7 @@
 
 from dubio.messages import counted, listed
 from dubio.monitor.drift import figure
-from dubio.monitor.subsets import Key, Subset
+from dubio.monitor.breakdown.subsets import Key, Subset
 from dubio.table.categories import shown
 
 #: So many get a sentence of their own, and a list names so many.
@@ -11,7 +11,7 @@ _FEW = 3
 
 def sentences_on(subsets: dict[Key, Subset], named: list[Key], dated: list[str]) -> list[str]:
     """`named` are the drifted subsets to speak of, the worst first."""
-    sentences = [_on_drifted(_name(key, dated), subsets[key]) for key in named[:_FEW]]
+    sentences = [_on_drifted(name_of(key, dated), subsets[key]) for key in named[:_FEW]]
     if rest := named[_FEW:]:
         sentences.append(f"Also drifted: {_names(rest, dated)}.")
     clear = [key for key, subset in subsets.items() if subset.testable]
@@ -19,12 +19,12 @@ def sentences_on(subsets: dict[Key, Subset], named: list[Key], dated: list[str])
         sentences.append(_on_clear(clear, dated, is_all=len(clear) == len(subsets)))
 
     if unscored := _unscored(subsets, named[:_FEW]):
-        names = [f"{_name(key, dated)} ({counted(subsets[key].invalid)})" for key in unscored]
+        names = [f"{name_of(key, dated)} ({counted(subsets[key].invalid)})" for key in unscored]
         sentences.append(f"No case could be scored for {listed(names, 2 * _FEW)}.")
     small = [key for key, each in subsets.items() if each.cases and not each.testable and not each.drifted]
     if small:
         small.sort(key=lambda key: -subsets[key].flagged / subsets[key].cases)
-        names = [_with_flags(_name(key, dated), subsets[key]) for key in small]
+        names = [_with_flags(name_of(key, dated), subsets[key]) for key in small]
         sentences.append(f"There are too few cases, here or in the reference, to test {listed(names, _FEW)}.")
     return sentences
 
@@ -44,7 +44,7 @@ def _on_drifted(name: str, subset: Subset) -> str:
 
 def _on_clear(clear: list[Key], dated: list[str], *, is_all: bool) -> str:
     if len(clear) == 1:
-        return f"There is no clear sign of drift for {_name(clear[0], dated)}."
+        return f"There is no clear sign of drift for {name_of(clear[0], dated)}."
     columns = list(dict.fromkeys(shown(column) for key in clear for column, _ in key))
     of = columns[0] if len(columns) == 1 else f"{', '.join(columns[:-1])} and {columns[-1]}"
     what = "values and pairs of values" if any(len(key) == 2 for key in clear) else "values"
@@ -69,10 +69,10 @@ def _with_flags(name: str, subset: Subset) -> str:
 
 
 def _names(keys: list[Key], dated: list[str]) -> str:
-    return listed((_name(key, dated) for key in keys), _FEW)
+    return listed((name_of(key, dated) for key in keys), _FEW)
 
 
-def _name(key: Key, dated: list[str]) -> str:
+def name_of(key: Key, dated: list[str]) -> str:
     """Such as "site C", "site C on 2026-12-30" or "site C with scanner 2"."""
     first, *second = sorted(key, key=lambda part: part[0] in dated)
     if not second:

@@ -1,0 +1,1 @@
+"""Flags and drift for each site, day or other value of a column."""
