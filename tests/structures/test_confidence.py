@@ -3,6 +3,7 @@
 import json
 
 import numpy as np
+import pandas as pd
 import pytest
 from pandas.testing import assert_frame_equal
 
@@ -138,3 +139,13 @@ def test_the_papers_monitor_ranks_structures_by_doubt(ordinary, odd):
     assert rows[["case", "structure"]].iloc[0].tolist() == ["doubted", "right hip"]
     assert list(rows["priority"]) == list(rows["soft_dice_loss"].fillna(-1))
     assert not rows["flagged"].any()
+
+
+def test_structures_are_signed_off_by_their_own_dice(monitor, ordinary, odd):
+    new = pd.concat([ordinary[25:], odd[:2]])
+    good = float(dubio.score(ordinary, level="structure")["dice"].quantile(0.25))
+    rows = monitor.check(new, good=good, risk=0.1, level="structure")
+    chosen, bad = rows["decision"] == "accept", rows["dice"] < good
+    assert bad[chosen].mean() < 0.12 < 0.2 < bad.mean()
+    assert chosen[~bad].mean() > 0.5
+    assert not chosen[rows["case"].isin(["doubted", "missing"])].any()

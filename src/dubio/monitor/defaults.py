@@ -1,7 +1,8 @@
 """The default monitor's one setting for all data. benchmarks/monitors.py compares it with its rivals.
 
 A saved monitor holds its own copy of those for cases, so changing them never changes its results. Those that
-apply when structures are checked are part of the file's format, and tests/data/monitor-v2 pins them.
+apply when structures are checked or cases signed off are part of the file's format, and tests/data/monitor-v2
+pins them.
 """
 
 from collections.abc import Sequence

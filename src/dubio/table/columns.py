@@ -44,6 +44,9 @@ JUDGED_ON = "judged_on"
 #: The p-value of each kind of evidence by itself.
 KIND_P_VALUES = {kind: f"p_value_{kind}" for kind in KINDS}
 
+#: The values of the column `decision`.
+ACCEPT, REVIEW = DECISIONS = ("accept", "review")
+
 #: What a review adds in front of the score table's columns.
 VERDICT = (
     *("rank", "decision", "priority", "novelty", "p_value", "flagged", "reason", *EXPECTED_DICE),

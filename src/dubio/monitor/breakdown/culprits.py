@@ -8,9 +8,9 @@ from collections.abc import Callable
 
 import numpy as np
 
-from dubio.monitor.drift import LEVEL
 from dubio.monitor.breakdown.many_tests import excess_p_value
 from dubio.monitor.breakdown.subsets import Key, Subset
+from dubio.monitor.drift import LEVEL
 
 #: Whether some rows show drift, or None if they are too few to tell.
 ShowsDrift = Callable[[np.ndarray], bool | None]

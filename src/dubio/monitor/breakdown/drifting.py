@@ -6,14 +6,13 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 
-from dubio.monitor.breakdown.sentences import name_of, sentences_on
 from dubio.monitor.breakdown.culprits import culprits
-from dubio.monitor.drift import LEVEL, Drift
 from dubio.monitor.breakdown.many_tests import corrected, excess_p_value
+from dubio.monitor.breakdown.sentences import name_of, sentences_on
 from dubio.monitor.breakdown.subsets import Key, Subset, check_number, rows_of_subsets
+from dubio.monitor.drift import LEVEL, Drift
 from dubio.table.categories import categories
 from dubio.table.values import is_ok
-
 
 
 @dataclass(frozen=True)
@@ -51,16 +50,15 @@ def break_down(
     tests = _Tests(checked, drift)
     subsets = _subsets(rows, tests)
     named = culprits(subsets, rows, tests.shows_drift)
-    sentences, drifted = sentences_on(subsets, named, dated), {name_of(key, dated): rows[key] for key in named}
+    sentences = sentences_on(subsets, named, dated)
+    drifted = {name_of(key, dated): rows[key] for key in named}
     return Breakdown(list(read), dated, alpha, list(subsets.values()), sentences, drifted)
 
 
 class _Tests:
     """Two tests of any rows: whether the valid ones have drifted, and whether too many are invalid."""
 
-    def __init__(
-        self, checked: pd.DataFrame, drift: Callable[[pd.DataFrame], Drift]
-    ) -> None:
+    def __init__(self, checked: pd.DataFrame, drift: Callable[[pd.DataFrame], Drift]) -> None:
         # Rows are taken thousands of times, which is slow from text that Arrow holds, a column at a time.
         texts = [name for name, dtype in checked.dtypes.items() if isinstance(dtype, pd.StringDtype)]
         self._checked = checked.astype(dict.fromkeys(texts, object)).copy()

@@ -1,8 +1,8 @@
 """What a verdict says of a breakdown."""
 
 from dubio.messages import counted, listed
-from dubio.monitor.drift import figure
 from dubio.monitor.breakdown.subsets import Key, Subset
+from dubio.monitor.drift import figure
 from dubio.table.categories import shown
 
 #: So many get a sentence of their own, and a list names so many.

@@ -8,8 +8,7 @@ import pandas as pd
 from dubio.errors import warn
 from dubio.messages import counted, listed
 from dubio.monitor.signoff.terms import Basis, Terms
-
-ACCEPT, REVIEW = "accept", "review"
+from dubio.table.columns import ACCEPT, REVIEW
 
 
 @dataclass(frozen=True, kw_only=True)
