@@ -1,10 +1,11 @@
 """What docs/signoff.md says of the promise, on the real data.
 
-    python -m benchmarks.signoff [splits] [ungrouped] [masks] [marks] [shifts] [--repeats N]
+    python -m benchmarks.signoff [splits] [by_case] [ungrouped] [masks] [marks] [shifts] [--repeats N]
 
-splits: `reference` and `test` are pooled, and their groups dealt into random halves. ungrouped: the same, but
-dubio is not told the groups. masks: with shape evidence alone. marks: marks in place of truth, on all cases
-or on the top of the list. shifts: each shifted split against the real reference.
+splits: `reference` and `test` are pooled, and their groups dealt into random halves. by_case: the cases are
+dealt, whatever their groups. ungrouped: the groups are dealt, but dubio is not told of them. masks: with
+shape evidence alone. marks: marks in place of truth, on all cases or on the top of the list. shifts: each
+shifted split against the real reference.
 """
 
 import argparse
@@ -92,6 +93,11 @@ def ungrouped(task: str, table: pd.DataFrame, seed: int) -> Rows:
         yield from splits(task, table, seed, groups=None)
 
 
+def by_case(task: str, table: pd.DataFrame, seed: int) -> Rows:
+    if task == "pranet":
+        yield from splits(task, table.assign(family=table["case"]), seed)
+
+
 def masks(task: str, table: pd.DataFrame, seed: int) -> Rows:
     yield from splits(task, of_kinds(table, ["shape"]), seed)
 
@@ -169,7 +175,7 @@ def repeated(trial: Callable[[str, pd.DataFrame, int], Rows], repeats: int) -> p
 
 
 if __name__ == "__main__":
-    trials = {trial.__name__: trial for trial in (splits, ungrouped, masks, marks)}
+    trials = {trial.__name__: trial for trial in (splits, by_case, ungrouped, masks, marks)}
     parser = argparse.ArgumentParser()
     parser.add_argument("parts", nargs="*", default=[*trials, "shifts"])
     parser.add_argument("--repeats", type=int, default=200)

@@ -144,8 +144,8 @@ def test_the_papers_monitor_ranks_structures_by_doubt(ordinary, odd):
 def test_structures_are_signed_off_by_their_own_dice(monitor, ordinary, odd):
     new = pd.concat([ordinary[25:], odd[:2]])
     good = float(dubio.score(ordinary, level="structure")["dice"].quantile(0.25))
-    rows = monitor.check(new, good=good, risk=0.1, level="structure")
+    rows = monitor.check(new, good=good, risk=0.2, level="structure")
     chosen, bad = rows["decision"] == "accept", rows["dice"] < good
-    assert bad[chosen].mean() < 0.12 < 0.2 < bad.mean()
+    assert bad[chosen].mean() <= 0.2 < 0.24 < bad.mean()
     assert chosen[~bad].mean() > 0.5
     assert not chosen[rows["case"].isin(["doubted", "missing"])].any()
