@@ -172,10 +172,10 @@ def test_a_stored_monitor_decides_as_it_did():
     folder = STORED / "monitor-v2"
     monitor, table = Monitor.load(folder / "signoff.json"), pd.read_csv(folder / "signoff.csv")
     for level in ("case", "structure"):
-        checked = monitor.check(table, good=0.91, risk=0.3, level=level).sort_values("case", kind="stable")
+        checked = monitor.check(table, good=0.92, risk=0.2, level=level).sort_values("case", kind="stable")
         found = checked.sort_values(["case", "label"]) if level == "structure" else checked
         assert list(found.groupby("case")["decision"].agg(" ".join)) == list(table[f"gave_{level}"])
-    assert list(monitor.check(table, risk=0.3)["decision"]) == list(table["gave_marks"])
+    assert list(monitor.check(table, risk=0.2)["decision"]) == list(table["gave_marks"])
 
 
 def test_teeth_and_each_tooth(data):
