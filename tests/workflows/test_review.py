@@ -68,7 +68,13 @@ def test_it_equals_scoring_fitting_and_checking_by_hand(new, reference, monitor,
     assert set(table["case"][:2]) == {"vague00", "vague01"}
     expected = monitor.check(scores).sort_values("priority", ascending=False, ignore_index=True)
     pd.testing.assert_frame_equal(table[list(expected)], expected)
-    assert set(visible(out)) == {"review.csv", "structures.csv", "report.html", "monitor.json"}
+    assert set(visible(out)) == {
+        "review.csv",
+        "structures.csv",
+        "report.html",
+        "summary.json",
+        "monitor.json",
+    }
     assert list(read_table(out / "review.csv")["priority"]) == list(table["priority"])
 
 
@@ -101,7 +107,10 @@ def test_the_summary_gives_the_verdict_and_the_top_cases(cli, new, reference, ou
 def test_with_no_reference_it_ranks_and_says_that_it_cannot_flag(cli, new, out):
     outcome = cli("review", new, "-o", out)
     table = pd.read_csv(out / "review.csv")
-    assert (outcome.code, set(visible(out))) == (0, {"review.csv", "structures.csv", "report.html"})
+    assert (outcome.code, set(visible(out))) == (
+        0,
+        {"review.csv", "structures.csv", "report.html", "summary.json"},
+    )
     assert "cannot flag" in outcome.out
     assert set(table["case"][:2]) == {"vague00", "vague01"}
     assert not table["flagged"].any()
@@ -207,7 +216,7 @@ def test_a_picture_that_fails_does_not_lose_the_review(new, monitor, out, monkey
     monkeypatch.setattr("dubio.workflows.gallery.view_of", run_out)
     with pytest.warns(DubioWarning, match="No pictures for 6 .* free memory"):
         dubio.review(new, monitor=monitor, output=out)
-    assert set(visible(out)) == {"review.csv", "structures.csv", "report.html"}
+    assert set(visible(out)) == {"review.csv", "structures.csv", "report.html", "summary.json"}
 
 
 def test_it_warns_of_cases_that_are_in_the_reference(reference):

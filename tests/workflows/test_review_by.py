@@ -40,7 +40,7 @@ def test_three_days_files_each_saved_in_its_own_way(tmp_path, caplog):
             output=None,
             by="SITE, date",
         ).verdict
-    assert "Site S3 on 2026-12-30 has drifted: 12 of 12 cases are flagged (p < 0.001)." in found.sentences
+    assert found.headline == "Site S3 on 2026-12-30 has drifted: 12 of 12 cases are flagged (p < 0.001)."
     assert [each.cases for each in found.breakdown.subsets] == 6 * [36] + 9 * [12]
     assert caplog.text.count("'30-Dec-26' is read as 30 December 2026") == 1
 
