@@ -1,9 +1,7 @@
 """The main job: from predictions to a ranked list, a monitor and a report."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import nullcontext
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 from pathlib import Path
 from typing import Any, Unpack
 
@@ -11,12 +9,10 @@ import pandas as pd
 
 from dubio.errors import recorded_warnings, warn
 from dubio.evidence.rows import kinds_to_monitor
-from dubio.monitor.signoff.terms import terms_of
 from dubio.report.review import Verdict
 from dubio.run.batch import Running
 from dubio.run.resources import usable_cores
-from dubio.sources.given import Sources, each_source
-from dubio.sources.groups import check_groups_file
+from dubio.sources.given import Sources
 from dubio.sources.options import (
     Place,
     Reading,
@@ -25,30 +21,26 @@ from dubio.sources.options import (
     with_objects,
     with_reading_keywords,
 )
-from dubio.sources.review_marks import GivenMarks, Marks, each_table, read_marks
+from dubio.sources.review_marks import GivenMarks
 from dubio.table.columns import EPISTEMIC_PREFIX, catalog_score
 from dubio.table.evidence import KINDS, kind_of
 from dubio.table.score_columns import number_columns
 from dubio.table.selection import DEFAULT_SCORES, Selection
-from dubio.workflows.fail_on import conditions_in, holding
+from dubio.workflows.fail_on import holding
 from dubio.workflows.findings import Findings, judge
 from dubio.workflows.monitor import Monitor, fitted_of
 from dubio.workflows.outputs import claim_folder
-from dubio.workflows.review_by import requested_columns
 from dubio.workflows.review_checks import (
-    check_paths,
-    check_request,
-    check_scores_cover,
     warn_of_invalid,
     warn_of_shared_files,
     warn_of_unlike_classes,
-    warn_of_unused_request,
     without_shared_images,
 )
 from dubio.workflows.review_folder import OBJECTS, STRUCTURES, TABLE, files_written, write_review
 from dubio.workflows.review_objects import ranked_objects
 from dubio.workflows.review_report import report_on
-from dubio.workflows.review_signoff import check_reference, check_sign_off, rejected_cases
+from dubio.workflows.review_request import Request, checked_request
+from dubio.workflows.review_signoff import check_reference, rejected_cases
 from dubio.workflows.score import ScoredCases, score_sources, warn_of_cases_without
 from dubio.workflows.second_maps import without_lone_epistemic
 from dubio.workflows.summary import inputs_of, summary_text
@@ -145,134 +137,92 @@ def review(
     return done.table
 
 
-def run_review(
-    source: Sources,
-    options: ReadOptions,
-    running: Running,
-    *,
-    reference: Sources | None,
-    output: Place | None,
-    monitor: Monitor | Place | None = None,
-    alpha: float = 0.05,
-    groups: Any = None,
-    seed: int = 0,
-    pictures: int = 100,
-    scores: Selection = None,
-    objects: bool = False,
-    good: float | None = None,
-    risk: float | None = None,
-    marks: GivenMarks | None = None,
-    by: str | Sequence[str] | None = None,
-    fail_on: Sequence[str] = (),
-) -> Review:
-    """`review`, with the verdict and the files written as well as the table."""
+def run_review(source: Sources, options: ReadOptions, running: Running, **asked: Any) -> Review:
+    """`review`, with the verdict and the files written as well as the table. `asked` makes a `Request`."""
     with recorded_warnings() as warned:
-        scores = list(scores) if isinstance(scores, Iterator) else scores
-        check_request(reference, monitor, groups, alpha, pictures)
-        terms, marked = terms_of(good, risk), read_marks(marks)
-        warn_of_unused_request(reference, monitor, output, alpha=alpha, seed=seed, pictures=pictures)
-        sources = list(each_source(source))
-        references = [] if reference is None else list(each_source(reference))
-        check_paths(sources, references)
-        check_groups_file(groups)
-        can_flag = reference is not None or monitor is not None
-        columns = requested_columns(by, sources, can_flag=can_flag)
-        conditions = conditions_in(fail_on, can_flag=can_flag)
-        fitted = monitor if isinstance(monitor, Monitor | None) else Monitor.load(monitor)
-        check_scores_cover(fitted, scores)
-        check_sign_off(terms, marked, reference, fitted)
-        kinds = kinds_to_monitor(options, scores)
-        folder = None if output is None else Path(output).expanduser()
-        options = with_objects(options) if objects else options
-        given = {
-            "sources": sources,
-            "reference": references,
-            "monitor": [] if isinstance(monitor, Monitor | None) else [monitor],
-            "groups": [] if groups is None else [groups],
-            "marks": each_table(marks),
-        }
-        writes = files_written(has_objects=objects, has_monitor=reference is not None)
-        claim = (
-            nullcontext()
-            if folder is None
-            else claim_folder(folder, [*given.values(), options.names], writes)
-        )
+        request = checked_request(source, **asked)
+        options = with_objects(options) if request.objects else options
+        if request.folder is None:
+            return _review(request, options, running, warned)
+        writes = files_written(has_objects=request.objects, has_monitor=request.references is not None)
+        with claim_folder(request.folder, [*request.given.values(), options.names], writes) as journal:
+            return _review(request, options, replace(running, journal=journal), warned)
 
-        with claim as journal:
-            running = replace(running, journal=journal)
-            fit = partial(_fitted, scores=scores, groups=groups, seed=seed, kinds=kinds, marks=marked)
-            known, lost = None, 0
-            if reference is not None:
-                known = score_sources(references, options, scores, running)
-                lost = warn_of_invalid(known.table)
-                known = without_shared_images(known, sources, options)
-                fitted = fit(known)
-                check_reference(terms, marked, known.table, fitted)
-            new = score_for_monitor(fitted, sources, options, scores, running)
-            if known is not None:
-                if (
-                    fewer := without_lone_epistemic(known.table, known.cases.values(), new.table)
-                ) is not None:
-                    known = replace(known, table=fewer)
-                    fitted = fit(known)
-                warn_of_shared_files(new, known)
-                warn_of_unlike_classes(known, new)
-            rejected = rejected_cases(marked, new.table, known.table if known else None)
-            found = judge(
-                new.table,
-                fitted,
-                kinds=kinds,
-                alpha=alpha,
-                seed=seed,
-                by=columns,
-                terms=terms,
-                rejected=rejected,
-            )
-            warn_of_cases_without(found.judged)
-            of_objects = (
-                ranked_objects(new, found.table, fitted_of(fitted) if fitted else None) if objects else None
-            )
-            has_pictures = folder is not None and pictures > 0
-            warn_of_unused(options, running, *filter(None, (known, new)), has_pictures=has_pictures)
-            verdict, holds = verdict_on(found), holding(conditions, found)
-            if folder is None:
-                return Review(found, verdict, [], lost, holds)
 
-            # All is made before anything is written, so that an interruption leaves the earlier review whole.
-            page = report_on(
-                found,
-                verdict,
-                of_objects,
-                options,
-                new=new.cases,
-                known=known.cases if known else {},
-                origins={"Cases": sources, "Reference": references, "Monitor": given["monitor"]},
-                pictures=pictures,
-                threads=running.workers or usable_cores(),
-            )
-            summary = summary_text(
-                found, verdict, lost=lost, fail_on=holds, warnings=warned, inputs=inputs_of(given, options)
-            )
-            tables = {TABLE: found.table, STRUCTURES: found.structures, OBJECTS: of_objects}
-            written = write_review(folder, page, summary, tables, fitted, is_new=reference is not None)
+def _review(request: Request, options: ReadOptions, running: Running, warned: list[str]) -> Review:
+    new, known, monitor, lost = _scored(request, options, running)
+    rejected = rejected_cases(request.marks, new.table, known.table if known else None)
+    found = judge(
+        new.table,
+        monitor,
+        kinds=kinds_to_monitor(options, request.scores),
+        alpha=request.alpha,
+        seed=request.seed,
+        by=request.by,
+        terms=request.terms,
+        rejected=rejected,
+    )
+    warn_of_cases_without(found.judged)
+    fitted = fitted_of(monitor) if monitor else None
+    objects = ranked_objects(new, found.table, fitted) if request.objects else None
+    has_pictures = request.folder is not None and request.pictures > 0
+    warn_of_unused(options, running, *filter(None, (known, new)), has_pictures=has_pictures)
+    verdict, holds = verdict_on(found), holding(request.fail_on, found)
+    if request.folder is None:
+        return Review(found, verdict, [], lost, holds)
+
+    # All is made before anything is written, so that an interruption leaves the earlier review whole.
+    given = request.given
+    page = report_on(
+        found,
+        verdict,
+        objects,
+        options,
+        new=new.cases,
+        known=known.cases if known else {},
+        origins={"Cases": given["sources"], "Reference": given["reference"], "Monitor": given["monitor"]},
+        pictures=request.pictures,
+        threads=running.workers or usable_cores(),
+    )
+    inputs = inputs_of(given, options)
+    summary = summary_text(found, verdict, lost=lost, fail_on=holds, warnings=warned, inputs=inputs)
+    tables = {TABLE: found.table, STRUCTURES: found.structures, OBJECTS: objects}
+    written = write_review(request.folder, page, summary, tables, monitor, is_new=known is not None)
     return Review(found, verdict, written, lost, holds)
 
 
-def _fitted(
-    known: ScoredCases,
-    *,
-    scores: Selection,
-    groups: Any,
-    seed: int,
-    kinds: tuple[str, ...] | None,
-    marks: Marks | None,
-) -> Monitor:
-    # `scores` has left the table only the numbers that it names, with their epistemic twins.
-    table, chosen = known.table, None if scores is None else number_columns(known.table)
-    learnt = known.objects if known.objects is not None and len(known.objects) else None
-    marks = marks and marks.only(marks.are_on(table))
+def _scored(
+    request: Request, options: ReadOptions, running: Running
+) -> tuple[ScoredCases, ScoredCases | None, Monitor | None, int]:
+    """The new cases, the reference's, the monitor, and how many reference cases could not be scored."""
+    sources, scores = request.sources, request.scores
+    if request.references is None:
+        return score_for_monitor(request.saved, sources, options, scores, running), None, request.saved, 0
+    known = score_sources(request.references, options, scores, running)
+    lost = warn_of_invalid(known.table)
+    known = without_shared_images(known, sources, options)
+    monitor = _fitted(known, request, options)
+    check_reference(request.terms, request.marks, known.table, monitor)
+    new = score_for_monitor(monitor, sources, options, scores, running)
+    if (fewer := without_lone_epistemic(known.table, known.cases.values(), new.table)) is not None:
+        known = replace(known, table=fewer)
+        monitor = _fitted(known, request, options)
+    warn_of_shared_files(new, known)
+    warn_of_unlike_classes(known, new)
+    return new, known, monitor, lost
+
+
+def _fitted(known: ScoredCases, request: Request, options: ReadOptions) -> Monitor:
+    table, marks = known.table, request.marks
     return Monitor.fit(
-        table, scores=chosen, groups=groups, seed=seed, evidence=kinds, objects=learnt, marks=marks
+        table,
+        # `scores` has left the table only the numbers that it names, with their epistemic twins.
+        scores=None if request.scores is None else number_columns(table),
+        groups=request.groups,
+        seed=request.seed,
+        evidence=kinds_to_monitor(options, request.scores),
+        objects=known.objects if known.objects is not None and len(known.objects) else None,
+        marks=marks and marks.only(marks.are_on(table)),
     )
 
 

@@ -57,7 +57,10 @@ class SignOff:
     def sentences(self) -> list[str]:
         """What is promised, or what it would take."""
         if self.void:
-            return ["To sign off such cases, give a reference that was drawn at random from cases like them."]
+            related = (
+                "" if self.basis.is_grouped else " If its cases share patients or slides, give their groups."
+            )
+            return [f"To sign off such cases, draw a reference at random from cases like them.{related}"]
         if not self.basis.is_enough:
             return [self._on_size(), *self._on_unknown()]
         said = [self._promise() if self.accepted.any() else self._why_none(), *self._on_unknown()]
