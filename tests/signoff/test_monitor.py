@@ -11,7 +11,7 @@ from pandas.testing import assert_frame_equal
 import dubio
 from benchmarks.score_tables import READING
 from dubio import DubioWarning, Monitor
-from tests.monitor.tables import may_name_suspects
+from tests.monitor.tables import SCORES, may_name_suspects
 from tests.refusals import refused
 from tests.signoff.cohorts import accepted, cohort, flawless, marks_on, share_bad
 
@@ -94,6 +94,50 @@ def test_many_cases_of_few_patients_are_a_small_reference():
 def test_drift_voids_the_promise(monitor, shifts, cause):
     with pytest.warns(DubioWarning, match=f"^The promise is void: {cause}"):
         assert not accepted(monitor.check(cohort(200, 1, **shifts), good=0.75)).any()
+
+
+def with_empties(size, seed):
+    """An eighth of the predictions are empty and wrong, and all of those have the very same scores."""
+    cases = flawless(size, seed).assign(foreground=0.2)
+    cases.loc[np.random.default_rng(seed).random(size) < 1 / 8, [*SCORES, "foreground", "dice"]] = 0.0
+    return cases
+
+
+def with_a_worse_site(size, seed):
+    """A quarter of the cases come without images, and a third of those are bad."""
+    rng, cases = np.random.default_rng(seed), flawless(size, seed)
+    lacks = rng.random(size) < 1 / 4
+    cases["image.brightness"] = np.where(lacks, np.nan, rng.normal(size=size))
+    return cases.assign(dice=np.where(lacks & (rng.random(size) < 1 / 3), 0.2, 0.9))
+
+
+@may_name_suspects
+@may_be_void
+@pytest.mark.parametrize("cases", [with_empties, with_a_worse_site])
+def test_the_risk_holds_where_bad_cases_form_a_kind_of_their_own(cases):
+    shares = []
+    for seed in range(15):
+        new = cases(100, 100 + seed)
+        checked = Monitor.fit(cases(120, seed)).check(new, good=0.8)
+        shares.append(share_bad(accepted(checked), (new["dice"] < 0.8).to_numpy()))
+    assert np.mean(shares) < 0.05
+
+
+def test_a_few_large_groups_outweigh_many_small_ones():
+    groups = [*np.arange(30) // 10, *range(3, 33)]
+    with pytest.warns(DubioWarning, match="there are 33, of such unequal sizes that they count as 10"):
+        assert not accepted(Monitor.fit(flawless(60), groups=groups).check(flawless(30, 1), good=0.8)).any()
+
+
+def test_a_mark_never_vouches_for_a_namesake():
+    reference = pd.concat(
+        [flawless(30).assign(source="A"), flawless(30, 1).assign(case=flawless(30)["case"], source="B")]
+    )
+    marks = marks_on(reference[30:])
+    with refused("Several cases are named 'case_0_000'"):
+        Monitor.fit(reference, marks=marks)
+    with pytest.warns(DubioWarning, match="30 of the 60 reference cases have no mark"):
+        Monitor.fit(reference, marks=marks.assign(source="B")).check(flawless(30, 2), risk=0.05)
 
 
 def test_marks_stand_in_for_truth(monitor):

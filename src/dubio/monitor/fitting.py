@@ -165,6 +165,7 @@ def fit_joint(
             read_dice(reference.table),
             np.full(len(groups), np.nan) if rejected is None else rejected,
             groups,
+            empty_predictions(reference.table),
             reference.parts["map"].values if "map" in aspects else None,
         ),
         patient_axes=usual_axes(reference.table),

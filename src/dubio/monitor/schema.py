@@ -296,6 +296,7 @@ class _Outcomes(_Part):
     dice: Array
     rejected: list[Literal[-1, 0, 1]]
     groups: list[Annotated[int, Field(ge=0, lt=2**31)]]
+    empty: list[Annotated[int, Field(ge=0, lt=2**31)]]
     of_map: Array | None = None
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import compress
 
 import numpy as np
 import pandas as pd
@@ -89,6 +90,13 @@ class Yardstick:
         p_values -= self._is_counted[has] / (size + 1)
         unflagged = has.copy()
         unflagged[has] = np.maximum(p_values, 1 / (size + 1)) > alpha + 1e-12
+        return unflagged
+
+    def unflagged_each(self, among: Collection[str], alpha: float) -> np.ndarray:
+        """The same with each reference case judged on those of these aspects that it has."""
+        has, unflagged = np.array([self.has([name]) for name in among]).T, np.zeros_like(self._is_stray)
+        for choice in np.unique(has[has.any(axis=1)], axis=0):
+            unflagged |= (has == choice).all(axis=1) & self.unflagged(list(compress(among, choice)), alpha)
         return unflagged
 
     def _p_values(self, novelty: np.ndarray, names: Collection[str], *, interpolated: bool) -> np.ndarray:

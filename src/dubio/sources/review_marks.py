@@ -13,6 +13,7 @@ from dubio.errors import InputError, warn, within
 from dubio.messages import counted, listed
 from dubio.sources.options import Place
 from dubio.table.files import read_table, tidy
+from dubio.table.geometry import texts_in
 from dubio.table.limits import quoted
 from dubio.table.spelling import as_seen
 from dubio.table.values import case_names
@@ -32,23 +33,29 @@ class Marks:
 
     def are_on(self, table: pd.DataFrame) -> np.ndarray:
         """Which marks are on cases of this score table, and not on others of the same name."""
-        sources = table["source"] if "source" in table else [""] * len(table)
-        source_of = dict(zip(map(as_seen, case_names(table)), sources, strict=True))
-        return np.array(
-            [
-                case in source_of and not _is_another(source, source_of[case])
-                for case, source in zip(self.rows["case"], self.rows["source"], strict=True)
-            ],
-            bool,
-        )
+        return np.isin(np.arange(len(self.rows)), self._pairs(table)["mark"])
 
     def only(self, chosen: np.ndarray) -> "Marks":
         return Marks(self.rows[chosen])
 
     def rejected_in(self, table: pd.DataFrame) -> np.ndarray:
         """For each row 1 if anyone rejected it, 0 if all accepted it, and NaN without a mark."""
-        by_case = self.rows[self.are_on(table)].groupby("case")["rejected"].max().astype(float)
-        return by_case.reindex(list(map(as_seen, case_names(table)))).to_numpy()
+        pairs = self._pairs(table)
+        if (twice := pairs["case"][pairs["mark"].duplicated()]).size:
+            raise InputError(
+                f"Several cases are named {quoted(twice.iloc[0])}, so it is unclear which one has the mark. "
+                "Give each its own name."
+            )
+        return pairs.groupby("row")["rejected"].max().astype(float).reindex(range(len(table))).to_numpy()
+
+    def _pairs(self, table: pd.DataFrame) -> pd.DataFrame:
+        """Each mark with each `row` of the table that it can be on."""
+        names = pd.Series([as_seen(name) for name in case_names(table)], dtype=object)
+        cases = pd.DataFrame({"case": names, "row": names.index, "own_source": texts_in(table, "source")})
+        pairs = self.rows.astype({"case": object}).assign(mark=range(len(self.rows))).merge(cases, on="case")
+        is_own = pairs["source"] == pairs["own_source"]
+        is_other = np.array(list(map(_is_another, pairs["source"], pairs["own_source"])), bool)
+        return pairs[is_own | ~(is_other | pairs["mark"].isin(pairs["mark"][is_own]))]
 
     def warn_of_strangers(self, *tables: pd.DataFrame) -> None:
         """Name the marks that are on no case of these tables."""
@@ -124,8 +131,8 @@ def _checked(table: pd.DataFrame) -> pd.DataFrame:
     )
 
 
-def _is_another(of_mark: str, of_case: object) -> bool:
+def _is_another(of_mark: str, of_case: str) -> bool:
     """A path that does not exist here may be the same source, seen from another folder or machine."""
-    if not of_mark or not isinstance(of_case, str) or of_case in ("", of_mark):
+    if not of_mark or of_case in ("", of_mark):
         return False
     return os.path.exists(of_mark) and os.path.realpath(of_mark) != os.path.realpath(of_case)  # noqa: PTH110 (never raises)

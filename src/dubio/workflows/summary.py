@@ -97,7 +97,7 @@ def _of_sign_off(signed: SignOff) -> dict[str, Any]:
         "reference": {
             "enough": basis.is_enough,
             "needed": basis.needed,
-            "known": basis.known_groups,
+            "known": basis.worth,
             "bad": basis.bad,
             "unknown": basis.unknown,
             "by_marks": basis.by_marks,

@@ -1,13 +1,13 @@
 """Holds the new cases that are not flagged against the reference cases that would not be."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from dubio.maps.measures import DISAGREEMENT
 from dubio.monitor import defaults
 from dubio.monitor.joint import JointMonitor
+from dubio.monitor.parts import empty_predictions
 from dubio.monitor.signoff.scoring import cross_fitted_scores, signs_of, target_of
 from dubio.monitor.signoff.selection import Examples
 from dubio.monitor.yardstick import Seen
@@ -15,48 +15,54 @@ from dubio.monitor.yardstick import Seen
 
 @dataclass(frozen=True)
 class Comparison:
-    """The new cases that have one choice of aspects, and the reference cases that have it too."""
-
-    #: Which of the new cases, and their scores.
+    #: The new cases that take part, and a score for each row of the batch.
     rows: np.ndarray
     scores: np.ndarray
-    #: Which of the reference's cases, and what they show.
-    reference: np.ndarray
+    #: The reference cases that would not be flagged, and those that would be only narrowly.
+    unflagged: np.ndarray
+    borderline: np.ndarray
+    #: A row for each reference case.
     examples: Examples
 
-    def of(self, rows: np.ndarray) -> "Comparison":
-        return replace(self, rows=self.rows & rows, scores=self.scores[rows[self.rows]])
 
-
-def comparisons(
+def compare(
     monitor: JointMonitor, seen: Seen, unflagged: np.ndarray, good: float | None, alpha: float
-) -> Iterator[Comparison]:
-    """A case whose outcome is unknown counts as bad, so it does not matter how the others were chosen."""
+) -> Comparison:
+    """By one score for all, from the aspects that most of the batch has. Cases that lack the first wait.
+
+    A reference case whose outcome is unknown counts as bad, so it does not matter how the others were chosen.
+    """
     outcomes = monitor.outcomes
     assert outcomes is not None
-    groups, bad = np.array(outcomes.groups), outcomes.failed(good) | ~outcomes.known(good)
-    target = target_of(outcomes, good)
+    counts = {name: int(seen.parts[name].has.sum()) for name in monitor.aspects}
+    names = [name for name, count in counts.items() if 2 * count >= max(counts.values())]
+    aspects, has_map = {name: monitor.aspects[name] for name in names}, "map" in names
+    of_reference = signs_of(
+        outcomes.of_map if has_map else None,
+        {name: aspect.z(aspect.reference_distance) for name, aspect in aspects.items()},
+        np.isin(np.arange(monitor.size), outcomes.empty),
+    )
+    of_new = signs_of(
+        seen.parts["map"].values if has_map else None,
+        {name: aspect.z(seen.distances[name]) for name, aspect in aspects.items()},
+        empty_predictions(seen.table),
+    )
+    has, rows = monitor.yardstick.has(names[:1]), unflagged & seen.parts[names[0]].has
+    doubt = (_places_of_doubt(monitor) if has_map else []) or list(range(of_new.shape[1] - 1))
+    groups, target = np.array(outcomes.groups), target_of(outcomes, good)
     target[monitor.strays] = np.nan
-    for names, rows in seen.subsets(monitor.aspects):
-        rows = rows & unflagged
-        has, usual = monitor.yardstick.has(names), monitor.yardstick.unflagged(names, alpha)
-        if not (rows.any() and usual.any()):
-            continue
-        has_map = "map" in names
-        aspects = {name: monitor.aspects[name] for name in names}
-        of_reference = signs_of(
-            outcomes.of_map if has_map else None,
-            {name: aspect.z(aspect.reference_distance) for name, aspect in aspects.items()},
-        )
-        of_new = signs_of(
-            seen.parts["map"].values if has_map else None,
-            {name: aspect.z(seen.distances[name]) for name, aspect in aspects.items()},
-        )
-        doubt = (_places_of_doubt(monitor) if has_map else []) or list(range(of_new.shape[1]))
-        held_out, scores = cross_fitted_scores(
-            of_reference[has], of_new[rows], doubt, target[has], groups[has]
-        )
-        yield Comparison(rows, scores, usual, Examples(held_out[usual[has]], bad[usual], groups[usual]))
+    held_out, as_new, scores = np.zeros(monitor.size), np.zeros(monitor.size), np.zeros(len(rows))
+    held_out[has], as_new[has], scores[rows] = cross_fitted_scores(
+        of_reference[has], of_new[rows], doubt, target[has], groups[has]
+    )
+
+    # Held out, a case looks a little more novel than a new one like it, which may just escape its flag.
+    present = [name for name, count in counts.items() if count] or names
+    usual, nearly = (monitor.yardstick.unflagged_each(present, level) for level in (alpha, alpha / 2))
+    bad = (outcomes.failed(good) | ~outcomes.known(good)) & nearly & has
+    # A bad case must also count against a new one that is just like it.
+    examples = Examples(np.where(bad, np.minimum(held_out, as_new), held_out), bad, groups, usual & has)
+    return Comparison(rows, scores, usual, nearly & ~usual, examples)
 
 
 def _places_of_doubt(monitor: JointMonitor) -> list[int]:

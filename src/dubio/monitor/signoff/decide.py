@@ -10,10 +10,9 @@ from dubio.errors import InputError, warn
 from dubio.messages import option
 from dubio.monitor.fitting import FittedMonitor
 from dubio.monitor.joint import JointMonitor
-from dubio.monitor.signoff.cases import comparisons
+from dubio.monitor.signoff.cases import compare
 from dubio.monitor.signoff.likeness import Likeness
 from dubio.monitor.signoff.result import SignOff
-from dubio.monitor.signoff.selection import selected
 from dubio.monitor.signoff.structures import accepted_structures
 from dubio.monitor.signoff.terms import Terms, basis_of
 from dubio.table.values import case_names
@@ -41,7 +40,7 @@ def sign_off(
     assert monitor.outcomes is not None
     seen, _ = monitor.read(table)
     unflagged = (checked["p_value"].notna() & ~checked["flagged"]).to_numpy()
-    compared = list(comparisons(monitor, seen, unflagged, terms.good, alpha))
+    compared = compare(monitor, seen, unflagged, terms.good, alpha)
 
     likeness = Likeness(monitor, checked, compared, alpha)
     parts = {name: np.isin(np.arange(len(table)), rows) for name, rows in (drifted_parts or {}).items()}
@@ -51,20 +50,15 @@ def sign_off(
     has_drifted = not promised.any() or monitor.drift(checked[rest]).drifted
     void = likeness.why_void(rest, has_drifted=has_drifted)
 
-    usual = [each.reference for each in compared] or [monitor.yardstick.unflagged(monitor.aspects, alpha)]
-    basis = basis_of(monitor.outcomes, max(usual, key=np.sum), terms, alpha)
-    compared = [each.of(promised) for each in compared if basis.is_enough and not void]
-    p_values, accepted = np.full(len(table), np.nan), np.zeros(len(table), bool)
-    for each in compared:
-        p_values[each.rows] = each.examples.p_values(each.scores)
-    tested = ~np.isnan(p_values)
+    basis = basis_of(monitor.outcomes, compared.examples.usual, terms, alpha)
+    rows, accepted = compared.rows & promised & (basis.is_enough and not void), np.zeros(len(table), bool)
+    accepted[rows] = compared.examples.accepted(compared.scores[rows], terms.risk, int(rows.sum()))
     # Rejected cases go only afterwards. Taken out before, they would make the rest look better than it is.
-    accepted[tested] = selected(p_values[tested], terms.risk)
     kept = ~np.broadcast_to(rejected, len(table))
 
     of_structures, model = None, monitor.structures
     if terms.good is not None and model and model.outcomes and seen.structures:
-        grid = accepted_structures(model, seen.structures, monitor.outcomes, compared, terms.good, terms.risk)
+        grid = accepted_structures(model, seen.structures, compared, rows, terms.good, terms.risk)
         of_structures = (grid & kept[:, None])[seen.structures.measured.has & seen.parts["shape"].has].ravel()
     return SignOff(
         terms=terms,

@@ -1,6 +1,5 @@
 """Whether the cases that are not flagged are still like the reference, as the promise needs."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -23,12 +22,12 @@ class Likeness:
     monitor: JointMonitor
     #: What the monitor's `check` gave.
     checked: pd.DataFrame
-    compared: Sequence[Comparison]
+    compared: Comparison
     alpha: float
 
     def why_void(self, rows: np.ndarray, *, has_drifted: bool) -> str:
         """Why no promise holds for these rows, or "". `has_drifted` is with their flagged cases."""
-        rest = rows & np.any([np.zeros(len(rows), bool), *(each.rows for each in self.compared)], axis=0)
+        rest = rows & self.compared.rows
         if has_drifted and rest.sum() < _FEWEST_AFTER_DRIFT:
             left = f"only {counted(int(rest.sum()))} unflagged" if rest.any() else "no case unflagged"
             return f"drift has left {left}, which is too few to show that any are like the reference"
@@ -44,9 +43,9 @@ class Likeness:
 
     def _surer(self, rows: np.ndarray) -> float:
         """A reference of hard cases is far from no case, yet says nothing of errors among the easy ones."""
-        tested = [each for each in self.compared if rows[each.rows].any()]
-        samples = [(-each.scores[rows[each.rows]], np.sort(-each.examples.scores)) for each in tested]
-        effects = [
-            design_effect(each.examples.scores, pd.factorize(each.examples.groups)[0]) for each in tested
-        ]
-        return batch_drift(samples, max(effects, default=1)).p_value
+        examples = self.compared.examples
+        scores, groups = examples.scores[examples.usual], examples.groups[examples.usual]
+        if not (rows.any() and len(scores)):
+            return 1.0
+        effect = design_effect(scores, pd.factorize(groups)[0])
+        return batch_drift([(-self.compared.scores[rows], np.sort(-scores))], effect).p_value

@@ -20,6 +20,8 @@ class Outcomes:
     #: 1 where a reviewer rejected the case, and 0 where it was accepted.
     rejected: list[int]
     groups: list[int]
+    #: The places of the cases in which nothing was predicted.
+    empty: list[int]
     #: The scores of its map, or 0 if it has none.
     of_map: np.ndarray | None = None
 
@@ -47,13 +49,13 @@ class StructureOutcomes:
     cases: list[int]
     #: 1 where the structure was predicted.
     present: list[list[int]]
-    #: Its estimated loss of Dice, by a regression that did not see its case.
+    #: Its estimated loss of Dice, by a regression that did not see its case or, if lower, as a new one's.
     scores: np.ndarray
     dice: np.ndarray
 
 
 def case_outcomes(
-    dice: np.ndarray, rejected: np.ndarray, groups: np.ndarray, of_map: np.ndarray | None
+    dice: np.ndarray, rejected: np.ndarray, groups: np.ndarray, empty: np.ndarray, of_map: np.ndarray | None
 ) -> Outcomes | None:
     """From arrays that are NaN where unknown. None if nothing is known."""
     if np.isnan(dice).all() and np.isnan(rejected).all():
@@ -62,6 +64,7 @@ def case_outcomes(
         np.nan_to_num(dice, nan=UNKNOWN),
         np.nan_to_num(rejected, nan=UNKNOWN).astype(int).tolist(),
         groups.tolist(),
+        np.flatnonzero(empty).tolist(),
         None if of_map is None else np.nan_to_num(of_map),
     )
 

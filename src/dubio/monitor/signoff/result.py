@@ -111,9 +111,11 @@ class SignOff:
             else ""
         )
         known = "truth or a mark" if self.terms.good else "a mark"
+        unequal = f", of such unequal sizes that they count as {basis.worth:,}"
         return (
             f"A risk of {self._risk} needs at least {needed:,} {unit} with {known}{flags}, and there are "
-            f"{basis.known_groups:,}. Each bad one among the safe-looking takes as many again."
+            f"{basis.known_groups:,}{unequal if basis.worth < basis.known_groups else ''}. Each bad one that "
+            "looks safe takes as many again."
         )
 
     def _on_unknown(self) -> list[str]:

@@ -15,11 +15,14 @@ _FOLDS = 20
 _OF_THE_MASK = ("shape", "fit")
 
 
-def signs_of(of_map: np.ndarray | None, z: ByAspect) -> np.ndarray:
-    """A row for each case: the logarithms of its map's scores if it has a map, then how far its mask is."""
+def signs_of(of_map: np.ndarray | None, z: ByAspect, empty: np.ndarray) -> np.ndarray:
+    """A row for each case: the logarithms of its map's scores, if any, then how unusual its mask is.
+
+    Empty masks are all alike, and must get the same signs whether or not they were held out of a fit.
+    """
     columns = [] if of_map is None else list(as_logarithms(of_map).T)
-    columns += [z[name] for name in _OF_THE_MASK if name in z]
-    return np.column_stack(columns or list(z.values()))
+    columns += [np.where(empty, 0, np.nan_to_num(z[name])) for name in _OF_THE_MASK if name in z]
+    return np.column_stack([*(columns or map(np.nan_to_num, z.values())), empty])
 
 
 def target_of(outcomes: Outcomes, good: float | None) -> np.ndarray:
@@ -31,10 +34,10 @@ def target_of(outcomes: Outcomes, good: float | None) -> np.ndarray:
 
 def cross_fitted_scores(
     reference: np.ndarray, new: np.ndarray, doubt: list[int], target: np.ndarray, groups: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """The scores of both tables of signs. `doubt` are the columns that count without being learnt.
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The reference's scores by regressions that did not see their groups, then both tables' by their mean.
 
-    No reference case is scored by a regression that saw its group. A new case gets the mean of them all.
+    `doubt` are the columns of the signs that count without being learnt.
     """
     weights = np.zeros(reference.shape[1])
     weights[doubt] = 1 / len(doubt) / np.maximum(reference[:, doubt].std(axis=0), defaults.LEAST_SPREAD)
@@ -42,7 +45,8 @@ def cross_fitted_scores(
     learnt = np.array([_learnt(reference[folds != fold], target[folds != fold]) for fold in np.unique(folds)])
     # The signs are measured from their mean, so the regressions need no intercepts.
     centre, by_fold = reference.mean(axis=0), weights + defaults.TRUTH_WEIGHT * learnt
-    return ((reference - centre) * by_fold[folds]).sum(axis=1), (new - centre) @ by_fold.mean(axis=0)
+    held_out, mean = ((reference - centre) * by_fold[folds]).sum(axis=1), by_fold.mean(axis=0)
+    return held_out, (reference - centre) @ mean, (new - centre) @ mean
 
 
 def _learnt(signs: np.ndarray, target: np.ndarray) -> np.ndarray:

@@ -10,6 +10,7 @@ from dubio.errors import InputError
 from dubio.messages import option
 from dubio.monitor.flags import cases_needed
 from dubio.monitor.signoff.outcomes import Outcomes
+from dubio.monitor.signoff.selection import group_sizes
 
 USUAL_RISK = 0.05
 _LEAST_RISK = 1e-6
@@ -37,17 +38,18 @@ class Basis:
     unknown: int
     by_marks: int
     is_grouped: bool
-    #: How many groups have a case with a known outcome, and how many the risk needs if some are flagged.
+    #: How many groups have a case with a known outcome, and how many of equal size those are worth.
     known_groups: int
+    worth: int
+    #: How many of those the risk needs, given that some are flagged.
     needed: int
     is_enough: bool
 
 
-def basis_of(outcomes: Outcomes, unflagged: np.ndarray, terms: Terms, alpha: float) -> Basis:
-    """Only the reference cases that would pass `unflagged` stand for the new ones that do."""
+def basis_of(outcomes: Outcomes, usual: np.ndarray, terms: Terms, alpha: float) -> Basis:
+    """Only the `usual` reference cases, which would not be flagged, stand for the new ones."""
     groups, known = np.array(outcomes.groups), outcomes.known(terms.good)
-    known_groups, is_grouped = len(set(groups[known])), len(set(groups)) < len(groups)
-    lacking = terms.groups_needed - len(set(groups[known & unflagged]))
+    worth, lacking = _worth(groups[known]), terms.groups_needed - _worth(groups[known & usual])
     sizes = itertools.count(max(terms.groups_needed, int((terms.groups_needed - 1) / (1 - alpha))))
     needed = next(size for size in sizes if size - int(alpha * (size + 1) + 1e-9) >= terms.groups_needed)
     return Basis(
@@ -55,11 +57,17 @@ def basis_of(outcomes: Outcomes, unflagged: np.ndarray, terms: Terms, alpha: flo
         bad=int(outcomes.failed(terms.good).sum()),
         unknown=int((~known).sum()),
         by_marks=int((outcomes.has_mark & ~outcomes.has_dice).sum()),
-        is_grouped=is_grouped,
-        known_groups=known_groups,
-        needed=needed if lacking <= 0 else max(needed, known_groups + lacking),
+        is_grouped=len(set(groups)) < len(groups),
+        known_groups=len(set(groups[known])),
+        worth=worth,
+        needed=needed if lacking <= 0 else max(needed, worth + lacking),
         is_enough=lacking <= 0,
     )
+
+
+def _worth(groups: np.ndarray) -> int:
+    """Kish's effective number of groups."""
+    return len(groups) ** 2 // max(int((group_sizes(groups) ** 2).sum()), 1)
 
 
 def terms_of(good: float | None, risk: float | None) -> Terms | None:

@@ -48,6 +48,9 @@ def fit_structures(
     quality, losses = fit_structure_quality(signs, measured.present, taught, folds, seed)
     outcomes = None
     if quality and len(keys) > 1:  # a lone class is signed off with its case
+        # A bad structure must also count against a new one that is just like it.
+        signs_as_new = Judged(judged.usual, judged.usual.compare(measured)).signs_of_error()
+        losses = np.minimum(losses, quality.losses(signs_as_new, measured.present))
         outcomes = structure_outcomes(is_like_most, groups, measured.present, losses, dice, seed)
     return StructureModel(
         keys=keys,
