@@ -11,7 +11,7 @@ from playwright.sync_api import expect
 from dubio.monitor.breakdown.drifting import Breakdown
 from dubio.monitor.breakdown.subsets import Subset
 from dubio.report.review import Verdict
-from dubio.table.files import read_table
+from dubio.sources.review_marks import read_marks
 from tests.report.chromium import PHONE, PROGRAM
 from tests.report.pages import download, names
 from tests.report.phantoms import structure_rows, write_page
@@ -72,18 +72,18 @@ def test_a_long_alarming_verdict_leaves_a_phone_its_list_and_opens_the_breakdown
 
 
 @in_browser
-def test_own_columns_are_shown_and_searched_and_marks_carry_the_whole_source(visit, tmp_path):
+def test_own_columns_are_shown_and_searched_and_marks_carry_a_fingerprint(visit, tmp_path):
     own = {"__proto__": ["<b>north", "A", "", None], "name": [1234567, np.nan, 2.5, 7]}
-    sources = ["=data/new/" + "x" * 1200, '=data/a "b", c', None, None]
-    page = visit(write_page(tmp_path, CASES | own | {"source": sources}, kept=list(own)))
+    page = visit(write_page(tmp_path, CASES | own, kept=list(own)))
     shown = page.locator("#kept :is(dt, dd)").all_text_contents()
     assert shown == ["__proto__", "<b>north", "name", "1234567"]
     page.keyboard.type("rar")
     saved = download(page, tmp_path / "marks.csv")
     lines = saved.read_text(encoding="utf-8-sig").splitlines()
-    assert (lines[0], lines[3]) == ("case,mark,rank,flagged,source", '"c",rejected,3,False,')
-    assert lines[2] == '"b",accepted,2,False,"\'=data/a ""b"", c"'
-    assert list(read_table(saved)["source"][:2]) == sources[:2]
+    assert lines[0] == "case,mark,rank,flagged,fingerprint"
+    cases = pd.DataFrame(CASES)[:3]
+    assert list(read_marks(saved).rejected_in(cases)) == [1, 0, 1]
+    assert np.isnan(read_marks(saved).rejected_in(cases.assign(avg=0.123))).all()
     for search, found in {"NORTH": ["a"], "2.5": ["c"], "__proto__=a": ["b"]}.items():
         page.fill("#search", search)
         assert names(page) == found

@@ -11,6 +11,7 @@ from pandas.testing import assert_frame_equal
 import dubio
 from benchmarks.score_tables import READING
 from dubio import DubioWarning, Monitor
+from dubio.table.fingerprints import fingerprints
 from tests.monitor.tables import SCORES, may_name_suspects
 from tests.refusals import refused
 from tests.signoff.cohorts import accepted, cohort, flawless, marks_on, share_bad
@@ -130,14 +131,14 @@ def test_a_few_large_groups_outweigh_many_small_ones():
 
 
 def test_a_mark_never_vouches_for_a_namesake():
-    reference = pd.concat(
-        [flawless(30).assign(source="A"), flawless(30, 1).assign(case=flawless(30)["case"], source="B")]
-    )
+    reference = pd.concat([flawless(30), flawless(30, 1).assign(case=flawless(30)["case"])])
     marks = marks_on(reference[30:])
     with refused("Several cases are named 'case_0_000'"):
         Monitor.fit(reference, marks=marks)
     with pytest.warns(DubioWarning, match="30 of the 60 reference cases have no mark"):
-        Monitor.fit(reference, marks=marks.assign(source="B")).check(flawless(30, 2), risk=0.05)
+        Monitor.fit(reference, marks=marks.assign(fingerprint=fingerprints(reference[30:]))).check(
+            flawless(30, 2), risk=0.05
+        )
 
 
 def test_marks_stand_in_for_truth(monitor):
@@ -190,6 +191,11 @@ def test_a_rejection_outweighs_a_good_dice():
 def test_terms_that_make_no_sense(monitor, terms, message):
     with refused(message):
         monitor.check(cohort(5, 1), **terms)
+
+
+def test_a_risk_that_was_meant_as_a_confidence(monitor):
+    with pytest.warns(DubioWarning, match="For 95% good ones, give 0.05"):
+        monitor.check(cohort(5, 1), good=0.75, risk=0.95)
 
 
 def test_monitors_that_cannot_sign_off():

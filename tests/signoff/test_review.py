@@ -3,12 +3,15 @@
 import json
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 
 import dubio
 from dubio.sources.options import ReadOptions
 from dubio.sources.review_marks import read_marks
+from dubio.table.files import write_table
+from dubio.table.fingerprints import agree, fingerprints
 from dubio.workflows.summary import inputs_of
 from tests.refusals import refused
 from tests.signoff.cohorts import accepted, cohort, flawless, marks_on
@@ -101,7 +104,7 @@ def test_a_failed_site_is_found_named_and_left_out_of_the_promise(review):
     assert (done.code, done.summary["fail_on"]) == (4, {"drift": True})
 
     done = review(three_sites(), cohort(100), *flags, "--good", "0.75")
-    assert "The promise is void for site C on 2026-12-30" in done.out
+    assert done.out.startswith("The promise is void for site C on 2026-12-30. ")
     assert accepted(done.table).sum() > 60
     assert done.summary["sign_off"]["void_for"] == ["site C on 2026-12-30"]
     assert fields(done.summary) == fields(json.loads((STORED / "summary-v1.json").read_text()))
@@ -137,6 +140,7 @@ def test_exit_codes(review, odd, invalid, fail_on, code):
         (None, ["--fail-on", "drift"], "--fail-on could never hold without --reference or --monitor"),
         (None, ["--good", "0.8"], "Signing off needs --reference or --monitor"),
         (cohort(20), ["--fail-on", "errors"], "--fail-on errors: choose flagged or drift"),
+        (cohort(12), ["--fail-on", "flagged"], "needs 19 reference cases, and there are 12"),
         (cohort(20), ["--risk", "0.05"], "--risk needs to know what a good case is"),
         (cohort(20), ["--risk", "0.05", "--marks", "absent.csv"], "absent.csv: cannot be read"),
         (cohort(20).drop(columns="dice"), ["--good", "0.8"], "none has truth or a mark"),
@@ -171,12 +175,14 @@ def test_from_marks_to_a_signed_off_batch_and_the_next(review, cli):
 
 def test_marks_on_new_cases_are_not_taken_for_their_namesakes_in_the_reference(review):
     reference, new = flawless(40).drop(columns="dice"), flawless(40, 1).assign(case=flawless(40)["case"])
-    for folder in ("known", "today"):
-        Path(folder).mkdir()
-    marks_on(new).assign(source="today").to_csv("marks.csv")
+    marks_on(new).assign(fingerprint=fingerprints(new)).to_csv("marks.csv")
     flags = ("--marks", "marks.csv", "--risk", "0.05")
-    done = review(new.assign(source="today"), reference.assign(source="known"), *flags)
-    assert (done.code, "40 marks made on cases from today" in done.err) == (2, True)
+    done = review(new, reference, *flags)
+    assert (done.code, "40 marks made on other predictions" in done.err) == (2, True)
+
+    marks_on(flawless(40)).assign(fingerprint=fingerprints(reference)).to_csv("marks.csv")
+    done = review(new, reference, *flags)
+    assert (done.err, accepted(done.table).sum()) == ("", (~done.table["flagged"]).sum())
 
     marks_on(new).to_csv("marks.csv")
     assert "Those marks are taken to be on the reference" in review(new, reference, *flags).err
@@ -200,6 +206,25 @@ def test_tables_that_are_no_marks(text, message, tmp_path):
     (tmp_path / "marks.csv").write_text(text)
     with refused(message):
         read_marks(tmp_path / "marks.csv")
+
+
+def test_marks_whose_names_a_spreadsheet_took_for_numbers():
+    marks = read_marks({"4": "rejected", "0": "accepted", "12": "accepted"})
+    cases = pd.DataFrame({"case": ["004", "000", "012", "12"]})
+    assert marks.rejected_in(cases) == pytest.approx([1, 0, float("nan"), 0], nan_ok=True)
+
+
+def test_a_fingerprint_outlasts_other_scores_and_a_file(demo, tmp_path):
+    files = sorted((demo / "reference" / "predictions").iterdir())[:3]
+    whole = dubio.score(files)
+    write_table(whole, tmp_path / "scores.csv")
+    for other in (
+        dubio.score(files, measure="msp"),
+        dubio.score(files, scores="avg"),
+        dubio.score(tmp_path / "scores.csv"),
+    ):
+        found = [[agree(one, two) for one in fingerprints(whole)] for two in fingerprints(other)]
+        assert found == np.eye(3, dtype=bool).tolist()
 
 
 def test_another_tools_summary_is_kept(review):

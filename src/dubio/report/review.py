@@ -19,6 +19,7 @@ from dubio.report.page import render
 from dubio.report.structures import structure_data
 from dubio.table.columns import KIND_P_VALUES, RANGE, SETTINGS, title
 from dubio.table.evidence import kind_of
+from dubio.table.fingerprints import fingerprints
 from dubio.table.score_columns import score_columns
 
 if TYPE_CHECKING:
@@ -207,7 +208,7 @@ def _cases(
         "flagged": table["flagged"].astype(int).tolist(),
         "numbers": {name: rounded(table[name]) for name in numbers},
         "texts": texts,
-        "wholeSource": coded(table["source"], shorten=False) if "source" in table else None,
+        "fingerprint": fingerprints(measured),
         "toReview": is_to_review(table).astype(int).tolist() if has_decisions(table) else None,
         "kept": kept_texts(table, kept),
     }

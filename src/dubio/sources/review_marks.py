@@ -13,6 +13,7 @@ from dubio.errors import InputError, warn, within
 from dubio.messages import counted, listed
 from dubio.sources.options import Place
 from dubio.table.files import read_table, tidy
+from dubio.table.fingerprints import agree, fingerprints
 from dubio.table.geometry import texts_in
 from dubio.table.limits import quoted
 from dubio.table.spelling import as_seen
@@ -28,7 +29,7 @@ _NEEDS = "It needs the columns `case` and `mark`, as the report's button Downloa
 
 @dataclass(frozen=True)
 class Marks:
-    #: A row for each mark: `case`, `rejected`, and the `source` of the case or "".
+    #: A row for each mark: `case`, `rejected`, and the `fingerprint` of the prediction or "".
     rows: pd.DataFrame
 
     def are_on(self, table: pd.DataFrame) -> np.ndarray:
@@ -50,26 +51,37 @@ class Marks:
 
     def _pairs(self, table: pd.DataFrame) -> pd.DataFrame:
         """Each mark with each `row` of the table that it can be on."""
-        names = pd.Series([as_seen(name) for name in case_names(table)], dtype=object)
-        cases = pd.DataFrame({"case": names, "row": names.index, "own_source": texts_in(table, "source")})
-        pairs = self.rows.astype({"case": object}).assign(mark=range(len(self.rows))).merge(cases, on="case")
-        is_own = pairs["source"] == pairs["own_source"]
-        is_other = np.array(list(map(_is_another, pairs["source"], pairs["own_source"])), bool)
-        return pairs[is_own | ~(is_other | pairs["mark"].isin(pairs["mark"][is_own]))]
+        pairs = self._namesakes(table)
+        own = np.array(fingerprints(table), object)[pairs["row"].to_numpy(int)]
+        return pairs[
+            np.array(
+                [agree(*both) is not False for both in zip(pairs["fingerprint"], own, strict=True)], bool
+            )
+        ]
+
+    def _namesakes(self, table: pd.DataFrame) -> pd.DataFrame:
+        """A mark on 7 is also on the case 007, if there is no case 7: a spreadsheet drops those zeros."""
+        names = [as_seen(name) for name in case_names(table)]
+        stripped = [(name.lstrip("0") or "0") if name.isdecimal() else name for name in names]
+        cases = pd.DataFrame({"case": names, "row": range(len(names))})
+        short = cases.assign(case=stripped)
+        cases = pd.concat([cases, short[~short["case"].isin(names)]]).astype({"case": object})
+        return self.rows.astype({"case": object}).assign(mark=range(len(self.rows))).merge(cases, on="case")
 
     def warn_of_strangers(self, *tables: pd.DataFrame) -> None:
         """Name the marks that are on no case of these tables."""
-        left = self.rows[~np.any([self.are_on(table) for table in tables], axis=0)]
-        is_namesake = left["case"].isin([as_seen(name) for table in tables for name in case_names(table)])
-        if (others := left[is_namesake]).size:
+        is_left = ~np.any([self.are_on(table) for table in tables], axis=0)
+        named = pd.concat([self._namesakes(table)["mark"] for table in tables])
+        is_namesake = np.isin(np.arange(len(self.rows)), named)
+        if (others := self.rows["case"][is_left & is_namesake]).size:
             warn(
-                f"Left out: {counted(len(others), 'mark')} made on cases from {others['source'].iloc[0]}, "
-                f"such as {others['case'].iloc[0]}. If those are the same cases, delete the column source "
-                "from the marks."
+                f"Left out: {counted(len(others), 'mark')} made on other predictions of the same names, "
+                f"such as {others.iloc[0]}. Mark these ones. If they are the same, and were only read in "
+                "another way, delete the column fingerprint from the marks."
             )
-        if (unknown := left[~is_namesake]).size:
+        if (unknown := self.rows["case"][~is_namesake]).size:
             warn(
-                f"Left out: {counted(len(unknown), 'mark')} on no case here ({listed(unknown['case'], 3)}). "
+                f"Left out: {counted(len(unknown), 'mark')} on no case here ({listed(unknown, 3)}). "
                 "Name cases as review.csv does."
             )
 
@@ -126,13 +138,6 @@ def _checked(table: pd.DataFrame) -> pd.DataFrame:
         {
             "case": [as_seen(name) for name in marked["case"]],
             "rejected": [_REJECTS[word] for word in words if word],
-            "source": marked["source"].tolist() if "source" in marked else "",
+            "fingerprint": list(texts_in(marked, "fingerprint")),
         }
     )
-
-
-def _is_another(of_mark: str, of_case: str) -> bool:
-    """A path that does not exist here may be the same source, seen from another folder or machine."""
-    if not of_mark or of_case in ("", of_mark):
-        return False
-    return os.path.exists(of_mark) and os.path.realpath(of_mark) != os.path.realpath(of_case)  # noqa: PTH110 (never raises)

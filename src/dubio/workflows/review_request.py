@@ -89,7 +89,7 @@ def checked_request(
         terms=terms,
         marks=marked,
         by=requested_columns(by, sources, can_flag=can_flag),
-        fail_on=conditions_in(fail_on, can_flag=can_flag),
+        fail_on=conditions_in(fail_on, has_monitor=can_flag),
         given={
             "sources": sources,
             "reference": references or [],

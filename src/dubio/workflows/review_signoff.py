@@ -48,9 +48,12 @@ def check_reference(terms: Terms | None, marks: Marks | None, known: pd.DataFram
     try:
         terms_for(fitted_of(monitor), terms)
     except InputError:
-        if marks is not None:
-            marks.warn_of_strangers(known)
-        raise
+        if marks is None or marks.are_on(known).any():
+            raise
+        marks.warn_of_strangers(known)
+        raise InputError(
+            "None of the marks is on a case of the reference, so nothing can be signed off. Mark its cases."
+        ) from None
 
 
 def rejected_cases(marks: Marks | None, new: pd.DataFrame, known: pd.DataFrame | None) -> np.ndarray:

@@ -41,17 +41,17 @@ class SignOff:
     @property
     def headline(self) -> str:
         total, accepted = len(self.accepted), int(self.accepted.sum())
-        none = f"None is accepted, and {_need(total, total)}."
+        rest = _need(total - accepted, total)
+        none = f"None is accepted, and {rest}."
         if self.void:
             return f"The promise is void: {self.void}. {none}"
         if not self.basis.is_enough:
             lack = "has too few cases with truth or a mark" if self.basis.unknown else "is too small"
             return f"The reference {lack} to sign off. {none}"
+        void = f"The promise is void for {listed(self.left_out, 3)}. " if self.left_out else ""
         if not accepted:
-            return f"No case can be accepted unseen at a risk of {self._risk}, so {_need(total, total)}."
-        return (
-            f"{accepted:,} of {counted(total)} can be accepted unseen, and {_need(total - accepted, total)}."
-        )
+            return f"{void}No case can be accepted unseen at a risk of {self._risk}, so {rest}."
+        return f"{void}{accepted:,} of {counted(total)} can be accepted unseen, and {rest}."
 
     @property
     def sentences(self) -> list[str]:
@@ -62,10 +62,10 @@ class SignOff:
             )
             return [f"To sign off such cases, draw a reference at random from cases like them.{related}"]
         if not self.basis.is_enough:
-            return [self._on_size(), *self._on_unknown()]
+            # Where most lack a mark, a few more marks would not help.
+            is_partly_known = self.basis.unknown and self.basis.cases >= self.basis.needed
+            return [*([] if is_partly_known else [self._on_size()]), *self._on_unknown()]
         said = [self._promise() if self.accepted.any() else self._why_none(), *self._on_unknown()]
-        if self.left_out:
-            said.append(f"The promise is void for {listed(self.left_out, 3)}: no case there is accepted.")
         if self.of_structures is not None:
             accepted, total = int(self.of_structures.sum()), len(self.of_structures)
             promise = ", with the same promise for their own Dice" if accepted else ""
@@ -126,7 +126,8 @@ class SignOff:
         return [
             f"{unknown:,} of the {counted(self.basis.cases, 'reference case')} {has} {lacks}, so {counts} as "
             "bad: the others may be no fair sample, as the top of a list is not. Mark every case of the "
-            "reference, or draw a smaller one at random and mark all of that."
+            f"reference, or draw a smaller one at random and mark all of that. "
+            f"A risk of {self._risk} needs at least {self.terms.groups_needed:,}."
         ]
 
 

@@ -6,7 +6,7 @@ from numbers import Real
 
 import numpy as np
 
-from dubio.errors import InputError
+from dubio.errors import InputError, warn
 from dubio.messages import option
 from dubio.monitor.flags import cases_needed
 from dubio.monitor.signoff.outcomes import Outcomes
@@ -78,6 +78,11 @@ def terms_of(good: float | None, risk: float | None) -> Terms | None:
         raise InputError(option("good", good), ": give a Dice above 0 and up to 1, such as 0.8.")
     if risk is not None and not (_is_number(risk) and _LEAST_RISK <= risk < 1):
         raise InputError(option("risk", risk), ": give a share between 0 and 1, such as 0.05 for 5%.")
+    if risk is not None and risk > 0.5:
+        warn(
+            option("risk", risk),
+            f" lets most accepted cases be bad. For {risk:.0%} good ones, give {1 - risk:.2g}.",
+        )
     return Terms(None if good is None else float(good), USUAL_RISK if risk is None else float(risk))
 
 

@@ -70,7 +70,6 @@ const marks = {
   },
 
   download() {
-    const source = (index) => decoded(cases.wholeSource, index);
     const rows = everyCase
       .filter((index) => this.of(index))
       .map((index) => [
@@ -78,9 +77,9 @@ const marks = {
         this.of(index),
         index + 1,
         cases.flagged[index] ? "True" : "False",
-        source(index) && csvText(source(index)),
+        cases.fingerprint[index],
       ]);
-    const lines = [["case", "mark", "rank", "flagged", "source"], ...rows].map((row) => `${row.join(",")}\r\n`);
+    const lines = [["case", "mark", "rank", "flagged", "fingerprint"], ...rows].map((row) => `${row.join(",")}\r\n`);
     // The byte-order mark tells Excel that the file is UTF-8.
     const address = URL.createObjectURL(new Blob(["\ufeff", ...lines], { type: "text/csv" }));
     element("a", { href: address, download: "marks.csv" }).click();
