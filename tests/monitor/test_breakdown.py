@@ -125,6 +125,14 @@ def test_cases_that_could_not_be_scored():
     assert not by(pd.concat([trial({}), trial({}, 3).assign(status="invalid")])).drifted
 
 
+def test_sites_with_no_valid_case_have_drifted_though_the_rest_is_hardly_better():
+    lost = [cases(size, np.nan, site=site) for site, size in zip("ABCD", (9, 10, 5, 4), strict=True)]
+    found = by(pd.concat([cases(1, site="A"), *lost]), "site")
+    assert [each.drifted for each in found.subsets] == [False, True, True, False]
+    assert found.sentences[0] == "Site B has drifted: 10 of 10 cases could not be scored (p < 0.001)."
+    assert by(cases(10, np.nan, site="A"), "site").drifted
+
+
 def test_any_drift_function_will_do_and_nothing_need_be_flagged():
     table = trial({}).drop(columns="novelty")
 

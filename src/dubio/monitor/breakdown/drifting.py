@@ -14,6 +14,10 @@ from dubio.monitor.drift import LEVEL, Drift
 from dubio.table.categories import categories
 from dubio.table.values import is_ok
 
+#: So many cases of which none can be scored are held against this share of invalid cases as well as against
+#: the rest, since the rest may have failed too.
+_FEWEST_UNSCORED, _TOLERATED_SHARE = 5, 0.1
+
 
 @dataclass(frozen=True)
 class Breakdown:
@@ -72,10 +76,16 @@ class _Tests:
         valid = rows[self.is_valid[rows]]
         drift = self._drift(self._checked.take(valid)) if len(valid) else Drift(1.0, False, "", 1.0)
         found, at_worst = (
-            excess_p_value(invalid, len(rows), self._invalid, self._total)
+            self._of_invalid(invalid, len(rows))
             for invalid in (len(rows) - len(valid), min(len(rows), self._invalid))
         )
         return [drift.p_value, found], [drift.least_p_value, at_worst]
+
+    def _of_invalid(self, invalid: int, size: int) -> float:
+        against_rest = excess_p_value(invalid, size, self._invalid, self._total)
+        if invalid == size >= _FEWEST_UNSCORED:
+            return min(against_rest, _TOLERATED_SHARE**size)
+        return against_rest
 
     def shows_drift(self, rows: np.ndarray) -> bool | None:
         """Without correction. None if the rows are too few to show it."""

@@ -34,7 +34,7 @@ class Subset:
     drifted: bool
     #: False if it has too few judged cases ever to show drift, so that it is not known to be clear.
     testable: bool = True
-    #: Whether clearly more of its cases are invalid than of the rest. That counts as drift.
+    #: Whether clearly more of its cases are invalid than of the rest, or all are. That counts as drift.
     often_invalid: bool = False
 
 
