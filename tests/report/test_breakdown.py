@@ -30,7 +30,7 @@ def test_dates_lie_on_a_true_axis_and_a_day_of_invalid_cases_has_only_a_bar():
     [section] = sections_of(breakdown(subsets), 1000)
     points = section.plots[0].points
     assert [(each.x, each.y, each.bar) for each in points] == [(3, 75, 0), (12.4, None, 100), (97, 0, 50)]
-    assert section.frame.line(points) == "3,75 97,0"
+    assert section.frame.lines(points) == ["3,75", "97,0"]
     assert section.remarks == ["Not plotted: 4 cases with no date."]
     assert [row.values["date"] for row in section.rows] == ["2026-03-01", "2026-03-02", "2026-03-11", ""]
     dialog = breakdown_parts(breakdown(subsets), can_flag=True).dialog
@@ -56,7 +56,8 @@ def test_ticks_are_whole_days_months_or_years(values, labels):
 def test_a_year_is_pooled_by_week_and_its_last_day_makes_no_spike():
     subsets = [subset(20 * (day == YEAR[-1]), date=day) for day in YEAR]
     [section] = sections_of(breakdown(subsets), 1000)
-    heights = [corner.split(",")[1] for corner in section.frame.line(section.plots[0].points).split()]
+    [line] = section.frame.lines(section.plots[0].points)
+    heights = [corner.split(",")[1] for corner in line.split()]
     assert heights == ["100"] * 51 + ["87.5"]
 
 
@@ -83,3 +84,26 @@ def test_a_column_with_no_date_at_all_has_a_table_and_no_plot():
     parts = breakdown_parts(breakdown([subset(date="")]), can_flag=False)
     assert "Not plotted: 20 cases with no date." in parts.dialog and 'class="plot' not in parts.dialog
     assert "cannot flag any case" in parts.dialog
+
+
+@pytest.mark.parametrize(
+    ("days", "corners"),
+    [
+        (YEAR[:3] + YEAR[4:8], [3, 4]),
+        (YEAR[4:9] + YEAR[11:16], [10]),  # two weeks from Monday to Friday
+        (YEAR[4:9] + YEAR[12:16], [5, 4]),
+        (YEAR[:70:7], [10]),
+        (YEAR[:70] + YEAR[140:210], [10, 10]),
+        (["2026-01", "2026-02", "2026-03", "2026-04", "2026-06"], [4, 1]),
+    ],
+)
+def test_the_line_breaks_at_gaps_that_are_unusual_for_its_series(days, corners):
+    [section] = sections_of(breakdown([subset(date=day) for day in days]), 1000)
+    assert [len(line.split()) for line in section.frame.lines(section.plots[0].points)] == corners
+
+
+def test_a_day_that_only_one_site_lacks_breaks_its_line():
+    subsets = [subset(site=site, date=day) for site in "AB" for day in YEAR[4:7]]
+    del subsets[4]
+    [section] = sections_of(breakdown(subsets), 1000)
+    assert [len(section.frame.lines(plot.points)) for plot in section.plots] == [1, 2]

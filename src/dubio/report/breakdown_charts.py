@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from itertools import groupby
 from typing import TYPE_CHECKING
 
-from dubio.report.time_axis import TimeAxis, day_of
+from dubio.report.time_axis import TimeAxis, day_of, gaps_in, is_weekend, working_day
 
 if TYPE_CHECKING:
     from dubio.monitor.breakdown.subsets import Subset
@@ -68,6 +68,8 @@ class Frame:
     most_invalid: int
     #: How many days a point of the line pools. With 1 it joins the points themselves.
     pooled_days: int
+    #: Those that any of the plots has.
+    days: frozenset[int]
 
     @classmethod
     def over(cls, subsets: Sequence[Subset], column: str, alpha: float) -> Frame:
@@ -75,7 +77,8 @@ class Frame:
         time = TimeAxis.over(dates)
         pooled_days = 7 * math.ceil(time.span / 7 / MOST_IN_LINE) if len(dates) > MOST_IN_LINE else 1
         most_invalid = max(subset.invalid for subset in subsets)
-        return cls(column, time, ShareAxis.over(subsets, alpha), most_invalid, pooled_days)
+        days = frozenset(map(day_of, dates))
+        return cls(column, time, ShareAxis.over(subsets, alpha), most_invalid, pooled_days, days)
 
     def points(self, subsets: Iterable[Subset]) -> list[Point]:
         """In the order of time."""
@@ -87,19 +90,31 @@ class Frame:
         y = None if share is None else self.share.place(share)
         return Point(subset, day, self.time.place(day), y, bar)
 
-    def line(self, points: Sequence[Point]) -> str:
-        """The corners of a polyline. A pool lies at the mean day of its cases."""
+    def lines(self, points: Sequence[Point]) -> list[str]:
+        """The corners of each polyline. One ends where the series has a gap."""
         judged = [point for point in points if point.subset.cases]
-        corners = []
-        for _, group in groupby(judged, self._pool_of):
-            pool = list(group)
-            cases = sum(point.subset.cases for point in pool)
-            day = sum(point.day * point.subset.cases for point in pool) / cases
-            share = sum(point.subset.flagged for point in pool) / cases
-            corners.append(f"{self.time.place(day):g},{self.share.place(share):g}")
-        return " ".join(corners)
+        pools = [list(pool) for _, pool in groupby(judged, lambda point: self._pool_of(point.day))]
+        if not pools:
+            return []
+        is_daily = self.pooled_days == 1 and not self.time.has_only_months
+        rests_at_weekends = is_daily and not any(is_weekend(point.day) for point in points)
+        number = working_day if rests_at_weekends else self._pool_of
+        gaps = gaps_in([number(pool[0].day) for pool in pools], sorted(set(map(number, self.days))))
+        lines: list[list[str]] = []
+        for pool, starts_anew in zip(pools, [True, *gaps], strict=True):
+            if starts_anew:
+                lines.append([])
+            lines[-1].append(self._corner(pool))
+        return [" ".join(corners) for corners in lines]
 
-    def _pool_of(self, point: Point) -> int:
+    def _corner(self, pool: list[Point]) -> str:
+        """A pool lies at the mean day of its cases."""
+        cases = sum(point.subset.cases for point in pool)
+        day = sum(point.day * point.subset.cases for point in pool) / cases
+        share = sum(point.subset.flagged for point in pool) / cases
+        return f"{self.time.place(day):g},{self.share.place(share):g}"
+
+    def _pool_of(self, day: int) -> int:
         """Days left over join the last pool. By themselves they would end the line in a false spike."""
         pools = (self.time.span + 1) // self.pooled_days
-        return min((point.day - self.time.first) // self.pooled_days, pools - 1)
+        return min((day - self.time.first) // self.pooled_days, pools - 1)

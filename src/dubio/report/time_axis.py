@@ -1,13 +1,17 @@
 """Places days and months on an axis on which equal distances are equal times."""
 
 import math
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from datetime import date
+from itertools import pairwise
+from statistics import median_low
 
 _MOST_TICKS = 6
 #: The percent of the width that stays free at each end.
 _MARGIN = 3
+#: A step is a gap if it is more than so many usual ones. It takes some steps to show what is usual.
+_GAP, _FEWEST_STEPS = 1.5, 3
 
 
 def day_of(value: str) -> int:
@@ -17,6 +21,29 @@ def day_of(value: str) -> int:
 
 def is_month(value: str) -> bool:
     return value.count("-") == 1
+
+
+def gaps_in(series: Sequence[int], all_series: Sequence[int]) -> list[bool]:
+    """Whether each step of a rising series is unusually long. A short series goes by the steps of all."""
+    steps = _steps(series)
+    if not steps:
+        return []
+    usual = median_low(steps if len(steps) >= _FEWEST_STEPS else _steps(all_series))
+    return [step > _GAP * usual for step in steps]
+
+
+def _steps(series: Sequence[int]) -> list[int]:
+    return [later - earlier for earlier, later in pairwise(series)]
+
+
+def is_weekend(day: int) -> bool:
+    return date.fromordinal(day).weekday() >= 5
+
+
+def working_day(day: int) -> int:
+    """A count of days in which Monday follows Friday. A weekend counts as its Friday."""
+    weeks, weekday = divmod(day - 1, 7)
+    return 5 * weeks + min(weekday, 4)
 
 
 @dataclass(frozen=True)
