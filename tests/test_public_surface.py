@@ -59,7 +59,7 @@ def recipe_keys(settings, prefix):
 
 
 def names_in_files():
-    yield from (f"column {name}" for name in sorted(columns.RESERVED))
+    yield from (f"column {name}" for name in sorted({*columns.RESERVED, columns.DECISION}))
     yield from (f"column of {level}s {name}" for level, names in levels.FIRST.items() for name in names)
     yield from (f"column of structures {name}" for name in structure_rows.SCORES)
     yield from (f"column of objects {name}" for names in OBJECT_SCORES.values() for name in names)

@@ -11,8 +11,9 @@ import dubio
 from dubio.monitor.objects.model import SCORES as OBJECT_SCORES
 from dubio.report.marks import mask_digests, version_1_keys
 from dubio.run import threads
+from dubio.table import taken_names
 from dubio.table.files import read_table, write_table
-from dubio.table.kept import kept_columns, without_kept
+from dubio.table.kept import kept_columns, without_listed
 from dubio.table.taken_names import is_taken
 
 MANIFEST = """\
@@ -79,10 +80,10 @@ def test_a_dataframes_values_become_the_text_that_they_show():
 def test_numbers_change_no_result_and_may_be_groups():
     plain = dubio.score(manifest(12))
     table = dubio.score(manifest(12, age=range(20, 32), patient=[0, 0, *range(1, 11)]))
-    pd.testing.assert_frame_equal(without_kept(table), plain, check_exact=True)
+    pd.testing.assert_frame_equal(without_listed(table), plain, check_exact=True)
     write_table(table, "t.csv")
     through_pandas = pd.read_csv("t.csv")  # which makes them numbers
-    assert version_1_keys(through_pandas) == version_1_keys(without_kept(through_pandas))
+    assert version_1_keys(through_pandas) == version_1_keys(without_listed(through_pandas))
     assert mask_digests(table) == mask_digests(plain)
     monitor = dubio.Monitor.fit(through_pandas, groups="patient")
     assert "age" not in monitor.scores and "12 cases in 11 groups" in str(monitor)
@@ -100,9 +101,13 @@ def test_dubios_names_are_left_to_dubio(caplog):
         table = dubio.score("m.csv")
     assert kept_columns(table) == ["user_size", *(f"user_{n}".replace("_size", "_user_size") for n in names)]
     assert cells(table)["a"] == ["mine", *["Done"] * len(names)]
-    pd.testing.assert_frame_equal(without_kept(table), dubio.score(manifest()).assign(source="m.csv"))
+    pd.testing.assert_frame_equal(without_listed(table), dubio.score(manifest()).assign(source="m.csv"))
     assert sum("Status as user_Status, note as user_note" in line for line in caplog.messages) == 1
-    assert all(is_taken(name) for scores in OBJECT_SCORES.values() for name in scores)
+
+
+def test_the_scores_of_objects_are_taken_names():
+    names = [name for scores in OBJECT_SCORES.values() for name in scores]
+    assert names == list(taken_names.OBJECT_SCORES) and all(map(is_taken, names))
 
 
 def test_an_own_score_keeps_its_name():

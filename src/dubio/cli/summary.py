@@ -16,11 +16,11 @@ def print_review(review: "Review") -> None:
         names = [name if name.isprintable() else ascii(name) for name in top["case"]]
         width = max(len("case"), *map(len, names))
         flag = "flagged  " if review.verdict.can_flag else ""
-        decision = "decision  " if "decision" in top else ""
+        decision = "decision  " if review.found.sign_off else ""
         lines.append(f"rank  {'case':{width}}  priority  {flag}{decision}reason")
         for name, row in zip(names, top.to_dict("records"), strict=True):
             flagged = ("yes" if row["flagged"] else "no").ljust(len(flag)) if flag else ""
-            decided = row.get("decision", "").ljust(len(decision))
+            decided = row["decision"].ljust(len(decision)) if decision else ""
             lines.append(
                 f"{row['rank']:4}  {name:{width}}  {row['priority']:#8.3g}  {flagged}{decided}{row['reason']}"
             )

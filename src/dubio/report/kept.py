@@ -3,12 +3,12 @@
 from collections.abc import Collection, Sequence
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from dubio.report.packing import coded, shortened
 from dubio.table.columns import RESERVED
 from dubio.table.score_columns import feature_columns, known_scores
+from dubio.table.texts import as_texts
 
 _SHOWN_ALREADY = ("case", "note", "group", "source")
 
@@ -16,17 +16,10 @@ _SHOWN_ALREADY = ("case", "note", "group", "source")
 def kept_texts(table: pd.DataFrame, kept: Sequence[str]) -> list[tuple[str, dict[str, list[Any]]]]:
     """Each column's name and texts. They are pairs, since not every name is safe as a key in JavaScript."""
     names = [name for name in dict.fromkeys(kept) if name not in _SHOWN_ALREADY]
-    return [(shortened(name), coded(pd.Series([_text(cell) for cell in table[name]]))) for name in names]
+    return [(shortened(name), coded(as_texts(table[name]))) for name in names]
 
 
 def without_kept(table: pd.DataFrame, kept: Sequence[str], monitored: Collection[str]) -> pd.DataFrame:
     """The table without those columns, so that a number among them is no score and moves no mark."""
     needed = {*RESERVED, *monitored, *known_scores(table), *feature_columns(table)}
     return table.drop(columns=[name for name in kept if name not in needed])
-
-
-def _text(cell: Any) -> str:
-    if pd.isna(cell):
-        return ""
-    # One empty cell turns a column of whole numbers into floats.
-    return str(cell).removesuffix(".0") if isinstance(cell, float | np.floating) else str(cell)

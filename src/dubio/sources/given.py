@@ -2,7 +2,7 @@
 
 import glob
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -43,19 +43,29 @@ def name_of(source: Source) -> str:
     return "the table" if isinstance(source, pd.DataFrame) else as_unicode(os.fspath(source))
 
 
+def table_in(source: Source, by: Collection[str] = ()) -> pd.DataFrame | None:
+    """The manifest or score table that a source is; None if it is files. `by` names columns of text."""
+    if isinstance(source, pd.DataFrame):
+        with within(name_of(source)):
+            check_size(source)
+        return source
+    if is_table(source) and not Path(source).is_dir():
+        return read_table(source, as_written=is_manifest, texts=by)
+    return None
+
+
 def as_score_table(
-    source: Source, scores: Selection, kinds: tuple[str, ...] | None = None
+    source: Source, scores: Selection, kinds: tuple[str, ...] | None = None, by: Collection[str] = ()
 ) -> pd.DataFrame | None:
     """The score table that a source is; None if it is files, or a manifest of them."""
-    if isinstance(source, pd.DataFrame):
-        table = source
-        with within(name_of(source)):
-            check_size(table)
-    elif is_table(source) and not Path(source).is_dir():
-        table = read_table(source, as_written=is_manifest)
-    else:
-        return None
-    if is_manifest(table):
+    table = table_in(source, by)
+    if table is None or is_manifest(table):
         return None
     with within(name_of(source)):
-        return from_given(table, scores, kinds)
+        return from_given(table, scores, kinds, by)
+
+
+def distinct_name(sources: Sequence[Source], place: int) -> str:
+    """Like `name_of`, but a table in memory is told from other sources by its place among them."""
+    is_nameless = isinstance(sources[place], pd.DataFrame) and len(sources) > 1
+    return f"table {place + 1}" if is_nameless else name_of(sources[place])

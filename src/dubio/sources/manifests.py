@@ -12,6 +12,7 @@ from dubio.progress import log
 from dubio.sources.case_files import CaseFiles
 from dubio.sources.options import PARTNER_OPTIONS
 from dubio.table.files import tidy
+from dubio.table.kept import with_kept
 from dubio.table.limits import quoted
 from dubio.table.spelling import as_seen
 from dubio.table.taken_names import free_names, is_unnamed, plain_name, renaming
@@ -37,17 +38,10 @@ def manifest_cases(
     table: pd.DataFrame, source: str, home: Path, case_of: Callable[[Path, str], CaseFiles]
 ) -> list[CaseFiles]:
     """One case for each row. Paths are relative to `home`, and `case_of` gives a prediction's own case."""
-    roles = _roles(table)
-    own = [role for role in roles if role]
-    if "case" not in own or "prediction" not in own or len(set(own)) < len(own):
-        raise InputError(
-            f"{source}: a manifest has one column `case` and one `prediction`, and optionally labels, truth, "
-            f"image and group. This table has {', '.join(map(str, table.columns))}."
-        )
-    if table.empty:
-        raise InputError(f"{source}: lists no cases. Add one row for each.")
-    cells = tidy(table.loc[:, [bool(role) for role in roles]].set_axis(own, axis="columns"))
-    others = _other_columns(table.loc[:, [not role for role in roles]], source)
+    cells = _own_columns(table, source)
+    others, renamed = _other_columns(table, source)
+    if renamed:
+        log.info(f"{source}: {renamed}")
     cases = []
     for number, row in enumerate(cells.reindex(columns=COLUMNS).itertuples(index=False), 1):
         name, *places, group = (as_text(cell).strip() or None for cell in row)
@@ -69,6 +63,27 @@ def manifest_cases(
     return cases
 
 
+def descriptions(table: pd.DataFrame, source: str) -> pd.DataFrame:
+    """Each row's case, group and other columns, as its score table will have them."""
+    cells = _own_columns(table, source)
+    others, _ = _other_columns(table, source)
+    return with_kept(cells.filter(["case", "group"]), pd.DataFrame(others))
+
+
+def _own_columns(table: pd.DataFrame, source: str) -> pd.DataFrame:
+    """Those of `COLUMNS` that it has."""
+    roles = _roles(table)
+    own = [role for role in roles if role]
+    if "case" not in own or "prediction" not in own or len(set(own)) < len(own):
+        raise InputError(
+            f"{source}: a manifest has one column `case` and one `prediction`, and optionally labels, truth, "
+            f"image and group. This table has {', '.join(map(str, table.columns))}."
+        )
+    if table.empty:
+        raise InputError(f"{source}: lists no cases. Add one row for each.")
+    return tidy(table.loc[:, [bool(role) for role in roles]].set_axis(own, axis="columns"))
+
+
 def _roles(table: pd.DataFrame) -> list[str | None]:
     """Which of `COLUMNS` each column is, if any. Beside `labels`, a column `label` is no slip."""
     names = [plain_name(name) for name in table.columns]
@@ -76,10 +91,10 @@ def _roles(table: pd.DataFrame) -> list[str | None]:
     return [name if name in COLUMNS else slips.get(name) for name in names]
 
 
-def _other_columns(table: pd.DataFrame, source: str) -> dict[str, list[str]]:
-    """The text of each column that has a name, under one that dubio does not use."""
+def _other_columns(table: pd.DataFrame, source: str) -> tuple[dict[str, list[str]], str]:
+    """The text of each named column, under one that dubio does not use, and what to say of that."""
     columns: dict[str, list[str]] = {}
-    for heading, column in table.items():
+    for heading, column in table.loc[:, [not role for role in _roles(table)]].items():
         name, texts = as_seen(as_text(heading)), as_texts(column).tolist()
         if is_unnamed(name) or (_PLACEHOLDER.fullmatch(name) and not any(texts)):
             continue
@@ -87,9 +102,7 @@ def _other_columns(table: pd.DataFrame, source: str) -> dict[str, list[str]]:
             raise InputError(f"{source}: has two columns named {quoted(name)}. Keep one, or rename one.")
         columns[name] = texts
     names = free_names(list(columns))
-    if said := renaming(list(columns), names):
-        log.info(f"{source}: {said}")
-    return dict(zip(names, columns.values(), strict=True))
+    return dict(zip(names, columns.values(), strict=True)), renaming(list(columns), names)
 
 
 def _path(text: str | None, home: Path) -> Path | None:

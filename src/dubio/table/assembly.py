@@ -7,7 +7,7 @@ import pandas as pd
 
 from dubio.errors import InputError, warn
 from dubio.progress import log
-from dubio.table.columns import AFTER_SCORES, DECISIONS, IDENTITY, OWN_SCORES, VERDICT
+from dubio.table.columns import AFTER_SCORES, IDENTITY, OWN_SCORES, VERDICT
 from dubio.table.evidence import in_usual_order
 from dubio.table.files import tidy
 from dubio.table.kept import kept_columns, listed_columns, with_listing
@@ -24,12 +24,21 @@ from dubio.table.score_columns import (
 from dubio.table.selection import Selection
 from dubio.table.structures import structure_columns
 from dubio.table.taken_names import free_name, renaming
+from dubio.table.users_columns import with_users_columns
 from dubio.table.values import is_ok
 
 
-def from_given(given: pd.DataFrame, scores: Selection, kinds: Sequence[str] | None = None) -> pd.DataFrame:
-    """A user's table as a score table with the chosen scores. A review's table will do too."""
-    table = _with_own_decision(tidy(given)).drop(columns=list(VERDICT), errors="ignore")
+def from_given(
+    given: pd.DataFrame, scores: Selection, kinds: Sequence[str] | None = None, by: Collection[str] = ()
+) -> pd.DataFrame:
+    """A user's table as a score table with the chosen scores. A review's table will do too.
+
+    The columns that `by` names are kept as text, even if they hold numbers.
+    """
+    table, renamed = with_users_columns(tidy(given), by)
+    if renamed:
+        log.info(renamed)
+    table = table.drop(columns=list(VERDICT), errors="ignore")
     if table.empty:
         raise InputError("lists no cases. Add one row for each.")
     if (table["case"] == "").any():
@@ -58,15 +67,6 @@ def from_given(given: pd.DataFrame, scores: Selection, kinds: Sequence[str] | No
     table["status"] = status.mask(blank, "invalid")
     table["note"] = note.mask(blank, "its row in the table holds no scores")
     return _with_texts_listed(table)
-
-
-def _with_own_decision(table: pd.DataFrame) -> pd.DataFrame:
-    """A column `decision` that no sign-off wrote is the user's, and must not go with an earlier verdict."""
-    if "decision" not in table or ("flagged" in table and table["decision"].isin(DECISIONS).all()):
-        return table
-    name = free_name("decision", table.columns)
-    log.info(renaming(["decision"], [name]))
-    return table.rename(columns={"decision": name})
 
 
 def _with_texts_listed(table: pd.DataFrame) -> pd.DataFrame:

@@ -2,16 +2,18 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Hashable
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
-from dubio.messages import as_unicode
-from dubio.table.dates import read_dates
+from dubio.table.date_column import DateColumn
+from dubio.table.dates import doubts_on_undated, read_dates
 from dubio.table.limits import quoted
 from dubio.table.spelling import as_seen
+from dubio.table.taken_names import is_of_a_score_table, users_name
+from dubio.table.texts import as_texts
 
 #: Elsewhere in dubio too, letter case tells the values of these apart, and they are never dates.
 _NAMES = ("case", "source", "group")
@@ -27,11 +29,8 @@ class Categories:
     is_dated: bool
     #: What was inferred, a line each.
     remarks: list[str]
-
-
-def column_key(name: Hashable) -> str:
-    """The same for names that differ only in letter case or padding, or by a space for an underscore."""
-    return as_seen(str(name)).casefold().replace(" ", "_")
+    #: What may have been misread, to warn of.
+    doubts: list[str]
 
 
 def shown(text: str) -> str:
@@ -39,39 +38,46 @@ def shown(text: str) -> str:
     return text if text.isprintable() and len(text) <= 80 else quoted(text)
 
 
-def categories(table: pd.DataFrame, column: str) -> Categories:
-    """Cells that spell one value in several ways count as that value."""
-    cells = _cells(table, column)
+def categories(
+    table: pd.DataFrame, column: str, *, files: Sequence[str] = (), writers: Sequence[Sequence[str]] = ()
+) -> Categories:
+    """Cells that spell one value in several ways count as that value.
+
+    `files` has each row's file, and each of `writers` a label for each row, such as its site.
+    """
+    cells = cells_of(table, column)
     counts = Counter(cells)
-    # Sorted, so that a message names the same cell whatever the order of the rows.
-    dates = None if column in _NAMES else read_dates(column, sorted(counts))
+    written = DateColumn(column, cells, files, writers)
+    dates = None if column in _NAMES else read_dates(written)
+    remarks: list[str] = []
     if dates:
-        value_of, remarks = dates.iso, dates.remarks
+        value_of, doubts = dates.iso, dates.doubts
     elif column in _NAMES:
-        value_of, remarks = {cell: cell for cell in counts}, []
+        value_of, doubts = {cell: cell for cell in counts}, []
     else:
         value_of, remarks = _usual_spellings(column, counts)
+        doubts = doubts_on_undated(written)
     values = sorted(set(value_of.values()), key=_natural_order)
     places = {value: place for place, value in enumerate(values)}
     codes = np.array([places[value_of[cell]] for cell in cells], dtype=np.int64)
-    return Categories(values, codes, dates is not None, remarks)
+    return Categories(values, codes, dates is not None, remarks, doubts)
 
 
-def _cells(table: pd.DataFrame, column: str) -> list[str]:
+def cells_of(table: pd.DataFrame, column: str) -> list[str]:
     """As text. Where tables that spell its name in two ways were joined, each fills the other's gaps."""
-    alike = [name for name in table.columns if column_key(name) == column_key(column)]
-    cells = [""] * len(table)
-    for name in sorted(alike, key=lambda name: name != column):
-        cells = [cell or _text(value) for cell, value in zip(cells, table[name].tolist(), strict=True)]
+    alike = [name for name in table if users_name(name) == users_name(column)]
+    others = [name for name in alike if name != column and not is_of_a_score_table(name)]
+    cells = _texts(table[column]) if column in table else [""] * len(table)
+    for name in others:
+        pairs = list(zip(cells, _texts(table[name]), strict=True))
+        # A row that has both shows that they are two columns.
+        if not any(ours and theirs for ours, theirs in pairs):
+            cells = [ours or theirs for ours, theirs in pairs]
     return cells
 
 
-def _text(value: object) -> str:
-    if not isinstance(value, str) and pd.isna(value) is True:
-        return ""
-    if isinstance(value, float) and value.is_integer():  # whole numbers, in a column with a gap
-        return str(int(value))
-    return as_seen(as_unicode(str(value)))
+def _texts(column: pd.Series) -> list[str]:
+    return [as_seen(text) for text in as_texts(column).tolist()]
 
 
 def _usual_spellings(column: str, counts: Counter[str]) -> tuple[dict[str, str], list[str]]:

@@ -44,12 +44,13 @@ JUDGED_ON = "judged_on"
 #: The p-value of each kind of evidence by itself.
 KIND_P_VALUES = {kind: f"p_value_{kind}" for kind in KINDS}
 
-#: The values of the column `decision`.
+#: The column that a sign-off adds, and its values. A score of numbers may have that name instead.
+DECISION = "decision"
 ACCEPT, REVIEW = DECISIONS = ("accept", "review")
 
 #: What a review adds in front of the score table's columns.
 VERDICT = (
-    *("rank", "decision", "priority", "novelty", "p_value", "flagged", "reason", *EXPECTED_DICE),
+    *("rank", "priority", "novelty", "p_value", "flagged", "reason", *EXPECTED_DICE),
     *("truth_doubt", "worst_structure"),
     *(*KIND_P_VALUES.values(), JUDGED_ON, WITHOUT_EPISTEMIC),
 )

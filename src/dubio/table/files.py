@@ -2,7 +2,7 @@
 
 import os
 import unicodedata
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from pathlib import Path
 
 import pandas as pd
@@ -31,6 +31,7 @@ from dubio.table.spelling import as_seen, trimmed
 from dubio.table.structures import of_structure
 from dubio.table.taken_names import plain_name
 from dubio.table.texts import as_text, as_texts
+from dubio.table.users_columns import named_columns
 
 _WRITTEN = (".csv", ".tsv", ".parquet")
 _WORKBOOKS = (".xlsx", ".xls", ".ods")
@@ -48,9 +49,15 @@ def is_table(path: str | os.PathLike[str]) -> bool:
 
 
 def read_table(
-    path: str | os.PathLike[str], *, as_written: Callable[[pd.DataFrame], bool] | None = None
+    path: str | os.PathLike[str],
+    *,
+    as_written: Callable[[pd.DataFrame], bool] | None = None,
+    texts: Collection[str] = (),
 ) -> pd.DataFrame:
-    """A table with a column `case`, as `tidy` leaves it. One for which `as_written` holds stays as it is."""
+    """A table with a column `case`, as `tidy` leaves it. One for which `as_written` holds stays as it is.
+
+    The user's columns that `texts` names are not read as numbers.
+    """
     path = Path(path)
     with within(path):
         if path.suffix.lower() in _WORKBOOKS:
@@ -62,7 +69,7 @@ def read_table(
             frame = _read_parquet(path) if is_parquet else delimited.read_cells(path)
             if as_written and as_written(frame):
                 return frame
-            return tidy(frame if is_parquet else _with_numbers(frame))
+            return tidy(frame if is_parquet else _with_numbers(frame, texts))
         except OSError as error:
             raise InputError(f"cannot be read ({error.strerror or error}). Check the path.") from error
 
@@ -150,11 +157,11 @@ def read_groups(path: str | os.PathLike[str]) -> dict[str, str]:
     return groups
 
 
-def _with_numbers(cells: pd.DataFrame) -> pd.DataFrame:
+def _with_numbers(cells: pd.DataFrame, texts: Collection[str]) -> pd.DataFrame:
     cells.columns = pd.Index([_usual_name(name) for name in cells.columns])
     _check_columns(cells)
     _refuse_summaries(cells)
-    text = _TEXT.union(listed_columns(cells))
+    text = _TEXT.union(listed_columns(cells), named_columns(cells, texts))
     return delimited.with_numbers(cells, text=text, must_be_numbers=_is_number_column)
 
 

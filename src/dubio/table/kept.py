@@ -63,7 +63,8 @@ def with_listing(table: pd.DataFrame, names: list[str]) -> pd.DataFrame:
     return pd.concat([table, pd.Series(cell, table.index, str, KEPT_COLUMNS)], axis="columns")
 
 
-def without_kept(table: pd.DataFrame) -> pd.DataFrame:
+def without_listed(table: pd.DataFrame) -> pd.DataFrame:
+    """The table without `kept_columns` and the columns that it lists."""
     return with_listing(table.drop(columns=listed_columns(table)), [])
 
 

@@ -73,14 +73,21 @@ def own_scores(table: pd.DataFrame) -> list[str]:
     """The columns that a user's own score functions gave."""
     if OWN_SCORES not in table:
         return _unlisted_own_scores(table)
+    names = listed_own_scores(table)
+    return [name for name in number_columns(table) if name in names]
+
+
+def listed_own_scores(table: pd.DataFrame) -> set[str]:
+    """The names in any cell of `own_scores`."""
+    if OWN_SCORES not in table:
+        return set()
     try:
         cells = [cell for cell in table[OWN_SCORES].dropna().unique() if cell]
-        names = {name for cell in cells for name in json.loads(cell)}
+        return {name for cell in cells for name in json.loads(cell)}
     except (TypeError, ValueError, RecursionError) as error:
         raise InputError(
             f'The column {OWN_SCORES} must list columns, as in ["my_score"]. Correct it, or rename it.'
         ) from error
-    return [name for name in number_columns(table) if name in names]
 
 
 def own_scores_cell(columns: list[str]) -> str:

@@ -1,22 +1,24 @@
 """The names that a user's column cannot have beside dubio's, and what it is called instead."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Hashable, Sequence
+from functools import lru_cache
 
 from dubio.messages import listed
 from dubio.scores.catalog import PRESETS
-from dubio.table.columns import CLASSIFIER_SCORES, EPISTEMIC_PREFIX, RESERVED, catalog_score
+from dubio.table.columns import CLASSIFIER_SCORES, DECISION, EPISTEMIC_PREFIX, RESERVED, catalog_score
 from dubio.table.evidence import feature_of
 from dubio.table.levels import FIRST
 from dubio.table.spelling import as_seen
 from dubio.table.structures import SCORES, of_structure
 
 _PREFIX = "user_"
-_OBJECT_SCORES = (
+#: A test holds these equal to the scores of `monitor.objects.model`, which a table may not import.
+OBJECT_SCORES = (
     *("uncertainty", "core_uncertainty", "fill", "elongation", "roughness", "detached", "contact", "border"),
     *("contrast", "edge", "variation", "hollow", "seam"),
 )
-_OF_FINER_LEVELS = frozenset({*FIRST["structure"], *FIRST["object"], *SCORES, *_OBJECT_SCORES})
+_OF_FINER_LEVELS = frozenset({*FIRST["structure"], *FIRST["object"], *SCORES, *OBJECT_SCORES})
 #: With one of the first two, a score table would pass for a manifest. A column would hide a preset.
 _OTHERS = frozenset({"prediction", "predictions", *CLASSIFIER_SCORES, *PRESETS})
 #: What pandas and Arrow call a column that has no name.
@@ -35,7 +37,11 @@ def is_unnamed(name: str) -> bool:
 def is_of_a_score_table(name: str) -> bool:
     """Whether it is one of dubio's own columns in a score table or a review's."""
     plain = plain_name(name)
-    return plain in RESERVED or bool(catalog_score(plain) or feature_of(name) or of_structure(name))
+    return (
+        plain in RESERVED
+        or plain == DECISION
+        or bool(catalog_score(plain) or feature_of(name) or of_structure(name))
+    )
 
 
 def is_taken(name: str) -> bool:
@@ -49,6 +55,15 @@ def free_name(name: str, in_use: Collection[str]) -> str:
     """Another name for a user's column."""
     name = _PREFIX + name
     return free_name(name, in_use) if name in in_use else name
+
+
+@lru_cache(maxsize=16_384)
+def users_name(name: Hashable) -> str:
+    """The same for each spelling of a user's column, before and after `free_name` has changed it."""
+    plain = bare = plain_name(name)
+    while bare.startswith(_PREFIX):
+        bare = bare.removeprefix(_PREFIX)
+    return bare if is_taken(bare) else plain
 
 
 def free_names(names: Sequence[str], beside: Collection[str] = ()) -> list[str]:

@@ -20,7 +20,7 @@ from dubio.run.batch import Running
 from dubio.sources.given import Sources
 from dubio.sources.options import Place, Reading, read_options, with_reading_keywords
 from dubio.table.files import write_table
-from dubio.table.kept import without_kept
+from dubio.table.kept import without_listed
 from dubio.table.selection import Selection
 from dubio.workflows.evaluate_splits import scored_dataset
 from dubio.workflows.outputs import claim_folder, first_columns, replacing_and_keeping
@@ -104,7 +104,7 @@ def _entries(suite: Place | None, given: Entry) -> list[Entry]:
 
 def _write(tables: dict[str, pd.DataFrame], folder: Path) -> None:
     """Replace the earlier evaluation as a whole. Any table left of it would pass for this one's."""
-    page = evaluation_page(tables | {"cases": without_kept(tables["cases"])})
+    page = evaluation_page(tables | {"cases": without_listed(tables["cases"])})
     files = [file for name in TABLES if (file := folder / f"{name}.csv").is_file()]
     ours = [file.name for file in files if first_columns(file)[:1] in (["dataset"], ["metric"])]
     foreign = [file.name for file in files if file.stem in tables and file.name not in ours]

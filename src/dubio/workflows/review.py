@@ -1,13 +1,13 @@
 """The main job: from predictions to a ranked list, a monitor and a report."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Unpack
 
 import pandas as pd
 
-from dubio.errors import recorded_warnings, warn
+from dubio.errors import InputError, recorded_warnings, warn
 from dubio.evidence.rows import kinds_to_monitor
 from dubio.report.review import Verdict
 from dubio.run.batch import Running
@@ -22,7 +22,7 @@ from dubio.sources.options import (
     with_reading_keywords,
 )
 from dubio.sources.review_marks import GivenMarks
-from dubio.table.columns import EPISTEMIC_PREFIX, catalog_score
+from dubio.table.columns import DECISION, EPISTEMIC_PREFIX, catalog_score
 from dubio.table.evidence import KINDS, kind_of
 from dubio.table.score_columns import number_columns
 from dubio.table.selection import DEFAULT_SCORES, Selection
@@ -151,6 +151,7 @@ def run_review(source: Sources, options: ReadOptions, running: Running, **asked:
 
 def _review(request: Request, options: ReadOptions, running: Running, warned: list[str]) -> Review:
     new, known, monitor, lost = _scored(request, options, running)
+    _check_room_for_decisions(request, new.table)
     rejected = rejected_cases(request.marks, new.table, known.table if known else None)
     found = judge(
         new.table,
@@ -195,21 +196,31 @@ def _scored(
     request: Request, options: ReadOptions, running: Running
 ) -> tuple[ScoredCases, ScoredCases | None, Monitor | None, int]:
     """The new cases, the reference's, the monitor, and how many reference cases could not be scored."""
-    sources, scores = request.sources, request.scores
+    sources, scores, by = request.sources, request.scores, request.by
     if request.references is None:
-        return score_for_monitor(request.saved, sources, options, scores, running), None, request.saved, 0
-    known = score_sources(request.references, options, scores, running)
+        new = score_for_monitor(request.saved, sources, options, scores, running, by)
+        return new, None, request.saved, 0
+    # The reference is not broken down, so its tables need no source.
+    known = score_sources(request.references, options, scores, running, set(by) - {"source"})
     lost = warn_of_invalid(known.table)
     known = without_shared_images(known, sources, options)
     monitor = _fitted(known, request, options)
     check_reference(request.terms, request.marks, known.table, monitor)
-    new = score_for_monitor(monitor, sources, options, scores, running)
+    new = score_for_monitor(monitor, sources, options, scores, running, by)
     if (fewer := without_lone_epistemic(known.table, known.cases.values(), new.table)) is not None:
         known = replace(known, table=fewer)
         monitor = _fitted(known, request, options)
     warn_of_shared_files(new, known)
     warn_of_unlike_classes(known, new)
     return new, known, monitor, lost
+
+
+def _check_room_for_decisions(request: Request, table: pd.DataFrame) -> None:
+    if request.terms and DECISION in table:
+        raise InputError(
+            f"A sign-off writes the column {DECISION}, and these cases have a score of that name. Rename "
+            "that score here and in the reference, and fit any saved monitor again."
+        )
 
 
 def _fitted(known: ScoredCases, request: Request, options: ReadOptions) -> Monitor:
@@ -227,11 +238,16 @@ def _fitted(known: ScoredCases, request: Request, options: ReadOptions) -> Monit
 
 
 def score_for_monitor(
-    monitor: Monitor | None, sources: Sources, options: ReadOptions, scores: Selection, running: Running
+    monitor: Monitor | None,
+    sources: Sources,
+    options: ReadOptions,
+    scores: Selection,
+    running: Running,
+    by: Collection[str] = (),
 ) -> ScoredCases:
     """Unless scores are chosen, take those that the monitor reads, if some are not scored by default."""
     of_map = [name for name in monitor.scores if kind_of(name) == "map"] if monitor else []
     names = list(dict.fromkeys(name.removeprefix(EPISTEMIC_PREFIX) for name in of_map))
     if scores is None and any(catalog_score(name) and name not in DEFAULT_SCORES for name in names):
         scores, options = names, replace(options, evidence=options.evidence or KINDS)
-    return score_sources(sources, options, scores, running)
+    return score_sources(sources, options, scores, running, by)

@@ -71,7 +71,7 @@ def checked_request(
     references = None if reference is None else list(each_source(reference))
     check_paths(sources, references or [])
     check_groups_file(groups)
-    can_flag = reference is not None or monitor is not None
+    has_monitor = reference is not None or monitor is not None
     saved = monitor if isinstance(monitor, Monitor | None) else Monitor.load(monitor)
     check_scores_cover(saved, scores)
     check_sign_off(terms, marked, reference, saved)
@@ -88,8 +88,8 @@ def checked_request(
         objects=objects,
         terms=terms,
         marks=marked,
-        by=requested_columns(by, sources, can_flag=can_flag),
-        fail_on=conditions_in(fail_on, can_flag=can_flag),
+        by=requested_columns(by, sources, has_monitor=has_monitor, monitored=saved.scores if saved else ()),
+        fail_on=conditions_in(fail_on, can_flag=has_monitor),
         given={
             "sources": sources,
             "reference": references or [],

@@ -1,7 +1,7 @@
 """From sources to their score table."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
 from typing import Any, Unpack
 
@@ -18,7 +18,7 @@ from dubio.run.one_case import CaseResult
 from dubio.sources import tools
 from dubio.sources.case_files import CaseFiles
 from dubio.sources.class_names import read_names
-from dubio.sources.given import Source, Sources, as_score_table, each_source, name_of
+from dubio.sources.given import Source, Sources, as_score_table, distinct_name, each_source, name_of
 from dubio.sources.manifests import UNNAMED
 from dubio.sources.options import (
     ObjectOptions,
@@ -151,12 +151,17 @@ def warn_of_cases_without(table: pd.DataFrame) -> None:
         warn(f"There are no structures for {listed(lacking)}. That takes ", NEEDS_STRUCTURES, ".")
 
 
-def score_sources(sources: Sources, options: ReadOptions, scores: Selection, running: Running) -> ScoredCases:
-    """Score what is files, take score tables as they are, and join them all in the order of the sources."""
+def score_sources(
+    sources: Sources, options: ReadOptions, scores: Selection, running: Running, by: Collection[str] = ()
+) -> ScoredCases:
+    """Score what is files, take score tables as they are, and join them all in the order of the sources.
+
+    `by` names the columns that the cases will be broken down by.
+    """
     scores = list(scores) if isinstance(scores, Iterator) else scores
     kinds = kinds_to_monitor(options, scores)
     try:
-        given = [(source, as_score_table(source, scores, kinds)) for source in each_source(sources)]
+        given = [(source, as_score_table(source, scores, kinds, by)) for source in each_source(sources)]
         files = [source for source, table in given if table is None]
         for source, table in given:
             if table is not None:
@@ -175,10 +180,26 @@ def score_sources(sources: Sources, options: ReadOptions, scores: Selection, run
     if options.names:
         names = read_names(options.names).names
         given = [(source, table if table is None else renamed(table, names)) for source, table in given]
+    if "source" in by:
+        given = _with_sources(given)
     by_name = {case.name: case for case in cases}
     tables = [source for source, table in given if table is not None]
     paths = {name_of(source) for source in tables if not isinstance(source, pd.DataFrame)}
     return ScoredCases(concatenated(list(_parts(given, results, by_name)), paths), by_name, objects)
+
+
+def _with_sources(
+    given: list[tuple[Source, pd.DataFrame | None]],
+) -> list[tuple[Source, pd.DataFrame | None]]:
+    """A table is itself the source of those of its cases that name no other."""
+    sources = [source for source, _ in given]
+    named = []
+    for place, (source, table) in enumerate(given):
+        if table is not None:
+            name = distinct_name(sources, place)
+            table = table.assign(source=table["source"].replace("", name) if "source" in table else name)
+        named.append((source, table))
+    return named
 
 
 def _check_table(name: str, table: pd.DataFrame, options: ReadOptions, *, is_alone: bool) -> None:
