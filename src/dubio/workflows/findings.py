@@ -13,6 +13,7 @@ from dubio.monitor.ranking import rank_without_reference
 from dubio.monitor.signoff.decide import sign_off
 from dubio.monitor.signoff.result import SignOff
 from dubio.monitor.signoff.terms import Terms
+from dubio.table.columns import DECISION
 from dubio.table.levels import ranked
 from dubio.table.score_columns import of_kinds
 from dubio.table.structure_rows import has_structures
@@ -92,7 +93,7 @@ def judge(
     if terms and fitted:
         parts = breakdown.drifted_rows if breakdown else None
         signed = sign_off(fitted, judged, checked.cases, terms, alpha, drifted_parts=parts, rejected=rejected)
-        table.insert(1, "decision", signed.decisions)
+        table.insert(1, DECISION, signed.decisions)
         structures = structures if structures is None else signed.with_decisions(structures)
     structures = structures if structures is None else ranked(structures, "structure")
     return Findings(

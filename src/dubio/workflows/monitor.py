@@ -21,7 +21,7 @@ from dubio.sources.given import Source
 from dubio.sources.groups import group_labels
 from dubio.sources.options import Place
 from dubio.sources.review_marks import GivenMarks, Marks, marks_on_reference
-from dubio.table.columns import RANGE
+from dubio.table.columns import DECISION, RANGE
 from dubio.table.evidence import parse_kinds
 from dubio.table.files import read_table
 from dubio.table.levels import check_level, checked_objects, ranked
@@ -159,7 +159,7 @@ class Monitor:
         signed = terms and sign_off(self._fitted, frame, checked.cases, terms, alpha)
         if signed:
             signed.warn_if_withheld()
-            checked.cases.insert(1, "decision", signed.decisions)
+            checked.cases.insert(1, DECISION, signed.decisions)
         if level == "case":
             return checked.cases
         require_structures(frame)

@@ -15,10 +15,12 @@ from dubio.workflows.monitor import fitted_of
 
 def verdict_on(found: Findings) -> Verdict:
     """It opens with the sign-off, or else with drift in a part of the batch, or else with the flags."""
-    if found.valid.empty:
-        return Verdict("No case could be scored.", ["Each one's cause is given as its reason."], False)
     signed, breakdown = found.sign_off, found.breakdown
-    of_whole, of_parts = _on_flags(found), breakdown.sentences if breakdown else []
+    of_parts = breakdown.sentences if breakdown else []
+    if found.valid.empty:
+        causes = "Each one's cause is given as its reason."
+        return Verdict("No case could be scored.", [causes, *of_parts], False, breakdown=breakdown)
+    of_whole = _on_flags(found)
     has_drifted_part = breakdown is not None and breakdown.drifted
     said = [signed.headline, *signed.sentences] if signed else []
     said += [*of_parts, *of_whole] if has_drifted_part else [*of_whole, *of_parts]
