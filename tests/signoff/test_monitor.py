@@ -124,6 +124,23 @@ def test_the_risk_holds_where_bad_cases_form_a_kind_of_their_own(cases):
     assert np.mean(shares) < 0.05
 
 
+@pytest.mark.parametrize("lacking", [5, 40])
+def test_a_case_without_an_image_is_not_taken_to_fit_it(lacking):
+    def cases(size, seed):
+        """Only the image shows the bad fifth."""
+        bad, noise = np.arange(size) % 5 == 0, np.random.default_rng(seed).normal(size=(2, size))
+        fit = {"image.classes": 1.0, "image.edge.1": noise[0] - 8 * bad, "image.step.1": noise[1] - 8 * bad}
+        return flawless(size, seed).assign(**fit, dice=np.where(bad, 0.2, 0.9))
+
+    new = cases(100, 1)
+    new.loc[: lacking - 1, new.columns.str.startswith("image.")] = np.nan
+    assert not accepted(Monitor.fit(cases(200, 0)).check(new, good=0.8))[:lacking].any()
+
+
+def test_an_empty_batch_has_no_decisions(monitor):
+    assert monitor.check(cohort(5)[:0], good=0.8)["decision"].empty
+
+
 def test_a_few_large_groups_outweigh_many_small_ones():
     groups = [*np.arange(30) // 10, *range(3, 33)]
     with pytest.warns(DubioWarning, match="there are 33, of such unequal sizes that they count as 10"):

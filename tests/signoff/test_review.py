@@ -227,6 +227,20 @@ def test_a_fingerprint_outlasts_other_scores_and_a_file(demo, tmp_path):
         assert found == np.eye(3, dtype=bool).tolist()
 
 
+@pytest.mark.parametrize(
+    ("one", "other", "same"),
+    [
+        ("m1 u1", "m2 u1", False),
+        ("m1 u1", "m1 u2", True),
+        ("m0 u1", "m0 u2", False),
+        ("m0 u1", "m1 u1", False),
+        ("m1", "u1", True),
+    ],
+)
+def test_the_mask_decides_whose_mark_it_is_unless_it_is_empty(one, other, same):
+    assert agree(one, other) is same
+
+
 def test_another_tools_summary_is_kept(review):
     Path("out").mkdir()
     Path("out/summary.json").write_text('{"foreground_mean": 0.9}')

@@ -53,11 +53,7 @@ class Marks:
         """Each mark with each `row` of the table that it can be on."""
         pairs = self._namesakes(table)
         own = np.array(fingerprints(table), object)[pairs["row"].to_numpy(int)]
-        return pairs[
-            np.array(
-                [agree(*both) is not False for both in zip(pairs["fingerprint"], own, strict=True)], bool
-            )
-        ]
+        return pairs[np.array([agree(*both) for both in zip(pairs["fingerprint"], own, strict=True)], bool)]
 
     def _namesakes(self, table: pd.DataFrame) -> pd.DataFrame:
         """A mark on 7 is also on the case 007, if there is no case 7: a spreadsheet drops those zeros."""

@@ -11,21 +11,26 @@ from dubio.table.values import numbers_in
 
 #: The features that tell one mask from another.
 _TELLING = ("classes", "size", "place_z", "place_y", "place_x")
+_EMPTY = "m0"
 
 
 def fingerprints(table: pd.DataFrame) -> list[str]:
     """For each case, digests of what it has of a mask (after an m) and a mean uncertainty (after a u)."""
-    means = [[] if np.isnan(mean) else [f"{mean:.5g}"] for mean in numbers_in(table, ["avg"])[:, 0]]
-    return [
-        " ".join(letter + digest(figures)[:8] for letter, figures in (("m", mask), ("u", mean)) if figures)
-        for mask, mean in zip(mask_figures(table), means, strict=True)
-    ]
+    found = []
+    for mask, (mean,) in zip(mask_figures(table), numbers_in(table, ["avg"]), strict=True):
+        of_mask = [f"m{digest(mask)[:8]}" if any(mask) else _EMPTY] if mask else []
+        of_map = [] if np.isnan(mean) else [f"u{digest(format(mean, '.5g'))[:8]}"]
+        found.append(" ".join(of_mask + of_map))
+    return found
 
 
-def agree(one: str, other: str) -> bool | None:
-    """Whether they share a digest, since a reading option may change the other. None if they cannot tell."""
-    ours, theirs = set(one.split()), set(other.split())
-    return bool(ours & theirs) if {each[0] for each in ours} & {each[0] for each in theirs} else None
+def agree(one: str, other: str) -> bool:
+    """False only if they tell two predictions apart. Masks decide, unless unknown or both empty."""
+    ours, theirs = ({part[0]: part for part in each.split()} for each in (one, other))
+    for letter in "mu":
+        if letter in ours and letter in theirs and {ours[letter], theirs[letter]} != {_EMPTY}:
+            return ours[letter] == theirs[letter]
+    return True
 
 
 def mask_figures(table: pd.DataFrame) -> list[list[float]]:

@@ -12,6 +12,9 @@ from dubio.monitor.signoff.scoring import cross_fitted_scores, signs_of, target_
 from dubio.monitor.signoff.selection import Examples
 from dubio.monitor.yardstick import Seen
 
+#: The other aspects look at the image alone, and say little of a prediction's errors.
+_OF_THE_PREDICTION = ("map", "shape", "fit")
+
 
 @dataclass(frozen=True)
 class Comparison:
@@ -28,14 +31,13 @@ class Comparison:
 def compare(
     monitor: JointMonitor, seen: Seen, unflagged: np.ndarray, good: float | None, alpha: float
 ) -> Comparison:
-    """By one score for all, from the aspects that most of the batch has. Cases that lack the first wait.
+    """By one score for all, so cases that lack one of its aspects take no part, on either side.
 
     A reference case whose outcome is unknown counts as bad, so it does not matter how the others were chosen.
     """
     outcomes = monitor.outcomes
     assert outcomes is not None
-    counts = {name: int(seen.parts[name].has.sum()) for name in monitor.aspects}
-    names = [name for name, count in counts.items() if 2 * count >= max(counts.values())]
+    names = _aspects_to_score(monitor, seen)
     aspects, has_map = {name: monitor.aspects[name] for name in names}, "map" in names
     of_reference = signs_of(
         outcomes.of_map if has_map else None,
@@ -47,7 +49,10 @@ def compare(
         {name: aspect.z(seen.distances[name]) for name, aspect in aspects.items()},
         empty_predictions(seen.table),
     )
-    has, rows = monitor.yardstick.has(names[:1]), unflagged & seen.parts[names[0]].has
+    has, rows = (
+        monitor.yardstick.has(names),
+        np.all([unflagged, *(seen.parts[name].has for name in names)], axis=0),
+    )
     doubt = (_places_of_doubt(monitor) if has_map else []) or list(range(of_new.shape[1] - 1))
     groups, target = np.array(outcomes.groups), target_of(outcomes, good)
     target[monitor.strays] = np.nan
@@ -57,12 +62,23 @@ def compare(
     )
 
     # Held out, a case looks a little more novel than a new one like it, which may just escape its flag.
-    present = [name for name, count in counts.items() if count] or names
+    present = [name for name in monitor.aspects if seen.parts[name].has.any()] or names
     usual, nearly = (monitor.yardstick.unflagged_each(present, level) for level in (alpha, alpha / 2))
     bad = (outcomes.failed(good) | ~outcomes.known(good)) & nearly & has
     # A bad case must also count against a new one that is just like it.
     examples = Examples(np.where(bad, np.minimum(held_out, as_new), held_out), bad, groups, usual & has)
     return Comparison(rows, scores, usual, nearly & ~usual, examples)
+
+
+def _aspects_to_score(monitor: JointMonitor, seen: Seen) -> list[str]:
+    """Those that at least half of the batch has, and half of the reference."""
+    judged = max(np.any([part.has for part in seen.parts.values()], axis=0).sum(), 1)
+    shares = {
+        name: min(seen.parts[name].has.sum() / judged, monitor.yardstick.has([name]).mean())
+        for name in monitor.aspects
+    }
+    common = [name for name in _OF_THE_PREDICTION if shares.get(name, 0) >= 0.5]
+    return common or [max(shares, key=shares.__getitem__)]
 
 
 def _places_of_doubt(monitor: JointMonitor) -> list[int]:

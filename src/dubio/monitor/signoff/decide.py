@@ -47,7 +47,7 @@ def sign_off(
     left_out = [name for name, rows in parts.items() if likeness.why_void(rows, has_drifted=True)]
     promised = ~np.any([np.zeros(len(table), bool), *(parts[name] for name in left_out)], axis=0)
     rest = promised if promised.any() else ~promised
-    has_drifted = not promised.any() or monitor.drift(checked[rest]).drifted
+    has_drifted = bool(left_out and not promised.any()) or monitor.drift(checked[rest]).drifted
     void = likeness.why_void(rest, has_drifted=has_drifted)
 
     basis = basis_of(monitor.outcomes, compared.examples.usual, terms, alpha)

@@ -74,7 +74,7 @@ class SignOff:
 
     def warn_if_withheld(self) -> None:
         """For those who get only the table: say so where the reference or drift holds cases back."""
-        if self.void or self.left_out or self.basis.unknown or not self.basis.is_enough:
+        if len(self.names) and (self.void or self.left_out or self.basis.unknown or not self.basis.is_enough):
             warn(" ".join([self.headline, *self.sentences]))
 
     @property

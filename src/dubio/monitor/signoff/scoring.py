@@ -11,18 +11,16 @@ from dubio.monitor.reference import FEWEST_CASES
 from dubio.monitor.signoff.outcomes import Outcomes
 
 _FOLDS = 20
-#: These aspects look at the prediction. The others look at the image alone, and say little of its errors.
-_OF_THE_MASK = ("shape", "fit")
 
 
 def signs_of(of_map: np.ndarray | None, z: ByAspect, empty: np.ndarray) -> np.ndarray:
-    """A row for each case: the logarithms of its map's scores, if any, then how unusual its mask is.
+    """A row for each case: the logarithms of its map's scores, if any, then its z in each other aspect.
 
     Empty masks are all alike, and must get the same signs whether or not they were held out of a fit.
     """
     columns = [] if of_map is None else list(as_logarithms(of_map).T)
-    columns += [np.where(empty, 0, np.nan_to_num(z[name])) for name in _OF_THE_MASK if name in z]
-    return np.column_stack([*(columns or map(np.nan_to_num, z.values())), empty])
+    columns += [np.where(empty, 0, values) for name, values in z.items() if name != "map"]
+    return np.column_stack([*columns, empty])
 
 
 def target_of(outcomes: Outcomes, good: float | None) -> np.ndarray:
