@@ -97,6 +97,12 @@ def test_a_void_promise_is_said_first_and_counts_as_drift(review):
     assert (done.code, accepted(done.table).sum(), done.summary["sign_off"]["void"]) == (4, 0, True)
 
 
+def test_drift_that_the_flags_explain_leaves_the_promise_standing(review):
+    done = review(pd.concat([cohort(80, 1), cohort(30, 2, eds=12)]), cohort(200), "--good", "0.75")
+    assert (done.summary["drift"]["drifted"], done.summary["sign_off"]["void"]) == (True, False)
+    assert "(p < 0.001).\nThe accepted cases come from a part of it that shows no such drift." in done.out
+
+
 def test_a_failed_site_is_found_named_and_left_out_of_the_promise(review):
     flags = ("--by", "site", "--by", "date", "--fail-on", "drift")
     done = review(three_sites(), cohort(100), *flags)
@@ -129,7 +135,7 @@ def test_the_unflagged_cases_of_a_drifted_site_are_not_accepted():
     ],
 )
 def test_exit_codes(review, odd, invalid, fail_on, code):
-    new = pd.concat([cohort(20, 1), cohort(odd, 2, eds=20), cohort(invalid, 3).assign(avg=None)])
+    new = pd.concat([cohort(20, 1), cohort(odd, 2, eds=20), cohort(invalid, 3).assign(avg=np.nan)])
     done = review(new, cohort(200), "--fail-on", fail_on, "--alpha", "0.005")
     assert (done.code, "could not be scored" in done.err) == (code, bool(invalid))
 

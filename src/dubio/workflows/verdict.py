@@ -23,6 +23,8 @@ def verdict_on(found: Findings) -> Verdict:
     of_whole = _on_flags(found)
     has_drifted_part = breakdown is not None and breakdown.drifted
     said = [signed.headline, *signed.sentences] if signed else []
+    if signed and signed.accepted.any() and found.drift and found.drift.drifted:
+        of_whole.append("The accepted cases come from a part of it that shows no such drift.")
     said += [*of_parts, *of_whole] if has_drifted_part else [*of_whole, *of_parts]
     said += _on_cases(found)
     notices = []
