@@ -4,13 +4,15 @@ from collections.abc import Iterator, Mapping
 
 import pandas as pd
 
+from dubio.evaluation.bootstrap import SIGNS
 from dubio.evaluation.dataset import NO_SHIFT
 from dubio.evaluation.flagged import FLAGGED_BY
-from dubio.evaluation.methods import BY_KIND, DEFAULT_MONITOR
+from dubio.evaluation.methods import BY_KIND, DEFAULT_MONITOR, in_words
 from dubio.messages import listed
 
 METRIC_TITLES = {"auroc": "AUROC", "eaurc": "E-AURC", "aurc": "AURC"}
 DECIMALS = {"auroc": 3, "eaurc": 4, "aurc": 4}
+_MOST_NAMED = 2
 _QUESTIONS = {
     "auroc": "telling shifted cases from ordinary ones",
     "eaurc": "putting the worst predictions first",
@@ -18,7 +20,7 @@ _QUESTIONS = {
 
 
 def findings(tables: Mapping[str, pd.DataFrame]) -> list[str]:
-    """For each question that has data: the method of best mean rank, and those it does not beat."""
+    """For each question that has data: the method with the best mean, and those it does not beat."""
     if "ranks" not in tables:
         return []
     found = []
@@ -29,20 +31,33 @@ def findings(tables: Mapping[str, pd.DataFrame]) -> list[str]:
         if set(ranks["method"]) == set(DEFAULT_MONITOR) and ranks["mean_rank"].nunique() == 1:
             found.append(_against_chance(tables, metric, ranks.set_index("method").loc["priority"]))
             continue
-        best, pairs = ranks.iloc[0], tables["comparisons"]
-        pairs = pairs[(pairs["metric"] == metric) & (pairs["method"] == best["method"])]
-        close = set(pairs.loc[pairs["gain_low"] <= 0, "other"])
-        rivals = [method for method in ranks["method"] if method in close]
-        figure = f"{METRIC_TITLES[metric]} {best['mean']:.{DECIMALS[metric]}f}"
-        if best["settings"] > 1:
-            figure = f"mean rank {best['mean_rank']:.1f} and mean {figure} over {best['settings']} settings"
-        verdict = (
-            f"It is not clearly ahead of {listed(rivals, 4)}."
-            if rivals
-            else "It is clearly ahead of the rest."
-        )
-        found.append(f"Best at {question}: {best['method']}, with {figure}. {verdict}")
+        found.append(f"Best at {question}: {_on_the_best(tables, metric)}")
     return found
+
+
+def by_mean(tables: Mapping[str, pd.DataFrame], metric: str) -> pd.DataFrame:
+    """The rows of ranks.csv, the best mean first. comparisons.csv tests differences of the same means."""
+    ranks = tables["ranks"][tables["ranks"]["metric"] == metric]
+    return ranks.sort_values("mean", key=lambda means: -SIGNS[metric] * means.round(12), kind="stable")
+
+
+def _on_the_best(tables: Mapping[str, pd.DataFrame], metric: str) -> str:
+    ranks, pairs = by_mean(tables, metric), tables["comparisons"]
+    best = ranks.iloc[0]
+    pairs = pairs[(pairs["metric"] == metric) & (pairs["method"] == best["method"])]
+    close = set(pairs.loc[pairs["gain_low"] <= 0, "other"])
+    rivals = [in_words(method) for method in ranks["method"] if method in close]
+    if len(rivals) > _MOST_NAMED:
+        rivals = [*rivals[:_MOST_NAMED], f"{len(rivals) - _MOST_NAMED} more"]
+    verdict = f"It is not clearly ahead of {', nor of '.join(rivals)}."
+    if not rivals:
+        verdict = "It is clearly ahead of the rest."
+    return f"{in_words(best['method'])}, with {_mean(metric, best)}. {verdict}"
+
+
+def _mean(metric: str, rank: pd.Series) -> str:
+    figure = f"{METRIC_TITLES[metric]} {rank['mean']:.{DECIMALS[metric]}f}"
+    return f"mean {figure} over {rank['settings']} settings" if rank["settings"] > 1 else figure
 
 
 def _against_chance(tables: Mapping[str, pd.DataFrame], metric: str, rank: pd.Series) -> str:
@@ -53,10 +68,7 @@ def _against_chance(tables: Mapping[str, pd.DataFrame], metric: str, rank: pd.Se
         risks = tables["risk_coverage"].groupby(["dataset", "shift"])["risk"].last()
         rows = tables["metrics"][tables["metrics"]["method"] == "priority"]
         chance = risks.mean() - (rows["aurc"] - rows["eaurc"]).mean()
-    digits = DECIMALS[metric]
-    figure = f"{METRIC_TITLES[metric]} {rank['mean']:.{digits}f}"
-    if rank["settings"] > 1:
-        figure = f"mean {figure} over {rank['settings']} settings"
+    figure, digits = _mean(metric, rank), DECIMALS[metric]
     return (
         f"At {_QUESTIONS[metric]}, the default monitor has {figure}. A random order has {chance:.{digits}f}."
     )

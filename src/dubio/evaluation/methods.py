@@ -12,6 +12,7 @@ from dubio.evaluation.remarks import unheard
 from dubio.monitor.density import Density, DensityFitter
 from dubio.monitor.flags import at_rows
 from dubio.scores.catalog import PRESETS
+from dubio.table.columns import catalog_score, subject
 from dubio.table.evidence import ASPECTS, KINDS
 
 DEFAULT_MONITOR = ("novelty", "priority")
@@ -19,6 +20,18 @@ DEFAULT_MONITOR = ("novelty", "priority")
 BY_KIND = {kind: f"novelty_{kind}" for kind in KINDS}
 MIXTURES = {"gmm_all": "paper", "gmm_int": "intensity", "gmm_spa": "spatial"}
 MONITORS = (*DEFAULT_MONITOR, *BY_KIND.values(), *MIXTURES)
+
+_WORDS = {
+    "novelty": "the monitor's distance from the reference",
+    "priority": "the monitor's order of review",
+    "novelty_map": "the distance by the uncertainty map",
+    "novelty_shape": "the distance by the mask's shape",
+    "novelty_image": "the distance by the raw image",
+    "novelty_embedding": "the distance by the encoder's embedding",
+    "gmm_all": "the paper's mixture over all its scores",
+    "gmm_int": "the paper's mixture over the intensity scores",
+    "gmm_spa": "the paper's mixture over the spatial scores",
+}
 
 #: Each method's value for each case. Higher always means more suspicious.
 Judged = dict[str, np.ndarray]
@@ -34,6 +47,16 @@ class Fitted:
     def novelty(self, split: Split) -> np.ndarray:
         """NaN for the cases that have no map."""
         return at_rows(self.density.novelty(split.of_map[:, self.places]), split.has["map"])
+
+
+def description(method: str) -> str:
+    """What a method is, in words."""
+    return _WORDS.get(method) or (f"the {subject(method)}" if catalog_score(method) else "your own score")
+
+
+def in_words(method: str) -> str:
+    """The same, with the name that the tables have for it."""
+    return f"{description(method)} ({method})"
 
 
 def fit_on(

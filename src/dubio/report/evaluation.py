@@ -7,23 +7,11 @@ import pandas as pd
 
 from dubio.evaluation.bootstrap import RESAMPLES
 from dubio.evaluation.findings import findings, kind_findings, left_out_findings
-from dubio.evaluation.methods import BY_KIND
+from dubio.evaluation.methods import BY_KIND, MONITORS, description
 from dubio.report import evaluation_grids as grids
 from dubio.report.evaluation_charts import curve_charts, histogram_charts, split_colours
 from dubio.report.page import render
-from dubio.table.columns import subject
 
-_MONITORS = {
-    "novelty": "The default monitor's distance from the reference",
-    "priority": "The default monitor's order of review",
-    "novelty_map": "Its distance by the uncertainty map alone",
-    "novelty_shape": "Its distance by the predicted mask's shape alone",
-    "novelty_image": "Its distance by the raw image alone: tone, texture, and how the mask fits it",
-    "novelty_embedding": "Its distance by the encoder's embedding alone",
-    "gmm_all": "The paper's Gaussian mixture over all its scores",
-    "gmm_int": "The same over the intensity scores",
-    "gmm_spa": "The same over the spatial scores",
-}
 _TESTS = ("p_bootstrap_holm", "p_wilcoxon", "p_wilcoxon_resamples")
 #: The scatter shows at most this many cases of each split.
 _SCATTERED = 400
@@ -34,7 +22,7 @@ def evaluation_page(tables: Mapping[str, pd.DataFrame]) -> str:
     cases = tables["cases"]
     several = cases["dataset"].nunique() > 1
     methods = list(cases.columns.drop(["dataset", "split", "case", "dice"]))
-    methods = [name for name in _MONITORS if name in methods] + [m for m in methods if m not in _MONITORS]
+    methods = [name for name in MONITORS if name in methods] + [m for m in methods if m not in MONITORS]
     histograms = tables["histograms"].groupby("dataset", sort=False) if "histograms" in tables else ()
     averages = set(tables["metrics"]["dice_average"]) - {""} if "metrics" in tables else set()
     return render(
@@ -51,8 +39,8 @@ def evaluation_page(tables: Mapping[str, pd.DataFrame]) -> str:
         },
         resamples=RESAMPLES,
         dice=" or ".join(sorted(averages)),
-        titles={name: _MONITORS.get(name) or subject(name) for name in methods},
-        monitors=list(_MONITORS),
+        titles={name: description(name) for name in methods},
+        monitors=list(MONITORS),
         metrics={name: grids.metric_grid(tables, name, several) for name in ("auroc", "eaurc", "aurc")},
         tests={test: list(grids.test_grids(tables, test)) for test in _TESTS},
         kinds=grids.kind_grid(tables, several),

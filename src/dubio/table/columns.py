@@ -88,7 +88,7 @@ def subject(column: str) -> str:
     score = catalog_score(column)
     if score is None:
         return column
-    words = score.title[0].lower() + score.title[1:]
+    words = score.title if score.title.startswith("Dice") else score.title[0].lower() + score.title[1:]
     if score.name == column:
         return words
     if "uncertainty" in words:
