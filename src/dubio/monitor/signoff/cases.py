@@ -49,10 +49,8 @@ def compare(
         {name: aspect.z(seen.distances[name]) for name, aspect in aspects.items()},
         empty_predictions(seen.table),
     )
-    has, rows = (
-        monitor.yardstick.has(names),
-        np.all([unflagged, *(seen.parts[name].has for name in names)], axis=0),
-    )
+    has = monitor.yardstick.has(names)
+    rows = np.all([unflagged, *(seen.parts[name].has for name in names)], axis=0)
     doubt = (_places_of_doubt(monitor) if has_map else []) or list(range(of_new.shape[1] - 1))
     groups, target = np.array(outcomes.groups), target_of(outcomes, good)
     target[monitor.strays] = np.nan
@@ -78,7 +76,7 @@ def _aspects_to_score(monitor: JointMonitor, seen: Seen) -> list[str]:
         for name in monitor.aspects
     }
     common = [name for name in _OF_THE_PREDICTION if shares.get(name, 0) >= 0.5]
-    return common or [max(shares, key=shares.__getitem__)]
+    return common if common and monitor.yardstick.has(common).any() else [max(shares, key=shares.__getitem__)]
 
 
 def _places_of_doubt(monitor: JointMonitor) -> list[int]:

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from dubio.errors import InputError, warn
-from dubio.messages import option
+from dubio.messages import message, option
 from dubio.monitor.fitting import FittedMonitor
 from dubio.monitor.joint import JointMonitor
 from dubio.monitor.signoff.cases import compare
@@ -73,27 +73,17 @@ def sign_off(
 
 def terms_for(monitor: FittedMonitor, terms: Terms) -> Terms:
     """The terms that this monitor can sign off on. With marks and no truth, no Dice is promised."""
-    truth, marks, reference = option("truth"), option("marks"), option("reference")
+    truth, marks = option("truth"), option("marks")
     if not isinstance(monitor, JointMonitor):
         made = "is the paper's mixture" if monitor.method == "gmm" else "was fitted by dubio 1.0"
         raise InputError(
             f"This monitor {made}, and cannot sign off. Fit a default one, with ", truth, " or ", marks, "."
         )
+    where = message(" with ", option("reference"), ", or when you fit the monitor.")
     if monitor.outcomes is None:
-        raise InputError(
-            "Signing off needs to know which reference cases are good, and none has truth or a mark. Give ",
-            *(truth, " or ", marks, " with ", reference, ", or when you fit the monitor."),
-        )
+        lack = "Signing off needs to know which reference cases are good, and none has truth or a mark."
+        raise InputError(lack, " Give ", truth, " or ", marks, where)
     if terms.good is None and not monitor.outcomes.has_mark.any():
-        raise InputError(
-            "No reference case has a mark, so say which Dice is good enough, as in ",
-            *(
-                option("good", 0.8),
-                ". Or give ",
-                marks,
-                " with ",
-                reference,
-                ", or when you fit the monitor.",
-            ),
-        )
+        lack = "No reference case has a mark, so say which Dice is good enough, as in "
+        raise InputError(lack, option("good", 0.8), ". Or give ", marks, where)
     return terms if monitor.outcomes.has_dice.any() else replace(terms, good=None)

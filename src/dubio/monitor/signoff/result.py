@@ -126,7 +126,7 @@ class SignOff:
         return [
             f"{unknown:,} of the {counted(self.basis.cases, 'reference case')} {has} {lacks}, so {counts} as "
             "bad: the others may be no fair sample, as the top of a list is not. Mark every case of the "
-            f"reference, or draw a smaller one at random and mark all of that. "
+            "reference, or draw a smaller one at random and mark all of that. "
             f"A risk of {self._risk} needs at least {self.terms.groups_needed:,}."
         ]
 
