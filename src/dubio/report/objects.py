@@ -32,7 +32,7 @@ def tile_words(row: dict[Any, Any]) -> dict[str, Any]:
         "structure": str(row["structure"]),
         "reason": shortened(row["reason"]) if isinstance(row["reason"], str) else "",
         "size": int(row["size"]),
-        "iou": None if pd.isna(row.get("iou")) else round(float(row["iou"]), 3),
+        "iou": None if pd.isna(row.get("iou")) else float(row["iou"]),
         "place": ", ".join(f"{axis} {place:.0f}" for axis, place in zip(axes, centre, strict=True)),
     }
 

@@ -13,10 +13,25 @@ Packed = TypeVar("Packed")
 
 
 def rounded(values: pd.Series) -> list[float | None]:
-    """Four significant digits, and None for what is no finite number."""
+    """Numbers as short as the page can show rightly, and None for what is no finite number."""
     numbers = pd.to_numeric(values, errors="coerce").to_numpy(float, na_value=np.nan)
     finite = np.isfinite(numbers).tolist()
-    return [float(f"{x:.4g}") if ok else None for x, ok in zip(numbers.tolist(), finite, strict=True)]
+    return [_short(x) if ok else None for x, ok in zip(numbers.tolist(), finite, strict=True)]
+
+
+def _short(number: float) -> float:
+    """Four significant digits, or more where the page, which rounds again, would then show a wrong one.
+
+    That takes a last digit of 5: 31.048 would become 31.05 and then 31.1. Up to a million, it shows all
+    digits before the point.
+    """
+    fewest = len(str(int(abs(number)))) if 1e4 <= abs(number) < 1e6 else 4
+    for digits in range(fewest, 17):
+        text = f"{number:.{digits - 1}e}"
+        is_halfway = text.partition("e")[0].rstrip("0.").endswith("5")
+        if not is_halfway or float(text) == number:
+            return float(text)
+    return number
 
 
 def whole(values: pd.Series) -> list[int | None]:

@@ -19,7 +19,7 @@ function figure(value) {
   if (size === 0) return "0";
   if (size < 0.001 || size >= 1e6) return value.toExponential(1);
   if (size < 0.01) return value.toPrecision(2);
-  return size < 1 ? value.toFixed(3) : size < 1000 ? value.toPrecision(3) : value.toFixed(0);
+  return size < 1 ? value.toFixed(3) : size < 999.5 ? value.toPrecision(3) : value.toFixed(0);
 }
 
 const count = (number) => number.toLocaleString("en");

@@ -29,7 +29,7 @@ const marks = {
   },
 
   scoresOf(index) {
-    const pairs = this.scores.map((name) => [name, numberOf(name, index)]);
+    const pairs = this.scores.map((name) => [name, fourDigits(numberOf(name, index))]);
     if (cases.mask[index]) pairs.push(["shape.digest", cases.mask[index]]);
     return Object.fromEntries(pairs.filter(([, value]) => value !== null));
   },
@@ -87,6 +87,8 @@ const marks = {
   },
 };
 
+// The page holds some scores with more digits than marks are stored with.
+const fourDigits = (value) => (value === null ? null : Number(value.toPrecision(4)));
 const entriesIn = (item) => (item ? JSON.parse(item) : []);
 
 // As in every table that dubio writes, an apostrophe keeps a spreadsheet from running a name as a formula.
