@@ -150,12 +150,16 @@ def flag_grid(tables: Tables, several: bool) -> Grid | None:
     }
     shown = {name: each for name, each in shown.items() if name in table}
     rows = {
-        title: [
-            Cell("" if pd.isna(row[name]) else form.format(row[name])) for name, (_, form) in shown.items()
-        ]
+        title: [_flag_cell(name, row[name], form) for name, (_, form) in shown.items()]
         for title, row in zip(heading(table, "split", several), table.to_dict("records"), strict=True)
     }
     return Grid("", [title for title, _ in shown.values()], rows)
+
+
+def _flag_cell(name: str, value: float, form: str) -> Cell:
+    if pd.isna(value):
+        return Cell()
+    return Cell("< 0.001" if name == "p_drift" and value < 0.001 else form.format(value))
 
 
 def ablation_grids(tables: Tables, ablation: str, several: bool) -> Iterator[Grid]:

@@ -18,13 +18,15 @@ def verdict_on(found: Findings) -> Verdict:
     signed, breakdown = found.sign_off, found.breakdown
     of_parts = breakdown.sentences if breakdown else []
     if found.valid.empty:
-        causes = "Each one's cause is given as its reason."
+        whose = "Its" if len(found.table) == 1 else "Each one's"
+        causes = f"{whose} cause is given as its reason."
         return Verdict("No case could be scored.", [causes, *of_parts], False, breakdown=breakdown)
     of_whole = _on_flags(found)
     has_drifted_part = breakdown is not None and breakdown.drifted
     said = [signed.headline, *signed.sentences] if signed else []
     if signed and signed.accepted.any() and found.drift and found.drift.drifted:
-        of_whole.append("The accepted cases come from a part of it that shows no such drift.")
+        come = "case comes" if signed.accepted.sum() == 1 else "cases come"
+        of_whole.append(f"The accepted {come} from a part of it that shows no such drift.")
     said += [*of_parts, *of_whole] if has_drifted_part else [*of_whole, *of_parts]
     said += _on_cases(found)
     notices = []
@@ -48,9 +50,10 @@ def _on_flags(found: Findings) -> list[str]:
             f"It has {size:,}{alike}, and {rate} needs {monitor.cases_needed(found.alpha):,}.",
             found.drift.sentence,
         ]
+    are = "is" if 1 in (found.flagged, total) else "are"
     return [
-        f"{found.flagged:,} of {counted(total)} {'is' if found.flagged == 1 else 'are'} flagged as unlike "
-        f"the reference; {_by_chance(found.alpha * total)} expected by chance.",
+        f"{found.flagged:,} of {counted(total)} {are} flagged as unlike the reference; "
+        f"{_by_chance(found.alpha * total)} expected by chance.",
         f"Compared with {counted(size, 'reference case')} at {rate}.",
         found.drift.sentence,
     ]
@@ -63,10 +66,11 @@ def _on_cases(found: Findings) -> list[str]:
     if doubted := doubted_cases(found.valid):
         sentences.append(
             f"Dice is far below what was expected in {counted(len(doubted))}, whose truth may be wrong: "
-            f"{listed(doubted, 3)}. The column truth_doubt ranks them."
+            f"{listed(doubted, 3)}. The column truth_doubt ranks {'it' if len(doubted) == 1 else 'them'}."
         )
     if WITHOUT_EPISTEMIC in found.table:
-        sentences.append("These cases have no epistemic map, so only their other scores count.")
+        these, their = ("This case has", "its") if len(found.valid) == 1 else ("These cases have", "their")
+        sentences.append(f"{these} no epistemic map, so only {their} other scores count.")
     if invalid := len(found.table) - len(found.valid):
         comes = "it comes" if invalid == 1 else "they come"
         sentences.append(f"{counted(invalid, 'more case')} could not be scored; {comes} first in the list.")
