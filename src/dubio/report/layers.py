@@ -10,10 +10,11 @@ import matplotlib
 import numpy as np
 from PIL import Image, ImageColor
 
-#: Colours that stay apart under colour blindness (Okabe and Ito's, then Paul Tol's), bright on grey images.
+#: The first three are Okabe and Ito's. The rest were chosen to lie as far as possible from those, from each
+#: other and from white, for normal and colour-blind vision, as full and as faded lines on a grey image.
 CLASS_COLOURS = (
-    *("#56b4e9", "#e69f00", "#009e73", "#f0e442", "#cc79a7", "#d55e00"),
-    *("#0072b2", "#bbcc33", "#ffaabb", "#99ddff", "#aa4499", "#dddddd"),
+    *("#56b4e9", "#e69f00", "#009e73", "#bb11aa", "#99ff99", "#ffbbbb"),
+    *("#7766ff", "#ee4400", "#eeee00", "#886644", "#ff66aa", "#aaaa66"),
 )
 #: A picture larger than either of these is stored as JPEG.
 LOSSLESS_PIXELS, LOSSLESS_BYTES = 256 * 256, 24_000
