@@ -14,8 +14,9 @@ from dubio.evaluation.methods import BY_KIND, MONITORS
 from dubio.report.evaluation_grids import heading
 from dubio.report.page import PALETTE
 
-_GREY, _INK = "#c3cad3", "#1b2430"
-_KIND_COLOURS = dict(zip(BY_KIND.values(), (_INK, "#8c564b", "#7a3fb8", "#1fa8c9"), strict=True))
+#: These follow the theme. The palette is legible on both.
+_GREY, _INK, _BROWN, _PURPLE = "var(--faint)", "var(--ink)", "var(--brown)", "var(--purple)"
+_KIND_COLOURS = dict(zip(BY_KIND.values(), (_INK, _BROWN, _PURPLE, "#1fa8c9"), strict=True))
 _MARGINS = 46, 8, 14, 36  # left, top, right, bottom
 _POINTS = 200
 
