@@ -104,6 +104,7 @@ def test_marks_made_by_keyboard_survive_a_reload_and_download(visit, demo, ranke
     marks = pd.read_csv(download(page, tmp_path / "marks.csv"))
     expected = [[cases[0], "rejected", 1], [cases[1], "accepted", 2], [cases[3], "rejected", 4]]
     assert marks[["case", "mark", "rank"]].to_numpy().tolist() == expected
+    page.keyboard.press("Home")
     page.select_option("#filter", "Unmarked")
     page.click("#accepted")
     assert names(page)[:2] == cases[4:6]

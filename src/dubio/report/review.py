@@ -19,7 +19,7 @@ from dubio.report.page import render
 from dubio.report.structures import structure_data
 from dubio.table.columns import KIND_P_VALUES, RANGE, SETTINGS, title
 from dubio.table.evidence import kind_of
-from dubio.table.fingerprints import fingerprints
+from dubio.table.fingerprints import digest, fingerprints
 from dubio.table.score_columns import score_columns
 
 if TYPE_CHECKING:
@@ -157,6 +157,8 @@ def review_page(
         "objects": objects.tiles if objects else [],
         "unlistedToReview": int(is_to_review(table).iloc[listed:].sum()),
     }
+    # By this a reloaded page knows that it is still the same review.
+    data["digest"] = digest([cases, data["scores"], verdict.can_flag, by_structure])
     return render(
         "review.html",
         verdict=verdict,

@@ -1,5 +1,10 @@
 // Connects buttons and keys, and opens the first case.
 
+{% include "review/keyboard.js" %}
+
+{% include "review/bookmark.js" %}
+
+
 function showTally() {
   const [accepted, rejected] = [FILTERS.Accepted, FILTERS.Rejected].map((test) => everyCase.filter(test).length);
   const progress = reviewProgress();
@@ -44,11 +49,11 @@ const COMMANDS = {
 };
 
 function onKey(event) {
-  if (event.ctrlKey || event.metaKey || event.altKey || document.querySelector("dialog[open]") || event.target.matches("select")) return;
+  if (event.ctrlKey || event.metaKey || event.altKey || document.querySelector("dialog[open]") || !keyboard.claims(event)) return;
   const key = event.key.toLowerCase();
-  if (event.target === byId("search")) {
-    if (key === "enter") byId("scroller").focus();
-    if (!["arrowdown", "arrowup"].includes(key)) return;
+  if (key === " ") {
+    event.preventDefault();
+    return scrollCase(event.shiftKey ? -1 : 1);
   }
   // A key held down may run through the list, but must not mark all that it passes.
   const action = STEPS[key] ?? (event.repeat ? null : COMMANDS[key]);
@@ -70,20 +75,21 @@ function fillMenus() {
   fill(byId("extra"), ...extras.map(([value, label]) => element("option", { value }, label)));
   byId("extra").hidden = !extras.length;
   for (const menu of [byId("filter"), byId("extra")]) {
-    let byPointer = false;
-    menu.onpointerdown = () => (byPointer = true);
-    menu.onblur = () => (byPointer = false);
     menu.onchange = () => {
       list.sort();
       list.narrow();
-      // Otherwise the next A or R would choose Accepted or Rejected in the menu.
-      if (byPointer) byId("scroller").focus();
     };
   }
 }
 
 for (const mark of ["accepted", "rejected"]) {
-  byId(mark).onclick = () => markSelected(marks.of(list.selected) === mark ? "" : mark);
+  // The second click of a double click, like a held Enter, would mark a case that nobody has seen.
+  byId(mark).onclick = (event) => {
+    if (event.detail <= 1) markSelected(marks.of(list.selected) === mark ? "" : mark);
+  };
+  byId(mark).onkeydown = (event) => {
+    if (event.repeat && event.key === "Enter") event.preventDefault();
+  };
 }
 for (const name of Object.keys(viewing)) byId(name).onclick = () => toggle(name);
 byId("download").onclick = () => marks.download();
@@ -114,5 +120,7 @@ marks.load();
 fillMenus();
 showTally();
 verdict.connect();
+keyboard.connect();
+bookmark.restore();
 list.sort();
 list.narrow();

@@ -1,5 +1,7 @@
 // The selected case: its reason, kinds of evidence, figures, scores and classes.
 
+let caseShown = null;
+
 function showCase(index) {
   byId("case").hidden = index === null;
   byId("nothing").hidden = index !== null;
@@ -15,6 +17,19 @@ function showCase(index) {
   objects.showOwn(index);
   showScores(index);
   showClasses(pictures.get(cases.name[index])?.classes);
+  if (index !== caseShown) scrollToTopOfCase();
+  caseShown = index;
+}
+
+function scrollToTopOfCase() {
+  for (const part of [byId("case"), byId("kept"), byId("structure-table").parentElement]) part.scrollTo(0, 0);
+  if (byId("case").getBoundingClientRect().top < 0) byId("case").scrollIntoView();
+}
+
+// In a narrow window the case is as long as it needs, and the whole page scrolls.
+function scrollCase(screens) {
+  const pane = byId("case").scrollHeight > byId("case").clientHeight ? byId("case") : document.scrollingElement;
+  pane.scrollBy(0, 0.85 * screens * pane.clientHeight);
 }
 
 // A line for each clause, unless it goes on about the last. An invalid case's reason is not made of clauses.

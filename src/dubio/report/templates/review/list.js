@@ -213,6 +213,7 @@ const list = {
     const position = Math.max(0, Math.min(wanted, this.shown.length - 1));
     this.selected = this.shown[position] ?? null;
     showCase(this.selected);
+    bookmark.saveSoon();
     if (byId("scroller").clientWidth !== this.width) this.layOut();
     // Drawing can change the heights of rows, and with them the place of this one.
     do this.scrollTo(position);
@@ -251,7 +252,8 @@ const list = {
     );
     const [top, bottom] = this.tops.slice(position, position + 2);
     Object.assign(row.style, { top: `${top}px`, height: `${bottom - top}px` });
-    row.onclick = () => this.moveTo(position);
+    // The first click may have moved the rows, or closed a dialog that lay over them.
+    row.onclick = (event) => event.detail > 1 || this.moveTo(position);
     return row;
   },
 };
