@@ -48,8 +48,13 @@ def review(
     groups: Groups = None,
     seed: Seed = 0,
     pictures: Annotated[
-        int, typer.Option(metavar="N", help="How many of the top cases the report pictures; 0 for none.")
-    ] = 100,
+        int | None,
+        typer.Option(
+            metavar="N",
+            help="The most cases that the report pictures, flagged ones first; 0 for none. "
+            "By default 100, or all that are flagged if those are more.",
+        ),
+    ] = None,
     good: Annotated[
         float | None, typer.Option(metavar="DICE", help="Sign off: the lowest Dice of a good case.")
     ] = None,

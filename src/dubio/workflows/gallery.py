@@ -29,6 +29,8 @@ from dubio.sources.case_files import CaseFiles
 from dubio.sources.open_files import most_at_once
 from dubio.sources.options import ReadOptions
 
+#: How many cases are pictured, unless more are flagged or a number is given.
+USUAL_PICTURES = 100
 PICTURE_BYTES = 13_000_000
 #: The suspects' pictures take no more than this part of that, and so do the objects'.
 _SHARE = 0.2
@@ -49,10 +51,14 @@ def picture_cases(
     beside: Suspects | None = None,
     structures: pd.DataFrame | None = None,
     objects: ObjectSheet | None = None,
+    first: Sequence[str] = (),
+    has_tables: bool = False,
 ) -> Gallery:
     """Picture the first `most` cases, in the room that the suspects `beside` them and `objects` have left.
 
     With `structures`, each shows its worst. One that fails is reported on the page, and the review goes on.
+    `first` names the kinds of case that were put ahead of their rank, and `has_tables` says whether the
+    review has other cases, from a score table.
     """
     if not cases:
         return Gallery({}, "A score table holds no pictures. Review the predictions themselves to see them.")
@@ -60,14 +66,18 @@ def picture_cases(
         return Gallery({}, _NO_PICTURES)
     room = PICTURE_BYTES - size_in_page([beside and beside.gallery.pictures, objects and objects.tiles])
     pictures = _within_room(cases[:most], options, threads, room, "the top cases", structures)
+    order = f", taking first those that are {', then those '.join(first)}" if first else ""
     if len(pictures) < len(cases[:most]):
-        why = f"The report has room for pictures of the first {len(pictures):,} cases only."
+        why = f"The report has room for pictures of the first {len(pictures):,} cases only{order}."
         log.info(why)
     elif len(cases) > most:
         flag = option("pictures").command_line
-        why = f"Only the first {most:,} cases have pictures. Raise {flag} to see more."
+        pictured = "case has" if most == 1 else f"{most:,} cases have"
+        why = f"Only the first {pictured} pictures{order}. Raise {flag} to see more."
     else:
-        why = "This case came from a score table, which holds no pictures."
+        return Gallery(pictures, "This case came from a score table, which holds no pictures.")
+    if has_tables:
+        why += " Cases from a score table have none, and are not counted."
     return Gallery(pictures, why)
 
 

@@ -76,7 +76,7 @@ def review(
     alpha: float = 0.05,
     groups: Any = None,
     seed: int = 0,
-    pictures: int = 100,
+    pictures: int | None = None,
     objects: bool = False,
     good: float | None = None,
     risk: float | None = None,
@@ -102,7 +102,8 @@ def review(
             written.
         alpha: The share of familiar cases that may be flagged.
         groups, seed: As in `Monitor.fit`.
-        pictures: How many of the top cases the report pictures. With 0 it holds no pixels.
+        pictures: The most cases that the report pictures, flagged ones first. With 0 it holds no pixels.
+            By default 100, or all that are flagged if those are more.
         objects: Also judge each object, in objects.csv: a number in the mask, or else a connected piece.
         good, risk: Sign off, as `Monitor.check` does. The column `decision` follows `rank`.
         marks: As in `Monitor.fit`, for the reference. A new case that is marked rejected is never accepted.
@@ -166,7 +167,7 @@ def _review(request: Request, options: ReadOptions, running: Running, warned: li
     warn_of_cases_without(found.judged)
     fitted = fitted_of(monitor) if monitor else None
     objects = ranked_objects(new, found.table, fitted) if request.objects else None
-    has_pictures = request.folder is not None and request.pictures > 0
+    has_pictures = request.folder is not None and request.pictures != 0
     warn_of_unused(options, running, *filter(None, (known, new)), has_pictures=has_pictures)
     verdict, holds = verdict_on(found), holding(request.fail_on, found)
     if request.folder is None:

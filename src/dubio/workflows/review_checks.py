@@ -23,13 +23,14 @@ from dubio.table.files import is_table
 from dubio.table.score_columns import feature_columns, of_kinds, score_columns
 from dubio.table.selection import Selection, each_choice
 from dubio.table.values import is_ok
+from dubio.workflows.gallery import USUAL_PICTURES
 from dubio.workflows.monitor import Monitor
 from dubio.workflows.score import ScoredCases
 
 _REFERENCE, _MONITOR = option("reference"), option("monitor")
 
 
-def check_request(reference: Any, monitor: Any, groups: Any, alpha: float, pictures: int) -> None:
+def check_request(reference: Any, monitor: Any, groups: Any, alpha: float, pictures: int | None) -> None:
     """Refuse arguments that make no sense, alone or together."""
     if reference is not None and monitor is not None:
         raise InputError(
@@ -41,20 +42,20 @@ def check_request(reference: Any, monitor: Any, groups: Any, alpha: float, pictu
         )
     if not isinstance(monitor, Monitor | str | os.PathLike | None):
         raise InputError(f"monitor is a {type(monitor).__name__}. Give a Monitor, or the path of its file.")
-    if not hasattr(pictures, "__index__") or pictures < 0:
+    if pictures is not None and (not hasattr(pictures, "__index__") or pictures < 0):
         raise InputError(option("pictures", pictures), ": give a whole number of cases, or 0 for none.")
     cases_needed(alpha)
 
 
 def warn_of_unused_request(
-    reference: Any, monitor: Any, output: Any, *, alpha: float, seed: int, pictures: int
+    reference: Any, monitor: Any, output: Any, *, alpha: float, seed: int, pictures: int | None
 ) -> None:
     """Warn of the review's own options, where they differ from their defaults and can have no effect."""
     if alpha != 0.05 and reference is None and monitor is None:
         warn(option("alpha"), " has no effect: flags need ", _REFERENCE, " or ", _MONITOR, ".")
     if seed != 0 and monitor is not None:
         warn(option("seed"), " has no effect: the monitor is fitted already. Give it when you fit one.")
-    if pictures not in (0, 100) and output is None:
+    if pictures not in (None, 0, USUAL_PICTURES) and output is None:
         warn(option("pictures"), " has no effect: there is no report without ", option("output"), ".")
 
 

@@ -2,16 +2,18 @@
 
 from collections.abc import Mapping, Sequence
 
+import numpy as np
 import pandas as pd
 
 from dubio.messages import listed
+from dubio.report.decisions import is_to_review
 from dubio.report.review import Verdict, review_page
 from dubio.sources.case_files import CaseFiles
 from dubio.sources.given import Source, name_of
 from dubio.sources.options import ReadOptions
 from dubio.table.kept import kept_columns
 from dubio.workflows.findings import Findings
-from dubio.workflows.gallery import picture_cases, picture_objects, picture_suspects
+from dubio.workflows.gallery import USUAL_PICTURES, picture_cases, picture_objects, picture_suspects
 from dubio.workflows.monitor import fitted_of
 
 
@@ -24,23 +26,26 @@ def report_on(
     new: dict[str, CaseFiles],
     known: dict[str, CaseFiles],
     origins: Mapping[str, Sequence[Source]],
-    pictures: int,
+    pictures: int | None,
     threads: int,
 ) -> str:
     """`new` and `known` are the files of the cases under review, and of the reference's."""
     fitted = fitted_of(found.monitor) if found.monitor else None
-    suspects = picture_suspects(fitted, known, options, most=pictures, threads=threads)
-    sheet = (
-        None if objects is None else picture_objects(objects, new, options, most=pictures, threads=threads)
-    )
+    with_files = found.valid[found.valid["case"].isin(list(new))]
+    most = max(USUAL_PICTURES, int(with_files["flagged"].sum())) if pictures is None else pictures
+    names, first = _most_wanted_first(with_files, has_sign_off=found.sign_off is not None)
+    suspects = picture_suspects(fitted, known, options, most=most, threads=threads)
+    sheet = None if objects is None else picture_objects(objects, new, options, most=most, threads=threads)
     gallery = picture_cases(
-        [new[name] for name in found.valid["case"] if name in new],
+        [new[name] for name in names],
         options,
-        most=pictures,
+        most=most,
         threads=threads,
         beside=suspects,
         structures=found.structures,
         objects=sheet,
+        first=first,
+        has_tables=len(with_files) < len(found.valid),
     )
     return review_page(
         found.table,
@@ -53,3 +58,13 @@ def report_on(
         structures=found.structures,
         objects=sheet,
     )
+
+
+def _most_wanted_first(ranked: pd.DataFrame, *, has_sign_off: bool) -> tuple[list[str], list[str]]:
+    """The cases' names in the order of picturing, and in words the kinds that go ahead of the rest."""
+    flagged = ranked["flagged"].to_numpy(bool)
+    to_review = is_to_review(ranked).to_numpy(bool) & ~flagged & has_sign_off
+    turns = np.select([flagged, to_review], [0, 1], default=2)
+    names = ranked["case"].iloc[np.argsort(turns, kind="stable")].tolist()
+    kinds = {"flagged": flagged, "to review": to_review}
+    return names, [words for words, among in kinds.items() if among.any()]

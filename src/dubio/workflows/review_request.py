@@ -33,7 +33,8 @@ class Request:
     alpha: float
     groups: Any
     seed: int
-    pictures: int
+    #: None for the usual number, and more if more are flagged.
+    pictures: int | None
     scores: Selection
     objects: bool
     terms: Terms | None
@@ -53,7 +54,7 @@ def checked_request(
     alpha: float = 0.05,
     groups: Any = None,
     seed: int = 0,
-    pictures: int = 100,
+    pictures: int | None = None,
     scores: Selection = None,
     objects: bool = False,
     good: float | None = None,
