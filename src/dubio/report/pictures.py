@@ -20,6 +20,7 @@ from dubio.report.planes import (
     telling_plane,
     uncertain_patch,
 )
+from dubio.report.strip import Opening, strip_of
 
 if TYPE_CHECKING:
     from dubio.cases.view import CaseView
@@ -32,12 +33,18 @@ FEWEST_PIXELS = 40
 
 
 def picture_case(
-    view: "CaseView", allowance: int, *, labels: Sequence[int] | None = None, worst: Structure | None = None
+    view: "CaseView",
+    allowance: int,
+    *,
+    labels: Sequence[int] | None = None,
+    worst: Structure | None = None,
+    strip_bytes: int | None = None,
 ) -> dict[str, Any]:
     """The whole plane and a close-up, in `allowance` bytes if possible.
 
     They show the `worst` structure, or else the most uncertain patch or, with no map, the foreground.
     `labels` are those in the case's structure table, which then serves as the legend.
+    With `strip_bytes`, a volume gets a `strip` of slices, in those and what is left of the allowance.
     """
     focus = focus_on(view, worst) if worst else None
     patch: Box | None
@@ -56,6 +63,7 @@ def picture_case(
         "place": place.strip(),
         "structure": worst.name if worst and focus else None,
         "profile": _profile(plane),
+        "cut": _cut(view, plane),
         "classes": class_figures(view) if labels is None else None,
         "colours": {
             label: layers.class_colour(view.label_of(label) or label, view.class_colours)
@@ -67,8 +75,12 @@ def picture_case(
     for side in SIDES:
         frames = [_frame(view, plane, box, patch, chosen, side) for box in boxes]
         picture["frames"] = [frame | {"spots": each} for frame, each in zip(frames, spots, strict=True)]
-        if len(json.dumps(picture)) <= allowance:
+        if (spare := allowance - len(json.dumps(picture))) >= 0:
             break
+    if strip_bytes is not None:
+        opening = Opening(plane=plane, boxes=boxes, chosen=chosen, side=side)
+        if strip := strip_of(view, opening, strip_bytes + spare):
+            picture["strip"] = strip
     return picture
 
 
@@ -165,10 +177,19 @@ def _spans(view: "CaseView", plane: Plane, box: Box) -> str:
     return ", ".join(f"{name} {span}" for name, span in zip(axes, spans, strict=True))
 
 
+def _cut(view: "CaseView", plane: Plane) -> dict[str, Any] | None:
+    """Which slice of a volume this is, among those that were kept: one in `step`."""
+    if plane.axis is None:
+        return None
+    count = view.shape[plane.axis]
+    return {"axis": "zyx"[plane.axis], "index": plane.index, "count": count, "step": view.step}
+
+
 def _profile(plane: Plane) -> dict[str, Any] | None:
     """Each slice's uncertainty as a share of the highest, with neighbours joined in a long volume."""
     if plane.profile is None:
         return None
     joined = math.ceil(len(plane.profile) / PROFILE_BARS)
     bars = np.maximum.reduceat(plane.profile, np.arange(0, len(plane.profile), joined))
-    return {"bars": np.round(bars / (bars.max() or 1), 2).tolist(), "shown": plane.index // joined}
+    heights = np.round(bars / (bars.max() or 1), 2).tolist()
+    return {"bars": heights, "shown": plane.index // joined, "joined": joined}

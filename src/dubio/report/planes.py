@@ -58,34 +58,36 @@ def cut_axis(view: "CaseView") -> int | None:
 
 
 def plane_at(view: "CaseView", axis: int | None, index: int) -> Plane:
-    """One slice of a volume or, with no axis, the case itself."""
+    """One slice of a volume, with the profile of them all or, with no axis, the case itself."""
+    plane = slice_at(view, axis, index)
+    if axis is None or (values := _judged_uncertainty(view, view.ignore)) is None:
+        return plane
+    return replace(plane, profile=section_sums(values, axis))
+
+
+def slice_at(view: "CaseView", axis: int | None, index: int) -> Plane:
+    """The same without the profile, which takes a pass over the volume."""
     layers = {name: getattr(view, name) for name in _LAYERS}
-    layers["uncertainty"] = _judged_uncertainty(view)
     spacing = list(view.spacing or [1.0] * len(view.shape))
-    if axis is None:
-        return Plane(**layers, stretch=spacing[-2] / spacing[-1])
-    del spacing[axis]
-    return Plane(
-        **{name: None if layer is None else layer.take(index, axis) for name, layer in layers.items()},
-        stretch=spacing[0] / spacing[1],
-        axis=axis,
-        index=index,
-        profile=None if view.uncertainty is None else section_sums(layers["uncertainty"], axis),
-    )
+    if axis is not None:
+        del spacing[axis]
+        layers = {name: None if layer is None else layer.take(index, axis) for name, layer in layers.items()}
+    plane = Plane(**layers, stretch=spacing[-2] / spacing[-1], axis=axis, index=index)
+    return replace(plane, uncertainty=_judged_uncertainty(plane, view.ignore))
 
 
 def telling_plane(view: "CaseView") -> Plane:
     """The case itself in 2-D; in 3-D, the slice with the most uncertainty or, with no map, foreground."""
     if (axis := cut_axis(view)) is None:
         return plane_at(view, None, 0)
-    values = _judged_uncertainty(view)
+    values = _judged_uncertainty(view, view.ignore)
     return plane_at(view, axis, fullest(foreground(view.labels, view) if values is None else values, axis))
 
 
-def _judged_uncertainty(view: "CaseView") -> np.ndarray | None:
-    if view.uncertainty is None or view.labels is None or view.ignore is None:
-        return view.uncertainty
-    return np.where(view.labels == view.ignore, np.float32(0), view.uncertainty)
+def _judged_uncertainty(layers: "CaseView | Plane", ignore: int | None) -> np.ndarray | None:
+    if layers.uncertainty is None or layers.labels is None or ignore is None:
+        return layers.uncertainty
+    return np.where(layers.labels == ignore, np.float32(0), layers.uncertainty)
 
 
 def section_sums(weights: np.ndarray, axis: int, where: np.ndarray | bool = True) -> np.ndarray:

@@ -22,7 +22,7 @@ from dubio.progress import log, progress
 from dubio.report.objects import close_up, tile_words
 from dubio.report.packing import size_in_page
 from dubio.report.pictures import picture_case
-from dubio.report.review import Gallery, ObjectSheet, Suspects
+from dubio.report.review import LIST_BYTES, Gallery, ObjectSheet, Suspects
 from dubio.report.structures import centre_of, worst_structures
 from dubio.run.resources import MemoryBudget, usable_memory, usable_threads
 from dubio.sources.case_files import CaseFiles
@@ -34,6 +34,8 @@ USUAL_PICTURES = 100
 PICTURE_BYTES = 13_000_000
 #: The suspects' pictures take no more than this part of that, and so do the objects'.
 _SHARE = 0.2
+#: Strips of slices get what the list leaves of its room. Each case may take this part of the rest of it.
+_STRIP_SHARE = 0.1
 MOST_SUSPECTS = 20
 MOST_OBJECTS = 60
 #: Specks rank highest and are many, and would leave no room for merged cells.
@@ -65,7 +67,7 @@ def picture_cases(
     if not most:
         return Gallery({}, _NO_PICTURES)
     room = PICTURE_BYTES - size_in_page([beside and beside.gallery.pictures, objects and objects.tiles])
-    pictures = _within_room(cases[:most], options, threads, room, "the top cases", structures)
+    pictures = _within_room(cases[:most], options, threads, room, "the top cases", structures, LIST_BYTES)
     order = f", taking first those that are {', then those '.join(first)}" if first else ""
     if len(pictures) < len(cases[:most]):
         why = f"The report has room for pictures of the first {len(pictures):,} cases only{order}."
@@ -157,10 +159,15 @@ def _within_room(
     room: int,
     called: str,
     structures: pd.DataFrame | None = None,
+    strips_room: int | None = None,
 ) -> dict[str, dict[str, Any]]:
-    """The pictures of as many of the first cases as fit in `room` bytes."""
+    """The pictures of as many of the first cases as fit in `room` bytes.
+
+    With `strips_room`, volumes get strips of slices. Those never take room from another case's pictures.
+    """
     allowance, names = room // len(cases), [case.name for case in cases]
     worst, labels = {}, {}
+    strip_bytes = {} if strips_room is None else dict(zip(names, _falling_shares(strips_room), strict=False))
     if structures is not None and len(structures):
         rows = structures[structures["case"].isin(names)]
         worst = worst_structures(rows)
@@ -170,17 +177,41 @@ def _within_room(
         with resolve(case, options) as resolved:
             view = view_of(resolved)
         no_image = _why_no_image(case, options) if view.image is None else ""
-        made = picture_case(view, allowance, labels=labels.get(case.name), worst=worst.get(case.name))
+        name = case.name
+        made = picture_case(
+            view, allowance, labels=labels.get(name), worst=worst.get(name), strip_bytes=strip_bytes.get(name)
+        )
         return made | {"noImage": no_image}
 
     pictures = {}
     with _drawing(cases, picture, options, threads, called) as made:
         for name, drawn in made:
-            room -= size_in_page([name, drawn])
+            room -= size_in_page([name, _without_strip(drawn)])
             if room < 0:
                 break
             pictures[name] = drawn
     return pictures
+
+
+def _falling_shares(room: int) -> Iterator[int]:
+    while True:
+        share = int(_STRIP_SHARE * room)
+        yield share
+        room -= share
+
+
+def _without_strip(picture: dict[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in picture.items() if key != "strip"}
+
+
+def with_fewer_strips(gallery: Gallery, excess: int) -> Gallery:
+    """The gallery less the strips of its last cases, to free `excess` bytes."""
+    pictures = dict(gallery.pictures)
+    for name, picture in reversed(gallery.pictures.items()):
+        if excess > 0 and "strip" in picture:
+            pictures[name] = _without_strip(picture)
+            excess -= size_in_page(picture["strip"])
+    return Gallery(pictures, gallery.why_absent)
 
 
 @contextmanager

@@ -1,6 +1,7 @@
 """Draws the pictures of a review, and has its page rendered."""
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -13,8 +14,17 @@ from dubio.sources.given import Source, name_of
 from dubio.sources.options import ReadOptions
 from dubio.table.kept import kept_columns
 from dubio.workflows.findings import Findings
-from dubio.workflows.gallery import USUAL_PICTURES, picture_cases, picture_objects, picture_suspects
+from dubio.workflows.gallery import (
+    USUAL_PICTURES,
+    picture_cases,
+    picture_objects,
+    picture_suspects,
+    with_fewer_strips,
+)
 from dubio.workflows.monitor import fitted_of
+
+#: Under 25 MB, even where each line ends in two bytes.
+PAGE_BYTES = 24_900_000
 
 
 def report_on(
@@ -47,17 +57,22 @@ def report_on(
         first=first,
         has_tables=len(with_files) < len(found.valid),
     )
-    return review_page(
+    page_with = partial(
+        review_page,
         found.table,
         verdict,
         reference_range=found.monitor.reference_range if found.monitor else None,
-        gallery=gallery,
         origins={title: listed(map(name_of, given), 5) for title, given in origins.items() if given},
         suspects=suspects,
         kept=kept_columns(found.table),
         structures=found.structures,
         objects=sheet,
     )
+    page = page_with(gallery=gallery)
+    # Only the page itself tells how much room the list has left for strips of slices.
+    if (excess := len(page.encode(errors="replace")) - PAGE_BYTES) > 0:
+        page = page_with(gallery=with_fewer_strips(gallery, excess))
+    return page
 
 
 def _most_wanted_first(ranked: pd.DataFrame, *, has_sign_off: bool) -> tuple[list[str], list[str]]:

@@ -9,6 +9,7 @@ function showPictures(index) {
   byId("no-picture").hidden = drawn || Boolean(cases.invalid[index]);
   byId("no-picture").textContent = picture?.error ? `The pictures could not be made. ${picture.error}` : data.whyNoPicture;
   byId("panes").classList.toggle("enlarged", viewing.enlarge && drawn);
+  strip.show(drawn ? picture : null);
   if (!drawn) return;
 
   const frame = picture.frames[viewing.zoom ? 1 : 0];
@@ -26,10 +27,9 @@ function showPictures(index) {
   );
   fill(byId("place"), picture.structure && element("strong", {}, `${picture.structure} `), `${picture.place} ${picture.noImage}`);
   byId("truth").hidden = !(frame.heat && frame.truth && frame.outline);
-  byId("zoom").title = `Look closer at the ${frame.patch ? "box" : "predicted foreground"}`;
+  byId("zoom").title = `Look closer at the ${frame.patch || frame.boxElsewhere ? "box" : "predicted foreground"}`;
   byId("brighten").hidden = frame.gain < 1.15;
   for (const [name, on] of Object.entries(viewing)) byId(name).setAttribute("aria-pressed", on);
-  showProfile(picture.profile);
 }
 
 function layer(address, description, coarse = false, gain = 1) {
@@ -60,14 +60,6 @@ function panel(frame, caption, ...layers) {
   // A strip one pixel wide still gets some room.
   const aspect = Math.min(Math.max(frame.aspect, 1 / 8), 8);
   return element("figure", { style: `--aspect: ${aspect}` }, element("figcaption", {}, ...caption), stack);
-}
-
-function showProfile(profile) {
-  byId("profile").hidden = !profile;
-  const bars = (profile?.bars ?? []).map((height, slice) =>
-    element("i", { class: slice === profile.shown ? "shown" : "", style: `height: ${percent(height)}` }),
-  );
-  fill(byId("profile"), ...bars);
 }
 
 function toggle(name) {
