@@ -1,17 +1,17 @@
-"""More slices of a volume than the one that it opens on: which of them matter, and their layers."""
+"""More slices of a volume than the one that it opens on: all on one grey scale."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import cycle
 from math import prod
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from PIL import Image
 
 from dubio.report import layers
 from dubio.report.packing import size_in_page
-from dubio.report.planes import Box, Plane, foreground, section_sums, slice_at
+from dubio.report.planes import Box, Plane, slice_at
+from dubio.report.strip_choice import slices_that_matter
+from dubio.report.strip_layers import eight_bit, heat_address, image_address, mask_runs
 
 if TYPE_CHECKING:
     from dubio.cases.view import CaseView
@@ -19,8 +19,6 @@ if TYPE_CHECKING:
 #: A strip holds about so many pixels, within these numbers of slices. That bounds the time to draw it.
 STRIP_PIXELS = 24 * 512 * 512
 FEWEST_SLICES, MOST_SLICES = 8, 64
-#: A slice's doubt matters from this part of the way between the least and the most of any slice.
-_MATTERS = 0.05
 #: The grey scale is chosen from about so many pixels along each side of each slice.
 _SAMPLED = 128
 
@@ -51,8 +49,7 @@ class _Greys:
         if self.window is None:
             return image
         low, high = self.window
-        shares = (image.astype(np.float64) - low) / (high - low)
-        return np.round(255 * np.nan_to_num(shares).clip(0, 1)).astype(np.uint8)
+        return eight_bit((image.astype(np.float64) - low) / (high - low))
 
 
 def strip_of(view: "CaseView", opening: Opening, allowance: int) -> dict[str, Any] | None:
@@ -91,59 +88,6 @@ def strip_of(view: "CaseView", opening: Opening, allowance: int) -> dict[str, An
     }
 
 
-def slices_that_matter(view: "CaseView", opening: Plane, chosen: int | None, most: int) -> list[int]:
-    """Up to `most` slices, the most wanted first: the opening, its neighbours, then each measure in turn.
-
-    Where more slices matter than can be had, each measure's are spread out and not all taken at its peak.
-    """
-    assert opening.axis is not None
-    places = np.arange(view.shape[opening.axis])
-    picked = [index for index in (opening.index, opening.index + 1, opening.index - 1) if index in places]
-    measures = _measures(view, opening, chosen)
-    mattering = np.union1d(picked, np.flatnonzero(np.any(measures, axis=0)))
-    reach = 2 * len(mattering) / most
-    turns = cycle(measures)
-    while len(picked) < min(most, len(mattering)):
-        distances = np.abs(places[:, None] - picked).min(axis=1)
-        claims = next(turns) * np.minimum(distances / reach, 1)
-        if claims.any():
-            picked.append(int(claims.argmax()))
-    return picked
-
-
-def _measures(view: "CaseView", opening: Plane, chosen: int | None) -> list[np.ndarray]:
-    """For each slice, how much there is to see by each measure, and 0 where that does not matter."""
-    axis = opening.axis
-    assert axis is not None
-    own = None if view.labels is None or chosen is None else view.labels == chosen
-    measures = []
-    if view.uncertainty is None or opening.profile is None:
-        measures.append(_counts(foreground(view.labels, view) if own is None else own, axis))
-    else:
-        if own is not None:
-            measures.append(_above_the_rest(section_sums(view.uncertainty, axis, where=own)))
-        measures.append(_above_the_rest(opening.profile))
-    if view.labels is not None and view.truth is not None:
-        judged = view.labels if view.judged is None else view.judged
-        differs = judged != view.truth
-        if view.ignore is not None:
-            differs &= (view.truth != view.ignore) & (judged != view.ignore)
-        if own is not None:
-            measures.append(_counts(differs & (own | (view.truth == chosen)), axis))
-        measures.append(_counts(differs, axis))
-    return measures
-
-
-def _counts(mask: np.ndarray, axis: int) -> np.ndarray:
-    return np.array([np.count_nonzero(section) for section in np.moveaxis(mask, axis, 0)])
-
-
-def _above_the_rest(doubt: np.ndarray) -> np.ndarray:
-    """Every slice has some doubt, even of plain background. If all have about as much, all matter."""
-    excess = doubt - min(doubt.min(), doubt.max() / 2)
-    return np.where(excess >= _MATTERS * excess.max(), excess, 0)
-
-
 def _greys(image: np.ndarray | None, axis: int, indices: Sequence[int], box: Box) -> _Greys:
     if image is None:
         return _Greys()
@@ -157,36 +101,11 @@ def _greys(image: np.ndarray | None, axis: int, indices: Sequence[int], box: Box
 
 def _frame(plane: Plane, greys: _Greys, side: int) -> dict[str, Any]:
     return {
-        "image": None if plane.image is None else _image(greys.applied(plane.image), side),
-        "heat": None if plane.uncertainty is None else layers.heat_layer(plane.uncertainty, side),
-        "outline": _mask(plane.labels, plane.objects, side),
-        "truth": _mask(plane.truth, plane.true_objects, side),
+        "image": None if plane.image is None else image_address(greys.applied(plane.image), side),
+        "heat": None if plane.uncertainty is None else heat_address(plane.uncertainty, side),
+        "outline": mask_runs(plane.labels, plane.objects, side),
+        "truth": mask_runs(plane.truth, plane.true_objects, side),
     }
-
-
-def _image(eight_bit: np.ndarray, side: int) -> str:
-    return layers._encode(layers._shrink(Image.fromarray(eight_bit), side))
-
-
-def _mask(labels: np.ndarray | None, objects: np.ndarray | None, side: int) -> dict[str, Any] | None:
-    """A mask and its numbered objects, at no more than `side` pixels."""
-    if labels is None:
-        return None
-    if (scale := side / max(labels.shape)) < 1:
-        kept = np.ix_(*(layers._samples(length, scale) for length in labels.shape))
-        labels, objects = labels[kept], None if objects is None else objects[kept]
-    return {
-        "shape": labels.shape,
-        "labels": _runs(labels),
-        "objects": None if objects is None else _runs(objects),
-    }
-
-
-def _runs(mask: np.ndarray) -> dict[str, list[int]]:
-    """Row after row, each run of equal pixels."""
-    flat = mask.ravel()
-    starts = np.concatenate([[0], np.flatnonzero(flat[1:] != flat[:-1]) + 1])
-    return {"starts": starts.tolist(), "values": flat[starts].astype(np.int64).tolist()}
 
 
 def _labels_in(frames: list[dict[str, Any]]) -> set[int]:

@@ -22,7 +22,7 @@ from dubio.progress import log, progress
 from dubio.report.objects import close_up, tile_words
 from dubio.report.packing import size_in_page
 from dubio.report.pictures import picture_case
-from dubio.report.review import LIST_BYTES, Gallery, ObjectSheet, Suspects
+from dubio.report.review import Gallery, ObjectSheet, Suspects
 from dubio.report.structures import centre_of, worst_structures
 from dubio.run.resources import MemoryBudget, usable_memory, usable_threads
 from dubio.sources.case_files import CaseFiles
@@ -34,7 +34,7 @@ USUAL_PICTURES = 100
 PICTURE_BYTES = 13_000_000
 #: The suspects' pictures take no more than this part of that, and so do the objects'.
 _SHARE = 0.2
-#: Strips of slices get what the list leaves of its room. Each case may take this part of the rest of it.
+#: A volume's strip of slices may take this part of the spare room that the cases before it were not offered.
 _STRIP_SHARE = 0.1
 MOST_SUSPECTS = 20
 MOST_OBJECTS = 60
@@ -55,27 +55,26 @@ def picture_cases(
     objects: ObjectSheet | None = None,
     first: Sequence[str] = (),
     has_tables: bool = False,
+    spare: int = 0,
 ) -> Gallery:
     """Picture the first `most` cases, in the room that the suspects `beside` them and `objects` have left.
 
     With `structures`, each shows its worst. One that fails is reported on the page, and the review goes on.
     `first` names the kinds of case that were put ahead of their rank, and `has_tables` says whether the
-    review has other cases, from a score table.
+    review has other cases, from a score table. `spare` is room that the list may turn out to leave.
     """
     if not cases:
         return Gallery({}, "A score table holds no pictures. Review the predictions themselves to see them.")
     if not most:
         return Gallery({}, _NO_PICTURES)
     room = PICTURE_BYTES - size_in_page([beside and beside.gallery.pictures, objects and objects.tiles])
-    pictures = _within_room(cases[:most], options, threads, room, "the top cases", structures, LIST_BYTES)
-    order = f", taking first those that are {', then those '.join(first)}" if first else ""
+    pictures = _within_room(cases[:most], options, threads, room, "the top cases", structures, spare)
     if len(pictures) < len(cases[:most]):
-        why = f"The report has room for pictures of the first {len(pictures):,} cases only{order}."
-        log.info(why)
+        why = _no_room(len(pictures), first)
     elif len(cases) > most:
         flag = option("pictures").command_line
         pictured = "case has" if most == 1 else f"{most:,} cases have"
-        why = f"Only the first {pictured} pictures{order}. Raise {flag} to see more."
+        why = f"Only the first {pictured} pictures{_order(first)}. Raise {flag} to see more."
     else:
         return Gallery(pictures, "This case came from a score table, which holds no pictures.")
     if has_tables:
@@ -159,15 +158,16 @@ def _within_room(
     room: int,
     called: str,
     structures: pd.DataFrame | None = None,
-    strips_room: int | None = None,
+    spare: int = 0,
 ) -> dict[str, dict[str, Any]]:
     """The pictures of as many of the first cases as fit in `room` bytes.
 
-    With `strips_room`, volumes get strips of slices. Those never take room from another case's pictures.
+    With `spare` bytes, cases that do not fit go on into those, and volumes get strips of slices. Both may
+    claim the same bytes, which `trimmed` settles.
     """
     allowance, names = room // len(cases), [case.name for case in cases]
     worst, labels = {}, {}
-    strip_bytes = {} if strips_room is None else dict(zip(names, _falling_shares(strips_room), strict=False))
+    strip_bytes = dict(zip(names, _falling_shares(spare), strict=False)) if spare else {}
     if structures is not None and len(structures):
         rows = structures[structures["case"].isin(names)]
         worst = worst_structures(rows)
@@ -187,7 +187,7 @@ def _within_room(
     with _drawing(cases, picture, options, threads, called) as made:
         for name, drawn in made:
             room -= size_in_page([name, _without_strip(drawn)])
-            if room < 0:
+            if room + spare < 0:
                 break
             pictures[name] = drawn
     return pictures
@@ -204,14 +204,28 @@ def _without_strip(picture: dict[str, Any]) -> dict[str, Any]:
     return {key: value for key, value in picture.items() if key != "strip"}
 
 
-def with_fewer_strips(gallery: Gallery, excess: int) -> Gallery:
-    """The gallery less the strips of its last cases, to free `excess` bytes."""
+def trimmed(gallery: Gallery, excess: int, first: Sequence[str]) -> Gallery:
+    """The gallery less `excess` bytes: strips from the last case up and, only when all are gone, pictures."""
     pictures = dict(gallery.pictures)
     for name, picture in reversed(gallery.pictures.items()):
         if excess > 0 and "strip" in picture:
             pictures[name] = _without_strip(picture)
             excess -= size_in_page(picture["strip"])
-    return Gallery(pictures, gallery.why_absent)
+    if excess <= 0:
+        return Gallery(pictures, gallery.why_absent)
+    while excess > 0 and pictures:
+        excess -= size_in_page(pictures.popitem())
+    return Gallery(pictures, _no_room(len(pictures), first))
+
+
+def _no_room(pictured: int, first: Sequence[str]) -> str:
+    why = f"The report has room for pictures of the first {pictured:,} cases only{_order(first)}."
+    log.info(why)
+    return why
+
+
+def _order(first: Sequence[str]) -> str:
+    return f", taking first those that are {', then those '.join(first)}" if first else ""
 
 
 @contextmanager

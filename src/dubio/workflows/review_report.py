@@ -8,7 +8,7 @@ import pandas as pd
 
 from dubio.messages import listed
 from dubio.report.decisions import is_to_review
-from dubio.report.review import Verdict, review_page
+from dubio.report.review import LIST_BYTES, Verdict, review_page
 from dubio.sources.case_files import CaseFiles
 from dubio.sources.given import Source, name_of
 from dubio.sources.options import ReadOptions
@@ -19,7 +19,7 @@ from dubio.workflows.gallery import (
     picture_cases,
     picture_objects,
     picture_suspects,
-    with_fewer_strips,
+    trimmed,
 )
 from dubio.workflows.monitor import fitted_of
 
@@ -56,6 +56,7 @@ def report_on(
         objects=sheet,
         first=first,
         has_tables=len(with_files) < len(found.valid),
+        spare=LIST_BYTES,
     )
     page_with = partial(
         review_page,
@@ -69,9 +70,9 @@ def report_on(
         objects=sheet,
     )
     page = page_with(gallery=gallery)
-    # Only the page itself tells how much room the list has left for strips of slices.
+    # Only the page itself tells how much room the list has left.
     if (excess := len(page.encode(errors="replace")) - PAGE_BYTES) > 0:
-        page = page_with(gallery=with_fewer_strips(gallery, excess))
+        page = page_with(gallery=trimmed(gallery, excess, first))
     return page
 
 

@@ -32,7 +32,9 @@ function showPictures(index) {
   for (const [name, on] of Object.entries(viewing)) byId(name).setAttribute("aria-pressed", on);
 }
 
-function layer(address, description, coarse = false, gain = 1) {
+// `source` is a picture's address, or a function that draws it and gives that.
+function layer(source, description, coarse = false, gain = 1) {
+  const address = typeof source === "function" ? source() : source;
   const made = element("img", { src: address, alt: description, class: coarse ? "coarse" : "" });
   if (gain !== 1) made.style.filter = `brightness(${gain})`;
   return made;

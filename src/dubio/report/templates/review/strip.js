@@ -32,7 +32,7 @@ const strip = {
     this.place = this.slices().findIndex((slice) => slice.index === picture.cut.index);
   },
 
-  // Outlines take time, so they are drawn only for the frame that is in view.
+  // Outlines take time, so only the frame in view is made, and its outlines are drawn when a panel asks.
   frame(slice, which) {
     const [opening, stored, { strip, cut, colours }] = [this.opening[which], slice.frames[which], this.picture];
     if (which !== Number(viewing.zoom)) return opening;
@@ -43,8 +43,8 @@ const strip = {
       ...strip.greys[which],
       patch: isOpening ? opening.patch : null,
       boxElsewhere: !isOpening && Boolean(opening.patch),
-      outline: outlineOf(stored.outline, strip, strip.side),
-      truth: outlineOf(stored.truth, strip, strip.side),
+      outline: stored.outline && (() => outlineOf(stored.outline, strip, strip.side)),
+      truth: stored.truth && (() => outlineOf(stored.truth, strip, strip.side)),
       spots: stored.outline && Object.keys(colours).length > 1 ? spotsOf(stored.outline) : {},
     };
   },
@@ -67,16 +67,17 @@ const strip = {
     const [row, slices] = [byId("thumbnails"), this.slices()];
     byId("slices").classList.toggle("single", !slices.length);
     const ways = JSON.stringify(viewing);
+    const isNewCase = this.drawnFor === null;
     if (ways !== this.drawnFor) fill(row, ...slices.map((slice, place) => this.thumbnail(slice, place)));
     this.drawnFor = ways;
     if (!slices.length) return;
     [...row.children].forEach((button, place) => button.setAttribute("aria-current", place === this.place));
     byId("slice-before").setAttribute("aria-disabled", this.place === 0);
     byId("slice-after").setAttribute("aria-disabled", this.place === slices.length - 1);
-    // The row scrolls only when it must, so that a thumbnail stays under the pointer that clicked it.
+    // Within a case the row scrolls only when it must, so that a thumbnail stays under the pointer that clicked it.
     const shown = row.children[this.place];
     const fromLeft = shown.offsetLeft - row.scrollLeft;
-    if (fromLeft < 0 || fromLeft + shown.offsetWidth > row.clientWidth) {
+    if (isNewCase || fromLeft < 0 || fromLeft + shown.offsetWidth > row.clientWidth) {
       row.scrollLeft = shown.offsetLeft - (row.clientWidth - shown.offsetWidth) / 2;
     }
   },

@@ -40,7 +40,6 @@ function eachDifference(pixels, width, reach, visit) {
 
 // The address of a picture of each region's inner border and a faint fill, with a white line around the chosen class.
 function outlineOf(mask, { colours, opacities, chosen }, side) {
-  if (!mask) return null;
   const { height, width, labels, objects } = resizedMask(mask, side);
   const reach = Math.max(1, Math.round(Math.max(height, width) / 220));
   const [onBorder, besideChosen] = [new Uint8Array(labels.length), new Uint8Array(labels.length)];
