@@ -9,7 +9,7 @@ from playwright.sync_api import expect
 import dubio
 from dubio.errors import DubioWarning
 from dubio.monitor.fitting import suspects_sentence
-from dubio.workflows import gallery
+from dubio.workflows import gallery, review_report
 from dubio.workflows.monitor import fitted_of
 from tests.report.chromium import PHONE, PROGRAM
 from tests.report.pages import data_of, marked, names
@@ -98,6 +98,7 @@ def test_a_table_gives_names_which_stay_text(visit, demo, scored, tmp_path):
 
 def test_they_share_the_pages_room_and_it_says_what_is_left_out(visit, demo, unclean, tmp_path, monkeypatch):
     monkeypatch.setattr(gallery, "PICTURE_BYTES", 250_000)
+    monkeypatch.setattr(review_report, "LIST_BYTES", 0)
     monkeypatch.setattr(gallery, "MOST_SUSPECTS", 1)
     review(demo, unclean, tmp_path)
     page = visit(tmp_path)
