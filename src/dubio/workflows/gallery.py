@@ -29,9 +29,13 @@ from dubio.sources.case_files import CaseFiles
 from dubio.sources.open_files import most_at_once
 from dubio.sources.options import ReadOptions
 
+#: How many cases are pictured, unless more are flagged or a number is given.
+USUAL_PICTURES = 100
 PICTURE_BYTES = 13_000_000
 #: The suspects' pictures take no more than this part of that, and so do the objects'.
 _SHARE = 0.2
+#: A volume's strip of slices may take this part of the spare room that the cases before it were not offered.
+_STRIP_SHARE = 0.1
 MOST_SUSPECTS = 20
 MOST_OBJECTS = 60
 #: Specks rank highest and are many, and would leave no room for merged cells.
@@ -49,25 +53,32 @@ def picture_cases(
     beside: Suspects | None = None,
     structures: pd.DataFrame | None = None,
     objects: ObjectSheet | None = None,
+    first: Sequence[str] = (),
+    has_tables: bool = False,
+    spare: int = 0,
 ) -> Gallery:
     """Picture the first `most` cases, in the room that the suspects `beside` them and `objects` have left.
 
     With `structures`, each shows its worst. One that fails is reported on the page, and the review goes on.
+    `first` names the kinds of case that were put ahead of their rank, and `has_tables` says whether the
+    review has other cases, from a score table. `spare` is room that the list may turn out to leave.
     """
     if not cases:
         return Gallery({}, "A score table holds no pictures. Review the predictions themselves to see them.")
     if not most:
         return Gallery({}, _NO_PICTURES)
     room = PICTURE_BYTES - size_in_page([beside and beside.gallery.pictures, objects and objects.tiles])
-    pictures = _within_room(cases[:most], options, threads, room, "the top cases", structures)
+    pictures = _within_room(cases[:most], options, threads, room, "the top cases", structures, spare)
     if len(pictures) < len(cases[:most]):
-        why = f"The report has room for pictures of the first {len(pictures):,} cases only."
-        log.info(why)
+        why = _no_room(len(pictures), first)
     elif len(cases) > most:
         flag = option("pictures").command_line
-        why = f"Only the first {most:,} cases have pictures. Raise {flag} to see more."
+        pictured = "case has" if most == 1 else f"{most:,} cases have"
+        why = f"Only the first {pictured} pictures{_order(first)}. Raise {flag} to see more."
     else:
-        why = "This case came from a score table, which holds no pictures."
+        return Gallery(pictures, "This case came from a score table, which holds no pictures.")
+    if has_tables:
+        why += " Cases from a score table have none, and are not counted."
     return Gallery(pictures, why)
 
 
@@ -147,10 +158,16 @@ def _within_room(
     room: int,
     called: str,
     structures: pd.DataFrame | None = None,
+    spare: int = 0,
 ) -> dict[str, dict[str, Any]]:
-    """The pictures of as many of the first cases as fit in `room` bytes."""
+    """The pictures of as many of the first cases as fit in `room` bytes.
+
+    With `spare` bytes, cases that do not fit go on into those, and volumes get strips of slices. Both may
+    claim the same bytes, which `trimmed` settles.
+    """
     allowance, names = room // len(cases), [case.name for case in cases]
     worst, labels = {}, {}
+    strip_bytes = dict(zip(names, _falling_shares(spare), strict=False)) if spare else {}
     if structures is not None and len(structures):
         rows = structures[structures["case"].isin(names)]
         worst = worst_structures(rows)
@@ -160,17 +177,55 @@ def _within_room(
         with resolve(case, options) as resolved:
             view = view_of(resolved)
         no_image = _why_no_image(case, options) if view.image is None else ""
-        made = picture_case(view, allowance, labels=labels.get(case.name), worst=worst.get(case.name))
+        name = case.name
+        made = picture_case(
+            view, allowance, labels=labels.get(name), worst=worst.get(name), strip_bytes=strip_bytes.get(name)
+        )
         return made | {"noImage": no_image}
 
     pictures = {}
     with _drawing(cases, picture, options, threads, called) as made:
         for name, drawn in made:
-            room -= size_in_page([name, drawn])
-            if room < 0:
+            room -= size_in_page([name, _without_strip(drawn)])
+            if room + spare < 0:
                 break
             pictures[name] = drawn
     return pictures
+
+
+def _falling_shares(room: int) -> Iterator[int]:
+    while True:
+        share = int(_STRIP_SHARE * room)
+        yield share
+        room -= share
+
+
+def _without_strip(picture: dict[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in picture.items() if key != "strip"}
+
+
+def trimmed(gallery: Gallery, excess: int, first: Sequence[str]) -> Gallery:
+    """The gallery less `excess` bytes: strips from the last case up and, only when all are gone, pictures."""
+    pictures = dict(gallery.pictures)
+    for name, picture in reversed(gallery.pictures.items()):
+        if excess > 0 and "strip" in picture:
+            pictures[name] = _without_strip(picture)
+            excess -= size_in_page(picture["strip"])
+    if excess <= 0:
+        return Gallery(pictures, gallery.why_absent)
+    while excess > 0 and pictures:
+        excess -= size_in_page(pictures.popitem())
+    return Gallery(pictures, _no_room(len(pictures), first))
+
+
+def _no_room(pictured: int, first: Sequence[str]) -> str:
+    why = f"The report has room for pictures of the first {pictured:,} cases only{_order(first)}."
+    log.info(why)
+    return why
+
+
+def _order(first: Sequence[str]) -> str:
+    return f", taking first those that are {', then those '.join(first)}" if first else ""
 
 
 @contextmanager

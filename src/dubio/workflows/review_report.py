@@ -1,18 +1,30 @@
 """Draws the pictures of a review, and has its page rendered."""
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 
+import numpy as np
 import pandas as pd
 
 from dubio.messages import listed
-from dubio.report.review import Verdict, review_page
+from dubio.report.decisions import is_to_review
+from dubio.report.review import LIST_BYTES, Verdict, review_page
 from dubio.sources.case_files import CaseFiles
 from dubio.sources.given import Source, name_of
 from dubio.sources.options import ReadOptions
 from dubio.table.kept import kept_columns
 from dubio.workflows.findings import Findings
-from dubio.workflows.gallery import picture_cases, picture_objects, picture_suspects
+from dubio.workflows.gallery import (
+    USUAL_PICTURES,
+    picture_cases,
+    picture_objects,
+    picture_suspects,
+    trimmed,
+)
 from dubio.workflows.monitor import fitted_of
+
+#: Under 25 MB, even where each line ends in two bytes.
+PAGE_BYTES = 24_900_000
 
 
 def report_on(
@@ -24,32 +36,51 @@ def report_on(
     new: dict[str, CaseFiles],
     known: dict[str, CaseFiles],
     origins: Mapping[str, Sequence[Source]],
-    pictures: int,
+    pictures: int | None,
     threads: int,
 ) -> str:
     """`new` and `known` are the files of the cases under review, and of the reference's."""
     fitted = fitted_of(found.monitor) if found.monitor else None
-    suspects = picture_suspects(fitted, known, options, most=pictures, threads=threads)
-    sheet = (
-        None if objects is None else picture_objects(objects, new, options, most=pictures, threads=threads)
-    )
+    with_files = found.valid[found.valid["case"].isin(list(new))]
+    most = max(USUAL_PICTURES, int(with_files["flagged"].sum())) if pictures is None else pictures
+    names, first = _most_wanted_first(with_files, has_sign_off=found.sign_off is not None)
+    suspects = picture_suspects(fitted, known, options, most=most, threads=threads)
+    sheet = None if objects is None else picture_objects(objects, new, options, most=most, threads=threads)
     gallery = picture_cases(
-        [new[name] for name in found.valid["case"] if name in new],
+        [new[name] for name in names],
         options,
-        most=pictures,
+        most=most,
         threads=threads,
         beside=suspects,
         structures=found.structures,
         objects=sheet,
+        first=first,
+        has_tables=len(with_files) < len(found.valid),
+        spare=LIST_BYTES,
     )
-    return review_page(
+    page_with = partial(
+        review_page,
         found.table,
         verdict,
         reference_range=found.monitor.reference_range if found.monitor else None,
-        gallery=gallery,
         origins={title: listed(map(name_of, given), 5) for title, given in origins.items() if given},
         suspects=suspects,
         kept=kept_columns(found.table),
         structures=found.structures,
         objects=sheet,
     )
+    page = page_with(gallery=gallery)
+    # Only the page itself tells how much room the list has left.
+    if (excess := len(page.encode(errors="replace")) - PAGE_BYTES) > 0:
+        page = page_with(gallery=trimmed(gallery, excess, first))
+    return page
+
+
+def _most_wanted_first(ranked: pd.DataFrame, *, has_sign_off: bool) -> tuple[list[str], list[str]]:
+    """The cases' names in the order of picturing, and in words the kinds that go ahead of the rest."""
+    flagged = ranked["flagged"].to_numpy(bool)
+    to_review = is_to_review(ranked).to_numpy(bool) & ~flagged & has_sign_off
+    turns = np.select([flagged, to_review], [0, 1], default=2)
+    names = ranked["case"].iloc[np.argsort(turns, kind="stable")].tolist()
+    kinds = {"flagged": flagged, "to review": to_review}
+    return names, [words for words, among in kinds.items() if among.any()]
