@@ -5,6 +5,8 @@ from typing import TYPE_CHECKING
 
 import typer
 
+from dubio.messages import counted
+
 if TYPE_CHECKING:
     import pandas as pd
 
@@ -22,7 +24,7 @@ def name_invalid(table: "pd.DataFrame") -> bool:
     invalid = table[table["status"] == "invalid"]
     if invalid.empty:
         return False
-    print(f"{len(invalid)} of {len(table)} cases could not be scored:", file=sys.stderr)
+    print(f"{len(invalid)} of {counted(len(table))} could not be scored:", file=sys.stderr)
     for case, note in zip(invalid["case"][:_SHOWN], invalid["note"][:_SHOWN], strict=True):
         print(f"  {case}: {note}", file=sys.stderr)
     if len(invalid) > _SHOWN:

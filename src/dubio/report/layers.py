@@ -50,12 +50,12 @@ def image_layer(image: np.ndarray, side: int) -> Shown:
         brightest = float(np.percentile(np.asarray(picture), 100 - CLIPPED))
         return Shown(_encode(picture), gain=min(255 / max(brightest, 1), 20))
     values = image.astype(np.float64)
-    low, high = _window(values[np.isfinite(values)])
+    low, high = grey_window(values[np.isfinite(values)])
     picture = _shrink(_eight_bit((values - low) / (high - low)), side)
     return Shown(_encode(picture), window=f"{low:.5g} to {high:.5g}")
 
 
-def _window(values: np.ndarray) -> tuple[float, float]:
+def grey_window(values: np.ndarray) -> tuple[float, float]:
     if values.size == 0:
         return 0, 1
     low, high = np.percentile(values, (CLIPPED, 100 - CLIPPED))
@@ -86,7 +86,7 @@ def outline_layer(
     """
     longest = max(labels.shape)
     scale = side // longest or side / longest
-    rows, columns = (_samples(length, scale) for length in labels.shape)
+    rows, columns = (samples(length, scale) for length in labels.shape)
     width = width or max(1, round(scale * longest / 220))
 
     def resized(layer: np.ndarray) -> np.ndarray:
@@ -136,7 +136,7 @@ def _border(labels: np.ndarray, width: int) -> np.ndarray:
     return border
 
 
-def _samples(length: int, scale: float) -> np.ndarray:
+def samples(length: int, scale: float) -> np.ndarray:
     count = max(1, round(length * scale))
     return ((np.arange(count) + 0.5) * length / count).astype(np.intp)
 

@@ -96,7 +96,7 @@ def _greys(image: np.ndarray | None, axis: int, indices: Sequence[int], box: Box
     if image.dtype == np.uint8:
         brightest = float(np.percentile(values, 100 - layers.CLIPPED))
         return _Greys(gain=min(255 / max(brightest, 1), 20))
-    return _Greys(window=layers._window(values[np.isfinite(values)].astype(np.float64)))
+    return _Greys(window=layers.grey_window(values[np.isfinite(values)].astype(np.float64)))
 
 
 def _frame(plane: Plane, greys: _Greys, side: int) -> dict[str, Any]:

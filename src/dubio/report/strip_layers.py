@@ -61,7 +61,7 @@ def mask_runs(labels: np.ndarray | None, objects: np.ndarray | None, side: int) 
     if labels is None:
         return None
     if (scale := side / max(labels.shape)) < 1:
-        kept = np.ix_(*(layers._samples(length, scale) for length in labels.shape))
+        kept = np.ix_(*(layers.samples(length, scale) for length in labels.shape))
         labels, objects = labels[kept], None if objects is None else objects[kept]
     return {
         "shape": labels.shape,

@@ -35,7 +35,7 @@ def _on_drifted(name: str, subset: Subset) -> str:
         lost = f"{subset.invalid:,} of {counted(subset.cases + subset.invalid)} could not be scored"
         flagged = f", and {subset.flagged:,} more {_are(subset.flagged)} flagged" if subset.flagged else ""
         return f"{start}: {lost}{flagged} ({p_value})."
-    if not subset.flagged:
+    if not subset.flagged and subset.cases > 1:
         return f"{start}: its {subset.cases:,} cases stand out together, though none is flagged ({p_value})."
     flagged = f"{subset.flagged:,} of {counted(subset.cases)} {_are(subset.flagged)} flagged"
     lost = f", and {subset.invalid:,} more could not be scored" if subset.invalid else ""

@@ -1,9 +1,5 @@
 // Connects buttons and keys, and opens the first case.
 
-{% include "review/keyboard.js" %}
-
-{% include "review/bookmark.js" %}
-
 
 function showTally() {
   const [accepted, rejected] = [FILTERS.Accepted, FILTERS.Rejected].map((test) => everyCase.filter(test).length);
