@@ -18,7 +18,7 @@ from dubio.monitor.breakdown.drifting import Breakdown
 from dubio.monitor.joint import JointMonitor
 from dubio.monitor.signoff.result import SignOff
 from dubio.report.review import Verdict
-from dubio.sources.options import ReadOptions
+from dubio.sources.options import ObjectOptions, ReadOptions
 from dubio.workflows.doubtful_truth import doubted_cases
 from dubio.workflows.findings import Findings
 from dubio.workflows.monitor import fitted_of
@@ -116,7 +116,8 @@ def inputs_of(given: Mapping[str, Sequence[Any]], options: ReadOptions) -> dict[
     reading = {
         name: _plain(value) for name, value in vars(options).items() if value != getattr(ReadOptions, name)
     }
-    return {"folder": os.fspath(Path.cwd()), **paths, "reading": reading}
+    objects = {"objects": True} if isinstance(options, ObjectOptions) else {}  # it decides how masks are read
+    return {"folder": os.fspath(Path.cwd()), **paths, "reading": reading, **objects}
 
 
 def _path(given: Any) -> str | None:

@@ -1,0 +1,57 @@
+"""Whether a case's files still hold what a review saw. It goes by their content, so copies of them pass."""
+
+from math import isclose
+
+import pandas as pd
+
+from dubio.cases.resolved import ResolvedCase
+from dubio.evidence import map as map_evidence
+from dubio.evidence import shape
+from dubio.evidence.features import shortened
+from dubio.table.columns import EPISTEMIC_PREFIX, catalog_score
+
+#: The features that tell one mask from another.
+_OF_MASK = ("shape.classes", "shape.size.", "shape.place_")
+#: A feature keeps six digits, and another machine may round the last of them otherwise.
+_TOLERANCE = 2e-5
+
+
+def change_in(case: ResolvedCase, row: pd.Series) -> str | None:
+    """How the case differs from its row of the review, as far as that row can tell."""
+    row = row.dropna()
+    grid = "x".join(map(str, case.shape))
+    if (recorded := row.get("grid_size")) and recorded != grid:
+        return f"its grid is {grid}, and was {recorded}"
+    if (recorded := row.get("patient_axes")) and recorded != case.orientation:
+        return "its header gives another orientation"
+    if scores := _scores_in(row):
+        # A patch's mean or a border's would do as well, but the plain mean costs least.
+        chosen = ["avg"] if "avg" in scores else scores
+        if case.measure is None or _differs(map_evidence.measure(case, chosen).values, row, chosen):
+            return "its uncertainty differs"
+    if features := _features_in(row):
+        measured = shape.measure(case, with_doubt=False) if case.has_labels else None
+        if _differs(shortened(measured or {}), row, features):
+            return "its mask differs"
+    return None
+
+
+def shows_changes(row: pd.Series) -> bool:
+    """False for the row of a review that measured neither the map nor the mask."""
+    return bool(_scores_in(row.dropna()) or _features_in(row.dropna()))
+
+
+def _scores_in(row: pd.Series) -> list[str]:
+    return [name for name in row.index if catalog_score(name) and not name.startswith(EPISTEMIC_PREFIX)]
+
+
+def _features_in(row: pd.Series) -> list[str]:
+    return [name for name in row.index if name.startswith(_OF_MASK)]
+
+
+def _differs(measured: dict[str, float], row: pd.Series, names: list[str]) -> bool:
+    twins = [EPISTEMIC_PREFIX + name for name in names if EPISTEMIC_PREFIX + name in row]
+    return not all(
+        name in measured and isclose(measured[name], row[name], rel_tol=_TOLERANCE, abs_tol=1e-9)
+        for name in (*names, *twins)
+    )
