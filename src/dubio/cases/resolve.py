@@ -163,6 +163,9 @@ def _resolve(files: CaseFiles, options: ReadOptions, stack: ExitStack) -> Resolv
         truth=truth,
         truth_refusal=truth_refusal,
         image=partial(grids.open_image, files, options, predictions, mask, stack),
+        predictions=predictions,
+        mask=mask,
+        numbering=source.labels.numbering if source.labels else None,
         notes=tuple(notes),
         remarks=(*map(message, remarks), *on_names),
     )

@@ -111,6 +111,9 @@ def resolve_masks(files: CaseFiles, options: ReadOptions, stack: ExitStack) -> R
         truth=truth,
         truth_refusal=None,
         image=partial(grids.open_image, files, options, grid, masks[0], stack),
+        predictions=grid,
+        mask=masks[0],
+        numbering=numbering if len(masks) == 1 else None,
         notes=(*notes, *(truth.notes if truth else ())),
         remarks=tuple(map(message, (*remarks, *on_names, *(truth.remarks if truth else ())))),
     )

@@ -6,7 +6,10 @@ from dataclasses import dataclass
 from dubio.cases.agreement import Agreement
 from dubio.cases.bands import Band
 from dubio.cases.map_reader import Totals
+from dubio.cases.masks import Mask
+from dubio.cases.numbering import Numbering
 from dubio.cases.oriented import Oriented
+from dubio.cases.predictions import Predictions
 from dubio.cases.truth import Truth
 from dubio.errors import InputError
 from dubio.maps.layout import Layout
@@ -56,6 +59,12 @@ class ResolvedCase:
     truth_refusal: InputError | None
     #: Opens the raw image, as (C, *grid). Its grid may be another: see `grids.zoom_of`.
     image: Callable[[], Oriented | None]
+
+    #: The files that the grid is laid on: the prediction's, and the predicted mask's if it has one.
+    predictions: Predictions
+    mask: Mask | None
+    #: How that mask's labels became the classes. None where the classes come from an argmax or from votes.
+    numbering: Numbering | None
 
     #: For the case's own row.
     notes: tuple[str, ...]

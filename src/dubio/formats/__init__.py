@@ -52,6 +52,12 @@ def split_suffix(name: str) -> tuple[str, str] | None:
     return None
 
 
+def format_of(path: Path) -> str | None:
+    """The name of the reader that takes a file of this name, such as "nifti"."""
+    parts = split_suffix(path.name)
+    return _READERS[parts[1]] if parts else None
+
+
 def list_keys(path: str | os.PathLike[str]) -> list[str]:
     """The names of the arrays in a container. Other files have none."""
     with _refusing_failures(Path(path)):

@@ -1,13 +1,17 @@
 """Where a GeoTIFF lies on a map, and how large its pixels are."""
 
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import tifffile
 
 from dubio.formats.stored import StoredArray, World
+from dubio.formats.tiff_writer import Tag
 
 _PIXEL_SCALE, _TIE_POINTS, _TRANSFORMATION, _KEYS, _KEYS_DOUBLES = 33550, 33922, 34264, 34735, 34736
+_KEYS_TEXT, _RPC = 34737, 50844
+_OF_THE_MAP = (_PIXEL_SCALE, _TIE_POINTS, _TRANSFORMATION, _KEYS, _KEYS_DOUBLES, _KEYS_TEXT, _RPC)
 #: The numbers of the keys that are read.
 _MODEL, _RASTER, _GEOGRAPHIC_SYSTEM, _PROJECTED_SYSTEM, _UNIT, _UNIT_IN_METRES = (
     1024,
@@ -49,6 +53,31 @@ def on_its_map(array: StoredArray, page: tifffile.TiffPage) -> StoredArray:
         return array
     steps = dict(zip("XY", np.linalg.norm(affine[:2, :2], axis=0).tolist(), strict=True))
     return replace(array, spacing=tuple(steps.get(axis) for axis in axes), millimetres=_unit(keys, code))
+
+
+def map_tags(path: Path, affine: np.ndarray | None) -> list[Tag]:
+    """The tags that put a TIFF on its map, for another to have. None of them speaks of its values.
+
+    `affine` differs from the file's own for a part of its grid, or for a finer one.
+    """
+    with tifffile.TiffFile(path) as file:
+        page = file.pages.first
+        tags = {code: _copied(page.tags[code]) for code in _OF_THE_MAP if code in page.tags}
+        is_point = _geo_keys(page).get(_RASTER) == _PIXEL_IS_POINT
+        own = _affine(page, is_point=is_point)
+    if affine is not None and own is not None and not np.array_equal(affine, own):
+        matrix = affine.copy()
+        matrix[:2, 3] -= 0 if is_point else affine[:2, :2].sum(axis=1) / 2
+        tags = {code: tag for code, tag in tags.items() if code not in (_PIXEL_SCALE, _TIE_POINTS, _RPC)}
+        tags[_TRANSFORMATION] = (_TRANSFORMATION, "d", 16, matrix.ravel().tolist(), True)
+    return list(tags.values())
+
+
+def _copied(tag: tifffile.TiffTag) -> Tag:
+    if tag.code == _KEYS_TEXT:  # the keys point into it, so no space may be trimmed
+        tag.parent.filehandle.seek(tag.valueoffset)
+        return tag.code, "s", 0, tag.parent.filehandle.read(tag.count), True
+    return tag.code, tag.dtype, tag.count, np.ravel(tag.value).tolist(), True
 
 
 def _with_rows_and_columns(array: StoredArray, page: tifffile.TiffPage) -> str | None:

@@ -27,8 +27,7 @@ _MILLIMETRES = {0: 1.0, 1: 1e3, 2: 1.0, 3: 1e-3}
 
 
 def open_stored(path: Path, stack: ExitStack, key: str | None, role: Role) -> StoredArray:
-    plain = Plain(stack.enter_context(path.open("rb")))
-    stream: Stream = Inflated(plain) if read_bytes(plain, 0, 2) == b"\x1f\x8b" else plain
+    stream = _open_stream(path, stack)
     header = _read_header(stream)
     shape, dtype = tuple(int(length) for length in header.get_data_shape()), header.get_data_dtype()
     offset = header.get_data_offset() or header.single_vox_offset
@@ -59,6 +58,19 @@ def open_stored(path: Path, stack: ExitStack, key: str | None, role: Role) -> St
         affine=affine,
         other_affine=_other_affine(header),
     )
+
+
+def header_of(path: Path) -> nibabel.Nifti1Header:
+    """The file's header, with its steps mended as they are for reading."""
+    with ExitStack() as stack:
+        header = _read_header(_open_stream(path, stack))
+    _affine(header)
+    return header
+
+
+def _open_stream(path: Path, stack: ExitStack) -> Stream:
+    plain = Plain(stack.enter_context(path.open("rb")))
+    return Inflated(plain) if read_bytes(plain, 0, 2) == b"\x1f\x8b" else plain
 
 
 def _read_header(stream: Stream) -> nibabel.Nifti1Header:
