@@ -17,12 +17,12 @@ def exit_if_invalid(table: "pd.DataFrame") -> None:
         raise typer.Exit(SOME_INVALID)
 
 
-def name_invalid(table: "pd.DataFrame") -> bool:
+def name_invalid(table: "pd.DataFrame", verb: str = "scored") -> bool:
     """Name the first few invalid cases with their causes, and return whether there are any."""
     invalid = table[table["status"] == "invalid"]
     if invalid.empty:
         return False
-    print(f"{len(invalid)} of {len(table)} cases could not be scored:", file=sys.stderr)
+    print(f"{len(invalid)} of {len(table)} cases could not be {verb}:", file=sys.stderr)
     for case, note in zip(invalid["case"][:_SHOWN], invalid["note"][:_SHOWN], strict=True):
         print(f"  {case}: {note}", file=sys.stderr)
     if len(invalid) > _SHOWN:

@@ -1,0 +1,72 @@
+"""Which of a review's cases to export."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from dubio.errors import InputError
+from dubio.messages import counted, listed, message, option
+from dubio.progress import log
+from dubio.sources.options import Place
+from dubio.sources.review_marks import marks_on_reference
+from dubio.table.columns import DECISION, REVIEW
+from dubio.table.values import is_ok
+from dubio.workflows.reopen import Reopened
+
+MARKS = "marks.csv"
+DEFAULT_TOP = 20
+_TOP, _MARKED = option("top"), option("marked")
+
+
+def check_choice(top: int | None, marked: str | None, marks: Sequence[Place]) -> None:
+    if top is not None and marked is not None:
+        raise InputError("Give either ", _TOP, " or ", _MARKED, ".")
+    if top is not None and top < 1:
+        raise InputError(option("top", top), ": give a number of cases, from 1.")
+    if marked not in (None, "rejected", "accepted"):
+        raise InputError(option("marked", marked), ": choose rejected or accepted.")
+    if marks and marked is None:
+        raise InputError(option("marks"), " needs a mark to go by. Add ", option("marked", "rejected"), ".")
+
+
+def chosen_rows(
+    review: Reopened, top: int | None, marked: str | None, marks: Sequence[Place]
+) -> pd.DataFrame:
+    """The rows of the chosen valid cases, by rank."""
+    table = review.table
+    valid = table[is_ok(table)]
+    if top is not None:
+        return valid.head(top)
+    if marked is not None:
+        return _valid(table[rejected_in(review, marks) == (marked == "rejected")])
+    if review.summary.get("sign_off") and DECISION in table:
+        rows, what = _valid(table[table[DECISION] == REVIEW]), "that the sign-off leaves to review"
+    elif (is_flagged := valid["flagged"].isin([True])).any():
+        rows, what = valid[is_flagged], "that the review flagged"
+    else:
+        rows, what = valid.head(DEFAULT_TOP), "of highest rank, since none is flagged"
+    log.info(
+        message(f"Taking the {counted(len(rows))} {what}. For others, pass ", _TOP, " or ", _MARKED, ".")
+    )
+    return rows
+
+
+def rejected_in(review: Reopened, marks: Sequence[Place]) -> np.ndarray:
+    """For each row 1 if anyone rejected it, 0 if all accepted it, and NaN without a mark."""
+    own = review.folder / MARKS
+    tables = list(marks) or ([own] if own.is_file() else [])
+    if (rejected := marks_on_reference(review.table, tables)) is None:
+        raise InputError(
+            f"{review.folder}: has no {MARKS}. Press Download marks in the report, and save the file there "
+            "or give it with ",
+            option("marks"),
+            ".",
+        )
+    return rejected
+
+
+def _valid(rows: pd.DataFrame) -> pd.DataFrame:
+    if (invalid := rows["case"][~is_ok(rows)]).size:
+        log.info(f"Left out, since the review could not read them: {listed(invalid)}.")
+    return rows[is_ok(rows)]
