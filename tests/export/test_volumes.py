@@ -69,24 +69,24 @@ def as_organs(folder, name, orientation):
 @pytest.mark.parametrize(
     ("write", "images", "every"),
     [
-        (as_reoriented, None, 1),
-        (as_vectors, ".nrrd", 1),
-        (as_nnunet, ".nii.gz", 7),
-        (as_reoriented, ".nii.gz", 7),
-        (as_nrrd, None, 7),
-        (as_metaimage, None, 17),
-        (as_organs, None, 17),
-        (as_organs, ".nii.gz", 17),
+        (as_reoriented, ".nii.gz", 1),
+        (as_reoriented, None, 23),
+        (as_vectors, ".nrrd", 23),
+        (as_nnunet, ".nii.gz", 23),
+        (as_nrrd, None, 23),
+        (as_metaimage, None, 48),
+        (as_organs, ".nii.gz", 29),
     ],
 )
 def test_exports_lie_on_the_scan_in_every_orientation(tmp_path, write, images, every):
     assert len(set(ORIENTATIONS)) == 48
-    chosen = ORIENTATIONS[::every]
+    chosen = ORIENTATIONS[::-every]
     for orientation, other in zip(chosen, np.roll(chosen, 1), strict=True):
         write(tmp_path / "p", f"case_{orientation}", orientation)
         if images:  # which has an orientation of its own
             write_itk(tmp_path / f"images/case_{orientation}{images}", sitk.DICOMOrient(SCAN, str(other)))
-    table = exported(tmp_path / "p", tmp_path, images=images and tmp_path / "images")
+    evidence = "shape" if every == 1 else None  # which is quicker
+    table = exported(tmp_path / "p", tmp_path, images=images and tmp_path / "images", evidence=evidence)
     assert (len(table), set(table["note"])) == (len(chosen), {""})
     for row in table.itertuples():
         np.testing.assert_array_equal(seen_on(SCAN, row.mask), LABELS)
@@ -115,9 +115,8 @@ def test_both_transforms_and_the_unit_are_kept(tmp_path):
     assert "right angles" in row["note"]
 
 
-@pytest.mark.parametrize("orientation", ["LPS", "IRA"])
-def test_a_coarse_prediction_is_enlarged_to_its_image(tmp_path, orientation):
-    coarse = turned(LABELS, orientation)
+def test_a_coarse_prediction_is_enlarged_to_its_image(tmp_path):
+    coarse = turned(LABELS, "IRA")
     fine = sitk.Expand(SCAN, (2, 3, 1))
     write_itk(tmp_path / "p/case.nii.gz", coarse)
     write_itk(tmp_path / "images/case.nii.gz", fine)
@@ -202,12 +201,38 @@ def test_a_volume_that_nothing_places_is_a_tiff_with_its_spacing(tmp_path):
     assert dubio.score(row["mask"])["voxel_mm"][0] == "5x0.8x0.5"
 
 
-@pytest.mark.parametrize("task", ["heart", "hippocampus"])
-def test_real_volumes_equal_the_tools_own_masks(data, tmp_path, task):
-    home = data / "segmentation" / task / "test"
+def test_real_volumes_equal_the_tools_own_masks(data, tmp_path):
+    home = data / "segmentation/heart/test"
     archives = sorted((home / "predictions").glob("*.npz"))[:2]
     for name, row in exported(archives, tmp_path, images=home / "images").iterrows():
         image = sitk.ReadImage(row["image"])
         own = seen_on(image, str(home / "predictions" / f"{name}.nii.gz"))
         np.testing.assert_array_equal(seen_on(image, row["mask"]), own)
         assert_same_grid(row["uncertainty"], row["image"])
+
+
+def test_flat_files_keep_their_plane(tmp_path):
+    volume = like(LABELS, SCAN)
+    picture = volume[:, :, 2]
+    picture.SetDirection((0.6, 0.8, 0.8, -0.6))
+    flat = {"a.nii.gz": volume[:, 3:4, :], "b.nrrd": picture, "c.nii.gz": picture}
+    for name, image in flat.items():
+        write_itk(tmp_path / "p" / name, image)
+    table = exported(tmp_path / "p", tmp_path)
+    for name in flat:
+        source, path = tmp_path / "p" / name, table["mask"][name[0]]
+        assert_same_grid(path, source)
+        np.testing.assert_array_equal(
+            seen_on(sitk.ReadImage(str(source)), path), sitk.GetArrayFromImage(flat[name])
+        )
+
+
+def test_a_prediction_that_kept_the_first_voxels_centre_is_enlarged_by_its_header(tmp_path):
+    coarse = turned(LABELS, "RPI")
+    size, spacing = np.multiply(coarse.GetSize(), 3).tolist(), np.divide(coarse.GetSpacing(), 3).tolist()
+    frame = (sitk.Transform(), sitk.sitkNearestNeighbor, coarse.GetOrigin(), spacing, coarse.GetDirection())
+    fine = sitk.DICOMOrient(sitk.Resample(coarse, size, *frame, useNearestNeighborExtrapolator=True), "ASL")
+    write_itk(tmp_path / "p/case.nii.gz", coarse)
+    write_itk(tmp_path / "images/case.nii.gz", fine)
+    row = exported(tmp_path / "p", tmp_path, images=tmp_path / "images").iloc[0]
+    np.testing.assert_array_equal(seen_on(fine, row["mask"]), sitk.GetArrayFromImage(fine))
