@@ -79,10 +79,11 @@ def test_masks_keep_their_own_numbers(tmp_path):
         "objects": (foreground, (objects + 1) * (foreground > 0.5)),
     }
     for name, (p, mask) in masks.items():
-        home = tmp_path / name
-        save(home / "p/a.npy", p)
-        row = exported(home / "p", home, labels=save(home / "labels/a.tif", mask).parent).iloc[0]
-        np.testing.assert_array_equal(tifffile.imread(row["mask"]), mask)
+        save(tmp_path / f"p/{name}.npy", p)
+        save(tmp_path / f"labels/{name}.tif", mask)
+    table = exported(tmp_path / "p", tmp_path, labels=tmp_path / "labels")
+    for name, (_, mask) in masks.items():
+        np.testing.assert_array_equal(tifffile.imread(table["mask"][name]), mask)
 
 
 def test_a_finished_map_alone_has_no_mask(tmp_path):

@@ -1,7 +1,7 @@
 """SimpleITK writes the inputs and reads the exports, so that no convention of dubio's is on both sides."""
 
 import json
-from itertools import permutations, product
+from itertools import cycle, permutations, product
 
 import nibabel
 import numpy as np
@@ -67,34 +67,27 @@ def as_organs(folder, name, orientation):
 
 
 @pytest.mark.parametrize(
-    ("write", "images", "every"),
-    [
-        (as_reoriented, ".nii.gz", 1),
-        (as_reoriented, None, 23),
-        (as_vectors, ".nrrd", 23),
-        (as_nnunet, ".nii.gz", 23),
-        (as_nrrd, None, 23),
-        (as_metaimage, None, 48),
-        (as_organs, ".nii.gz", 29),
-    ],
+    ("writers", "has_maps"),
+    [((as_reoriented, as_vectors, as_nnunet), True), ((as_nrrd, as_organs, as_metaimage), False)],
 )
-def test_exports_lie_on_the_scan_in_every_orientation(tmp_path, write, images, every):
+def test_exports_lie_on_the_scan_in_every_orientation(tmp_path, writers, has_maps):
+    """The writers take turns. Every other case has an image, in an orientation of its own."""
     assert len(set(ORIENTATIONS)) == 48
-    chosen = ORIENTATIONS[::-every]
-    for orientation, other in zip(chosen, np.roll(chosen, 1), strict=True):
-        write(tmp_path / "p", f"case_{orientation}", orientation)
-        if images:  # which has an orientation of its own
-            write_itk(tmp_path / f"images/case_{orientation}{images}", sitk.DICOMOrient(SCAN, str(other)))
-    evidence = "shape" if every == 1 else None  # which is quicker
-    table = exported(tmp_path / "p", tmp_path, images=images and tmp_path / "images", evidence=evidence)
+    chosen = ORIENTATIONS if has_maps else ORIENTATIONS[::-4]
+    for place, (orientation, write) in enumerate(zip(chosen, cycle(writers))):
+        write(tmp_path / write.__name__, f"case_{orientation}", orientation)
+        if place % 2:
+            image = tmp_path / f"images/case_{orientation}{'.nrrd' if place % 4 == 1 else '.nii.gz'}"
+            write_itk(image, sitk.DICOMOrient(SCAN, ORIENTATIONS[place - 11]))
+    sources = [tmp_path / write.__name__ for write in writers]
+    table = exported(sources, tmp_path, images=tmp_path / "images", evidence="shape")
     assert (len(table), set(table["note"])) == (len(chosen), {""})
     for row in table.itertuples():
         np.testing.assert_array_equal(seen_on(SCAN, row.mask), LABELS)
-        if write in (as_nrrd, as_metaimage, as_organs):
-            assert not row.uncertainty
-        else:
+        assert bool(row.uncertainty) == has_maps
+        if has_maps:
             np.testing.assert_allclose(seen_on(SCAN, row.uncertainty), entropy(P), atol=1e-5)
-        if images:
+        if row.image:
             assert_same_grid(row.mask, row.image)
 
 
@@ -159,13 +152,13 @@ def test_each_slice_of_a_stack_keeps_its_height(tmp_path):
     np.testing.assert_array_equal(sum(seen_on(SCAN, path) for path in table["mask"]), LABELS)
 
 
-@pytest.mark.parametrize("order", [(0, 1, 2, 3), (0, 3, 2, 1)])
-def test_a_volume_with_no_header_takes_its_images(tmp_path, order):
-    save(tmp_path / "p/case.npy", P.transpose(order))
-    write_itk(tmp_path / "images/case.nii.gz", SCAN)
-    row = exported(tmp_path / "p", tmp_path, images=tmp_path / "images").iloc[0]
-    np.testing.assert_array_equal(seen_on(SCAN, row["mask"]), LABELS)
-    assert "has no header" in row["note"]
+def test_a_volume_with_no_header_takes_its_images(tmp_path):
+    for name, p in (("itk", P), ("nibabel", P.transpose(0, 3, 2, 1))):
+        save(tmp_path / f"p/{name}.npy", p)
+        write_itk(tmp_path / f"images/{name}.nii.gz", SCAN)
+    for row in exported(tmp_path / "p", tmp_path, images=tmp_path / "images").itertuples():
+        np.testing.assert_array_equal(seen_on(SCAN, row.mask), LABELS)
+        assert "has no header" in row.note
 
 
 def test_a_cube_with_no_header_needs_its_axes(tmp_path):
