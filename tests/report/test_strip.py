@@ -158,7 +158,7 @@ def test_the_reader_steps_through_the_slices(visit, tmp_path):
     def outline():
         return pixels(page.get_attribute("#panels img[alt$=outline]", "src"), "RGBA").astype(int)
 
-    expect(place).to_have_text("Slice 11 of 30 · 6 pictured")
+    expect(place).to_have_text("Slice 11 (0–29) · 6 pictured")
     # A canvas rounds the colours of what is nearly transparent.
     drawn, main = outline(), pixels(picture["frames"][0]["outline"], "RGBA")
     assert (drawn[..., 3] == main[..., 3]).all()
@@ -183,6 +183,30 @@ def test_the_reader_steps_through_the_slices(visit, tmp_path):
     page.press("#search", "ArrowRight")
     expect(place).to_contain_text("Slice 10 ")
     page.keyboard.press("ArrowDown")
-    expect(place).to_have_text("Slice 11 of 30 · 1 pictured")
+    expect(place).to_have_text("Slice 11 (0–29) · 1 pictured")
     page.keyboard.press("ArrowUp")
-    expect(place).to_have_text("Slice 11 of 30 · 6 pictured")
+    expect(place).to_have_text("Slice 11 (0–29) · 6 pictured")
+
+    page.press("#filter", "ArrowRight")
+    page.click("#truth")
+    page.reload()
+    expect(place).to_contain_text("Slice 12 ")
+    assert (page.input_value("#filter"), page.get_attribute("#zoom", "aria-pressed")) == ("All", "true")
+    expect(page.locator("#place")).to_contain_text("In another slice, the box marks")
+    page.click("#profile")
+    page.keyboard.press("ArrowDown")
+    page.keyboard.type("e/rare")
+    assert (page.input_value("#search"), page.inner_text("#tally")) == ("rare", "")
+
+
+def test_the_top_cases_keep_their_share_however_many_are_flagged(report, monkeypatch):
+    allowances = []
+
+    def record(view, allowance, **_):
+        allowances.append(allowance)
+        return {}
+
+    monkeypatch.setattr(gallery, "picture_case", record)
+    monkeypatch.setattr(gallery, "USUAL_PICTURES", 2)
+    report(6)
+    assert allowances == pytest.approx([13e6 / 2] * 2 + [11e6 / 4] * 4, rel=1e-4)

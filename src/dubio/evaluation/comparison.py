@@ -14,7 +14,7 @@ _EXACT = 13
 
 
 def compare(metric: str, settings: Sequence[Mapping[str, np.ndarray]]) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """Mean ranks, and tests of each method against each other one. Only methods in every setting take part.
+    """Means, the best first, and tests of each method against each other one. Only those in every setting.
 
     A setting gives each method's value on the cases themselves, then on each resample.
     """
@@ -42,7 +42,9 @@ def compare(metric: str, settings: Sequence[Mapping[str, np.ndarray]]) -> tuple[
     pairs = pd.DataFrame(rows)
     for test in ("p_bootstrap", "p_wilcoxon"):
         pairs.insert(list(pairs).index(test) + 1, f"{test}_holm", holm(pairs[test].to_numpy()))
-    return ranks.sort_values("mean_rank", kind="stable", ignore_index=True), pairs
+    # The pairs test differences of these means, so no method is ahead of the first.
+    order = np.lexsort((mean_ranks, -merit[..., 0].mean(axis=1).round(12)))
+    return ranks.iloc[order].reset_index(drop=True), pairs
 
 
 def _above_zero(value: float, deviation: float) -> float:

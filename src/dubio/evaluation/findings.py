@@ -4,7 +4,6 @@ from collections.abc import Iterator, Mapping
 
 import pandas as pd
 
-from dubio.evaluation.bootstrap import SIGNS
 from dubio.evaluation.dataset import NO_SHIFT
 from dubio.evaluation.flagged import FLAGGED_BY
 from dubio.evaluation.methods import BY_KIND, DEFAULT_MONITOR, in_words
@@ -31,18 +30,11 @@ def findings(tables: Mapping[str, pd.DataFrame]) -> list[str]:
         if set(ranks["method"]) == set(DEFAULT_MONITOR) and ranks["mean_rank"].nunique() == 1:
             found.append(_against_chance(tables, metric, ranks.set_index("method").loc["priority"]))
             continue
-        found.append(f"Best at {question}: {_on_the_best(tables, metric)}")
+        found.append(f"Best at {question}: {_on_the_best(ranks, tables['comparisons'], metric)}")
     return found
 
 
-def by_mean(tables: Mapping[str, pd.DataFrame], metric: str) -> pd.DataFrame:
-    """The rows of ranks.csv, the best mean first. comparisons.csv tests differences of the same means."""
-    ranks = tables["ranks"][tables["ranks"]["metric"] == metric]
-    return ranks.sort_values("mean", key=lambda means: -SIGNS[metric] * means.round(12), kind="stable")
-
-
-def _on_the_best(tables: Mapping[str, pd.DataFrame], metric: str) -> str:
-    ranks, pairs = by_mean(tables, metric), tables["comparisons"]
+def _on_the_best(ranks: pd.DataFrame, pairs: pd.DataFrame, metric: str) -> str:
     best = ranks.iloc[0]
     pairs = pairs[(pairs["metric"] == metric) & (pairs["method"] == best["method"])]
     close = set(pairs.loc[pairs["gain_low"] <= 0, "other"])

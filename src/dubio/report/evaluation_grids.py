@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from dubio.evaluation.dataset import NO_SHIFT
-from dubio.evaluation.findings import DECIMALS, METRIC_TITLES, by_mean
+from dubio.evaluation.findings import DECIMALS, METRIC_TITLES
 from dubio.evaluation.flagged import FLAGGED_BY
 from dubio.evaluation.methods import BY_KIND
 
@@ -74,7 +74,7 @@ def metric_grid(tables: Tables, metric: str, several: bool) -> Grid | None:
     grid = _grid(
         METRIC_TITLES[metric], table, table["method"], columns, lambda r: _figure(r, metric, r["tone"])
     )
-    ranks = by_mean(tables, metric).set_index("method")
+    ranks = tables["ranks"][tables["ranks"]["metric"] == metric].set_index("method")
     overall = {
         name: [Cell(f"{r['mean']:.{DECIMALS[metric]}f}"), Cell(f"{r['mean_rank']:.1f}")]
         for name, r in ranks.iterrows()

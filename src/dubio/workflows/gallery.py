@@ -165,7 +165,10 @@ def _within_room(
     With `spare` bytes, cases that do not fit go on into those, and volumes get strips of slices. Both may
     claim the same bytes, which `trimmed` settles.
     """
-    allowance, names = room // len(cases), [case.name for case in cases]
+    names, usual = [case.name for case in cases], room // min(len(cases), USUAL_PICTURES)
+    # However many are flagged, the top cases keep their share. The others divide the spare room.
+    later = min(usual, spare // max(len(cases) - USUAL_PICTURES, 1))
+    allowances = {name: usual if place < USUAL_PICTURES else later for place, name in enumerate(names)}
     worst, labels = {}, {}
     strip_bytes = dict(zip(names, _falling_shares(spare), strict=False)) if spare else {}
     if structures is not None and len(structures):
@@ -179,7 +182,11 @@ def _within_room(
         no_image = _why_no_image(case, options) if view.image is None else ""
         name = case.name
         made = picture_case(
-            view, allowance, labels=labels.get(name), worst=worst.get(name), strip_bytes=strip_bytes.get(name)
+            view,
+            allowances[name],
+            labels=labels.get(name),
+            worst=worst.get(name),
+            strip_bytes=strip_bytes.get(name),
         )
         return made | {"noImage": no_image}
 

@@ -16,15 +16,19 @@ const bookmark = {
   save() {
     const values = Object.fromEntries(this.fields.map((id) => [id, byId(id).value]));
     const { selected, sortedBy, descending } = list;
-    history.replaceState({ review: data.digest, values, structure: structures.chosen, selected, sortedBy, descending }, "");
+    const view = { viewing, slice: strip.place };
+    history.replaceState({ review: data.digest, values, structure: structures.chosen, selected, sortedBy, descending, view }, "");
   },
 
   restore() {
     addEventListener("beforeunload", () => this.save());
     if (history.state?.review !== data.digest) return;
-    const { values, structure, selected, sortedBy, descending } = history.state;
+    const { values, structure, selected, sortedBy, descending, view } = history.state;
     for (const id of this.fields) byId(id).value = values[id];
     structures.choose(structure);
     Object.assign(list, { selected, sortedBy, descending });
+    Object.assign(viewing, view.viewing);
+    // The slice is set once the case is open.
+    queueMicrotask(() => strip.goTo(view.slice));
   },
 };

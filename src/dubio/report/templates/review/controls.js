@@ -1,6 +1,5 @@
 // Connects buttons and keys, and opens the first case.
 
-
 function showTally() {
   const [accepted, rejected] = [FILTERS.Accepted, FILTERS.Rejected].map((test) => everyCase.filter(test).length);
   const progress = reviewProgress();
@@ -30,6 +29,7 @@ const STEPS = {
   home: step(-Infinity),
   end: step(Infinity),
 };
+const SLICE_STEPS = { arrowleft: -1, arrowright: 1 };
 const COMMANDS = {
   a: () => markSelected("accepted"),
   r: () => markSelected("rejected"),
@@ -40,7 +40,11 @@ const COMMANDS = {
   e: () => toggle("enlarge"),
   o: () => objects.open(),
   ...(byId("breakdown") ? { d: () => verdict.showBreakdown() } : {}),
-  "/": () => byId("search").select(),
+  "/": () => {
+    // A hidden search takes no focus, and what is typed next would run as commands.
+    if (viewing.enlarge) toggle("enlarge");
+    byId("search").select();
+  },
   "?": () => byId("guide").showModal(),
 };
 
@@ -50,6 +54,10 @@ function onKey(event) {
   if (key === " ") {
     event.preventDefault();
     return scrollCase(event.shiftKey ? -1 : 1);
+  }
+  if (key in SLICE_STEPS && strip.slices().length && list.selected !== null) {
+    event.preventDefault();
+    return strip.goTo(strip.place + SLICE_STEPS[key]);
   }
   // A key held down may run through the list, but must not mark all that it passes.
   const action = STEPS[key] ?? (event.repeat ? null : COMMANDS[key]);

@@ -27,6 +27,10 @@ const keyboard = {
 
   // Letters choose in a menu until it has a choice. Then they are commands, but for the a of a typed "flagged".
   claimsFromMenu(menu, key, time) {
+    if (key in SLICE_STEPS && strip.slices().length) {
+      this.toList();
+      return true;
+    }
     if (key.length > 1) return false;
     const before = time - this.typedAt < TYPING_PAUSE ? this.typed : "";
     const spellsOption = [...menu.options].some((option) => option.text.toLowerCase().startsWith(before + key));
@@ -60,7 +64,7 @@ const keyboard = {
     }
     // After a click on a button or a picture the arrows still step, and Space does not press Accept again.
     byId("case").addEventListener("click", (event) => {
-      if (event.detail && event.target.closest("button, .stack")) this.toList();
+      if (event.detail && event.target.closest("button, .stack, #profile")) this.toList();
     });
   },
 };

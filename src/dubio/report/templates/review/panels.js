@@ -25,7 +25,8 @@ function showPictures(index) {
     frame.heat && panel(frame, ["Uncertainty", scale], layer(frame.heat, "uncertainty", frame.coarse)),
     !frame.heat && frame.truth && panel(frame, ["True outline"], image(), layer(frame.truth, "True outline")),
   );
-  fill(byId("place"), picture.structure && element("strong", {}, `${picture.structure} `), `${picture.place} ${picture.noImage}`);
+  const place = frame.boxElsewhere ? picture.place.replace("The box marks", "In another slice, the box marks") : picture.place;
+  fill(byId("place"), picture.structure && element("strong", {}, `${picture.structure} `), `${place} ${picture.noImage}`);
   byId("truth").hidden = !(frame.heat && frame.truth && frame.outline);
   byId("zoom").title = `Look closer at the ${frame.patch || frame.boxElsewhere ? "box" : "predicted foreground"}`;
   byId("brighten").hidden = frame.gain < 1.15;

@@ -51,9 +51,9 @@ const strip = {
 
   showPlace(index) {
     const { cut, profile } = this.picture;
-    const total = `${cut.step > 1 ? "about " : ""}${count(cut.count * cut.step)}`;
+    const last = count((cut.count - 1) * cut.step);
     const pictured = element("span", { class: "muted" }, ` · ${this.slices().length || 1} pictured`);
-    fill(byId("slice-shown"), element("strong", {}, `Slice ${index * cut.step} of ${total}`), pictured);
+    fill(byId("slice-shown"), element("strong", {}, `Slice ${index * cut.step} (0–${last})`), pictured);
     byId("slice-shown").title = `Along ${cut.axis}, counted from 0`;
     byId("profile").hidden = !profile;
     if (!profile) return;
@@ -115,18 +115,8 @@ const strip = {
     byId("profile").setPointerCapture(event.pointerId);
     this.goTo(distances.indexOf(Math.min(...distances)));
   },
-
-  onKey(event) {
-    const by = { ArrowLeft: -1, ArrowRight: 1 }[event.key];
-    const isModified = event.ctrlKey || event.metaKey || event.altKey || event.shiftKey;
-    const isElsewhere = document.querySelector("dialog[open]") || event.target.closest?.("input, select, textarea, [role=menu]");
-    if (!by || isModified || isElsewhere || list.selected === null || !this.slices().length) return;
-    event.preventDefault();
-    this.goTo(this.place + by);
-  },
 };
 
 byId("slice-before").onclick = () => strip.goTo(strip.place - 1);
 byId("slice-after").onclick = () => strip.goTo(strip.place + 1);
 byId("profile").onpointerdown = byId("profile").onpointermove = (event) => strip.onBar(event);
-addEventListener("keydown", (event) => strip.onKey(event));
