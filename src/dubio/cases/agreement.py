@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from dubio.cases.masks import Mask
+from dubio.cases.memory import bands_of
 from dubio.cases.numbering import NumberedMask
 
 
@@ -49,3 +51,21 @@ class Agreement:
 def best_of(agreements: list[Agreement]) -> Agreement:
     """The one with the fewest differing pixels, and of equal ones the first."""
     return min(agreements, key=lambda agreement: agreement.differing)
+
+
+def is_tied(agreements: list[Agreement], ways: list[Mask]) -> bool:
+    """Whether another of the mask's orientations agrees as well as the best, as all of an empty one's do."""
+    if len(ways) < 2:
+        return False
+    best = best_of(agreements)
+    taken = best.mask.stored
+    if any(each.differing == best.differing and each.mask.stored.array != taken.array for each in agreements):
+        return True
+    # A perfect fit ends the comparison, and only the same labels could equal it.
+    return not best.differing and any(_are_alike(way, taken) for way in ways if way.array != taken.array)
+
+
+def _are_alike(one: Mask, other: Mask) -> bool:
+    return one.shape == other.shape and all(
+        np.array_equal(one.read(band), other.read(band)) for band in bands_of(one.shape, None)
+    )

@@ -21,7 +21,7 @@ from dubio.cases.tally import FEW, are_speckled, tally_of
 from dubio.errors import AmbiguousInputError, InputError, naming
 from dubio.formats import open_array
 from dubio.formats.stored import StoredArray
-from dubio.maps.axes import AXES, SPARE
+from dubio.maps.axes import AXES, SPARE, both_orders
 from dubio.messages import Message, message
 from dubio.sources.case_files import CaseFiles
 from dubio.sources.options import ReadOptions
@@ -218,7 +218,7 @@ def _only_way(ways: list[Mask], predictions: Predictions, options: ReadOptions) 
             f"it fits {predictions.first.path.name} both as stored and transposed, and only one of the two "
             "files names its axes. Name the prediction's with ",
             AXES,
-            ": for example CZYX, or CXYZ for an array in nibabel's order. A mask that names none is taken "
-            "in the same order.",
+            f": for example {both_orders(predictions.layout.axes)}. A mask that names none is taken in the "
+            "same order.",
         )
     return ways[0]

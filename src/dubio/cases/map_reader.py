@@ -58,6 +58,10 @@ class MapReader:
         """The way to take the mask that agrees best with the argmax."""
         return best_of(self._finished_pass().agreements).mask
 
+    def agreements(self) -> list[Agreement]:
+        """Of each way to take the mask. Those after one that fits perfectly may be left out."""
+        return self._finished_pass().agreements
+
     def early_agreement(self) -> Agreement:
         """How the labels agree with the argmax, going by no more than the first band."""
         if (seen := self._first) is None:

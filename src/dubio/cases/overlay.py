@@ -10,12 +10,11 @@ from dubio.cases.grids import zoom_of
 from dubio.cases.headers import disagreement, has_origin, is_a_copy, is_blank, turns
 from dubio.cases.interpolation import Stretch, by_headers, edge_to_edge
 from dubio.cases.oriented import Oriented
-from dubio.cases.placement import names_its_axes
+from dubio.cases.overlay_doubts import refuse_a_tie, refuse_against_truth, refuse_two_ways
 from dubio.cases.resolved import ResolvedCase
 from dubio.cases.templates import Template, template_of
 from dubio.errors import InputError
 from dubio.formats.nifti_writer import is_sheared
-from dubio.maps.axes import AXES
 from dubio.sources.case_files import CaseFiles
 
 _UNPLACED = "no header places this volume in space, so it has no origin and no orientation"
@@ -36,6 +35,8 @@ class Overlay(NamedTuple):
     stretches: tuple[Stretch, ...]
     #: What whoever opens the files should know.
     notes: list[str]
+    #: Whether the case is laid on its image as both are stored, with no headers to confirm that.
+    is_by_index: bool = False
 
 
 def overlay_of(case: ResolvedCase, files: CaseFiles) -> Overlay:
@@ -43,6 +44,7 @@ def overlay_of(case: ResolvedCase, files: CaseFiles) -> Overlay:
 
     ITK-SNAP and napari lay one array on another by index, so an equal place in space would not be enough.
     """
+    refuse_a_tie(case, files)
     own, array, notes = _own_template(case, files)
     overlay = Overlay(own, edge_to_edge(case.shape, case.shape), [])
     if files.image:
@@ -54,7 +56,7 @@ def overlay_of(case: ResolvedCase, files: CaseFiles) -> Overlay:
             notes.append(_UNUSABLE)
         else:
             theirs = template_of(files.image, image, "image", files, image.shape[1:])
-            overlay = _on_image(case, overlay, array, theirs, image)
+            overlay = _on_image(case, files, overlay, array, theirs, image)
     template, affine = overlay.template, overlay.template.header.affine
     if len(case.shape) == 3 and not (template.has_header and affine is not None):
         notes.append(_UNPLACED)
@@ -84,7 +86,7 @@ def _worth(template: Template, array: Oriented) -> tuple[bool, ...]:
 
 
 def _on_image(
-    case: ResolvedCase, own: Overlay, array: Oriented, theirs: Template, image: Oriented
+    case: ResolvedCase, files: CaseFiles, own: Overlay, array: Oriented, theirs: Template, image: Oriented
 ) -> Overlay:
     """`own` is the overlay that the case has by itself, from the file of `array`."""
     ours = own.template
@@ -105,8 +107,10 @@ def _on_image(
         return own._replace(notes=[_OTHER_GRID])
 
     notes = [] if is_same_grid else [_ENLARGED]
+    if not headers_agree:
+        refuse_against_truth(case, theirs, image)
     if theirs.is_medical and not ours.has_header:
-        _refuse_two_ways(case, theirs)
+        refuse_two_ways(case, files, theirs, image)
         notes.append(_AS_STORED)
     elif ours.header.affine is not None and disagreement(image.stored, array.stored):
         notes.append(_OVERRULED)
@@ -116,16 +120,6 @@ def _on_image(
     stretches = None
     if not is_same_grid and array.shape[-len(case.shape) :] == case.shape:
         stretches = by_headers(replace(array, order=(None, None, *ours.axes)), image)
-    return Overlay(theirs, stretches or edge_to_edge(case.shape, theirs.shape), notes)
-
-
-def _refuse_two_ways(case: ResolvedCase, image: Template) -> None:
-    """An array from SimpleITK has its axes in the reverse order of one from nibabel."""
-    is_named = case.predictions.first.named or (case.mask and names_its_axes(case.mask.array.stored))
-    if not is_named and case.shape == case.shape[::-1]:
-        raise InputError(
-            f"it has no header, and fits {image.path.name} both as stored and transposed. Run the review "
-            "again with ",
-            AXES,
-            ": for example CZYX, or CXYZ for an array in nibabel's order.",
-        )
+    return Overlay(
+        theirs, stretches or edge_to_edge(case.shape, theirs.shape), notes, is_by_index=not headers_agree
+    )

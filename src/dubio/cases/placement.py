@@ -12,6 +12,8 @@ from dubio.maps.axes import SPATIAL, runs_x_first
 
 #: Where each axis of a volume in RAS leads, in the order Z, Y, X: forwards, and backwards.
 _SIDES = ("SI", "AP", "RL")
+#: The `patient_directions` of such a volume.
+RAS = "SAR"
 
 
 def names_its_axes(stored: StoredArray) -> bool:

@@ -7,6 +7,7 @@ from functools import partial
 from math import isnan
 
 from dubio.cases import grids
+from dubio.cases.agreement import Agreement, is_tied
 from dubio.cases.bands import MapSource
 from dubio.cases.class_names import Labelling, own_legend, with_names
 from dubio.cases.class_stack import with_painting_order
@@ -86,7 +87,7 @@ def _resolve(files: CaseFiles, options: ReadOptions, stack: ExitStack) -> Resolv
         ways = grids.place_mask(mask_path, stored_mask, predictions, files, options)
         predictions = predictions.resized_to(ways[0].array)
         ways = [as_regions(way, predictions, convention.paint) or way for way in ways]
-    reader, mask = _choose_mask(ways, predictions, files, options, ignore)
+    reader, mask, agreements = _choose_mask(ways, predictions, files, options, ignore)
     source = reader.source
     background = _background_class(background, source)
     has_labels = predictions.classes is not None or source.labels is not None
@@ -165,6 +166,7 @@ def _resolve(files: CaseFiles, options: ReadOptions, stack: ExitStack) -> Resolv
         image=partial(grids.open_image, files, options, predictions, mask, stack),
         predictions=predictions,
         mask=mask,
+        is_mask_tied=partial(is_tied, agreements, ways),
         numbering=source.labels.numbering if source.labels else None,
         notes=tuple(notes),
         remarks=(*map(message, remarks), *on_names),
@@ -173,10 +175,11 @@ def _resolve(files: CaseFiles, options: ReadOptions, stack: ExitStack) -> Resolv
 
 def _choose_mask(
     ways: list[Mask], predictions: Predictions, files: CaseFiles, options: ReadOptions, ignore: int | None
-) -> tuple[MapReader, Mask | None]:
+) -> tuple[MapReader, Mask | None, list[Agreement]]:
     """Of the mask's orientations and numberings, take the one that agrees best with the argmax.
 
     Comparing them makes the map. The likeliest is nearly always right, and then that work is kept.
+    The agreements are given if there were several orientations.
     """
     background, _ = special_labels(files.convention, options)
     independent = predictions.layout.independent
@@ -189,7 +192,7 @@ def _choose_mask(
         plain = replace(plain, order=predicted_order(predictions))
     reader_of = partial(MapReader, is_cropped=bool(files.convention.keys))
     if not ways:
-        return reader_of(plain, []), None
+        return reader_of(plain, []), None, []
     numberings = label_numberings(ways[0], None if independent else predictions.classes, background, ignore)
     candidates = [NumberedMask(way, numbering) for way in ways for numbering in numberings]
 
@@ -201,9 +204,10 @@ def _choose_mask(
 
     reader = reader_for(candidates)
     best = reader.best_mask() if len(candidates) > 1 else candidates[0]
+    agreements = reader.agreements() if len(ways) > 1 else []
     if files.labels and best is not candidates[0]:
         reader = reader_for([best])
-    return reader, best.stored
+    return reader, best.stored, agreements
 
 
 def _labelling(source: MapSource, convention: Convention) -> Labelling:

@@ -113,6 +113,7 @@ def resolve_masks(files: CaseFiles, options: ReadOptions, stack: ExitStack) -> R
         image=partial(grids.open_image, files, options, grid, masks[0], stack),
         predictions=grid,
         mask=masks[0],
+        is_mask_tied=lambda: False,
         numbering=numbering if len(masks) == 1 else None,
         notes=(*notes, *(truth.notes if truth else ())),
         remarks=tuple(map(message, (*remarks, *on_names, *(truth.remarks if truth else ())))),

@@ -63,6 +63,8 @@ class ResolvedCase:
     #: The files that the grid is laid on: the prediction's, and the predicted mask's if it has one.
     predictions: Predictions
     mask: Mask | None
+    #: Whether that mask agrees with the argmax as well in another orientation. The likeliest was taken.
+    is_mask_tied: Callable[[], bool]
     #: How that mask's labels became the classes. None where the classes come from an argmax or from votes.
     numbering: Numbering | None
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from dubio.cases.oriented import letters_of, orient
-from dubio.cases.placement import long_sides, names_its_axes, patient_directions
+from dubio.cases.placement import RAS, long_sides, names_its_axes, patient_directions
 from dubio.cases.resolve import resolve
 from dubio.errors import AmbiguousInputError, InputError
 from dubio.formats import open_array
@@ -18,8 +18,6 @@ from dubio.progress import log
 from dubio.sources.case_files import CaseFiles
 from dubio.sources.options import ReadOptions
 
-#: The directions of Z, Y and X in a volume that lies in RAS.
-_RAS = "SAR"
 _MOST_OPENED, _WITNESSES = 20, 3
 #: No other orientation is tried for a case that agrees so well.
 _PLAINLY_RIGHT = 0.97
@@ -49,14 +47,15 @@ def _check(source: Path, doubtful: list[CaseFiles], options: ReadOptions) -> Non
         raise AmbiguousInputError(
             f"{source}: these volumes have no header, and seem to lie in RAS while their truth does not: "
             f"they overlap it by {stored:.2f} as stored, and by {turned:.2f} once it is turned. "
-            "TotalSegmentator's --save_probabilities writes them so. Save the truth in RAS, with "
-            "nibabel.as_closest_canonical, or judge that tool's masks with ",
+            "TotalSegmentator's --save_probabilities writes them so. Save the truth and any images in RAS, "
+            "with nibabel.as_closest_canonical, or judge that tool's masks with ",
             AS_MASKS,
             ".",
         )
     log.info(
         f"{source}: these volumes have no header, and are compared with their truth as that is stored, which "
-        "is not in RAS. If they were turned to RAS, as TotalSegmentator's are, save the truth in RAS too."
+        "is not in RAS. If they were turned to RAS, as TotalSegmentator's are, save the truth and any "
+        "images in RAS too."
     )
 
 
@@ -79,7 +78,7 @@ def _may_be_turned(case: CaseFiles, options: ReadOptions) -> bool:
         with open_array(case.true_organs[0][1] if case.true_organs else case.truth, role="mask") as true:
             if true.affine is None or not names_its_axes(true) or len(long_sides(true.shape)) != 3:
                 return False
-            return patient_directions(orient(true, letters_of(true, None))) not in (None, _RAS)
+            return patient_directions(orient(true, letters_of(true, None))) not in (None, RAS)
     return False
 
 

@@ -47,6 +47,15 @@ def spatial_letters(count: int) -> str:
     return SPATIAL[len(SPATIAL) - count :]
 
 
+def both_orders(axes: str) -> str:
+    """Advice for an array that was read with these `axes`, and may be transposed."""
+    letters = axes.replace(SPARE, "")
+    spatial = [letter for letter in letters if letter in SPATIAL]
+    turned = "".join(spatial.pop() if letter in SPATIAL else letter for letter in letters)
+    usual, nibabels = sorted((letters, turned), key=runs_x_first)
+    return f"{usual}, or {nibabels} for an array in nibabel's order"
+
+
 def runs_x_first(axes: str) -> bool:
     """Whether a file lists its axes as NIfTI does."""
     return "X" in axes and "Y" in axes and axes.index("X") < axes.index("Y")

@@ -53,6 +53,11 @@ class NnUNet(Tool):
         return None
 
 
+def is_of_version_1(case: CaseFiles) -> bool:
+    """That version has one reader, which leaves every volume as it is stored."""
+    return case.convention.tool == BARE.tool and case.predictions[0].with_name("plans.pkl").is_file()
+
+
 def cross_validation_glob(file: Path) -> str | None:
     """The glob for all folds' validation cases, if `file` lies directly in a fold's training folder."""
     fold = file.parent
