@@ -103,7 +103,10 @@ def test_marks_choose_cases(cli, project):
     Path("more.csv").write_text("case,mark\nb,rejected\n")
     assert (taken("rejected"), taken("accepted")) == ({"a"}, {"b"})
     assert taken("rejected", "--marks", "more.csv", "--marks", project / "review/marks.csv") == {"a", "b"}
-    assert (taken("accepted", "--marks", "more.csv"), visible("out")) == (set(), {"export.csv"})
+    before = visible("out")
+    done = cli("export", project / "review", "-o", "out", "--marked", "accepted", "--marks", "more.csv")
+    assert (done.code, visible("out")) == (2, before)
+    assert "No valid case is marked accepted, so out is left as it is" in done.err
 
 
 def test_a_second_export_clears_the_first_and_keeps_the_users_files(cli, project):
@@ -111,7 +114,8 @@ def test_a_second_export_clears_the_first_and_keeps_the_users_files(cli, project
     corrected = Path(listing(Path("out"))["mask"].iloc[0])
     corrected.write_text("corrected in a viewer")
     Path("out/export.csv").write_text("my own")
-    assert cli("export", project / "review", "--top", 1, "-o", "out").code == 0
+    done = cli("export", project / "review", "--top", 1, "-o", "out")
+    assert done.code == 0 and "export.csv does not come from this export" in done.err
     row = listing(Path("out")).iloc[0]
     assert (corrected.read_text(), Path("out/earlier-export-1.csv").read_text()) == (
         "corrected in a viewer",
@@ -155,6 +159,39 @@ def test_refusals(cli, project, gone, flags, said):
     done = cli("export", project / "review", "-o", "out", *flags)
     assert done.code == 2 and said in done.err
     assert not Path("out").exists()
+
+
+@pytest.mark.parametrize("is_listed", [False, True])
+@pytest.mark.parametrize(("gone", "noted"), [("truth", "ab"), ("truth/a.png", "a")])
+def test_a_case_whose_truth_has_gone_is_exported(cli, tmp_path, monkeypatch, is_listed, gone, noted):
+    monkeypatch.chdir(tmp_path)
+    for seed, name in enumerate("ab"):
+        save(Path(f"p/{name}.npy"), made(seed))
+        save(Path(f"truth/{name}.png"), argmax(made(seed)))
+        save(Path(f"images/{name}.png"), argmax(made(seed)))
+    Path("cases.csv").write_text("case,prediction,truth\na,p/a.npy,truth/a.png\nb,p/b.npy,truth/b.png\n")
+    reviewed(
+        "cases.csv" if is_listed else "p", "review", images="images", truth=None if is_listed else "truth"
+    )
+    Path(gone).rename("elsewhere")
+    assert cli("export", "review", "-o", "out").code == 0
+    for name, row in listing(Path("out")).iterrows():
+        assert row["mask"] and row["image"]
+        assert ("the truth that the review read" in row["note"]) == (name in noted) == (not row["truth"])
+
+
+def test_the_references_folders_are_refused(cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for seed in range(22):
+        folder = "ordinary" if seed else "new"
+        save(Path(f"{folder}/{seed}.npy"), made(seed))
+        save(Path(f"{folder}_truth/{seed}.png"), argmax(made(seed)))
+    reviewed("new", "review", reference="ordinary/*.npy", truth="{source}_truth", evidence="map")
+    for output in ("ordinary", "ordinary_truth"):
+        done = cli("export", "review", "-o", output)
+        assert done.code == 2 and "inputs are read from there" in done.err
+    shutil.rmtree("ordinary")
+    assert cli("export", "review", "-o", ".").code == 0
 
 
 def test_score_tables_lead_to_no_files(project):

@@ -101,3 +101,15 @@ def test_the_colour_tables_name_the_labels_as_the_mask_numbers_them(tmp_path):
     exported(tmp_path / "p", tmp_path, labels=tmp_path / "labels", names=names)
     assert "2 left_lung 255 0 16 255" in (tmp_path / "out/labels-slicer.ctbl").read_text().splitlines()
     assert '2 255 0 16 1 1 1 "left lung"' in (tmp_path / "out/labels-itksnap.txt").read_text().splitlines()
+
+
+@pytest.mark.parametrize(("background", "name"), [(0, "Background"), (None, "sky"), (2, "sky")])
+def test_label_0_has_its_own_name_where_it_is_a_class(tmp_path, background, name):
+    save(tmp_path / "p/a.npy", P)
+    names = tmp_path / "names.csv"
+    names.write_text("label,name\n0,sky\n1,road\n2,car\n")
+    row = exported(tmp_path / "p", tmp_path, names=names, background=background).iloc[0]
+    lines = (tmp_path / "out/labels-slicer.ctbl").read_text().splitlines()
+    assert [line.split()[1] for line in lines[1:]] == [name, "road", "car"]
+    is_named = '"sky"' in (tmp_path / "out/labels-itksnap.txt").read_text()
+    assert is_named == ("viewers hide label 0" in row["note"]) == (name == "sky")

@@ -7,13 +7,17 @@ import pandas as pd
 from dubio.cases.resolved import ResolvedCase
 from dubio.evidence import map as map_evidence
 from dubio.evidence import shape
-from dubio.evidence.features import shortened
+from dubio.evidence.features import features_of, shortened
+from dubio.sources.case_files import CaseFiles
 from dubio.table.columns import EPISTEMIC_PREFIX, catalog_score
 
 #: The features that tell one mask from another.
 _OF_MASK = ("shape.classes", "shape.size.", "shape.place_")
 #: A feature keeps six digits, and another machine may round the last of them otherwise.
 _TOLERANCE = 2e-5
+_OF_IMAGE = "image."
+#: An image's features are sums in float32, and many lie near 0.
+_IMAGE_TOLERANCE = 1e-3
 
 
 def change_in(case: ResolvedCase, row: pd.Series) -> str | None:
@@ -39,6 +43,30 @@ def change_in(case: ResolvedCase, row: pd.Series) -> str | None:
 def shows_changes(row: pd.Series) -> bool:
     """False for the row of a review that measured neither the map nor the mask."""
     return bool(_scores_in(row.dropna()) or _features_in(row.dropna()))
+
+
+def has_another_image(case: ResolvedCase, files: CaseFiles, row: pd.Series) -> bool:
+    """Whether the image differs from the one that the review measured, as far as the row can tell."""
+    names = _image_features_in(row)
+    if not names:
+        return False
+    measured, _ = features_of(case, files, ["image"], None)
+    return not all(
+        name in measured
+        and isclose(measured[name], row[name], rel_tol=_IMAGE_TOLERANCE, abs_tol=_IMAGE_TOLERANCE)
+        for name in names
+    )
+
+
+def shows_a_turned_image(case: ResolvedCase, row: pd.Series) -> bool:
+    """An image's own features are the same for its slices in reverse, so a volume needs those of a class."""
+    names = _image_features_in(row)
+    of_classes = [name for name in names if "." in name.removeprefix(_OF_IMAGE)]
+    return bool(of_classes if len(case.shape) == 3 else names)
+
+
+def _image_features_in(row: pd.Series) -> list[str]:
+    return [name for name in row.dropna().index if name.startswith(_OF_IMAGE)]
 
 
 def _scores_in(row: pd.Series) -> list[str]:

@@ -3,12 +3,12 @@
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
+from dubio.cases.resolved import ResolvedCase
 from dubio.report.layers import class_colour
-from dubio.sources.case_files import Convention
 
 SLICER, ITK_SNAP = COLOUR_TABLES = ("labels-slicer.ctbl", "labels-itksnap.txt")
 #: Both programs keep labels in 16 bits.
-_LABELS = range(1, 2**16)
+_LABELS = range(2**16)
 
 
 class LabelEntry(NamedTuple):
@@ -18,23 +18,33 @@ class LabelEntry(NamedTuple):
     colour: str
 
 
-def label_entries(classes: Mapping[int, int], convention: Convention) -> set[LabelEntry]:
+def label_entries(classes: Mapping[int, int], case: ResolvedCase) -> set[LabelEntry]:
     """For the labels of one mask, given the class of each. Their colours are the report's."""
-    names, colours = dict(convention.class_names), dict(convention.class_colours)
+    names, colours = dict(case.convention.class_names), dict(case.convention.class_colours)
     return {
         LabelEntry(label, names.get(own, f"class {own}"), class_colour(own, colours))
         for label, own in classes.items()
-        if label in _LABELS and names
+        if label in _LABELS and names and (label or hides_a_class(classes, case))
     }
+
+
+def hides_a_class(classes: Mapping[int, int], case: ResolvedCase) -> bool:
+    """Whether label 0, which viewers do not draw, is a class and not the background."""
+    has_background = case.background == 0 and not case.convention.no_background_remark
+    return classes.get(0) == 0 and not has_background
 
 
 def colour_tables(entries: Iterable[LabelEntry]) -> dict[str, str]:
     """The text of each table, by its file's name."""
-    slicer = [f"# Color table file {SLICER}", "0 Background 0 0 0 0"]
-    itk_snap = ["# ITK-SnAP Label Description File", '0 0 0 0 0 0 0 "Clear Label"']
+    slicer = {0: "0 Background 0 0 0 0"}
+    itk_snap = {0: '0 0 0 0 0 0 0 "Clear Label"'}
     for label, name, colour in sorted(entries):
         words = name.replace('"', "'").split() or [str(label)]
         rgb = " ".join(map(str, bytes.fromhex(colour.removeprefix("#"))))
-        slicer.append(f"{label} {'_'.join(words)} {rgb} 255")
-        itk_snap.append(f'{label} {rgb} 1 1 1 "{" ".join(words)}"')
-    return {SLICER: "\n".join(slicer) + "\n", ITK_SNAP: "\n".join(itk_snap) + "\n"}
+        opacity, visibility = (255, "1 1 1") if label else (0, "0 0 0")
+        slicer[label] = f"{label} {'_'.join(words)} {rgb} {opacity}"
+        itk_snap[label] = f'{label} {rgb} {visibility} "{" ".join(words)}"'
+    return {
+        SLICER: "\n".join([f"# Color table file {SLICER}", *slicer.values(), ""]),
+        ITK_SNAP: "\n".join(["# ITK-SnAP Label Description File", *itk_snap.values(), ""]),
+    }

@@ -9,25 +9,37 @@ from pathlib import Path
 import pandas as pd
 
 from dubio.atomic import replacing, write_text
-from dubio.cases.overlay import overlay_of
+from dubio.cases.overlay import Overlay, overlay_of
+from dubio.cases.resolved import ResolvedCase
 from dubio.cases.whole_layers import LAYERS, whole_layers
 from dubio.errors import InputError, warn, wording
-from dubio.messages import Message, as_unicode, listed
+from dubio.messages import Message, as_unicode, listed, option
 from dubio.progress import log, progress
 from dubio.sources.options import Place
 from dubio.table.files import write_table
-from dubio.workflows.changes import shows_changes
-from dubio.workflows.colour_tables import COLOUR_TABLES, LabelEntry, colour_tables, label_entries
+from dubio.workflows.changes import has_another_image, shows_a_turned_image, shows_changes
+from dubio.workflows.colour_tables import (
+    COLOUR_TABLES,
+    LabelEntry,
+    colour_tables,
+    hides_a_class,
+    label_entries,
+)
+from dubio.workflows.export_checks import refuse_among_inputs
 from dubio.workflows.export_choice import check_choice, chosen_rows
-from dubio.workflows.export_folder import Draft, refuse_among_inputs, replacing_export, stem_of
+from dubio.workflows.export_folder import replacing_export
+from dubio.workflows.export_names import Draft, stem_of
 from dubio.workflows.outputs import claim_folder
-from dubio.workflows.reopen import Reopened, reopen
+from dubio.workflows.reopen import PUT_BACK, Reopened, reopen
 
 EXPORT = "export.csv"
 _OF_THE_REVIEW = ("rank", "case", "reason", "worst_structure")
 COLUMNS = (*_OF_THE_REVIEW, *LAYERS, "image", "truth", "status", "note")
 _IMAGE_GONE = "the image that the review read is no longer there, so the files may not lie on it"
 _UNCHECKED = "the review measured neither map nor mask, so a change to the files since then would not show"
+_IMAGE_UNCHECKED = "the review measured too little of the image to show that it has not been turned since"
+_TRUTH_GONE = "the truth that the review read is no longer there"
+_HIDDEN = "label 0 is a class and not the background, and viewers hide label 0"
 
 
 @dataclass(frozen=True)
@@ -52,8 +64,16 @@ def export_review(
     check_choice(top, marked, marks)
     review, output = reopen(folder), Path(output).expanduser()
     rows = chosen_rows(review, top, marked, marks)
+    if rows.empty:
+        which = f"is marked {marked}" if marked else "is left to export"
+        raise InputError(
+            f"No valid case {which}, so {output} is left as it is. For the cases of highest rank, pass ",
+            option("top"),
+            ".",
+        )
     refuse_among_inputs(output, review)
-    fixed, inputs = (EXPORT, *COLOUR_TABLES), [review.sources, list(marks), review.options.names]
+    fixed = (EXPORT, *COLOUR_TABLES)
+    inputs = [review.sources, review.references, list(marks), review.options.names]
     with claim_folder(output, inputs, fixed), replacing_export(output, fixed) as draft:
         done = {}
         with progress("Exporting", len(rows)) as advance:
@@ -61,7 +81,7 @@ def export_review(
                 done[row["case"]] = _export_case(review, row, draft)
                 advance(1)
         refusals = [each.refusal for each in done.values()]
-        if refusals and all(refusals):
+        if all(refusals):
             lead = f"None of the {len(done)} cases can be exported. " if len(done) > 1 else ""
             raise InputError(lead, refusals[0])
         table = _table(rows, list(done.values()))
@@ -78,6 +98,9 @@ def _export_case(review: Reopened, row: pd.Series, draft: Draft) -> _Exported:
             with review.resolved(name) as case:
                 files = review.cases[name]
                 overlay = overlay_of(case, files)
+                notes = list(overlay.notes)
+                if overlay.is_by_index:
+                    notes += _check_image(review, row, case, overlay)
                 whole = whole_layers(case, overlay, draft.folder, stack)
         except InputError as error:
             return _Exported(refusal=wording(error))
@@ -87,12 +110,31 @@ def _export_case(review: Reopened, row: pd.Series, draft: Draft) -> _Exported:
             with replacing(path) as file:
                 overlay.template.write(file, *layer)
             paths[kind] = path.name
-    notes = list(overlay.notes)
     if not shows_changes(row):
         notes.append(_UNCHECKED)
     if row.get("image_stored_as") and files.image is None:
         notes.append(_IMAGE_GONE)
-    return _Exported(paths, notes, label_entries(whole.classes, case.convention))
+    if name in review.without_truth:
+        notes.append(_TRUTH_GONE)
+    if hides_a_class(whole.classes, case):
+        notes.append(_HIDDEN)
+    return _Exported(paths, notes, label_entries(whole.classes, case))
+
+
+def _check_image(review: Reopened, row: pd.Series, case: ResolvedCase, overlay: Overlay) -> list[str]:
+    """For a case that no headers lay on its image: refuse it if that may now lie otherwise, or give notes."""
+    files = review.cases[row["case"]]
+    if has_another_image(case, files, row):
+        raise InputError(
+            f"has changed since the review, and no header lays the prediction on it. {PUT_BACK}",
+            file=files.image,
+        )
+    if overlay.template.is_medical and files.name in review.without_truth:
+        raise InputError(
+            f"no header lays it on its image, and the truth that would confirm its orientation is no longer "
+            f"there. {PUT_BACK}"
+        )
+    return [] if shows_a_turned_image(case, row) else [_IMAGE_UNCHECKED]
 
 
 def _table(rows: pd.DataFrame, done: list[_Exported]) -> pd.DataFrame:

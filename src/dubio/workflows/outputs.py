@@ -65,7 +65,7 @@ def replacing_and_keeping(
             with replacing(draft / kept) as copy:
                 shutil.copy2(folder / name, copy)
     for name, kept in new_names.items():
-        log.info(f"{folder / name} is not this {job}'s {Path(name).stem}, so it is now {kept}.")
+        log.info(f"{folder / name} does not come from this {job}, so it is now {kept}.")
 
 
 def _free_name(earlier: Path) -> str:

@@ -1,11 +1,10 @@
 """From a review's folder back to its table, its reading options and its cases' files. Nothing is scored."""
 
-import glob
 import json
-import os
-from collections.abc import Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -17,22 +16,26 @@ from dubio.cases.resolved import ResolvedCase
 from dubio.cases.source_checks import settle_sources
 from dubio.errors import InputError, add_advice, within, wording
 from dubio.messages import Message, message
-from dubio.progress import log
 from dubio.sources.case_files import CaseFiles
-from dubio.sources.given import table_in
-from dubio.sources.listing import expand
-from dubio.sources.manifests import is_manifest
-from dubio.sources.options import PARTNER_OPTIONS, Place, ReadOptions, with_objects
-from dubio.sources.search import find_cases
-from dubio.table.files import is_table, read_table
+from dubio.sources.options import Place, ReadOptions, with_objects
+from dubio.table.files import read_table
 from dubio.table.values import is_ok
 from dubio.workflows.changes import change_in
+from dubio.workflows.relocate import (
+    Found,
+    anchored,
+    anchored_options,
+    find_again,
+    home_of,
+    is_score_table,
+    is_there,
+    reference_cases,
+)
 from dubio.workflows.review_folder import SUMMARY, TABLE
 from dubio.workflows.summary import FORMAT, is_summary
 
 _AGAIN = "Run dubio review on the predictions again, into the same folder."
-_PUT_BACK = "Put back what the review read, or run the review again."
-_SOURCE = "{source}"
+PUT_BACK = "Put back what the review read, or run the review again."
 
 
 class _Inputs(BaseModel):
@@ -40,6 +43,7 @@ class _Inputs(BaseModel):
 
     folder: str
     sources: list[str | None]
+    reference: list[str | None] = []
     reading: dict[str, Any]
     objects: bool = False
 
@@ -58,6 +62,11 @@ class Reopened:
     #: Each valid case is in one of these two: with its files, or with why it has none.
     cases: dict[str, CaseFiles]
     lost: dict[str, Message]
+    #: Those of `cases` whose truth has gone.
+    without_truth: set[str]
+    #: The reference's folders, files, globs and tables, and a search for the cases that they still hold.
+    references: list[str]
+    reference_cases: Callable[[], list[CaseFiles]]
 
     @contextmanager
     def resolved(self, name: str) -> Iterator[ResolvedCase]:
@@ -70,7 +79,7 @@ class Reopened:
             if change := change_in(case, row):
                 read = dict.fromkeys(filter(None, (*files.predictions, files.labels)))
                 raise InputError(
-                    f"has changed since the review ({change}). {_PUT_BACK}", file=" or ".join(map(str, read))
+                    f"has changed since the review ({change}). {PUT_BACK}", file=" or ".join(map(str, read))
                 )
             yield case
 
@@ -81,42 +90,50 @@ def reopen(folder: Place) -> Reopened:
     summary, inputs = _read_summary(folder)
     table = _read_review(folder / TABLE)
     given = [source for source in inputs.sources if source is not None]
-    home = _home(Path(inputs.folder), given, folder)
-    present = [source for source in given if _is_there(source, home)]
-    gone = [_anchored(source, home) for source in given if source not in present]
-    sources = [source for source in present if not _is_score_table(_anchored(source, home))]
+    home = home_of(Path(inputs.folder), given, folder)
+    present = [source for source in given if is_there(source, home)]
+    gone = [anchored(source, home) for source in given if source not in present]
+    sources = [source for source in present if not is_score_table(anchored(source, home))]
     options = _read_options(inputs, folder / SUMMARY)
     if gone and (options.ensemble or not sources):
-        raise InputError(f"{gone[0]}: the review read it, and it is no longer there. {_PUT_BACK}")
+        raise InputError(f"{gone[0]}: the review read it, and it is no longer there. {PUT_BACK}")
     if not sources:
         raise InputError(
             f"{folder}: is a review of score tables or of tables in memory, which lead to no masks or maps. "
             "Run dubio review on the predictions themselves, or on the file of their manifest."
         )
-    found = {case.name: case for case in _find(sources, options, home)}
-    cases, lost = {}, {}
-    for row in table[is_ok(table)].filter(["case", "source"]).to_dict("records"):
+    settled = _settled(sources, options, home, set(table["case"][~is_ok(table)]))
+    found = {case.name: case for case in settled.cases}
+    references = [source for source in inputs.reference if source is not None]
+    cases, lost, without_truth = {}, {}, set()
+    for row in table[is_ok(table)].filter(["case", "source", "dice"]).to_dict("records"):
         name = row["case"]
         if name in found and not found[name].problem:
-            cases[name] = found[name]
+            cases[name] = case = found[name]
+            had_truth = pd.notna(row.get("dice")) or case.predictions in settled.without_truth
+            if had_truth and case.truth is None:
+                without_truth.add(name)
         elif name in found:
-            lost[name] = message(found[name].problem, " It was valid in the review. ", _PUT_BACK)
+            lost[name] = message(found[name].problem, " It was valid in the review. ", PUT_BACK)
         elif row.get("source") in (*sources, *(set(given) - set(present))):
-            place = _anchored(row["source"], home)
-            lost[name] = message(f"{place}: the prediction for {name} is no longer there. {_PUT_BACK}")
+            place = anchored(row["source"], home)
+            lost[name] = message(f"{place}: the prediction for {name} is no longer there. {PUT_BACK}")
         else:
             lost[name] = message(
                 f"none of the review's sources has a prediction for {name}. If it came from a score table, "
-                f"review the predictions themselves. {_PUT_BACK}"
+                f"review the predictions themselves. {PUT_BACK}"
             )
     return Reopened(
         folder=folder,
         table=table,
         summary=summary,
-        options=_anchored_options(options, home, sources[0]),
-        sources=[_anchored(source, home) for source in sources],
+        options=anchored_options(options, home, sources[0]),
+        sources=[anchored(source, home) for source in sources],
         cases=cases,
         lost=lost,
+        without_truth=without_truth,
+        references=[anchored(source, home) for source in references],
+        reference_cases=partial(reference_cases, references, options, home),
     )
 
 
@@ -155,56 +172,10 @@ def _read_options(inputs: _Inputs, file: Path) -> ReadOptions:
     return with_objects(options) if inputs.objects else options
 
 
-def _home(recorded: Path, sources: list[str], folder: Path) -> Path:
-    """Where relative paths start. If a whole project has moved, that is a folder above its review."""
-    relative = [source for source in sources if not Path(source).expanduser().is_absolute()]
-    review = folder.resolve()
-    for home in (recorded, review, *review.parents):
-        if any(_is_there(source, home) for source in relative):
-            if home != recorded:
-                log.info(f"The review's inputs are no longer under {recorded}. Taking those under {home}.")
-            return home
-    return recorded
-
-
-def _anchored(place: str, home: Path) -> str:
-    """A path or a glob, starting from `home`, whose own name may hold a glob's characters."""
-    place = os.path.expanduser(place)  # noqa: PTH111 (a Path would drop a glob's last slash)
-    is_glob = not (home / place).exists() and glob.escape(place) != place
-    return os.path.join(glob.escape(str(home)) if is_glob else home, place)  # noqa: PTH118
-
-
-def _is_there(source: str, home: Path) -> bool:
-    place = _anchored(source, home)
-    return Path(place).is_file() or bool(expand(place))
-
-
-def _is_score_table(source: str) -> bool:
-    table = table_in(source)
-    return table is not None and not is_manifest(table)
-
-
-def _anchored_options(options: ReadOptions, home: Path, source: str) -> ReadOptions:
-    """Inside a path, {source} must stand for the folder as it was spelled. At its start it is absolute."""
-    is_folder = (home / source).is_dir() and not is_table(source)
-    spelled = str(Path(source) if is_folder else Path(source).parent)
-    places: dict[str, Any] = {
-        name: _anchored(place.replace(_SOURCE, spelled), home)
-        for name in (*PARTNER_OPTIONS, "names")
-        if (place := getattr(options, name)) and not place.startswith(_SOURCE)
-    }
-    return replace(options, **places)
-
-
-def _find(sources: list[str], options: ReadOptions, home: Path) -> list[CaseFiles]:
-    places = [getattr(options, name) or "" for name in PARTNER_OPTIONS]
-    one_by_one = any(place.find(_SOURCE) > 0 for place in places) and not options.ensemble
-    cases = []
+def _settled(sources: list[str], options: ReadOptions, home: Path, invalid: Collection[str]) -> Found:
     try:
-        for group in [[source] for source in sources] if one_by_one else [sources]:
-            anchored = _anchored_options(options, home, group[0])
-            cases += find_cases([_anchored(source, home) for source in group], anchored)
-        return settle_sources(cases, anchored)
+        found = find_again(sources, options, home, invalid)
+        return found._replace(cases=settle_sources(found.cases, anchored_options(options, home, sources[0])))
     except InputError as error:
-        add_advice(error, _PUT_BACK)
+        add_advice(error, PUT_BACK)
         raise InputError("The review's inputs have moved or changed. ", wording(error)) from None
