@@ -14,7 +14,7 @@ from dubio.errors import DubioWarning, InputError, wording
 from dubio.out_of_memory import is_out_of_memory
 from dubio.progress import log
 
-COMMANDS = ("demo", "review", "export", "score", "fit", "evaluate", "train", "predict", "study")
+COMMANDS = ("demo", "review", "serve", "export", "score", "fit", "evaluate", "train", "predict", "study")
 REFUSED, INTERRUPTED = 2, 130
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)

@@ -1,5 +1,6 @@
 """The review report: gathers what its script needs, within a fixed size."""
 
+import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import accumulate, takewhile
@@ -115,10 +116,12 @@ def review_page(
     structures: pd.DataFrame | None = None,
     objects: ObjectSheet | None = None,
     kept: Sequence[str] = (),
+    served: str | None = None,
 ) -> str:
     """Render a ranked review table.
 
     `origins` names what it was made from, and `kept` the columns that are a user's own, such as site or date.
+    `served` is the edition of a review that a server gives. That page has no limit on its size.
     """
     measured = without_kept(table, kept, [] if reference_range is None else list(reference_range.index))
     scores = score_columns(measured)
@@ -129,18 +132,20 @@ def review_page(
     breakdown = None
     if verdict.breakdown and verdict.breakdown.subsets:
         breakdown = breakdown_parts(verdict.breakdown, can_flag=verdict.can_flag)
-    list_bytes = LIST_BYTES - (breakdown.size if breakdown else 0)
+    list_bytes = sys.maxsize if served else LIST_BYTES - (breakdown.size if breakdown else 0)
     room = list_bytes if structures is None else int((1 - STRUCTURES_SHARE) * list_bytes)
     cases, listed = first_that_fit(
         lambda count: _cases(table.head(count), measured.head(count), [*figures, *scores], kept),
-        min(len(table), MOST_ROWS),
+        len(table) if served else min(len(table), MOST_ROWS),
         room,
     )
     by_structure = None
     if structures is not None and len(structures):
         pictured = [name for name, picture in gallery.pictures.items() if "frames" in picture]
-        by_structure = structure_data(structures, cases["name"], pictured, list_bytes - size_in_page(cases))
+        left = None if served else list_bytes - size_in_page(cases)
+        by_structure = structure_data(structures, cases["name"], pictured, left)
     data = {
+        "served": served,
         "cases": cases,
         "figures": {name: FIGURES[name] for name in figures},
         "kinds": list(KIND_TITLES.items()),

@@ -44,9 +44,9 @@ def centre_of(row: dict[Any, Any]) -> tuple[float, ...] | None:
 
 
 def structure_data(
-    structures: pd.DataFrame, cases: Sequence[str], pictured: Collection[str], room: int
+    structures: pd.DataFrame, cases: Sequence[str], pictured: Collection[str], room: int | None
 ) -> dict[str, Any]:
-    """The rows of the listed `cases` that matter most and fit in `room` bytes, by column."""
+    """The rows of the listed `cases` that matter most and fit in `room` bytes, or else all, by column."""
     rows = structures.assign(flagged=_is_flagged(structures), to_review=is_to_review(structures))
     overview = _overview(rows)
     flags = int(rows["flagged"].sum())
@@ -55,7 +55,7 @@ def structure_data(
     totals = np.bincount(rows["position"], minlength=len(cases)).tolist()
     to_review = np.bincount(rows.loc[rows["to_review"], "position"], minlength=len(cases)).tolist()
     is_decided = has_decisions(structures)
-    wanted = _most_wanted_first(rows, pictured)
+    wanted = rows.index.to_numpy() if room is None else _most_wanted_first(rows, pictured)
 
     def pack(count: int) -> dict[str, Any]:
         kept = rows.loc[np.sort(wanted[:count])].sort_values("position", kind="stable")
@@ -71,6 +71,8 @@ def structure_data(
             **_columns(kept),
         }
 
+    if room is None:
+        return pack(len(wanted))
     return first_that_fit(pack, min(len(wanted), MOST_STRUCTURE_ROWS), room)[0]
 
 

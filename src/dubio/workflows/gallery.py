@@ -142,6 +142,10 @@ def picture_objects(
     return ObjectSheet(tiles[:fitting], len(objects), why)
 
 
+def unpictured_sheet(objects: pd.DataFrame) -> ObjectSheet:
+    return ObjectSheet([tile_words(row) for row in _for_the_sheet(objects).to_dict("records")], len(objects))
+
+
 def _for_the_sheet(objects: pd.DataFrame) -> pd.DataFrame:
     """The first rows, with their ranks. Those that rank above every ordinary object take turns by reason."""
     reasons = objects["reason"]

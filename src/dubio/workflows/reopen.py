@@ -137,6 +137,11 @@ def reopen(folder: Place) -> Reopened:
     )
 
 
+def stored_review(folder: Path) -> tuple[dict[str, Any], pd.DataFrame]:
+    """The summary and the table alone, which need none of the inputs."""
+    return _read_summary(folder)[0], _read_review(folder / TABLE)
+
+
 def _read_summary(folder: Path) -> tuple[dict[str, Any], _Inputs]:
     file = folder / SUMMARY
     if not (folder / TABLE).is_file():

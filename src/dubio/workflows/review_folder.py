@@ -35,9 +35,9 @@ def write_review(
     """
     present = {name: table for name, table in tables.items() if table is not None}
     written = [REPORT, *present, SUMMARY]
-    stale = [name for name in tables if name not in present and _is_of_a_review(folder / name)]
+    stale = [name for name in tables if name not in present and is_of_a_review(folder / name)]
     # A user's own file may have the name of one of the tables.
-    stale += [name for name in present if (folder / name).is_file() and not _is_of_a_review(folder / name)]
+    stale += [name for name in present if (folder / name).is_file() and not is_of_a_review(folder / name)]
     if (folder / SUMMARY).is_file() and not is_summary(folder / SUMMARY):
         stale.append(SUMMARY)
     if (folder / MONITOR).is_file() and not _is_replaceable(folder / MONITOR, monitor, is_new):
@@ -53,7 +53,7 @@ def write_review(
     return [folder / name for name in written]
 
 
-def _is_of_a_review(table: Path) -> bool:
+def is_of_a_review(table: Path) -> bool:
     """A file of that name may also be the user's own."""
     return first_columns(table)[:2] == ["rank", "case"]
 

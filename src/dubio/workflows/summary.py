@@ -19,6 +19,7 @@ from dubio.monitor.joint import JointMonitor
 from dubio.monitor.signoff.result import SignOff
 from dubio.report.review import Verdict
 from dubio.sources.options import ObjectOptions, ReadOptions
+from dubio.table.evidence import kind_of
 from dubio.workflows.doubtful_truth import doubted_cases
 from dubio.workflows.findings import Findings
 from dubio.workflows.monitor import fitted_of
@@ -43,12 +44,14 @@ def summary_text(
         "compared_with": found.compared_with,
         "invalid": lost,
         "suspects": fitted.suspects if isinstance(fitted, JointMonitor) else {},
+        "ranges": _of_ranges(found.monitor.reference_range),
     }
     document = {
         "format": FORMAT,
         "kind": _KIND,
         "headline": verdict.headline,
         "sentences": verdict.sentences,
+        "notices": list(verdict.notices),
         "counts": {
             "cases": len(found.table),
             "valid": valid,
@@ -77,11 +80,17 @@ def summary_text(
     return json.dumps(document, indent=2, allow_nan=False, default=lambda number: number.item()) + "\n"
 
 
+def _of_ranges(ranges: pd.DataFrame) -> dict[str, dict[str, float]]:
+    of_map = ranges.loc[[name for name in ranges.index if kind_of(name) == "map"]]
+    return of_map[np.isfinite(of_map).all(axis="columns")].to_dict("index")
+
+
 def _of_breakdown(breakdown: Breakdown) -> dict[str, Any]:
     return {
         "columns": breakdown.columns,
         "dated": breakdown.dated,
         "drifted": breakdown.drifted,
+        "sentences": breakdown.sentences,
         "subsets": [asdict(subset) for subset in breakdown.subsets],
     }
 

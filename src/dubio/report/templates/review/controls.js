@@ -55,6 +55,7 @@ function onKey(event) {
     event.preventDefault();
     return scrollCase(event.shiftKey ? -1 : 1);
   }
+  if (viewer?.takesKey(event)) return event.preventDefault();
   if (key in SLICE_STEPS && strip.slices().length && list.selected !== null) {
     event.preventDefault();
     return strip.goTo(strip.place + SLICE_STEPS[key]);
@@ -117,6 +118,7 @@ addEventListener("storage", () => {
   list.narrow();
 });
 
+viewer?.connect();
 structures.connect();
 objects.connect();
 suspects.connect();

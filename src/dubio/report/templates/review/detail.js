@@ -12,11 +12,12 @@ function showCase(index) {
   showKinds(index);
   for (const mark of ["accepted", "rejected"]) byId(mark).setAttribute("aria-pressed", marks.of(index) === mark);
   showFigures(index);
-  showPictures(index);
+  if (viewer) viewer.show(index);
+  else showPictures(index);
   structures.show(index);
   objects.showOwn(index);
   showScores(index);
-  showClasses(pictures.get(cases.name[index])?.classes);
+  showClasses((viewer?.pictureOf(index) ?? pictures.get(cases.name[index]))?.classes);
   if (index !== caseShown) scrollToTopOfCase();
   caseShown = index;
 }

@@ -19,6 +19,7 @@ const objects = {
     tile.onclick = () => {
       byId("objects").close();
       list.reveal(index);
+      viewer?.goToObject(object.rank);
       byId("case").focus({ preventScroll: true });
       byId("name").scrollIntoView({ block: "nearest" });
     };
@@ -26,7 +27,7 @@ const objects = {
   },
 
   showOwn(index) {
-    const own = data.objects.filter((object) => object.case === cases.name[index]);
+    const own = viewer ? [] : data.objects.filter((object) => object.case === cases.name[index]);
     byId("own-objects").hidden = !own.length;
     fill(byId("own-sheet"), ...own.map((object) => element("div", { class: "tile" }, ...this.content(object))));
   },

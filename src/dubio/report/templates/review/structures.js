@@ -66,7 +66,7 @@ const structures = {
     const first = rows.filter(isFirst);
     const shown = this.showsAll ? rows : first;
     const columns = this.columns().filter(({ needs }) => rows.some((row) => this.number(needs, row) !== null));
-    const picture = pictures.get(cases.name[index]);
+    const picture = viewer?.pictureOf(index) ?? pictures.get(cases.name[index]);
     fill(
       byId("structure-table"),
       headings(["", this.heading(index)], ...columns.map(({ title }) => ["number", title])),
@@ -111,7 +111,7 @@ const structures = {
     const colour = picture?.colours?.[label];
     const words = [
       this.table.toReview && decisionBadge(this.table.toReview[row]),
-      picture?.frames && element("i", { class: "swatch", style: `background: ${colour ?? "none"}` }),
+      picture?.colours && element("i", { class: "swatch", style: `background: ${colour ?? "none"}` }),
       element("strong", {}, name),
       " ",
       element("span", { class: flagged ? "" : "muted" }, this.text("fault", row)),
@@ -121,6 +121,7 @@ const structures = {
     const made = element("tr", {}, cell("label", ...words), ...columns.map(({ content }) => cell("number", ...content(row))));
     made.onpointerenter = () => pointAt(picture?.frames?.[viewing.zoom ? 1 : 0].spots[label], name);
     made.onpointerleave = (event) => event.pointerType === "touch" || pointAt(null);
+    viewer?.connectStructure(made, label, row);
     return made;
   },
 };

@@ -1,0 +1,70 @@
+"""The review that a folder holds now. It may be run again while the server is up."""
+
+import threading
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from dubio.table.files import read_table
+from dubio.table.fingerprints import digest
+from dubio.workflows.reopen import Reopened, reopen, stored_review
+from dubio.workflows.review_folder import OBJECTS, STRUCTURES, SUMMARY, TABLE, is_of_a_review
+
+
+@dataclass(kw_only=True)
+class Edition:
+    """One run of a review. Requests name a case by its row in `table`, from 0."""
+
+    folder: Path
+    #: Tells this run from another into the same folder.
+    version: str
+    table: pd.DataFrame
+    summary: dict[str, Any]
+    structures: pd.DataFrame | None
+    _reopened: Reopened | None = None
+    _searching: threading.Lock = field(default_factory=threading.Lock)
+
+    @cached_property
+    def objects(self) -> pd.DataFrame | None:
+        return _finer_table(self.folder / OBJECTS)
+
+    def reopened(self, *, afresh: bool = False) -> Reopened:
+        """Leads to the cases' files. A search that was refused is made again, since files can come back."""
+        with self._searching:
+            if self._reopened is None or afresh:
+                self._reopened = reopen(self.folder)
+            return self._reopened
+
+
+class Reviews:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self._reading = threading.Lock()
+        self._edition = self._read()
+
+    def current(self) -> Edition:
+        with self._reading:
+            if self._version() != self._edition.version:
+                self._edition = self._read()
+            return self._edition
+
+    def _read(self) -> Edition:
+        while True:
+            version = self._version()
+            summary, table = stored_review(self.folder)
+            structures = _finer_table(self.folder / STRUCTURES)
+            if version == self._version():  # else these may be of two runs
+                return Edition(
+                    folder=self.folder, version=version, table=table, summary=summary, structures=structures
+                )
+
+    def _version(self) -> str:
+        files = [self.folder / name for name in (SUMMARY, TABLE)]
+        return digest([(file.stat().st_mtime_ns, file.stat().st_size) for file in files if file.is_file()])
+
+
+def _finer_table(file: Path) -> pd.DataFrame | None:
+    return read_table(file) if is_of_a_review(file) else None
