@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from math import ceil, prod
+from typing import Any
 
 import numpy as np
 
@@ -64,13 +65,13 @@ def view_of(case: ResolvedCase) -> CaseView:
     """The case's arrays, on the grid of its truth if that is finer."""
     if case.truth_refusal:
         raise case.truth_refusal
-    truth, shape = case.truth, _grid(case)
+    truth, shape = case.truth, shown_grid(case)
     step = ceil((prod(shape) / STRIDED_PIXELS) ** (1 / len(shape))) if is_giant(shape) else 1
     maps, masks = [], []
-    for band in _bands(case):
+    for band in shown_bands(case):
         if case.measure is not None:
             maps.append(_strided(band.values, band.region, step))
-        masks.append({name: _strided(mask, band.region, step) for name, mask in _masks(case, band).items()})
+        masks.append({name: _strided(mask, band.region, step) for name, mask in masks_in(case, band).items()})
     judged_bands = truth.judged_bands() if truth and truth.judged_bands else ()
     judged = [_strided(band.classes, band.region, step) for band in judged_bands if band.classes is not None]
     return replace(
@@ -89,13 +90,14 @@ def windows_of(
 
     It takes one pass. A window is given as soon as it is whole, so few are in memory at once.
     """
-    waiting = {place: _window(case, centre, size) for place, (centre, size) in enumerate(objects)}
+    grids = case.shape, shown_grid(case), shown_spacing(case)
+    waiting = {place: window_around(centre, size, *grids) for place, (centre, size) in enumerate(objects)}
     parts: dict[int, list[dict[str, np.ndarray]]] = {place: [] for place in waiting}
     picture_within = _picture_cutter(case)
-    for band in _bands(case):
+    for band in shown_bands(case):
         rows = band.region[0]
         reached = {place: window for place, window in waiting.items() if window[0].start < rows.stop}
-        masks = _masks(case, band) if reached else {}
+        masks = masks_in(case, band) if reached else {}
         for place, window in reached.items():
             shared = slice(max(window[0].start, rows.start), min(window[0].stop, rows.stop))
             within = inside((shared, *window[1:]), band.region)
@@ -108,11 +110,19 @@ def windows_of(
             return
 
 
-def _window(case: ResolvedCase, centre: Sequence[float], size: float) -> Region:
-    """A box that very likely holds the object, and is about as long in space along each axis."""
-    shape = _grid(case)
-    zoom = np.divide(shape, case.shape)
-    sides = np.array(case.spacing or [1.0] * len(shape)) / zoom
+def window_around(
+    centre: Sequence[float],
+    size: float,
+    predicted: tuple[int, ...],
+    shape: tuple[int, ...],
+    spacing: tuple[float, ...] | None,
+) -> Region:
+    """A box that very likely holds an object, and is about as long in space along each axis.
+
+    The object is measured on the `predicted` grid, and the box on the one of this `shape` and `spacing`.
+    """
+    zoom = np.divide(shape, predicted)
+    sides = np.array(spacing) if spacing else 1 / zoom
     sides /= sides.min()
     length = (size * zoom.prod() * sides.prod()) ** (1 / len(shape))
     reach = np.maximum(_REACH * length, _LEAST_REACH) / sides
@@ -126,22 +136,22 @@ def _window(case: ResolvedCase, centre: Sequence[float], size: float) -> Region:
     )
 
 
-def _grid(case: ResolvedCase) -> tuple[int, ...]:
+def shown_grid(case: ResolvedCase) -> tuple[int, ...]:
     return case.truth.shape if case.truth else case.shape
 
 
-def _spacing(case: ResolvedCase) -> tuple[float, ...] | None:
+def shown_spacing(case: ResolvedCase) -> tuple[float, ...] | None:
     """The steps of the grid that is shown, which a finer truth may divide differently along each axis."""
-    if case.spacing is None or _grid(case) == case.shape:
+    if case.spacing is None or shown_grid(case) == case.shape:
         return case.spacing
-    return tuple((np.multiply(case.spacing, case.shape) / _grid(case)).tolist())
+    return tuple((np.multiply(case.spacing, case.shape) / shown_grid(case)).tolist())
 
 
-def _bands(case: ResolvedCase) -> Iterator[Band]:
+def shown_bands(case: ResolvedCase) -> Iterator[Band]:
     return case.truth.finer_bands() if case.truth and case.truth.finer_bands else case.bands()
 
 
-def _masks(case: ResolvedCase, band: Band) -> dict[str, np.ndarray]:
+def masks_in(case: ResolvedCase, band: Band) -> dict[str, np.ndarray]:
     """The masks that the case has in a band, by their names in a view."""
     truth, masks = case.truth, {}
     if band.classes is not None:
@@ -158,22 +168,25 @@ def _masks(case: ResolvedCase, band: Band) -> dict[str, np.ndarray]:
 
 def _view(case: ResolvedCase, parts: list[dict[str, np.ndarray]]) -> CaseView:
     """A view of the masks alone, from their parts in each band."""
-    truth = case.truth
     names = [name for name in parts[0] if all(name in part for part in parts)]
-    masks = {name: _joined([part[name] for part in parts]) for name in names}
+    masks: dict[str, Any] = {name: _joined([part[name] for part in parts]) for name in names}
+    return replace(empty_view(case), **masks)
+
+
+def empty_view(case: ResolvedCase) -> CaseView:
+    """A view with no arrays yet."""
+    truth = case.truth
     return CaseView(
         uncertainty=None,
-        labels=masks.get("labels"),
-        truth=masks.get("truth"),
+        labels=None,
+        truth=None,
         image=None,
-        spacing=_spacing(case),
+        spacing=shown_spacing(case),
         background=(truth or case).background,
         ignore=(truth or case).ignore,
         class_names=dict(case.convention.class_names),
         class_colours=dict(case.convention.class_colours),
         step=1,
-        objects=masks.get("objects"),
-        true_objects=masks.get("true_objects"),
         is_binary=bool(truth and truth.mask.numbering.for_both),
         zoom=tuple(np.divide(truth.shape, case.shape).tolist()) if truth and truth.finer_bands else None,
     )
@@ -195,7 +208,7 @@ def _picture(image: Oriented | None, shape: tuple[int, ...], step: int) -> np.nd
 
 def _picture_cutter(case: ResolvedCase) -> Callable[[Region], np.ndarray | None]:
     """What gives the image in a window. Only a giant's is read anew for each."""
-    image, shape = _image(case), _grid(case)
+    image, shape = _image(case), shown_grid(case)
     if image is None or (zoom := zoom_of(image, shape)) is None:
         return lambda _: None
     if not is_giant(shape):
@@ -204,9 +217,14 @@ def _picture_cutter(case: ResolvedCase) -> Callable[[Region], np.ndarray | None]
     return lambda window: _pixels(image, [tuple(slice(a.start * zoom, a.stop * zoom) for a in window)], zoom)
 
 
+def is_coloured(image: Oriented) -> bool:
+    """Whether it has three or four channels of 8 or 16 bits."""
+    return image.shape[0] in (3, 4) and image.stored.dtype.kind == "u"
+
+
 def _pixels(image: Oriented, regions: list[Region], step: int) -> np.ndarray | None:
-    """The image in colour if it has three or four channels of 8 or 16 bits; otherwise its first channel."""
-    coloured = image.shape[0] in (3, 4) and image.stored.dtype.kind == "u"
+    """The image in colour, or else its first channel."""
+    coloured = is_coloured(image)
     channels = slice(0, 3 if coloured else 1)
     try:
         parts = [_strided(np.moveaxis(image.read((channels, *each)), 0, -1), each, step) for each in regions]

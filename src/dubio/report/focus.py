@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 _IN_PIECES = re.compile(r"in \d+ pieces(?:, usually (\d+))?")
 _IN_DOUBT = re.compile(r"[^,;]*(uncertain|confidence)")
 #: With fewer slices than this, a cut through all of them shows little.
-_FEWEST_SLICES = 24
+FEWEST_SLICES = 24
 #: Doubt lies on both sides of an outline, to about so many pixels.
 _RIM = 2
 
@@ -107,14 +107,16 @@ def _loose_piece(view: "CaseView", mask: np.ndarray, usual: int) -> Focus | None
 
     It is shown beside the largest if one slice can hold both.
     """
-    box = bounds(mask)
+    kept = _without_gaps(mask)
+    box = np.ix_(*kept)
     pieces, count = ndimage.label(mask[box])
     if count < 2:
         return None
     places = np.nonzero(pieces)
     numbers = pieces[places] - 1
     sizes = np.bincount(numbers)
-    centres = np.column_stack([np.bincount(numbers, along) / sizes for along in places])
+    sums = [np.bincount(numbers, indices[along]) for indices, along in zip(kept, places, strict=True)]
+    centres = np.column_stack(sums) / sizes[:, None]
     distances = np.linalg.norm((centres - centres[sizes.argmax()]) * (view.spacing or 1), axis=1)
     weights = np.sqrt(sizes) * (1 + distances)
     weights[np.argsort(-sizes, kind="stable")[: np.clip(usual, 1, count - 1)]] = -1
@@ -128,12 +130,19 @@ def _loose_piece(view: "CaseView", mask: np.ndarray, usual: int) -> Focus | None
     return Focus(plane, mark, "a loose piece", _if_near(mark, bounds(plane.cut(main | loose))))
 
 
+def _without_gaps(mask: np.ndarray) -> list[np.ndarray]:
+    """Along each axis, the slices that hold some of the mask, and an empty one to keep each run apart."""
+    axes = range(mask.ndim)
+    filled = [mask.any(axis=tuple(other for other in axes if other != axis)) for axis in axes]
+    return [np.flatnonzero(each | np.append(False, each[:-1])) for each in filled]
+
+
 def _slice_of_both(view: "CaseView", main: np.ndarray, loose: np.ndarray) -> tuple[int | None, int]:
     """Pieces that lie above each other are seen together only in a cut along another axis."""
     usual = cut_axis(view)
     if usual is None:
         return None, 0
-    others = [axis for axis in range(3) if axis != usual and main.shape[usual] >= _FEWEST_SLICES]
+    others = [axis for axis in range(3) if axis != usual and main.shape[usual] >= FEWEST_SLICES]
     for axis in (usual, *others):
         both = np.sqrt(section_sums(main, axis)) * section_sums(loose, axis)
         if both.any():

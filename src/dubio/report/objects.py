@@ -39,7 +39,7 @@ def tile_words(row: dict[Any, Any]) -> dict[str, Any]:
 
 def close_up(window: "CaseView", row: dict[Any, Any], allowance: int) -> dict[str, Any] | None:
     """The object in `row` among its neighbours, and the truth there. None if `window` does not hold it."""
-    own = _pixels_of(window, row)
+    own = pixels_of(window, row)
     if own is None:
         return None
     axis = cut_axis(window)
@@ -56,7 +56,7 @@ def close_up(window: "CaseView", row: dict[Any, Any], allowance: int) -> dict[st
     return frame | {"slice": None if axis is None else f"{'zyx'[axis]} {window.origin[axis] + plane.index}"}
 
 
-def _pixels_of(window: "CaseView", row: dict[Any, Any]) -> np.ndarray | None:
+def pixels_of(window: "CaseView", row: dict[Any, Any]) -> np.ndarray | None:
     """A numbered object, or else the piece of its class that is most like the row in size and centre."""
     assert window.labels is not None
     if pd.notna(row.get("object")):

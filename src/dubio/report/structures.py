@@ -22,8 +22,12 @@ def worst_structures(rows: pd.DataFrame) -> dict[str, Structure]:
     """What each case opens on. A lone class that is not flagged says less than the map does."""
     telling = rows["case"].duplicated(keep=False) | _is_flagged(rows)
     firsts = rows[telling].drop_duplicates("case")
-    return {
-        row["case"]: Structure(
+    return dict(zip(firsts["case"], structures_in(firsts), strict=True))
+
+
+def structures_in(rows: pd.DataFrame) -> list[Structure]:
+    return [
+        Structure(
             name=str(row["structure"]),
             label=None if pd.isna(row["label"]) else int(row["label"]),
             flagged=bool(flagged),
@@ -31,10 +35,8 @@ def worst_structures(rows: pd.DataFrame) -> dict[str, Structure]:
             size=0 if pd.isna(row["size"]) else row["size"],
             centre=centre_of(row),
         )
-        for row, flagged, fault in zip(
-            firsts.to_dict("records"), _is_flagged(firsts), _faults(firsts), strict=True
-        )
-    }
+        for row, flagged, fault in zip(rows.to_dict("records"), _is_flagged(rows), _faults(rows), strict=True)
+    ]
 
 
 def centre_of(row: dict[Any, Any]) -> tuple[float, ...] | None:

@@ -7,6 +7,7 @@ import pandas as pd
 from dubio.cases.resolved import ResolvedCase
 from dubio.evidence import map as map_evidence
 from dubio.evidence import shape
+from dubio.evidence.dice import DiceCounter
 from dubio.evidence.features import features_of, shortened
 from dubio.sources.case_files import CaseFiles
 from dubio.table.columns import EPISTEMIC_PREFIX, catalog_score
@@ -56,6 +57,14 @@ def has_another_image(case: ResolvedCase, files: CaseFiles, row: pd.Series) -> b
         and isclose(measured[name], row[name], rel_tol=_IMAGE_TOLERANCE, abs_tol=_IMAGE_TOLERANCE)
         for name in names
     )
+
+
+def has_another_truth(case: ResolvedCase, row: pd.Series) -> bool:
+    """For a prediction that has not changed: whether the truth now gives it another Dice."""
+    if case.truth is None or not case.has_labels or pd.isna(row.get("dice")):
+        return False
+    dice = DiceCounter(case, case.truth).dice(row["dice_average"])
+    return not isclose(dice, row["dice"], rel_tol=_TOLERANCE, abs_tol=1e-9)
 
 
 def shows_a_turned_image(case: ResolvedCase, row: pd.Series) -> bool:

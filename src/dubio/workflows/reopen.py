@@ -71,17 +71,22 @@ class Reopened:
     @contextmanager
     def resolved(self, name: str) -> Iterator[ResolvedCase]:
         """A valid case with its files open. It is refused if they have gone, or changed since the review."""
+        with resolve(self.files_of(name), self.options) as case:
+            self.refuse_a_change(name, case)
+            yield case
+
+    def files_of(self, name: str) -> CaseFiles:
         if name in self.lost:
             raise InputError(self.lost[name])
+        return self.cases[name]
+
+    def refuse_a_change(self, name: str, case: ResolvedCase) -> None:
         files = self.cases[name]
-        row = self.table[self.table["case"] == name].iloc[0]
-        with resolve(files, self.options) as case:
-            if change := change_in(case, row):
-                read = dict.fromkeys(filter(None, (*files.predictions, files.labels)))
-                raise InputError(
-                    f"has changed since the review ({change}). {PUT_BACK}", file=" or ".join(map(str, read))
-                )
-            yield case
+        if change := change_in(case, self.table[self.table["case"] == name].iloc[0]):
+            read = dict.fromkeys(filter(None, (*files.predictions, files.labels)))
+            raise InputError(
+                f"has changed since the review ({change}). {PUT_BACK}", file=" or ".join(map(str, read))
+            )
 
 
 def reopen(folder: Place) -> Reopened:

@@ -16,7 +16,7 @@ const bookmark = {
   save() {
     const values = Object.fromEntries(this.fields.map((id) => [id, byId(id).value]));
     const { selected, sortedBy, descending } = list;
-    const view = { viewing, slice: strip.place };
+    const view = { viewing, slice: strip.place, viewer: viewer?.saved() };
     history.replaceState({ review: data.digest, values, structure: structures.chosen, selected, sortedBy, descending, view }, "");
   },
 
@@ -28,6 +28,7 @@ const bookmark = {
     structures.choose(structure);
     Object.assign(list, { selected, sortedBy, descending });
     Object.assign(viewing, view.viewing);
+    viewer?.restore(view.viewer);
     // The slice is set once the case is open.
     queueMicrotask(() => strip.goTo(view.slice));
   },

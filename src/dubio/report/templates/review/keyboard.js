@@ -19,6 +19,10 @@ const keyboard = {
       return leaves;
     }
     if (key === "escape") this.toList();
+    if (target.matches("#viewer input[type=number]")) {
+      if (key === "enter") this.toList();
+      return false;
+    }
     if (target.matches("select")) return this.claimsFromMenu(target, key, event.timeStamp);
     if (key === " ") return !target.matches("button, input, summary");
     const scrolls = target.closest("#case") || target.matches("#cautions, #findings p, #overview");
@@ -27,7 +31,7 @@ const keyboard = {
 
   // Letters choose in a menu until it has a choice. Then they are commands, but for the a of a typed "flagged".
   claimsFromMenu(menu, key, time) {
-    if (key in SLICE_STEPS && strip.slices().length) {
+    if (key in SLICE_STEPS && (viewer || strip.slices().length)) {
       this.toList();
       return true;
     }
@@ -64,7 +68,7 @@ const keyboard = {
     }
     // After a click on a button or a picture the arrows still step, and Space does not press Accept again.
     byId("case").addEventListener("click", (event) => {
-      if (event.detail && event.target.closest("button, .stack, #profile")) this.toList();
+      if (event.detail && event.target.closest("button, .stack, #profile, #viewer :is(canvas, [type=range]), #structures tr[data-label]")) this.toList();
     });
   },
 };

@@ -1,0 +1,1 @@
+"""The served page's pictures: cases that are read on demand and kept, and the windows cut from them."""

@@ -1,0 +1,61 @@
+"""Where a class lies in a held case, and how much doubt each slice holds. Each takes one pass by slabs."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from dubio.cases.held import FULL_DOUBT, HeldCase
+from dubio.maps.blocks import Region, everything, extent
+from dubio.report.planes import bounds, foreground
+
+
+class Profiles(NamedTuple):
+    #: "uncertainty", or "area" where there is no map.
+    of: str
+    #: For each axis, the sum in each slice across it.
+    sums: list[np.ndarray]
+
+
+def mask_with(case: HeldCase, label: int | None) -> str | None:
+    """The prediction if it has this label, or else the truth if that has."""
+    return next((name for name in ("labels", "truth") if label in case.present.get(name, ())), None)
+
+
+def box_of(case: HeldCase, mask: str, label: int) -> Region:
+    """The smallest box around a label that the mask has."""
+    starts, stops = [], []
+    for rows, labels in case.layers[mask].slabs():
+        if (own := labels == label).any():
+            first, *others = bounds(own)
+            starts.append([rows.start + first.start, *(piece.start for piece in others)])
+            stops.append([rows.start + first.stop, *(piece.stop for piece in others)])
+    return tuple(map(slice, np.min(starts, axis=0).tolist(), np.max(stops, axis=0).tolist()))
+
+
+def profiles_of(case: HeldCase, label: int | None = None, box: Region | None = None) -> Profiles:
+    """Of a volume, or of one label that lies within `box`."""
+    sums = [np.zeros(length) for length in case.shape]
+    for region in _slabs(case, box or everything(case.shape)):
+        weights = _weights(case, region, label)
+        by_row = weights.sum(axis=2, dtype=np.uint32)
+        sums[0][region[0]] += by_row.sum(axis=1)
+        sums[1][region[1]] += by_row.sum(axis=0)
+        sums[2][region[2]] += weights.sum(axis=1, dtype=np.uint32).sum(axis=0)
+    if "uncertainty" in case.layers:
+        return Profiles("uncertainty", [each / FULL_DOUBT for each in sums])
+    return Profiles("area", sums)
+
+
+def _slabs(case: HeldCase, box: Region) -> Iterator[Region]:
+    rows = max(1, 2**22 // int(np.prod(extent(box)[1:])))
+    for top in range(box[0].start, box[0].stop, rows):
+        yield (slice(top, min(top + rows, box[0].stop)), *box[1:])
+
+
+def _weights(case: HeldCase, region: Region, label: int | None) -> np.ndarray:
+    doubt = case.layers["uncertainty"].read(region) if "uncertainty" in case.layers else None
+    if label is None:
+        return foreground(case.layers["labels"].read(region), case.meaning) if doubt is None else doubt
+    own = case.layers[mask_with(case, label) or "labels"].read(region) == label
+    return own if doubt is None else doubt * own
