@@ -13,6 +13,10 @@ from urllib.parse import parse_qs, urlsplit
 from dubio.serve.listening import listening
 
 
+def data_in(page):
+    return json.loads(page.split('<script id="data" type="application/json">')[1].split("</script>")[0])
+
+
 class Answer(NamedTuple):
     status: int
     content: bytes
@@ -37,8 +41,7 @@ class Client:
 
     def load(self):
         """The page's data. Later requests are about that edition."""
-        page = self.ask("/").text
-        data = json.loads(page.split('<script id="data" type="application/json">')[1].split("</script>")[0])
+        data = data_in(self.ask("/").text)
         self.edition = data["served"]
         return data
 

@@ -1,5 +1,6 @@
 """The few lines that `review` and `demo` print."""
 
+import shlex
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -26,5 +27,7 @@ def print_review(review: "Review") -> None:
             )
         lines.append("")
     report, *others, last = map(str, review.written)
+    folder = shlex.quote(str(review.written[0].parent))
     lines.append(f"Wrote {', '.join(others)}{' and ' if others else ''}{last}. Open {report} in a browser.")
+    lines.append(f"For every slice at full resolution, and marks that are shared: dubio serve {folder}")
     print("\n".join(lines))

@@ -8,6 +8,7 @@ from typing import Any
 
 import pandas as pd
 
+from dubio.serve.stored_verdict import StoredVerdict
 from dubio.table.files import read_table
 from dubio.table.fingerprints import digest
 from dubio.workflows.reopen import Reopened, reopen, stored_review
@@ -23,6 +24,7 @@ class Edition:
     version: str
     table: pd.DataFrame
     summary: dict[str, Any]
+    said: StoredVerdict
     structures: pd.DataFrame | None
     _reopened: Reopened | None = None
     _searching: threading.Lock = field(default_factory=threading.Lock)
@@ -58,7 +60,12 @@ class Reviews:
             structures = _finer_table(self.folder / STRUCTURES)
             if version == self._version():  # else these may be of two runs
                 return Edition(
-                    folder=self.folder, version=version, table=table, summary=summary, structures=structures
+                    folder=self.folder,
+                    version=version,
+                    table=table,
+                    summary=summary,
+                    said=StoredVerdict.of(summary, self.folder / SUMMARY),
+                    structures=structures,
                 )
 
     def _version(self) -> str:

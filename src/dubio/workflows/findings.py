@@ -1,6 +1,6 @@
 """All that a review has found, before it is put into words or files."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -49,6 +49,12 @@ class Findings:
         if self.monitor and isinstance(fitted := fitted_of(self.monitor), JointMonitor):
             return fitted.compared_with(self.table)
         return self.monitor.size if self.monitor else 0
+
+    @property
+    def suspects(self) -> Mapping[str, str]:
+        """The reference cases that do not belong with the rest, and why."""
+        fitted = self.monitor and fitted_of(self.monitor)
+        return fitted.suspects if isinstance(fitted, JointMonitor) else {}
 
     @property
     def can_flag(self) -> bool:

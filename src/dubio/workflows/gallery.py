@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from itertools import accumulate
 from typing import Any
 
@@ -11,11 +11,11 @@ import pandas as pd
 
 from dubio.cases.memory import memory_needed
 from dubio.cases.resolve import resolve
+from dubio.cases.resolved import ResolvedCase
 from dubio.cases.view import view_of, windows_of
 from dubio.errors import warn, wording
 from dubio.messages import as_unicode, option
-from dubio.monitor.fitting import FittedMonitor, suspects_sentence
-from dubio.monitor.joint import JointMonitor
+from dubio.monitor.fitting import suspects_sentence
 from dubio.monitor.objects.model import ORDINARY
 from dubio.out_of_memory import is_out_of_memory, out_of_memory
 from dubio.progress import log, progress
@@ -83,17 +83,17 @@ def picture_cases(
 
 
 def picture_suspects(
-    monitor: FittedMonitor | None,
+    reasons: Mapping[str, str],
     files: Mapping[str, CaseFiles],
     options: ReadOptions,
     *,
     most: int,
     threads: int,
 ) -> Suspects | None:
-    """The monitor's suspect reference cases, if it has any, with pictures of the first that have `files`."""
-    if not isinstance(monitor, JointMonitor) or not monitor.suspects:
+    """The suspect reference cases, if there are any, with pictures of the first that have `files`."""
+    if not reasons:
         return None
-    cases = [files[name] for name in monitor.suspects if name in files]
+    cases = [files[name] for name in reasons if name in files]
     chosen = cases[: min(most, MOST_SUSPECTS)]
     room = int(_SHARE * PICTURE_BYTES)
     pictures = _within_room(chosen, options, threads, room, "the suspect reference cases") if chosen else {}
@@ -105,13 +105,22 @@ def picture_suspects(
         why = f"The report has room for pictures of {len(pictures):,} of them."
     else:
         why = "A score table or a monitor holds no pictures. Give the reference's predictions to see them."
-    return Suspects(suspects_sentence(len(monitor.suspects)), monitor.suspects, Gallery(pictures, why))
+    return Suspects(suspects_sentence(len(reasons)), reasons, Gallery(pictures, why))
 
 
 def picture_objects(
-    objects: pd.DataFrame, files: Mapping[str, CaseFiles], options: ReadOptions, *, most: int, threads: int
+    objects: pd.DataFrame,
+    files: Mapping[str, CaseFiles],
+    options: ReadOptions,
+    *,
+    most: int,
+    threads: int,
+    opened: Callable[[CaseFiles], AbstractContextManager[ResolvedCase]] | None = None,
 ) -> ObjectSheet:
-    """The worst rows of an object table, with close-ups of up to `most` whose cases have `files`."""
+    """The worst rows of an object table, with close-ups of up to `most` whose cases have `files`.
+
+    `opened` takes the place of `resolve`, to refuse files that have changed.
+    """
     rows = _for_the_sheet(objects).to_dict("records")
     room = int(_SHARE * PICTURE_BYTES)
     places: dict[str, list[int]] = {}
@@ -121,15 +130,16 @@ def picture_objects(
 
     def close_ups(case: CaseFiles) -> dict[str, Any]:
         own = [rows[place] for place in places[case.name]]
-        with resolve(case, options) as resolved:
+        with opened(case) if opened else resolve(case, options) as resolved:
             windows = windows_of(resolved, [(centre_of(row) or (), row["size"]) for row in own])
             allowance = int(0.9 * room / len(rows))
             frames = {index: close_up(window, own[index], allowance) for index, window in windows}
         return {"frames": [frames[index] for index in range(len(own))]}
 
-    tiles = [tile_words(row) for row in rows]
+    tiles, error = [tile_words(row) for row in rows], ""
     with _drawing([files[name] for name in places], close_ups, options, threads, "the worst objects") as made:
         for name, drawn in made:
+            error = error or drawn.get("error", "")
             for place, frame in zip(places[name], drawn.get("frames", ()), strict=False):
                 tiles[place]["frame"] = frame
     fitting = sum(size <= room for size in accumulate(map(size_in_page, tiles)))
@@ -138,7 +148,7 @@ def picture_objects(
     elif most < len(rows):
         why = f"Raise {option('pictures').command_line} to see more close-ups."
     else:
-        why = "Some close-ups could not be made."
+        why = f"Some close-ups could not be made. {error}".strip()
     return ObjectSheet(tiles[:fitting], len(objects), why)
 
 

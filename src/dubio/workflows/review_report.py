@@ -21,7 +21,6 @@ from dubio.workflows.gallery import (
     picture_suspects,
     trimmed,
 )
-from dubio.workflows.monitor import fitted_of
 
 #: Under 25 MB, even where each line ends in two bytes.
 PAGE_BYTES = 24_900_000
@@ -40,11 +39,10 @@ def report_on(
     threads: int,
 ) -> str:
     """`new` and `known` are the files of the cases under review, and of the reference's."""
-    fitted = fitted_of(found.monitor) if found.monitor else None
     with_files = found.valid[found.valid["case"].isin(list(new))]
     most = max(USUAL_PICTURES, int(with_files["flagged"].sum())) if pictures is None else pictures
     names, first = _most_wanted_first(with_files, has_sign_off=found.sign_off is not None)
-    suspects = picture_suspects(fitted, known, options, most=most, threads=threads)
+    suspects = picture_suspects(found.suspects, known, options, most=most, threads=threads)
     sheet = None if objects is None else picture_objects(objects, new, options, most=most, threads=threads)
     gallery = picture_cases(
         [new[name] for name in names],

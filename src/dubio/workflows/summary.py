@@ -15,14 +15,12 @@ import pandas as pd
 import dubio
 from dubio.messages import as_unicode
 from dubio.monitor.breakdown.drifting import Breakdown
-from dubio.monitor.joint import JointMonitor
 from dubio.monitor.signoff.result import SignOff
 from dubio.report.review import Verdict
 from dubio.sources.options import ObjectOptions, ReadOptions
 from dubio.table.evidence import kind_of
 from dubio.workflows.doubtful_truth import doubted_cases
 from dubio.workflows.findings import Findings
-from dubio.workflows.monitor import fitted_of
 
 FORMAT = 1
 _KIND = "dubio review"
@@ -38,12 +36,12 @@ def summary_text(
     inputs: Mapping[str, Any],
 ) -> str:
     """`lost` reference cases could not be scored. `fail_on` says whether each condition holds."""
-    fitted, drift, valid = found.monitor and fitted_of(found.monitor), found.drift, len(found.valid)
+    drift, valid = found.drift, len(found.valid)
     reference = found.monitor and {
         "cases": found.monitor.size,
         "compared_with": found.compared_with,
         "invalid": lost,
-        "suspects": fitted.suspects if isinstance(fitted, JointMonitor) else {},
+        "suspects": found.suspects,
         "ranges": _of_ranges(found.monitor.reference_range),
     }
     document = {

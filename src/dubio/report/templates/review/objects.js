@@ -8,8 +8,22 @@ const objects = {
 
   open() {
     if (!byId("objects")) return;
-    if (!byId("sheet").children.length) fill(byId("sheet"), ...data.objects.map((object) => this.leadingTile(object)));
+    if (!byId("sheet").children.length) this.draw();
     byId("objects").showModal();
+    if (server && data.objects.some((object) => !object.frame)) this.fetchCloseUps();
+  },
+
+  draw() {
+    byId("objects-truth").hidden = !data.objects.some((object) => object.frame?.truth);
+    fill(byId("sheet"), ...data.objects.map((object) => this.leadingTile(object)));
+  },
+
+  fetchCloseUps() {
+    server.fillSheet("objects", ({ frames }) => {
+      for (const object of data.objects) object.frame = frames[object.rank];
+      this.draw();
+      return data.objects.every((object) => object.frame);
+    });
   },
 
   leadingTile(object) {

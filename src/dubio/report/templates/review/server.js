@@ -13,4 +13,17 @@ const server = data.served && {
     if (!response.ok) throw new Error(await response.text());
     return response;
   },
+
+  // `show` takes a sheet's pictures, and says whether all have come.
+  async fillSheet(name, show) {
+    const [remark, drawing] = [byId(`${name}-absent`), "Drawing the pictures…"];
+    if (remark.textContent === drawing) return;
+    remark.textContent = drawing;
+    try {
+      const answer = await (await this.ask(`sheets/${name}`)).json();
+      remark.textContent = show(answer) ? "" : answer.whyAbsent;
+    } catch (error) {
+      remark.textContent = error.message;
+    }
+  },
 };

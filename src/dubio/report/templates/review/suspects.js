@@ -9,7 +9,17 @@ const suspects = {
     byId("show-suspects").onclick = () => {
       this.draw();
       byId("suspects").showModal();
+      if (server && data.suspects.some((suspect) => !suspect.picture?.frames)) this.fetchPictures();
     };
+  },
+
+  fetchPictures() {
+    server.fillSheet("suspects", (answer) => {
+      const drawn = new Map(answer.pictures);
+      for (const suspect of data.suspects) suspect.picture = drawn.get(suspect.name);
+      this.draw();
+      return data.suspects.every((suspect) => suspect.picture);
+    });
   },
 
   toggle(name) {
