@@ -108,7 +108,7 @@ def test_figures_are_rounded_once_and_marks_keep_four_digits(visit, tmp_path):
     assert page.locator("#figures dd").all_text_contents() == ["1", "31.0", "123457", "0.812", "1000"]
     assert page.inner_text("#scores td.number >> nth=0") == "0.123"
     press(page, "a")
-    assert page.evaluate("Object.values(localStorage)") == ['[{"mark":"accepted","scores":{"avg":0.1235}}]']
+    assert '"scores":{"avg":0.1235}' in "".join(page.evaluate("Object.values(localStorage)"))
     page.reload()
     assert page.inner_text("#tally") == "1 accepted, 0 rejected"
 

@@ -60,7 +60,7 @@ def test_a_case_opens_on_its_worst_structure_and_lists_the_others(visit, cohort)
     expect(page.locator("#place")).to_contain_text("adrenal_gland_left is not predicted. The box marks where")
     rows = page.locator("#structures tbody tr")
     expect(rows.first.locator("td")).to_have_text(
-        [f"adrenal_gland_left {MISSING} flagged", "absent", "1", "0.500", "0.90 0.80–0.95"]
+        [f"adrenal_gland_left {MISSING} flagged", "absent", "1", "0.500", "0.90 0.80–0.95", ""]
     )
     expect(rows.nth(1)).to_contain_text("<b>x is large flagged1.25 mm²")
     assert rows.count() == 6 and not page.locator("b").count()

@@ -22,7 +22,7 @@ def export(
     ] = None,
     marks: Annotated[
         list[Path] | None,
-        typer.Option(metavar="TABLE", help="Reviewers' marks; by default DIR/marks.csv. May be repeated."),
+        typer.Option(metavar="TABLE", help="Reviewers' marks, in place of those in DIR. May be repeated."),
     ] = None,
 ) -> None:
     """Write reviewed cases' masks and uncertainty maps for 3D Slicer, ITK-SNAP, napari or QGIS.

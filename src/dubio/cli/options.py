@@ -45,7 +45,9 @@ Groups = Annotated[
 Marks = Annotated[
     list[Path] | None,
     typer.Option(
-        metavar="TABLE", help="Reviewers' marks. On the reference they stand in for truth. May be repeated."
+        metavar="TABLE",
+        help="marks.csv or marks.sqlite. On the reference they stand in for truth, and a review shows "
+        "those on new cases. May be repeated.",
     ),
 ]
 Objects = Annotated[

@@ -1,16 +1,29 @@
-"""The keys under which a browser files a reviewer's marks. templates/review/marks.js stores them."""
+"""The marks that a page comes with, and the keys under which templates/review/marks/browser.js files more."""
 
 import math
+from collections.abc import Sequence
+from itertools import accumulate
+from typing import Any
 
 import pandas as pd
 
+from dubio.report.packing import size_in_page
 from dubio.scores.catalog import PRESETS
 from dubio.table.columns import EPISTEMIC_PREFIX
 from dubio.table.evidence import feature_of
 from dubio.table.fingerprints import digest, mask_figures
+from dubio.table.marks import Mark
 from dubio.table.score_columns import known_scores, number_columns, score_columns
 
+#: Of the list's room. That is about 35,000 marks with no comment.
+MARK_BYTES = 5_000_000
 _DEFAULTS_OF_VERSION_1 = (*PRESETS["paper"], "foreground", "soft_dice_loss", "pairwise_dice_loss")
+
+
+def mark_data(marks: Sequence[Mark]) -> dict[str, Any]:
+    """As many of the first marks as fit, and how many do not."""
+    fitting = sum(size <= MARK_BYTES for size in accumulate(size_in_page(mark) + 1 for mark in marks))
+    return {"rows": marks[:fitting], "leftOut": len(marks) - fitting}
 
 
 def mark_keys(table: pd.DataFrame) -> list[str]:

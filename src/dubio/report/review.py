@@ -14,13 +14,14 @@ from dubio.report.breakdown import breakdown_parts
 from dubio.report.decisions import has_decisions, is_to_review
 from dubio.report.kept import kept_texts, without_kept
 from dubio.report.layers import heat_colours
-from dubio.report.marks import mark_keys, mask_digests, version_1_keys
+from dubio.report.marks import mark_data, mark_keys, mask_digests, version_1_keys
 from dubio.report.packing import coded, first_that_fit, rounded, shortened, size_in_page
 from dubio.report.page import render
 from dubio.report.structures import structure_data
 from dubio.table.columns import KIND_P_VALUES, RANGE, SETTINGS, title
 from dubio.table.evidence import kind_of
-from dubio.table.fingerprints import digest, fingerprints
+from dubio.table.fingerprints import digest
+from dubio.table.marks import Mark, mark_fingerprints
 from dubio.table.score_columns import score_columns
 
 if TYPE_CHECKING:
@@ -117,11 +118,13 @@ def review_page(
     objects: ObjectSheet | None = None,
     kept: Sequence[str] = (),
     served: str | None = None,
+    marks: Sequence[Mark] = (),
 ) -> str:
     """Render a ranked review table.
 
     `origins` names what it was made from, and `kept` the columns that are a user's own, such as site or date.
-    `served` is the edition of a review that a server gives. That page has no limit on its size.
+    `served` is the edition of a review that a server gives. That page has no limit on its size,
+    and asks the server for its marks.
     """
     measured = without_kept(table, kept, [] if reference_range is None else list(reference_range.index))
     scores = score_columns(measured)
@@ -132,7 +135,9 @@ def review_page(
     breakdown = None
     if verdict.breakdown and verdict.breakdown.subsets:
         breakdown = breakdown_parts(verdict.breakdown, can_flag=verdict.can_flag)
-    list_bytes = sys.maxsize if served else LIST_BYTES - (breakdown.size if breakdown else 0)
+    marked = mark_data(marks)
+    taken = (breakdown.size if breakdown else 0) + (size_in_page(marked) if marks else 0)
+    list_bytes = sys.maxsize if served else LIST_BYTES - taken
     room = list_bytes if structures is None else int((1 - STRUCTURES_SHARE) * list_bytes)
     cases, listed = first_that_fit(
         lambda count: _cases(table.head(count), measured.head(count), [*figures, *scores], kept),
@@ -160,6 +165,7 @@ def review_page(
         "suspects": _suspects(suspects) if suspects else [],
         "structures": by_structure,
         "objects": objects.tiles if objects else [],
+        "marks": marked,
         "unlistedToReview": int(is_to_review(table).iloc[listed:].sum()),
     }
     # By this a reloaded page knows that it is still the same review.
@@ -215,7 +221,7 @@ def _cases(
         "flagged": table["flagged"].astype(int).tolist(),
         "numbers": {name: rounded(table[name]) for name in numbers},
         "texts": texts,
-        "fingerprint": fingerprints(measured),
+        "fingerprint": mark_fingerprints(measured),
         "toReview": is_to_review(table).astype(int).tolist() if has_decisions(table) else None,
         "kept": kept_texts(table, kept),
     }

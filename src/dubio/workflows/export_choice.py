@@ -1,6 +1,7 @@
 """Which of a review's cases to export."""
 
 from collections.abc import Sequence
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -9,9 +10,10 @@ from dubio.errors import InputError
 from dubio.messages import counted, listed, message, option
 from dubio.progress import log
 from dubio.sources.options import Place
-from dubio.sources.review_marks import marks_on_reference
+from dubio.sources.review_marks import Marks, read_marks
 from dubio.table.columns import DECISION, REVIEW
 from dubio.table.values import is_ok
+from dubio.workflows.folder_marks import GIVEN, STORE, marks_in
 from dubio.workflows.reopen import Reopened
 
 MARKS = "marks.csv"
@@ -53,17 +55,22 @@ def chosen_rows(
 
 
 def rejected_in(review: Reopened, marks: Sequence[Place]) -> np.ndarray:
-    """For each row 1 if anyone rejected it, 0 if all accepted it, and NaN without a mark."""
-    own = review.folder / MARKS
-    tables = list(marks) or ([own] if own.is_file() else [])
-    if (rejected := marks_on_reference(review.table, tables)) is None:
+    """For each row 1 if anyone rejected any of it, else 0 if someone accepted it whole, else NaN."""
+    found = read_marks(list(marks)) or _own_marks(review.folder)
+    found.warn_of_strangers(review.table)
+    return found.rejected_in(review.table)
+
+
+def _own_marks(folder: Path) -> Marks:
+    downloaded = read_marks(folder / MARKS if (folder / MARKS).is_file() else None) or Marks([])
+    if not (records := [*marks_in(folder, STORE), *marks_in(folder, GIVEN), *downloaded.records]):
         raise InputError(
-            f"{review.folder}: has no {MARKS}. Press Download marks in the report, and save the file there "
-            "or give it with ",
+            f"{folder}: has no {MARKS}, and no marks from dubio serve. Press Download marks in the report, "
+            "and save the file there or give it with ",
             option("marks"),
             ".",
         )
-    return rejected
+    return Marks(records)
 
 
 def _valid(rows: pd.DataFrame) -> pd.DataFrame:

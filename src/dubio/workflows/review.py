@@ -21,13 +21,14 @@ from dubio.sources.options import (
     with_objects,
     with_reading_keywords,
 )
-from dubio.sources.review_marks import GivenMarks
+from dubio.sources.review_marks import GivenMarks, Marks
 from dubio.table.columns import DECISION, EPISTEMIC_PREFIX, catalog_score
 from dubio.table.evidence import KINDS, kind_of
 from dubio.table.score_columns import number_columns
 from dubio.table.selection import DEFAULT_SCORES, Selection
 from dubio.workflows.fail_on import holding
 from dubio.workflows.findings import Findings, judge
+from dubio.workflows.folder_marks import kept_marks, most_wanted_first
 from dubio.workflows.monitor import Monitor, fitted_of
 from dubio.workflows.outputs import claim_folder
 from dubio.workflows.review_checks import (
@@ -40,7 +41,7 @@ from dubio.workflows.review_folder import OBJECTS, STRUCTURES, TABLE, files_writ
 from dubio.workflows.review_objects import ranked_objects
 from dubio.workflows.review_report import report_on
 from dubio.workflows.review_request import Request, checked_request
-from dubio.workflows.review_signoff import check_reference, rejected_cases
+from dubio.workflows.review_signoff import check_reference, marks_for_batch
 from dubio.workflows.score import ScoredCases, score_sources, warn_of_cases_without
 from dubio.workflows.second_maps import without_lone_epistemic
 from dubio.workflows.summary import inputs_of, summary_text
@@ -106,7 +107,8 @@ def review(
             By default 100, or all that are flagged if those are more.
         objects: Also judge each object, in objects.csv: a number in the mask, or else a connected piece.
         good, risk: Sign off, as `Monitor.check` does. The column `decision` follows `rank`.
-        marks: As in `Monitor.fit`, for the reference. A new case that is marked rejected is never accepted.
+        marks: As in `Monitor.fit`, for the reference. Those on new cases are shown in the report, as are
+            those that `dubio serve` stored in `output`. A case that is marked rejected is never accepted.
         by: Columns of the manifest or table. Each of their values is tested for drift, and a warning names
             those that have drifted. summary.json and the report have them all.
 
@@ -153,7 +155,9 @@ def run_review(source: Sources, options: ReadOptions, running: Running, **asked:
 def _review(request: Request, options: ReadOptions, running: Running, warned: list[str]) -> Review:
     new, known, monitor, lost = _scored(request, options, running)
     _check_room_for_decisions(request, new.table)
-    rejected = rejected_cases(request.marks, new.table, known.table if known else None)
+    given_marks = marks_for_batch(request.marks, new.table, known.table if known else None)
+    kept = kept_marks(request.folder, new.table, signs_off=request.terms is not None)
+    marks = Marks([*given_marks.records, *kept.records])
     found = judge(
         new.table,
         monitor,
@@ -162,7 +166,7 @@ def _review(request: Request, options: ReadOptions, running: Running, warned: li
         seed=request.seed,
         by=request.by,
         terms=request.terms,
-        rejected=rejected,
+        rejected=marks.rejected_in(new.table) == 1,
     )
     warn_of_cases_without(found.judged)
     fitted = fitted_of(monitor) if monitor else None
@@ -185,11 +189,14 @@ def _review(request: Request, options: ReadOptions, running: Running, warned: li
         origins={"Cases": given["sources"], "Reference": given["reference"], "Monitor": given["monitor"]},
         pictures=request.pictures,
         threads=running.workers or usable_cores(),
+        marks=most_wanted_first(marks, new.table),
     )
     inputs = inputs_of(given, options)
     summary = summary_text(found, verdict, lost=lost, fail_on=holds, warnings=warned, inputs=inputs)
     tables = {TABLE: found.table, STRUCTURES: found.structures, OBJECTS: objects}
-    written = write_review(request.folder, page, summary, tables, monitor, is_new=known is not None)
+    written = write_review(
+        request.folder, page, summary, tables, monitor, is_new=known is not None, marks=given_marks.records
+    )
     return Review(found, verdict, written, lost, holds)
 
 

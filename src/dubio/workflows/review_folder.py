@@ -1,13 +1,16 @@
 """Writes a review's files, and clears away those of an earlier review that would mislead beside them."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import pandas as pd
 
 from dubio.atomic import write_text
 from dubio.errors import InputError
+from dubio.sources.mark_store import store_marks
 from dubio.table.files import write_table
+from dubio.table.marks import Mark
+from dubio.workflows.folder_marks import GIVEN
 from dubio.workflows.monitor import Monitor, fitted_of
 from dubio.workflows.outputs import first_columns, replacing_and_keeping
 from dubio.workflows.summary import is_summary
@@ -28,6 +31,7 @@ def write_review(
     monitor: Monitor | None,
     *,
     is_new: bool,
+    marks: Sequence[Mark] = (),
 ) -> list[Path]:
     """The files written, the report first. A table is None if the review has none.
 
@@ -42,11 +46,13 @@ def write_review(
         stale.append(SUMMARY)
     if (folder / MONITOR).is_file() and not _is_replaceable(folder / MONITOR, monitor, is_new):
         stale.append(MONITOR)
-    with replacing_and_keeping(folder, "review", keeping=stale) as draft:
+    with replacing_and_keeping(folder, "review", keeping=stale, removing=[GIVEN]) as draft:
         for name, table in present.items():
             write_table(table, draft / name)
         write_text(draft / REPORT, page)
         write_text(draft / SUMMARY, summary)
+        if marks:
+            store_marks(draft / GIVEN, marks)
         if monitor is not None and is_new:
             monitor.save(draft / MONITOR)
             written.append(MONITOR)

@@ -13,6 +13,7 @@ from dubio.sources.case_files import CaseFiles
 from dubio.sources.given import Source, name_of
 from dubio.sources.options import ReadOptions
 from dubio.table.kept import kept_columns
+from dubio.table.marks import Mark
 from dubio.workflows.findings import Findings
 from dubio.workflows.gallery import (
     USUAL_PICTURES,
@@ -38,6 +39,7 @@ def report_on(
     origins: Mapping[str, Sequence[Source]],
     pictures: int | None,
     threads: int,
+    marks: Sequence[Mark] = (),
 ) -> str:
     """`new` and `known` are the files of the cases under review, and of the reference's."""
     fitted = fitted_of(found.monitor) if found.monitor else None
@@ -68,6 +70,7 @@ def report_on(
         kept=kept_columns(found.table),
         structures=found.structures,
         objects=sheet,
+        marks=marks,
     )
     page = page_with(gallery=gallery)
     # Only the page itself tells how much room the list has left.

@@ -2,7 +2,6 @@
 
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from dubio.errors import InputError, warn
@@ -17,8 +16,6 @@ _MARKS, _REFERENCE = option("marks"), option("reference")
 
 def check_sign_off(terms: Terms | None, marks: Marks | None, reference: Any, monitor: Monitor | None) -> None:
     if terms is None:
-        if marks is not None and reference is None:
-            warn(_MARKS, " has no effect without ", _REFERENCE, " or ", option("risk"), ".")
         return
     if monitor is not None:
         terms_for(fitted_of(monitor), terms)
@@ -56,19 +53,19 @@ def check_reference(terms: Terms | None, marks: Marks | None, known: pd.DataFram
         ) from None
 
 
-def rejected_cases(marks: Marks | None, new: pd.DataFrame, known: pd.DataFrame | None) -> np.ndarray:
-    """Which new cases a reviewer has rejected. A mark that fits a case on both sides is the reference's."""
+def marks_for_batch(marks: Marks | None, new: pd.DataFrame, known: pd.DataFrame | None) -> Marks:
+    """All that are not the reference's. A mark that fits a case on both sides is the reference's."""
     if marks is None:
-        return np.zeros(len(new), bool)
+        return Marks([])
     if known is None:
         marks.warn_of_strangers(new)
-        return marks.rejected_in(new) == 1
+        return marks
     marks.warn_of_strangers(new, known)
     on_reference = marks.are_on(known)
-    if (both := marks.rows["case"][on_reference & marks.are_on(new)]).size:
+    if both := [each.case for each in marks.only(on_reference & marks.are_on(new)).in_force().records]:
         warn(
-            f"The reference and the new cases share the name of {counted(both.nunique(), 'marked case')}, "
-            f"such as {both.iloc[0]}. Those marks are taken to be on the reference. If they are not, no "
+            f"The reference and the new cases share the name of {counted(len(set(both)), 'marked case')}, "
+            f"such as {both[0]}. Those marks are taken to be on the reference. If they are not, no "
             "promise holds."
         )
-    return marks.only(~on_reference).rejected_in(new) == 1
+    return marks.only(~on_reference)

@@ -1,21 +1,18 @@
 // Connects buttons and keys, and opens the first case.
 
-function showTally() {
-  const [accepted, rejected] = [FILTERS.Accepted, FILTERS.Rejected].map((test) => everyCase.filter(test).length);
-  const progress = reviewProgress();
-  const made = accepted + rejected ? `${count(accepted)} accepted, ${count(rejected)} rejected` : "";
-  fill(byId("tally"), progress && element("strong", {}, progress), progress && made && " ", made && element("span", {}, made));
-  byId("download").disabled = !(accepted + rejected);
-}
-
 function markSelected(mark) {
   if (list.selected === null) return;
-  const position = list.position();
-  marks.set(list.selected, mark);
-  const stays = FILTERS[byId("filter").value](list.selected);
-  if (mark || !stays) list.selected = list.shown[position + 1] ?? list.shown[stays ? position : position - 1];
-  showTally();
+  const [position, passes] = [list.position(), FILTERS[byId("filter").value]];
+  if (mark) marking.say(list.selected, WHOLE_CASE, { mark });
+  else marking.unmark(list.selected);
+  // Other reviewers may have marked the next cases since the list was drawn.
+  if (mark || !passes(list.selected)) list.selected = list.shown.slice(position + 1).find(passes) ?? list.shown.findLast(passes);
   list.narrow();
+}
+
+function comment(event) {
+  if (event.shiftKey && marking.steps.length) list.goBackTo(marking.steps.at(-1).index);
+  commenting.open();
 }
 
 const step = (by) => () => list.moveTo(list.position() + by);
@@ -34,6 +31,8 @@ const COMMANDS = {
   a: () => markSelected("accepted"),
   r: () => markSelected("rejected"),
   u: () => markSelected(""),
+  c: comment,
+  m: () => markLine.toggle(),
   z: () => toggle("zoom"),
   t: () => toggle("truth"),
   b: () => toggle("brighten"),
@@ -49,8 +48,13 @@ const COMMANDS = {
 };
 
 function onKey(event) {
-  if (event.ctrlKey || event.metaKey || event.altKey || document.querySelector("dialog[open]") || !keyboard.claims(event)) return;
+  if (document.querySelector("dialog[open]") || [byId("comment"), byId("reviewer")].includes(event.target)) return;
   const key = event.key.toLowerCase();
+  if ((event.ctrlKey || event.metaKey) && key === "z" && !event.shiftKey && !event.altKey && event.target !== byId("search")) {
+    event.preventDefault();
+    return event.repeat || marking.undo();
+  }
+  if (event.ctrlKey || event.metaKey || event.altKey || !keyboard.claims(event)) return;
   if (key === " ") {
     event.preventDefault();
     return scrollCase(event.shiftKey ? -1 : 1);
@@ -64,14 +68,13 @@ function onKey(event) {
   const action = STEPS[key] ?? (event.repeat ? null : COMMANDS[key]);
   if (!action) return;
   event.preventDefault();
-  action();
+  action(event);
 }
 
 function fillMenus() {
   const absent = { Flagged: !data.canFlag, "Not flagged": !data.canFlag, Invalid: !cases.invalid.includes(1) };
   fill(byId("filter"), ...Object.keys(FILTERS).map((name) => !absent[name] && element("option", {}, name)));
   if (isPartlySignedOff()) byId("filter").value = "To review";
-  byId("filter").classList.toggle("narrow", hasSignOff);
   const figures = ["dice", "expected_dice", "truth_doubt", "object_f1", "novelty", ...kinds.keys()];
   const extras = [
     ...figures.filter((name) => data.figures[name]).map((name) => [name, data.figures[name]]),
@@ -79,25 +82,19 @@ function fillMenus() {
   ];
   fill(byId("extra"), ...extras.map(([value, label]) => element("option", { value }, label)));
   byId("extra").hidden = !extras.length;
-  for (const menu of [byId("filter"), byId("extra")]) {
-    menu.onchange = () => {
-      list.sort();
-      list.narrow();
-    };
-  }
+  for (const menu of [byId("filter"), byId("extra")]) menu.onchange = () => list.refresh();
 }
 
 for (const mark of ["accepted", "rejected"]) {
   // The second click of a double click, like a held Enter, would mark a case that nobody has seen.
   byId(mark).onclick = (event) => {
-    if (event.detail <= 1) markSelected(marks.of(list.selected) === mark ? "" : mark);
+    if (event.detail <= 1) markSelected(marks.myWord(list.selected).mark === mark ? "" : mark);
   };
   byId(mark).onkeydown = (event) => {
     if (event.repeat && event.key === "Enter") event.preventDefault();
   };
 }
 for (const name of Object.keys(viewing)) byId(name).onclick = () => toggle(name);
-byId("download").onclick = () => marks.download();
 byId("help").onclick = COMMANDS["?"];
 byId("widen").onclick = () => {
   byId("filter").value = "All";
@@ -112,19 +109,14 @@ addEventListener("resize", () => {
   list.draw();
 });
 addEventListener("keydown", onKey);
-addEventListener("storage", () => {
-  marks.load();
-  showTally();
-  list.narrow();
-});
 
 viewer?.connect();
 structures.connect();
 objects.connect();
 suspects.connect();
-marks.load();
+markBar.connect();
 fillMenus();
-showTally();
+markBar.show();
 verdict.connect();
 keyboard.connect();
 bookmark.restore();

@@ -10,7 +10,7 @@ function showCase(index) {
   fill(byId("state"), badgeOf(index), hasSignOff && " ", decisionOf(index));
   showReason(index);
   showKinds(index);
-  for (const mark of ["accepted", "rejected"]) byId(mark).setAttribute("aria-pressed", marks.of(index) === mark);
+  markLine.show(index);
   showFigures(index);
   if (viewer) viewer.show(index);
   else showPictures(index);

@@ -20,6 +20,9 @@ const FILTERS = {
   Unmarked: (index) => !marks.of(index),
   Accepted: (index) => marks.of(index) === "accepted",
   Rejected: (index) => marks.of(index) === "rejected",
+  "Not marked by me": (index) => !marks.isMarkedByMe(index),
+  Disagreements: (index) => marks.isDisputed(index),
+  Commented: (index) => marks.hasComment(index),
 };
 
 const FLAG_COLUMN = {
@@ -49,11 +52,6 @@ function nameCell(index) {
     element("span", {}, letters.slice(0, -NAME_TAIL).join("")),
     element("span", {}, letters.slice(-NAME_TAIL).join("")),
   );
-}
-
-function markCell(index) {
-  const mark = marks.of(index);
-  return mark && element("span", { class: `mark ${mark}`, title: mark, "aria-label": mark }, mark === "accepted" ? "✓" : "✕");
 }
 
 function shortTitle(name) {
@@ -172,6 +170,31 @@ const list = {
     this.narrow();
   },
 
+  // The same for a case that may pass the filter again, now that its marks have changed.
+  goBackTo(index) {
+    this.selected = index;
+    this.narrow();
+    if (this.selected !== index) this.reveal(index);
+  },
+
+  showOnly(filter) {
+    byId("search").value = "";
+    byId("filter").value = filter;
+    structures.choose(null);
+    this.narrow();
+    keyboard.toList();
+  },
+
+  refresh() {
+    this.sort();
+    this.narrow();
+  },
+
+  // The rows stay as they are, so that another reviewer's mark takes no case from under the reader.
+  showMarks() {
+    for (const row of byId("rows").children) fill(row.querySelector(".marked"), markCell(Number(row.dataset.case)));
+  },
+
   layOut() {
     this.width = byId("scroller").clientWidth;
     // A hidden list has no width, and keeps the measures that it had.
@@ -250,6 +273,7 @@ const list = {
       ...this.columns.map((column) => element("div", { class: column.kind, role: "gridcell" }, column.cell(index))),
       element("div", { class: "why", role: "gridcell" }, decisionOf(index), this.why(index)),
     );
+    row.dataset.case = index;
     const [top, bottom] = this.tops.slice(position, position + 2);
     Object.assign(row.style, { top: `${top}px`, height: `${bottom - top}px` });
     // The first click may have moved the rows, or closed a dialog that lay over them.

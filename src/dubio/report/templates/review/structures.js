@@ -58,19 +58,21 @@ const structures = {
 
   show(index) {
     const rows = this.rowsOf(index);
+    markLine.structureViews = [];
     byId("structures").hidden = !rows.length;
     if (!rows.length) return;
     const needsLook = (row) => this.table.flagged[row] || this.table.toReview?.[row];
-    const isFirst = (row, place) =>
-      place < this.few || (needsLook(row) && place < 2 * this.few) || this.text("structure", row) === this.chosen;
+    const doubted = new Set(marks.on(index).standing.filter((mark) => mark.mark === "rejected").map(partOf));
+    const isAskedFor = (row) => this.text("structure", row) === this.chosen || doubted.has(partOf(this.part(row)));
+    const isFirst = (row, place) => place < this.few || (needsLook(row) && place < 2 * this.few) || isAskedFor(row);
     const first = rows.filter(isFirst);
     const shown = this.showsAll ? rows : first;
     const columns = this.columns().filter(({ needs }) => rows.some((row) => this.number(needs, row) !== null));
     const picture = viewer?.pictureOf(index) ?? pictures.get(cases.name[index]);
     fill(
       byId("structure-table"),
-      headings(["", this.heading(index)], ...columns.map(({ title }) => ["number", title])),
-      element("tbody", {}, ...shown.map((row) => this.row(row, columns, picture))),
+      headings(["", this.heading(index)], ...columns.map(({ title }) => ["number", title]), ["number", "Mark"]),
+      element("tbody", {}, ...shown.map((row) => this.row(index, row, columns, picture))),
     );
     byId("structures").classList.toggle("all", this.showsAll);
     byId("all-structures").hidden = first.length === rows.length;
@@ -106,7 +108,12 @@ const structures = {
     return middle === null ? ["–"] : [`${middle.toFixed(2)} `, interval];
   },
 
-  row(row, columns, picture) {
+  // What a mark calls it.
+  part(row) {
+    return { label: String(this.number("label", row) ?? ""), structure: this.text("structure", row) };
+  },
+
+  row(index, row, columns, picture) {
     const [label, name, flagged] = [this.number("label", row), this.text("structure", row), this.table.flagged[row]];
     const colour = picture?.colours?.[label];
     const words = [
@@ -119,6 +126,7 @@ const structures = {
       flagged && element("span", { class: "badge flagged" }, "flagged"),
     ];
     const made = element("tr", {}, cell("label", ...words), ...columns.map(({ content }) => cell("number", ...content(row))));
+    made.append(markLine.structureCell(index, this.part(row)));
     made.onpointerenter = () => pointAt(picture?.frames?.[viewing.zoom ? 1 : 0].spots[label], name);
     made.onpointerleave = (event) => event.pointerType === "touch" || pointAt(null);
     viewer?.connectStructure(made, label, row);
