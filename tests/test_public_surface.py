@@ -5,6 +5,8 @@ A line may be added, with `python -m tests.test_public_surface`. None may be los
 
 import inspect
 import json
+import sqlite3
+from contextlib import closing
 from importlib.resources import files
 from pathlib import Path
 
@@ -75,6 +77,12 @@ def names_in_files():
     for path in sorted(STORED.rglob("*.json")):
         fields = " ".join(json.loads(path.read_text("utf-8")))
         yield f"fields of {path.relative_to(STORED).as_posix()}: {fields}"
+    for path in sorted(STORED.glob("downloaded-marks-*.csv")):
+        yield f"columns of {path.name}: {path.read_text('utf-8-sig').splitlines()[0]}"
+    for path in sorted(STORED.glob("*.sqlite")):
+        with closing(sqlite3.connect(f"{path.as_uri()}?mode=ro", uri=True)) as store:
+            names = [column[0] for column in store.execute("SELECT * FROM marks").description]
+        yield f"columns of {path.name}: {','.join(names)}"
 
 
 def surface():

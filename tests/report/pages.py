@@ -26,3 +26,16 @@ def download(page, path):
         page.click("#download")
     started.value.save_as(path)
     return path
+
+
+def load(page, path):
+    """What the page says of a file of marks."""
+    page.evaluate("markBar.tell('')")
+    page.set_input_files("#marks-file", path)
+    page.wait_for_selector("#mark-news")
+    return page.inner_text("#mark-news span")
+
+
+def sign(page, name):
+    page.fill("#reviewer", name)
+    page.keyboard.press("Enter")

@@ -73,7 +73,7 @@ const markKeeper = {
   },
 
   state() {
-    if (!this.unkept.size) return { words: "Kept in this browser" };
+    if (!this.unkept.size) return { words: "In this browser" };
     const warning = "This browser cannot store marks. Download them before you close or reload the page.";
     return { words: "NOT saved", warning, isAtRisk: true };
   },
