@@ -13,6 +13,7 @@ from dubio.sources.case_files import CaseFiles
 from dubio.sources.given import Source, name_of
 from dubio.sources.options import ReadOptions
 from dubio.table.kept import kept_columns
+from dubio.table.marks import Mark
 from dubio.workflows.findings import Findings
 from dubio.workflows.gallery import (
     USUAL_PICTURES,
@@ -21,7 +22,6 @@ from dubio.workflows.gallery import (
     picture_suspects,
     trimmed,
 )
-from dubio.workflows.monitor import fitted_of
 
 #: Under 25 MB, even where each line ends in two bytes.
 PAGE_BYTES = 24_900_000
@@ -38,13 +38,13 @@ def report_on(
     origins: Mapping[str, Sequence[Source]],
     pictures: int | None,
     threads: int,
+    marks: Sequence[Mark] = (),
 ) -> str:
     """`new` and `known` are the files of the cases under review, and of the reference's."""
-    fitted = fitted_of(found.monitor) if found.monitor else None
     with_files = found.valid[found.valid["case"].isin(list(new))]
     most = max(USUAL_PICTURES, int(with_files["flagged"].sum())) if pictures is None else pictures
     names, first = _most_wanted_first(with_files, has_sign_off=found.sign_off is not None)
-    suspects = picture_suspects(fitted, known, options, most=most, threads=threads)
+    suspects = picture_suspects(found.suspects, known, options, most=most, threads=threads)
     sheet = None if objects is None else picture_objects(objects, new, options, most=most, threads=threads)
     gallery = picture_cases(
         [new[name] for name in names],
@@ -68,6 +68,7 @@ def report_on(
         kept=kept_columns(found.table),
         structures=found.structures,
         objects=sheet,
+        marks=marks,
     )
     page = page_with(gallery=gallery)
     # Only the page itself tells how much room the list has left.
