@@ -60,6 +60,7 @@ def in_words(case: HeldCase, place: Place, subject: str = "") -> dict[str, Any]:
     zoom = np.divide(case.finest, case.shape)
     ends = np.array([(piece.start, piece.stop) for piece in place.box]) * zoom[:, None]
     profiles = place.profiles
+    sums = [each.round(3).tolist() for each in profiles.sums] if profiles else []
     return {
         "subject": subject,
         "words": f"The box marks {place.marks}: {_spans(case, place)}." if place.marks else "",
@@ -68,8 +69,7 @@ def in_words(case: HeldCase, place: Place, subject: str = "") -> dict[str, Any]:
         "box": np.rint(ends).astype(int).tolist(),
         "point": ((np.array(place.point) + 0.5) * zoom).astype(int).tolist(),
         "label": None,
-        "profiles": profiles
-        and {"of": profiles.of, "sums": [each.round(3).tolist() for each in profiles.sums]},
+        "profiles": profiles and {"of": profiles.of, "sums": sums, "missed": place.missed},
     }
 
 

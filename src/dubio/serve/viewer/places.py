@@ -23,7 +23,7 @@ from dubio.report.planes import (
     uncertain_patch,
 )
 from dubio.report.structures import centre_of
-from dubio.serve.viewer.profiles import Profiles, box_of, mask_with, profiles_of
+from dubio.serve.viewer.profiles import Profiles, box_of, mask_with, missed_slices, profiles_of, slices_with
 
 #: With this room around a structure, and planes of this side, a crop gives the focus that the whole would.
 _MARGIN, _LEAST_SIDE = PATCH_SIDES[-1] + 2, 5 * PATCH_SIDES[-1]
@@ -39,6 +39,8 @@ class Place:
     #: A pixel in the box, on what it marks if that is there.
     point: tuple[int, ...]
     profiles: Profiles | None = None
+    #: For a structure in a volume: along each axis, the slices in which only the truth has it.
+    missed: list[list[int]] | None = None
 
 
 def place_of_case(case: HeldCase) -> Place:
@@ -64,8 +66,9 @@ def place_of_structure(case: HeldCase, structure: Structure) -> Place | None:
     mask = mask_with(case, label)
     zoom = np.divide(case.shape, case.predicted_shape)
     centre = None if structure.centre is None else (np.array(structure.centre) + 0.5) * zoom - 0.5
-    if mask and label is not None:
-        box = box_of(case, mask, label)
+    predicted = slices_with(case, "labels", label)
+    if mask:
+        box = box_of(predicted if mask == "labels" else slices_with(case, mask, label))
     elif centre is not None:
         pixel = np.clip(centre + 0.5, 0, np.subtract(case.shape, 1)).astype(int).tolist()
         box = tuple(slice(index, index + 1) for index in pixel)
@@ -78,7 +81,9 @@ def place_of_structure(case: HeldCase, structure: Structure) -> Place | None:
     labels = focus.plane.truth if mask == "truth" else focus.plane.labels
     own = labels == label if mask else None
     place = _placed(view, focus.plane.axis, focus.plane.index, focus.mark, focus.marks, own)
-    return replace(place, profiles=None if place.axis is None else profiles_of(case, label, box))
+    if place.axis is None:
+        return place
+    return replace(place, profiles=profiles_of(case, label, box), missed=missed_slices(case, label, predicted))
 
 
 def place_of_object(case: HeldCase, row: dict[Any, Any]) -> Place | None:

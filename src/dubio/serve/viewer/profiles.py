@@ -22,15 +22,29 @@ def mask_with(case: HeldCase, label: int | None) -> str | None:
     return next((name for name in ("labels", "truth") if label in case.present.get(name, ())), None)
 
 
-def box_of(case: HeldCase, mask: str, label: int) -> Region:
-    """The smallest box around a label that the mask has."""
-    starts, stops = [], []
+def slices_with(case: HeldCase, mask: str, label: int | None) -> list[np.ndarray]:
+    """For each axis, whether each slice across it has the label in this mask."""
+    found = [np.zeros(length, bool) for length in case.shape]
+    if label not in case.present.get(mask, ()):
+        return found
     for rows, labels in case.layers[mask].slabs():
-        if (own := labels == label).any():
-            first, *others = bounds(own)
-            starts.append([rows.start + first.start, *(piece.start for piece in others)])
-            stops.append([rows.start + first.stop, *(piece.stop for piece in others)])
-    return tuple(map(slice, np.min(starts, axis=0).tolist(), np.max(stops, axis=0).tolist()))
+        own = labels == label
+        found[0][rows.start : rows.stop] = own.any(axis=tuple(range(1, own.ndim)))
+        shadow = own.any(axis=0)
+        found[1] |= shadow.any(axis=tuple(range(1, shadow.ndim)))
+        found[-1] |= shadow.any(axis=tuple(range(shadow.ndim - 1)))
+    return found
+
+
+def box_of(slices: list[np.ndarray]) -> Region:
+    """The smallest box around a label that these slices have."""
+    return tuple(bounds(each)[0] for each in slices)
+
+
+def missed_slices(case: HeldCase, label: int | None, predicted: list[np.ndarray]) -> list[list[int]]:
+    """For each axis, the slices in which only the truth has the label."""
+    true = slices_with(case, "truth", label)
+    return [np.flatnonzero(has & ~found).tolist() for has, found in zip(true, predicted, strict=True)]
 
 
 def profiles_of(case: HeldCase, label: int | None = None, box: Region | None = None) -> Profiles:

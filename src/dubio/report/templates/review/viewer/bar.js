@@ -10,14 +10,15 @@ const bar = {
     const what = sight.profiles.of === "area" ? "Area" : "Uncertainty";
     const whose = sight.chosen === null ? "" : ` of ${sight.nameOf(sight.chosen)}`;
     const place = `${name} ${sight.inTables(axis, at)} (0–${sight.predictedShape[axis] - 1})`;
-    byId("viewer-bar-title").textContent = `${place} · ${what}${whose} by slice`;
+    const missed = sight.profiles.missed?.[axis] ?? [];
+    byId("viewer-bar-title").textContent = `${place} · ${what}${whose} by slice${missed.length ? " · orange: missed" : ""}`;
     this.canvas.setAttribute("aria-valuemax", slices - 1);
     this.canvas.setAttribute("aria-valuenow", at);
-    this.paint(sight.profiles.sums[axis], (at + 0.5) / slices);
+    this.paint(sight.profiles.sums[axis], missed, (at + 0.5) / slices);
   },
 
   // Bars that share a column of pixels overlap, so the highest shows.
-  paint(sums, share) {
+  paint(sums, missed, share) {
     const [width, height] = [this.canvas.clientWidth, this.canvas.clientHeight].map((side) => Math.round(side * devicePixelRatio));
     const context = Object.assign(this.canvas, { width, height }).getContext("2d");
     const colours = getComputedStyle(this.canvas);
@@ -29,6 +30,8 @@ const bar = {
     context.fillStyle = colours.getPropertyValue("--pale-blue");
     sums.forEach((_, slice) => paintBar(slice));
     context.fillStyle = colours.getPropertyValue("--orange");
+    for (const slice of missed) context.fillRect(slice * each, 0.85 * height, Math.max(1, each), height);
+    context.fillStyle = colours.getPropertyValue("--ink");
     context.fillRect(Math.round(share * width - devicePixelRatio), 0, 2 * devicePixelRatio, height);
   },
 

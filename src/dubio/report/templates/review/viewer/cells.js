@@ -78,7 +78,8 @@ const cells = {
   async step(by) {
     const wanted = clamp(this.position + by, 0, this.page.total - 1);
     const onPage = () => this.page.objects[wanted - this.page.start];
-    if (onPage() || (await this.turnTo({ start: wanted }))) this.goTo(onPage().rank);
+    if (!onPage() && !(await this.turnTo({ start: wanted }))) return;
+    if (onPage()) this.goTo(onPage().rank);
   },
 
   connect() {

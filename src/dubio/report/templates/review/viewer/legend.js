@@ -3,8 +3,10 @@
 const legend = {
   // Counts the requests for a place, of which only the last is followed.
   turn: 0,
+  isAsking: false,
 
   fill() {
+    this.isAsking = false;
     const chips = sight.legend.map(({ label, name, colour, isPredicted }) => {
       const title = isPredicted ? name : `${name}: not predicted`;
       const swatch = element("i", { class: "swatch", style: `background: ${colour}` });
@@ -26,13 +28,15 @@ const legend = {
   // Null if the reader has asked for another place or case meanwhile.
   async placeOf(query) {
     const [asked, turn] = [sight, ++this.turn];
-    try {
-      const place = await line.json(asked.index, "/place", { stamp: asked.stamp, ...query });
-      return sight === asked && turn === this.turn ? place : null;
-    } catch (error) {
+    this.isAsking = true;
+    stage.sayBusy(true);
+    const place = await line.json(asked.index, "/place", { stamp: asked.stamp, ...query }).catch((error) => {
       if (sight === asked) viewer.warn([error.message]);
-      return null;
-    }
+    });
+    if (sight !== asked || turn !== this.turn) return null;
+    this.isAsking = false;
+    stage.draw();
+    return place;
   },
 
   // With null no class is chosen, and the pictures stay where they are.

@@ -120,11 +120,12 @@ class Pane {
     this.isFetching = true;
     try {
       this.tile = await fetchTile(this.plane, ranges);
-      if (sight === asked) stage.draw();
     } catch (error) {
       if (sight === asked) viewer.fail(error);
     }
     this.isFetching = false;
+    // This also asks for the slice that the reader has reached meanwhile.
+    if (sight === asked) stage.draw();
   }
 
   paint() {

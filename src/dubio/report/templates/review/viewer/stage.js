@@ -56,13 +56,20 @@ const stage = {
     if (!this.main) return;
     for (const pane of new Set([this.main, ...this.panes])) pane.fetch();
     bookmark.saveSoon();
+    this.sayBusy(true);
     this.frame ||= requestAnimationFrame(() => {
       this.frame = 0;
       if (!this.main) return;
       for (const pane of this.panes) pane.paint();
       if (this.main.tile) byId("viewer-waiting").textContent = "";
       for (const part of [tools, greys, bar, readout]) part.show();
+      this.sayBusy(legend.isAsking || this.panes.some((pane) => pane.isFetching));
     });
+  },
+
+  // Whether the pictures lag behind what the reader has asked for.
+  sayBusy(isBusy) {
+    byId("viewer-stage").setAttribute("aria-busy", isBusy);
   },
 
   goTo(place, isClose = look.close) {

@@ -41,6 +41,7 @@ const viewer = {
     Object.assign(this, { index, isSettled: Boolean(cases.invalid[index]) });
     this.clear();
     this.warn([]);
+    stage.sayBusy(!cases.invalid[index]);
     cells.clear(index);
     byId("viewer-body").hidden = Boolean(cases.invalid[index]);
     byId("viewer-waiting").textContent = "Reading the files …";
@@ -105,6 +106,7 @@ const viewer = {
     this.clear();
     byId("viewer-body").hidden = byId("viewer-objects").hidden = true;
     this.warn([`No pictures. ${error.message}`]);
+    stage.sayBusy(false);
     structures.show(this.index);
     this.settle();
   },
