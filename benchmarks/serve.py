@@ -51,7 +51,9 @@ FIRST = """window.firstPicture = (async () => {
 def depth_in(centre: tuple[int, ...], radii: tuple[int, ...], shift: int = 0) -> np.ndarray:
     """1 at an ellipsoid's centre, and 0 on its surface."""
     axes = np.ogrid[tuple(map(slice, SHAPE))]
-    squares = [np.float32((axis - at - shift) / by) ** 2 for axis, at, by in zip(axes, centre, radii, strict=True)]
+    squares = [
+        np.float32((axis - at - shift) / by) ** 2 for axis, at, by in zip(axes, centre, radii, strict=True)
+    ]
     return 1 - np.sqrt(sum(squares))
 
 
@@ -67,9 +69,15 @@ def write_scan(folder: Path, kind: str) -> None:
         truth[depth_in(*organ, shift=2) > 0] = label
         odds[label] = np.exp(np.maximum(30 * depth_in(*organ), -20))
     odds /= odds.sum(axis=0)
-    image = np.where(depth_in((150, 256, 256), (900, 190, 240)) > 0, 30 * truth.astype(np.int16), np.int16(-1000))
+    image = np.where(
+        depth_in((150, 256, 256), (900, 190, 240)) > 0, 30 * truth.astype(np.int16), np.int16(-1000)
+    )
     image += np.int16(15 * np.random.default_rng(0).standard_normal(SHAPE, np.float32))
-    for name, values in {"images": image, "truth": truth, "predictions": np.uint8(odds.argmax(axis=0))}.items():
+    for name, values in {
+        "images": image,
+        "truth": truth,
+        "predictions": np.uint8(odds.argmax(axis=0)),
+    }.items():
         save_nifti(folder / name / "scan_0.nii.gz", values)
     if kind == "probabilities":
         np.savez_compressed(folder / "predictions/scan_0.npz", probabilities=odds)
@@ -102,7 +110,9 @@ def wait_until_prepared(page: Page, row: int) -> None:
 
 
 def time_steps(page: Page, title: str) -> None:
-    delays = [page.evaluate(PRESS, "ArrowLeft" if step < STEPS / 2 else "ArrowRight") for step in range(STEPS)]
+    delays = [
+        page.evaluate(PRESS, "ArrowLeft" if step < STEPS / 2 else "ArrowRight") for step in range(STEPS)
+    ]
     print(f"  {title:44}{np.median(delays):6.0f} ms, 95th percentile {np.percentile(delays, 95):.0f} ms")
 
 

@@ -104,5 +104,7 @@ def sampled(pixels, shape, spacing=(1, 1)):
     """The colour in the middle of each of the grid's pixels, in a pane that shows the whole plane."""
     room = np.array(pixels.shape[:2])
     sides = min(room / np.multiply(shape, spacing)) * np.array(spacing)
-    middles = [half + (np.arange(n) + 0.5 - n / 2) * by for half, n, by in zip(room / 2, shape, sides, strict=True)]
+    middles = [
+        half + (np.arange(n) + 0.5 - n / 2) * by for half, n, by in zip(room / 2, shape, sides, strict=True)
+    ]
     return pixels[np.ix_(*(each.astype(int) for each in middles))]

@@ -31,8 +31,8 @@ def page(client, visit):
 
 
 def choose(page, name):
-    page.click(f"#viewer-classes button:has-text('{name}')")
-    return settled(page)
+    page.click(f"#structure-table tr:has-text('{name}') strong")
+    settled(page)
 
 
 def slice_of(page):
@@ -59,7 +59,9 @@ def set_window(page, level, width):
 
 def assert_image(page, level, width):
     image = scan(SHIFTS[page.text_content("#name")])["images"][slice_of(page)]
-    np.testing.assert_allclose(shown(page)[..., 0], np.clip(255 * ((image - level) / width + 0.5), 0, 255), atol=1)
+    np.testing.assert_allclose(
+        shown(page)[..., 0], np.clip(255 * ((image - level) / width + 0.5), 0, 255), atol=1
+    )
 
 
 def test_it_opens_on_the_worst_structure_with_no_scrolling(page):
@@ -71,11 +73,11 @@ def test_it_opens_on_the_worst_structure_with_no_scrolling(page):
 
 
 def test_keys_wheel_and_bar_step_through_the_slices(page):
-    page.click("#structure-table tr:has-text('spleen') strong")
-    if not page.is_visible("#viewer-classes [aria-pressed=true]"):
-        choose(page, "spleen")
+    choose(page, "spleen")
     assert slice_of(page) == 5
-    expect(page.locator("#viewer-bar-title")).to_contain_text("Uncertainty of spleen by slice · orange: missed")
+    expect(page.locator("#viewer-bar-title")).to_contain_text(
+        "Uncertainty of spleen by slice · orange: missed"
+    )
     press(page, "i", "ArrowLeft")
     assert slice_of(page) == 4
     set_window(page, 2000, 800)
@@ -87,16 +89,29 @@ def test_keys_wheel_and_bar_step_through_the_slices(page):
     press(page, "Shift+ArrowRight")
     assert slice_of(page) == 7
     width = page.locator("#viewer-bar").bounding_box()["width"]
-    page.click("#viewer-bar", position={"x": width * 2.5 / 8, "y": 25})
+    page.click("#viewer-bar", position={"x": width * 2.5 / 8, "y": 15})
     assert slice_of(page) == 2
     bar = painted(page, "#viewer-bar")
     heights = bar[:, (np.arange(8) * bar.shape[1] / 8 + 8).astype(int)].any(axis=2).mean(axis=0)
     assert heights == pytest.approx([0, 0, 0, 0, 0.475, 0.95, 0.15, 0.15], abs=0.04)
 
 
+def test_the_slice_reached_during_a_slow_answer_is_shown(page):
+    choose(page, "spleen")
+    waiting = []
+    page.route("**/window?*", lambda route: route.continue_() if waiting else waiting.append(route))
+    for _ in range(3):
+        page.keyboard.press("ArrowLeft")
+    while not waiting:
+        page.wait_for_timeout(10)
+    expect(page.locator(".pane.main .caption")).to_have_text("y–x, z 5")
+    waiting[0].continue_()
+    assert slice_of(page) == 2
+
+
 def test_layers_and_one_class_alone(page):
-    page.click("#structure-table tr:has-text('spleen') strong")
-    press(settled(page), "Shift+ArrowLeft")
+    choose(page, "spleen")
+    press(page, "Shift+ArrowLeft")
     assert coloured(page)[15:, :4].any()
     press(page, "s")
     assert not coloured(page).any()
@@ -171,7 +186,10 @@ def test_each_object_can_be_reached(visit, tmp_path):
 
 def test_a_giant_shows_all_its_pixels_once_zoomed(visit, tmp_path, monkeypatch):
     rows, columns = np.ogrid[:1300, :1400]
-    arrays = {"labels": np.uint8((rows < 40) & (columns < 40)), "images": np.uint8(200 * ((rows + columns) % 2))}
+    arrays = {
+        "labels": np.uint8((rows < 40) & (columns < 40)),
+        "images": np.uint8(200 * ((rows + columns) % 2)),
+    }
     folder = reviewed(tmp_path, {"a": arrays})
     monkeypatch.setattr(memory, "GIANT_PIXELS", 2**20)
     monkeypatch.setattr(memory, "BAND_PIXELS", 2**18)

@@ -57,7 +57,9 @@ def test_the_bar_sums_a_structures_doubt_and_tells_where_it_is_missed(client):
     assert by_x == pytest.approx([0] * 14 + [8 * 1.2] * 6 + [0] * 4)
     assert spleen["profiles"]["missed"] == [[6, 7], [], []]
     assert (spleen["subject"], spleen["box"]) == ("spleen", [[5, 6], [10, 18], [14, 20]])
-    assert place(client, told, "")["profiles"]["sums"][0] == pytest.approx([12, 9.6, 9.6, 9.6, 19.2, 38.4, 0, 0])
+    assert place(client, told, "")["profiles"]["sums"][0] == pytest.approx(
+        [12, 9.6, 9.6, 9.6, 19.2, 38.4, 0, 0]
+    )
 
 
 def test_a_class_that_only_the_truth_has_is_found_there(tmp_path):
@@ -66,7 +68,10 @@ def test_a_class_that_only_the_truth_has_is_found_there(tmp_path):
     with serving(reviewed(tmp_path, {"a": arrays}, names=named(tmp_path))) as client:
         told = told_of(client)
         spleen = place(client, told, "label=2")
-    assert [(each["name"], each["isPredicted"]) for each in told["legend"]] == [("liver", True), ("spleen", False)]
+    assert [(each["name"], each["isPredicted"]) for each in told["legend"]] == [
+        ("liver", True),
+        ("spleen", False),
+    ]
     assert (spleen["subject"], spleen["box"][1:]) == ("spleen is not predicted", [[10, 18], [14, 20]])
     assert spleen["profiles"]["missed"][0] == [4, 5, 6, 7]
 
@@ -103,7 +108,9 @@ def test_an_image_keeps_its_values(tmp_path, dtype):
     if image.dtype.kind == "f":
         image[0, :2] = np.nan, np.inf
     with serving(reviewed(tmp_path, {"a": arrays})) as client:
-        np.testing.assert_array_equal(window(client, told_of(client))["0"], image * 255 if dtype is bool else image)
+        np.testing.assert_array_equal(
+            window(client, told_of(client))["0"], image * 255 if dtype is bool else image
+        )
 
 
 def test_a_finer_truth_and_image_keep_all_their_pixels(tmp_path):
@@ -112,7 +119,10 @@ def test_a_finer_truth_and_image_keep_all_their_pixels(tmp_path):
     truth[3, 5] = (truth[3, 5] + 1) % 3
     image = np.random.default_rng(0).integers(0, 255, (80, 96, 3), np.uint8)
     save(tmp_path / "predictions/a.npy", p)
-    partners = {"truth": save(tmp_path / "truth/a.png", truth), "images": save(tmp_path / "images/a.png", image)}
+    partners = {
+        "truth": save(tmp_path / "truth/a.png", truth),
+        "images": save(tmp_path / "images/a.png", image),
+    }
     with serving(review(tmp_path / "predictions", tmp_path, **partners)) as client:
         told = told_of(client)
         got = window(client, told)

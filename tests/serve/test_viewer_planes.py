@@ -71,11 +71,15 @@ def test_the_page_paints_them_so(client, visit):
         press(page, "i")
         for name, (wanted, steps, letters) in WANTED.items():
             pane = f".pane[data-plane={name}]"
-            np.testing.assert_array_equal(sampled(painted(page, f"{pane} canvas"), wanted.shape, steps)[..., 0], wanted)
+            np.testing.assert_array_equal(
+                sampled(painted(page, f"{pane} canvas"), wanted.shape, steps)[..., 0], wanted
+            )
             places = [page.text_content(f"{pane} .{side}") for side in ("top", "right", "bottom", "left")]
             assert "".join(places) == letters
         press(page, "i")
         # The outline lies on the marked voxel, which is second from the front and fourth from the right.
-        is_coloured = np.ptp(sampled(painted(page, ".pane[data-plane=Axial] canvas"), (6, 5), (1.5, 1)), axis=2) > 0
+        is_coloured = (
+            np.ptp(sampled(painted(page, ".pane[data-plane=Axial] canvas"), (6, 5), (1.5, 1)), axis=2) > 0
+        )
         assert is_coloured[1, 3]
         assert not np.delete(np.delete(is_coloured, 1, 0), 3, 1).any()

@@ -83,7 +83,9 @@ def place_of_structure(case: HeldCase, structure: Structure) -> Place | None:
     place = _placed(view, focus.plane.axis, focus.plane.index, focus.mark, focus.marks, own)
     if place.axis is None:
         return place
-    return replace(place, profiles=profiles_of(case, label, box), missed=missed_slices(case, label, predicted))
+    return replace(
+        place, profiles=profiles_of(case, label, box), missed=missed_slices(case, label, predicted)
+    )
 
 
 def place_of_object(case: HeldCase, row: dict[Any, Any]) -> Place | None:

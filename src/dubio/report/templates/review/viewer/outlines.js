@@ -3,7 +3,7 @@
 // Opacities of 255. With no image to hide, a class is filled more strongly.
 const [FAINT_FILL, STRONG_FILL, FADED_LINE] = [20, 70, 200];
 // In CSS pixels.
-const [LINE_WIDTH, DASH] = [1.4, 4];
+const [PREDICTED_WIDTH, TRUE_WIDTH, DASH] = [1.7, 1.3, 4];
 const outlineCanvas = document.createElement("canvas");
 
 // The prediction has solid lines and a faint fill. The truth has paler dashes, on top.
@@ -13,9 +13,10 @@ function drawOutlines(pane, context) {
   if (look.bare || !(showsPrediction || showsTruth)) return;
   if (pane.sheet?.width !== canvas.width || pane.sheet.height !== canvas.height) pane.sheet = new ImageData(canvas.width, canvas.height);
   const pixels = new Uint32Array(pane.sheet.data.buffer).fill(0);
-  const [offsets, width] = [pane.offsets(), Math.max(1, Math.round(LINE_WIDTH * ratio))];
+  const offsets = pane.offsets();
+  const [width, trueWidth] = [PREDICTED_WIDTH, TRUE_WIDTH].map((each) => Math.max(1, Math.round(each * ratio)));
   if (showsPrediction) outline(pixels, offsets, tile.labels, tile.objects, (label, number) => predictedPen(label, number, width), 0);
-  if (showsTruth) outline(pixels, offsets, tile.truth, tile.true_objects, (label) => truePen(label, width), Math.round(DASH * ratio));
+  if (showsTruth) outline(pixels, offsets, tile.truth, tile.true_objects, (label) => truePen(label, trueWidth), Math.round(DASH * ratio));
   Object.assign(outlineCanvas, { width: canvas.width, height: canvas.height }).getContext("2d").putImageData(pane.sheet, 0, 0);
   context.drawImage(outlineCanvas, 0, 0);
 }
@@ -34,7 +35,7 @@ function predictedPen(label, number, width) {
 
 function truePen(label, width) {
   if (isHidden(label)) return null;
-  const pale = partsOf(sight.colourOf(label)).map((part) => Math.round((part + 2 * 255) / 3));
+  const pale = partsOf(sight.colourOf(label)).map((part) => Math.round((part + 255) / 2));
   return { fill: 0, line: packed(pale, 255), width };
 }
 

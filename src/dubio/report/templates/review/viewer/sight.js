@@ -4,7 +4,7 @@ const look = {
   prediction: true,
   truth: true,
   heat: true,
-  opacity: 0.7,
+  opacity: 0.5,
   // Hides all three, and leaves them as they were.
   bare: false,
   alone: false,
