@@ -36,13 +36,19 @@ PRESS = """async (key) => {
   const painted = () => JSON.stringify({ ...document.querySelector(".pane.main[data-row]")?.dataset });
   const [before, start] = [painted(), performance.now()];
   document.body.dispatchEvent(new KeyboardEvent("keydown", { key, bubbles: true }));
-  while ([before, "{}"].includes(painted())) await new Promise(requestAnimationFrame);
+  while ([before, "{}"].includes(painted())) {
+    if (performance.now() - start > 6e4) throw new Error(document.getElementById("viewer").innerText);
+    await new Promise(requestAnimationFrame);
+  }
   await new Promise((resolve) => setTimeout(resolve));
   return performance.now() - start;
 }"""
 # The same from the page's first request, for a script that runs before the page's own.
 FIRST = """window.firstPicture = (async () => {
-  while (!document.querySelector(".pane.main[data-row]")) await new Promise(requestAnimationFrame);
+  while (!document.querySelector(".pane.main[data-row]")) {
+    if (performance.now() > 6e4) throw new Error(document.getElementById("viewer").innerText);
+    await new Promise(requestAnimationFrame);
+  }
   await new Promise((resolve) => setTimeout(resolve));
   return performance.now();
 })()"""
@@ -122,11 +128,14 @@ def time_first_picture(browser: Browser, folder: Path, kind: str) -> None:
         reading = seconds_to_read(folder)
         with command(folder / "review", "--port", "0") as (client, _):
             page, first = opened(browser, client.address)
+            wait_until_prepared(page, 1)
+            last = page.evaluate(PRESS, "End") / 1000
             page.close()
-        times.append((reading, first))
-    reading, first = np.median(times, axis=0)
+        times.append((reading, first, last))
+    reading, first, last = np.median(times, axis=0)
     print(f"{kind}\n  {'reading the case':44}{reading:6.2f} s")
     print(f"  {'first picture, from a new server':44}{first:6.2f} s, {first / reading:.2f} times that")
+    print(f"  {'a case that is not prepared':44}{last:6.2f} s, {last / reading:.2f} times that")
 
 
 def time_visits(browser: Browser, folder: Path) -> None:

@@ -44,11 +44,7 @@ def shown(page):
 
 
 def coloured(page):
-    """Where the large pane is not grey. The crosshair's row and column do not count."""
-    y, x = map(int, re.search(r"y (\d+), x (\d+)", page.text_content("#viewer-readout")).groups())
-    found = np.ptp(shown(page), axis=2) > 0
-    found[y] = found[:, x] = False
-    return found
+    return np.ptp(shown(page), axis=2) > 0
 
 
 def set_window(page, level, width):
@@ -118,7 +114,7 @@ def test_layers_and_one_class_alone(page):
     press(page, "ArrowRight")
     assert not coloured(page).any()
     press(page, "s")
-    assert coloured(page)[2:8, 4:10].all()
+    assert coloured(page)[3:7, 5:9].all()
     press(page, "p", "h")
     assert not coloured(page).any()
     press(page, "Shift+ArrowRight")

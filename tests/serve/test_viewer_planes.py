@@ -81,5 +81,4 @@ def test_the_page_paints_them_so(client, visit):
         is_coloured = (
             np.ptp(sampled(painted(page, ".pane[data-plane=Axial] canvas"), (6, 5), (1.5, 1)), axis=2) > 0
         )
-        assert is_coloured[1, 3]
-        assert not np.delete(np.delete(is_coloured, 1, 0), 3, 1).any()
+        assert np.argwhere(is_coloured).tolist() == [[1, 3]]

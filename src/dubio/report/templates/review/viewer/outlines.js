@@ -44,7 +44,7 @@ function outline(pixels, [rows, columns], labels, numbers, penOf, dash) {
   const [height, width] = [rows.length, columns.length];
   const pens = new Map();
   let [label, number, pen] = [NaN, NaN, null];
-  const differs = (row, column) => row >= 0 && column >= 0 && (labels[row + column] !== label || (numbers && numbers[row + column] !== number));
+  const differs = (here, row, column) => row >= 0 && column >= 0 && (labels[row + column] !== labels[here] || (numbers && numbers[row + column] !== numbers[here]));
   for (let y = 0; y < height; y++) {
     const row = rows[y];
     if (row < 0) continue;
@@ -59,9 +59,10 @@ function outline(pixels, [rows, columns], labels, numbers, penOf, dash) {
         pen = pens.get(key);
       }
       if (!pen) continue;
+      const here = row + column;
       const far = pen.width;
-      const isUpright = (x >= far && differs(row, columns[x - far])) || (x + far < width && differs(row, columns[x + far]));
-      const isLine = isUpright || (y >= far && differs(rows[y - far], column)) || (y + far < height && differs(rows[y + far], column));
+      const isUpright = (x >= far && differs(here, row, columns[x - far])) || (x + far < width && differs(here, row, columns[x + far]));
+      const isLine = isUpright || (y >= far && differs(here, rows[y - far], column)) || (y + far < height && differs(here, rows[y + far], column));
       // A dash is counted along its own edge, whichever way that runs.
       if (isLine && (!dash || ((isUpright ? y : x) / dash) % 2 < 1.1)) pixels[y * width + x] = pen.line;
       else if (pen.fill) pixels[y * width + x] = pen.fill;

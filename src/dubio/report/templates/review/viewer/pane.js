@@ -18,10 +18,11 @@ class Pane {
     this.canvas = element("canvas", { role: "img", "aria-label": `${plane.name} picture`.trim() });
     this.caption = sight.isVolume && element("button", { class: "caption", title: "Show this plane large: V" }, plane.name);
     this.coarse = element("span", { class: "coarse" });
+    this.crosshair = element("span", { class: "crosshair", hidden: "" }, ...[1, 2, 3, 4].map(() => element("i", {})));
     const sides = [...(plane.letters ?? "")].map((letter, place) =>
       element("span", { class: `side ${["top", "right", "bottom", "left"][place]}` }, letter),
     );
-    this.box = element("div", { class: "pane", "data-plane": plane.name }, this.canvas, this.caption, this.coarse, ...sides);
+    this.box = element("div", { class: "pane", "data-plane": plane.name }, this.canvas, this.crosshair, this.caption, this.coarse, ...sides);
   }
 
   measure() {
@@ -133,16 +134,15 @@ class Pane {
     if (!tile) return;
     const { box, isMarked } = sight.place;
     const isBoxed = isMarked && (!sight.isVolume || (plane.across === sight.place.axis && box[plane.across][0] <= tile.slice && tile.slice < box[plane.across][1]));
-    const crosshair = sight.isVolume && this.axes.map((axis) => sight.point[axis]);
-    const key = JSON.stringify([tile.ranges, tile.channels, canvas.width, canvas.height, this.zoom, this.centre, look, sight.chosen, sight.object, box, isBoxed, crosshair]);
+    this.placeCrosshair();
+    const key = JSON.stringify([tile.ranges, tile.channels, canvas.width, canvas.height, this.zoom, this.centre, look, sight.chosen, sight.object, box, isBoxed]);
     if (key === this.painted) return;
     this.painted = key;
-    const context = canvas.getContext("2d");
+    const context = canvas.getContext("2d", { alpha: false });
     context.fillRect(0, 0, canvas.width, canvas.height);
     this.paintShades(context);
     drawOutlines(this, context);
     if (isBoxed && !look.bare) this.paintBox(context, box);
-    if (crosshair && !look.bare) this.paintCrosshair(context);
     // The caption tells of the tile that is drawn, which may lag behind the slice that is wanted.
     if (this.caption) this.caption.textContent = `${plane.name}${plane.letters ? "" : ","} ${sight.axisName(plane.across)} ${sight.inTables(plane.across, tile.slice)}`;
     const step = Math.max(...tile.ranges.map(([, , each]) => each));
@@ -171,16 +171,10 @@ class Pane {
     }
   }
 
-  // It has a gap, to leave the point itself in sight.
-  paintCrosshair(context) {
-    const [y, x] = this.axes.map((axis) => Math.floor(this.toCanvas(axis, sight.point[axis] + 0.5)) + 0.5);
-    const [gap, far] = [16 * this.ratio, this.canvas.width + this.canvas.height];
-    context.beginPath();
-    for (const [right, down] of [[1, 0], [-1, 0], [0, 1], [0, -1]]) {
-      context.moveTo(x + right * gap, y + down * gap);
-      context.lineTo(x + right * far, y + down * far);
-    }
-    Object.assign(context, { strokeStyle: "#ffd98a60", lineWidth: this.ratio });
-    context.stroke();
+  // It lies over the canvas, so that a step in one plane need not paint the other two again.
+  placeCrosshair() {
+    const [y, x] = this.axes.map((axis) => Math.floor(this.toCanvas(axis, sight.point[axis] + 0.5) / this.ratio));
+    this.crosshair.hidden = !sight.isVolume || look.bare;
+    this.crosshair.style.translate = `${x}px ${y}px`;
   }
 }
