@@ -1,5 +1,6 @@
 """What the server gives of a case: its windows, places and sums, for each kind of input."""
 
+import os
 import shutil
 
 import numpy as np
@@ -167,6 +168,15 @@ def test_a_changed_prediction_is_refused_until_it_is_put_back(tmp_path):
         assert "has changed since the review (its mask differs). Put back" in answer.text
         save(tmp_path / "labels/a.npy", scan()["labels"])
         assert_shows(client, told_of(client), scan())
+
+
+def test_a_change_that_keeps_the_files_time_is_found_too(tmp_path):
+    folder, file = reviewed(tmp_path, {"a": scan()}), tmp_path / "maps/a.npy"
+    written = file.stat().st_mtime_ns
+    os.utime(save(file, scan()["maps"] / 2), ns=(written, written))
+    with serving(folder) as client:
+        assert "its uncertainty differs" in client.ask("/cases/0/check").text
+        assert client.ask("/cases/0").status == 422
 
 
 def test_a_changed_or_lost_partner_is_a_warning(tmp_path):

@@ -1,12 +1,13 @@
 // Draws the masks' outlines at the screen's own resolution, so that they stay thin at any zoom.
 
 // Opacities of 255. With no image to hide, a class is filled more strongly.
-const [FAINT_FILL, STRONG_FILL, FADED_LINE] = [20, 70, 200];
+const [FAINT_FILL, STRONG_FILL, FADED_LINE, DARK_GAP] = [20, 70, 200, 140];
 // In CSS pixels.
 const [PREDICTED_WIDTH, TRUE_WIDTH, DASH] = [1.7, 1.3, 4];
 const outlineCanvas = document.createElement("canvas");
 
-// The prediction has solid lines and a faint fill. The truth has paler dashes, on top.
+// The prediction has solid lines and a faint fill. The truth has paler dashes on top, whose gaps are dark, to
+// show on a bright image, unless the prediction's line runs there.
 function drawOutlines(pane, context) {
   const { tile, canvas, ratio } = pane;
   const [showsPrediction, showsTruth] = [look.prediction && tile.labels, look.truth && tile.truth];
@@ -36,7 +37,7 @@ function predictedPen(label, number, width) {
 function truePen(label, width) {
   if (isHidden(label)) return null;
   const pale = partsOf(sight.colourOf(label)).map((part) => Math.round((part + 255) / 2));
-  return { fill: 0, line: packed(pale, 255), width };
+  return { fill: 0, line: packed(pale, 255), gap: packed([0, 0, 0], DARK_GAP), width };
 }
 
 // Each region's inner border. `rows` and `columns` lead from the screen into the arrays, and are -1 outside them.
@@ -65,6 +66,7 @@ function outline(pixels, [rows, columns], labels, numbers, penOf, dash) {
       const isLine = isUpright || (y >= far && differs(here, rows[y - far], column)) || (y + far < height && differs(here, rows[y + far], column));
       // A dash is counted along its own edge, whichever way that runs.
       if (isLine && (!dash || ((isUpright ? y : x) / dash) % 2 < 1.1)) pixels[y * width + x] = pen.line;
+      else if (isLine && pixels[y * width + x] >>> 24 < FADED_LINE) pixels[y * width + x] = pen.gap;
       else if (pen.fill) pixels[y * width + x] = pen.fill;
     }
   }

@@ -4,7 +4,7 @@ const readout = {
   box: element("span", { id: "viewer-readout" }),
   pane: null,
   pointer: null,
-  // A flat picture has no crosshair, and tells of a point only once one was clicked or touched.
+  // It covers part of the picture, so it tells of the crosshair only after a click or a touch.
   isPinned: false,
 
   clear() {
@@ -20,7 +20,7 @@ const readout = {
 
   show() {
     const pane = this.pane ?? stage.main;
-    const point = this.pane ? pane.pointAt(this.pointer) : (sight.isVolume || this.isPinned) && sight.point;
+    const point = this.pane ? pane.pointAt(this.pointer) : this.isPinned && sight.point;
     this.box.textContent = point && pane.tile ? this.words(pane.tile, point) : "";
   },
 
