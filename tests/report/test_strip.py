@@ -99,7 +99,9 @@ def report(tmp_path, monkeypatch):
     table["decision"] = np.where(table["case"] == "d", "review", "accept")
 
     def make(pictures, sign_off=None, without=""):
-        found = SimpleNamespace(table=table, valid=table, suspects={}, structures=None, sign_off=sign_off)
+        found = SimpleNamespace(
+            table=table, valid=table, monitor=None, suspects={}, structures=None, sign_off=sign_off
+        )
         new = {name: case for name, case in files.items() if name not in without}
         given = {"new": new, "known": {}, "origins": {}, "pictures": pictures, "threads": 1}
         return review_report.report_on(found, Verdict("Done.", [], True), None, options, **given)
