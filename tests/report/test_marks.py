@@ -106,6 +106,36 @@ def test_loading_merges_and_what_is_on_no_case_goes_out_again(visit, tmp_path):
     )
 
 
+def test_a_copy_under_another_name_is_that_reviewers_and_undo_leaves_later_work(visit, tmp_path):
+    page, copy = visit(write_page(tmp_path, CASES)), tmp_path / "copy.csv"
+    sign(page, "Ann")
+    page.keyboard.type("aa")
+    own = pd.read_csv(download(page, tmp_path / "own.csv"))
+    own[:1].assign(reviewer="Bo", mark="rejected").to_csv(copy)
+    load(page, copy)
+    own[1:].assign(mark="rejected", time="2999-12-31T23:59:59-05:00").to_csv(copy)
+    load(page, copy)
+    page.keyboard.press("Control+z")
+    expect(page.locator("#mark-news")).to_contain_text("Not undone: the mark on b has since been changed")
+    page.keyboard.press("Control+z")
+    assert rows_of(download(page, copy), "case", "mark", "reviewer") == [
+        ("a", "", "Ann"),
+        ("a", "rejected", "Bo"),
+        ("b", "rejected", "Ann"),
+    ]
+
+
+def test_withdrawing_an_unsigned_mark_leaves_one_with_another_comment(visit, tmp_path):
+    page, file = visit(write_page(tmp_path, CASES)), tmp_path / "unsigned.csv"
+    file.write_text("case,mark\na,rejected")
+    load(page, file)
+    page.keyboard.type("u")
+    assert marked(page) == {}
+    file.write_text("case,mark,comment\na,rejected,leaks")
+    load(page, file)
+    assert marked(page) == {"a": "rejected"}
+
+
 def test_the_marks_of_earlier_releases_are_ones_own_and_stay_withdrawn(visit, tmp_path):
     """marks-v2.json holds two marks with no reviewer, and one by Zoë, from reports on marks-v1.csv."""
     dubio.review(STORED / "marks-v1.csv", output=tmp_path, marks={"a": "accepted"})
@@ -142,7 +172,12 @@ FILES = {
         ["=a", "", "", "", "", "'@b", "", "", "'x"],
     ],
     'case,mark,label,structure,comment\na,reject,2.0,7,"5"" wide,\r\nso"': [
-        ["a", "", "2", "7", "rejected", "", "unsigned-rejected", "", '5" wide,\nso']
+        ["a", "", "2", "7", "rejected", "", "unsigned-rejected824", "", '5" wide,\nso']
+    ],
+    "case,mark,reviewer,reviewer_id\na,accept,Ann B,r1 Ann B\na,accept,Bo,r1 Ann B\na,accept,,r1 Bo": [
+        ["a", "", "", "", "accepted", "Ann B", "r1", "", ""],
+        ["a", "", "", "", "accepted", "Bo", "", "", ""],
+        UNSIGNED,
     ],
     **{f"case;mark;time\na;accepted;{given}": [[*UNSIGNED[:7], time, ""]] for given, time in TIMES.items()},
     "": None,

@@ -87,6 +87,17 @@ def test_two_reviewers_see_each_other_and_a_new_run_keeps_their_marks(visit, fol
             assert marked(page) == {"a": "rejected", "b": "rejected", "c": "accepted", "d": "rejected"}
 
 
+def test_the_store_holds_all_that_the_page_calls_saved(visit, folder):
+    given = pd.DataFrame({"case": ["a"], "mark": "rejected", "time": "2999-12-31T23:59:59-05:00"})
+    dubio.review(SCORES, output=folder, marks=given)
+    with serving(folder) as client:
+        page = visit(client)
+        page.keyboard.type("a")
+        expect(page.locator("#tally")).to_have_text("0 accepted, 1 rejected")
+        saved(page)
+    assert sorted(on_disk(folder)) == [("a", "accepted"), ("a", "rejected")]
+
+
 def test_an_open_page_fills_a_new_store_once_the_damaged_one_is_moved_away(visit, folder, tmp_path):
     store, theirs = folder / "marks.sqlite", tmp_path / "theirs.csv"
     theirs.write_text("case,mark\nd,rejected\ngone,accepted\n")

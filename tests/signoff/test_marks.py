@@ -114,14 +114,23 @@ def test_the_folders_rejections_count_in_a_sign_off_and_given_ones_last_for_one_
     stored = [said("rejected", case=one, **LIVER), said("rejected", case=three, fingerprint="uchanged")]
     store_marks(tmp_path / "marks.sqlite", stored)
     assert accepted(marks={two: "rejected"}) == [three, *rest]
-    assert accepted() == [two, three, *rest]
+    with pytest.warns(dubio.DubioWarning, match="1 mark made on other predictions"):
+        assert accepted(marks=tmp_path) == [three, *rest]
+    with pytest.warns(dubio.DubioWarning, match=f"leaves out marks on 1 case, such as {two}, "):
+        assert accepted() == [two, three, *rest]
+    (tmp_path / "marks.csv").write_text(f"case,mark\n{three},rejected")
+    with pytest.warns(dubio.DubioWarning, match=f"leaves out marks on 1 case, such as {three}, "):
+        accepted()
+    assert accepted(marks=tmp_path / "marks.csv") == [two, *rest]
+    (tmp_path / "marks.csv").unlink()
+    assert accepted(marks={three: "rejected"}) == [two, *rest]
     assert list(stored_marks(tmp_path / "marks.sqlite").values()) == stored
 
     (tmp_path / "marks.sqlite").write_text("no database")
     with refused("marks.sqlite: is damaged"):
         accepted()
     with pytest.warns(dubio.DubioWarning, match="is damaged.*shows none of its marks"):
-        dubio.review(new, output=tmp_path)
+        dubio.review(new, output=tmp_path, marks={three: "rejected"})
 
 
 def test_rejections_are_the_first_to_get_room_in_a_report(monkeypatch):

@@ -46,7 +46,7 @@ Marks = Annotated[
     list[Path] | None,
     typer.Option(
         metavar="TABLE",
-        help="marks.csv or marks.sqlite. On the reference they stand in for truth, and a review shows "
+        help="marks.csv, or a review's folder. On the reference they stand in for truth, and a review shows "
         "those on new cases. May be repeated.",
     ),
 ]

@@ -14,16 +14,13 @@ from starlette.routing import Route
 from dubio.errors import InputError, wording
 from dubio.messages import as_unicode
 from dubio.serve.reviews import Reviews
-from dubio.sources.mark_store import store_marks, stored_marks
+from dubio.sources.mark_store import GIVEN, STORE, marks_in, store_marks, stored_marks
 from dubio.table.fingerprints import digest
 from dubio.table.marks import LONGEST_FIELD, Mark
-from dubio.workflows.folder_marks import GIVEN, STORE, marks_in
 
 MOST_BYTES = 4_000_000
 _SENT = TypeAdapter(list[Mark])
-_TIME = re.compile(
-    r"([12]\d{3}-(0[1-9]|1[0-2])-([0-2]\d|3[01])T([01]\d|2[0-3])(:[0-5]\d){2}\.\d{3}Z)?", re.ASCII
-)
+_TIME = re.compile(r"(\d{4}-(0[1-9]|1[0-2])-([0-2]\d|3[01])T([01]\d|2[0-3])(:[0-5]\d){2}\.\d{3}Z)?", re.ASCII)
 #: A row's number and its digest.
 _PLACE = re.compile(r"([0-9]{1,15})-[0-9a-f]+")
 
@@ -56,7 +53,7 @@ def _marks_after(folder: Path, place: str) -> dict[str, Any]:
         if last in rows and _place(last, rows[last]) == place:
             return {"marks": list(rows.values())[1:], "place": _end_of(rows), "isWhole": False, "given": []}
     rows = stored_marks(folder / STORE)
-    given = [] if place else marks_in(folder, GIVEN)
+    given = [] if place else marks_in(folder / GIVEN)
     return {"marks": list(rows.values()), "place": _end_of(rows), "isWhole": True, "given": given}
 
 

@@ -10,6 +10,10 @@ from pydantic import TypeAdapter, ValidationError
 from dubio.errors import InputError
 from dubio.table.marks import Mark
 
+#: In a review's folder, and written by `dubio serve` alone.
+STORE = "marks.sqlite"
+#: A copy of what --marks gave the latest run. It is apart so that correcting that table takes effect.
+GIVEN = ".dubio-given-marks.sqlite"
 FORMAT = 1
 _APPLICATION = int.from_bytes(b"dubi")
 #: In seconds, for another process to finish its write.
@@ -27,6 +31,10 @@ def is_store(file: Path) -> bool:
     with suppress(OSError), file.open("rb") as stream:
         return file.suffix.lower() == ".sqlite" or stream.read(16) == b"SQLite format 3\0"
     return False
+
+
+def marks_in(file: Path) -> list[Mark]:
+    return list(stored_marks(file).values())
 
 
 def stored_marks(file: Path, start: int = 0) -> dict[int, Mark]:

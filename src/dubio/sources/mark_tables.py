@@ -72,6 +72,7 @@ def _mark(row: dict[str, str]) -> Mark:
         raise InputError(f"accepts a structure of case {quoted(case)}, but names none. Fill in `structure`.")
     if max(map(len, row.values())) > LONGEST_FIELD:
         raise InputError(f"has a cell of over {LONGEST_FIELD:,} characters for {quoted(case)}. Shorten it.")
+    comment = re.sub(r"\r\n?", "\n", row["comment"])
     return Mark(
         case=case,
         fingerprint=row["fingerprint"],
@@ -79,11 +80,22 @@ def _mark(row: dict[str, str]) -> Mark:
         structure=row["structure"],
         mark=_WORDS[word],
         reviewer=reviewer,
-        # Unsigned marks that differ may be two people's, so neither may replace the other.
-        reviewer_id=row["reviewer_id"] or ("" if reviewer else f"unsigned-{_WORDS[word] or 'comment'}"),
+        reviewer_id=_own_id(row["reviewer_id"], reviewer)
+        or ("" if reviewer else _unsigned_id(word, comment)),
         time=_in_utc(row["time"]),
-        comment=re.sub(r"\r\n?", "\n", row["comment"]),
+        comment=comment,
     )
+
+
+def _own_id(cell: str, reviewer: str) -> str:
+    """The cell repeats the name after the id. A row whose name has been changed is another reviewer's."""
+    found, _, name = as_seen(cell).partition(" ")
+    return found if name == reviewer else ""
+
+
+def _unsigned_id(word: str, comment: str) -> str:
+    """Unsigned marks that differ may be two people's, so neither may replace the other."""
+    return f"unsigned-{_WORDS[word]}{sum(map(ord, comment)) or ''}"
 
 
 def _in_utc(text: str) -> str:

@@ -12,8 +12,8 @@ import numpy as np
 import pandas as pd
 
 from dubio.errors import InputError, warn, within
-from dubio.messages import counted, listed
-from dubio.sources.mark_store import is_store, stored_marks
+from dubio.messages import counted, listed, option
+from dubio.sources.mark_store import GIVEN, STORE, is_store, marks_in
 from dubio.sources.mark_tables import NEEDS, NO_MARKS, marks_in_table
 from dubio.sources.options import Place
 from dubio.table.files import read_table
@@ -22,6 +22,8 @@ from dubio.table.limits import quoted
 from dubio.table.marks import Mark, is_rejected, mark_fingerprints, standing
 from dubio.table.spelling import as_seen
 from dubio.table.values import case_names
+
+DOWNLOADED = "marks.csv"
 
 OneTable: TypeAlias = Place | pd.DataFrame | Mapping[str, str]
 GivenMarks: TypeAlias = OneTable | Sequence[OneTable]
@@ -108,7 +110,7 @@ def read_marks(given: GivenMarks | Marks | None) -> Marks | None:
     if isinstance(given, Marks):
         return given
     tables = each_table(given)
-    return Marks([mark for each in tables for mark in _marks_in(each)]) if tables else None
+    return Marks([mark for each in tables for mark in _marks_of(each)]) if tables else None
 
 
 def marks_on_reference(table: pd.DataFrame, given: GivenMarks | Marks | None) -> np.ndarray | None:
@@ -119,9 +121,16 @@ def marks_on_reference(table: pd.DataFrame, given: GivenMarks | Marks | None) ->
     return marks.rejected_in(table)
 
 
-def _marks_in(given: Any) -> list[Mark]:
+def marks_beside_store(folder: Path) -> list[Mark]:
+    """Those that a review's latest run was given, and those that were downloaded into its folder."""
+    downloaded = _marks_in_file(folder / DOWNLOADED) if (folder / DOWNLOADED).is_file() else []
+    return [*marks_in(folder / GIVEN), *downloaded]
+
+
+def _marks_of(given: Any) -> list[Mark]:
     if isinstance(given, str | os.PathLike):
-        return _marks_in_file(Path(given).expanduser())
+        path = Path(given).expanduser()
+        return _marks_in_folder(path) if path.is_dir() else _marks_in_file(path)
     if isinstance(given, Mapping):
         given = pd.DataFrame({"case": list(given), "mark": list(given.values())})
     if not isinstance(given, pd.DataFrame):
@@ -130,11 +139,22 @@ def _marks_in(given: Any) -> list[Mark]:
         return marks_in_table(given, "the table of marks")
 
 
+def _marks_in_folder(folder: Path) -> list[Mark]:
+    if found := [*marks_in(folder / STORE), *marks_beside_store(folder)]:
+        return found
+    raise InputError(
+        f"{folder}: has no {DOWNLOADED}, and no marks from dubio serve. Press Download marks in the report, "
+        "and save the file there or give it with ",
+        option("marks"),
+        ".",
+    )
+
+
 def _marks_in_file(file: Path) -> list[Mark]:
     if file.is_file() and is_store(file):
-        if not (stored := stored_marks(file)):
+        if not (stored := marks_in(file)):
             raise InputError(NO_MARKS, file=file)
-        return list(stored.values())
+        return stored
     table = read_table(file, as_written=lambda _: True)  # a comment such as 007 or NA is text
     with within(file):
         return marks_in_table(table, file)

@@ -1,7 +1,6 @@
 """Which of a review's cases to export."""
 
 from collections.abc import Sequence
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -10,13 +9,11 @@ from dubio.errors import InputError
 from dubio.messages import counted, listed, message, option
 from dubio.progress import log
 from dubio.sources.options import Place
-from dubio.sources.review_marks import Marks, read_marks
+from dubio.sources.review_marks import read_marks
 from dubio.table.columns import DECISION, REVIEW
 from dubio.table.values import is_ok
-from dubio.workflows.folder_marks import GIVEN, STORE, marks_in
 from dubio.workflows.reopen import Reopened
 
-MARKS = "marks.csv"
 DEFAULT_TOP = 20
 _TOP, _MARKED = option("top"), option("marked")
 
@@ -56,21 +53,10 @@ def chosen_rows(
 
 def rejected_in(review: Reopened, marks: Sequence[Place]) -> np.ndarray:
     """For each row 1 if anyone rejected any of it, else 0 if someone accepted it whole, else NaN."""
-    found = read_marks(list(marks)) or _own_marks(review.folder)
+    found = read_marks(list(marks) or review.folder)
+    assert found is not None
     found.warn_of_strangers(review.table)
     return found.rejected_in(review.table)
-
-
-def _own_marks(folder: Path) -> Marks:
-    downloaded = read_marks(folder / MARKS if (folder / MARKS).is_file() else None) or Marks([])
-    if not (records := [*marks_in(folder, STORE), *marks_in(folder, GIVEN), *downloaded.records]):
-        raise InputError(
-            f"{folder}: has no {MARKS}, and no marks from dubio serve. Press Download marks in the report, "
-            "and save the file there or give it with ",
-            option("marks"),
-            ".",
-        )
-    return Marks(records)
 
 
 def _valid(rows: pd.DataFrame) -> pd.DataFrame:

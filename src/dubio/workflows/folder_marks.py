@@ -1,24 +1,17 @@
 """The marks that a review's folder holds, and what a new run into it makes of them."""
 
+from contextlib import suppress
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from dubio.errors import InputError, warn, wording
-from dubio.messages import counted
+from dubio.messages import counted, option
 from dubio.progress import log
-from dubio.sources.mark_store import stored_marks
-from dubio.sources.review_marks import Marks
+from dubio.sources.mark_store import STORE, marks_in
+from dubio.sources.review_marks import DOWNLOADED, Marks, marks_beside_store
 from dubio.table.marks import Mark, standing
-
-#: Written by `dubio serve` alone.
-STORE = "marks.sqlite"
-#: A copy of what --marks gave the latest run. It is apart so that correcting that table takes effect.
-GIVEN = ".dubio-given-marks.sqlite"
-
-
-def marks_in(folder: Path, name: str) -> list[Mark]:
-    return list(stored_marks(folder / name).values())
 
 
 def kept_marks(folder: Path | None, new: pd.DataFrame, *, signs_off: bool) -> Marks:
@@ -26,7 +19,7 @@ def kept_marks(folder: Path | None, new: pd.DataFrame, *, signs_off: bool) -> Ma
     if folder is None:
         return Marks([])
     try:
-        kept = Marks(marks_in(folder, STORE))
+        kept = Marks(marks_in(folder / STORE))
     except InputError as error:
         if signs_off:
             raise
@@ -39,6 +32,26 @@ def kept_marks(folder: Path | None, new: pd.DataFrame, *, signs_off: bool) -> Ma
         unapplied = f" Kept but not applied: {' and '.join(parts)}." if parts else ""
         log.info(f"{folder / STORE} holds {counted(total, 'mark')}.{unapplied}")
     return kept
+
+
+def warn_of_marks_left_out(folder: Path | None, new: pd.DataFrame, used: Marks, given: Marks | None) -> None:
+    """Of those in the output folder that this run does not read, if they would change how a case counts."""
+    if folder is None:
+        return
+    with suppress(InputError):  # a file that nobody named must not stop the run
+        named = set(given.records if given else ())
+        if not (others := [mark for mark in marks_beside_store(folder) if mark not in named]):
+            return
+        with_them = Marks([*used.records, *others]).rejected_in(new)
+        differs = ~np.isnan(with_them) & (with_them != used.rejected_in(new))
+        if differs.any():
+            warn(
+                f"This run leaves out marks on {counted(int(differs.sum()), 'case')}, such as "
+                f"{new['case'][differs].iloc[0]}, that are in {folder / DOWNLOADED} or were given to the "
+                "last run. To count them, give their table with ",
+                option("marks"),
+                ".",
+            )
 
 
 def most_wanted_first(marks: Marks, new: pd.DataFrame) -> list[Mark]:

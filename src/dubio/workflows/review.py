@@ -28,7 +28,7 @@ from dubio.table.score_columns import number_columns
 from dubio.table.selection import DEFAULT_SCORES, Selection
 from dubio.workflows.fail_on import holding
 from dubio.workflows.findings import Findings, judge
-from dubio.workflows.folder_marks import kept_marks, most_wanted_first
+from dubio.workflows.folder_marks import kept_marks, most_wanted_first, warn_of_marks_left_out
 from dubio.workflows.monitor import Monitor, fitted_of
 from dubio.workflows.outputs import claim_folder
 from dubio.workflows.review_checks import (
@@ -158,6 +158,7 @@ def _review(request: Request, options: ReadOptions, running: Running, warned: li
     given_marks = marks_for_batch(request.marks, new.table, known.table if known else None)
     kept = kept_marks(request.folder, new.table, signs_off=request.terms is not None)
     marks = Marks([*given_marks.records, *kept.records])
+    warn_of_marks_left_out(request.folder, new.table, marks, request.marks)
     found = judge(
         new.table,
         monitor,

@@ -7,10 +7,9 @@ import pandas as pd
 
 from dubio.atomic import write_text
 from dubio.errors import InputError
-from dubio.sources.mark_store import store_marks
+from dubio.sources.mark_store import GIVEN, store_marks
 from dubio.table.files import write_table
 from dubio.table.marks import Mark
-from dubio.workflows.folder_marks import GIVEN
 from dubio.workflows.monitor import Monitor, fitted_of
 from dubio.workflows.outputs import first_columns, replacing_and_keeping
 from dubio.workflows.summary import is_summary

@@ -1,7 +1,7 @@
 // What a reviewer does to marks, and undoing it. Each change is a new mark that follows the earlier one.
 
 const marking = {
-  // For each step: its case, and the marks that would take it back.
+  // For each step: its case, what it said, and the marks that would take it back.
   steps: [],
 
   // `change` is a new mark or comment, and the other of the two stays.
@@ -34,7 +34,7 @@ const marking = {
       const replaced = this.replacedBy(word, index);
       return replaced.length ? replaced : [this.withdrawal(word)];
     });
-    this.steps.push({ index, back });
+    this.steps.push({ index, words, back });
     this.write(index, words);
   },
 
@@ -52,8 +52,14 @@ const marking = {
 
   undo() {
     if (!this.steps.length) return;
-    const { index, back } = this.steps.pop();
-    this.write(index, back);
+    const { index, words, back } = this.steps.pop();
+    const stands = (word) => this.replacedBy(word, index).some((each) => each.mark === word.mark && each.comment === word.comment);
+    if (words.every(stands)) {
+      this.write(index, back);
+    } else {
+      markBar.tell(`Not undone: the mark on ${cases.name[index]} has since been changed in another page, or by a loaded file.`);
+      markBar.show();
+    }
     list.goBackTo(index);
   },
 

@@ -11,7 +11,10 @@ const markKey = (mark) => JSON.stringify(markRow(mark));
 const partOf = (mark) => mark.structure && (mark.label || mark.structure);
 const saysSomething = (mark) => Boolean(mark.mark || mark.comment);
 // Unsigned marks that differ may be two people's, so neither may replace the other.
-const unsignedId = (word) => `unsigned-${word || "comment"}`;
+function unsignedId(word, comment = "") {
+  const checksum = [...comment].reduce((sum, letter) => sum + letter.codePointAt(0), 0);
+  return `unsigned-${word}${checksum || ""}`;
+}
 
 // Two marks are one reviewer's if they share the name or the id.
 const voicesOf = (mark) => [mark.reviewer && `name ${mark.reviewer}`, mark.reviewer_id && `id ${mark.reviewer_id}`].filter(Boolean);

@@ -118,7 +118,9 @@ const markKeeper = {
     for (const [key, row] of arrived) this.stored.set(key, row);
     this.place = place;
     marks.add([...given, ...rows].map(markFrom));
-    this.save(lost.map(([, row]) => markFrom(row)));
+    // The file then holds all that the page shows, also the marks that the review was given.
+    const unstored = given.filter((row) => !arrived.has(JSON.stringify(row)));
+    this.save([...lost.map(([, row]) => row), ...unstored].map(markFrom));
     if (rows.length) marking.signAnew();
   },
 

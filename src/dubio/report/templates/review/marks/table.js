@@ -30,8 +30,12 @@ const markTable = {
       case_mark: group.verdict,
       disagreement: truth(group.disputed.has(mark)),
     };
-    return this.columns.map((column) => plain[column] ?? csv.quoted(mark[column]));
+    const texts = { ...mark, reviewer_id: this.idWithName(mark.reviewer_id, mark.reviewer) };
+    return this.columns.map((column) => plain[column] ?? csv.quoted(texts[column]));
   },
+
+  // So a row whose name is changed in a spreadsheet stops being the first reviewer's.
+  idWithName: (id, name) => id && `${id} ${name}`.trim(),
 
   // Gives the marks, and the times that could not be read. An error's message goes on from the file's name.
   read(text) {
@@ -54,15 +58,17 @@ const markTable = {
     if (markRow(cells).some((cell) => cell.length > LONGEST_MARK_FIELD)) {
       throw new Error(`has a cell of over ${count(LONGEST_MARK_FIELD)} characters for ${of}. Shorten it.`);
     }
+    const [signature, comment] = [csv.asSeen(cells.reviewer_id), cells.comment.replace(/\r\n?/g, "\n")];
+    const [id] = signature.split(" ");
     return {
       ...cells,
       case: cells.case.normalize("NFC"),
       label: cells.structure && cells.label.replace(/\.0$/, ""),
       mark: words[word],
       reviewer: name,
-      reviewer_id: cells.reviewer_id || (name ? "" : unsignedId(words[word])),
+      reviewer_id: id && signature === this.idWithName(id, name) ? id : name ? "" : unsignedId(words[word], comment),
       time: this.inUtc(cells.time),
-      comment: cells.comment.replace(/\r\n?/g, "\n"),
+      comment,
     };
   },
 
