@@ -133,7 +133,7 @@ def _loose_piece(view: "CaseView", mask: np.ndarray, usual: int) -> Focus | None
 def _without_gaps(mask: np.ndarray) -> list[np.ndarray]:
     """Along each axis, the slices that hold some of the mask, and an empty one to keep each run apart."""
     axes = range(mask.ndim)
-    filled = [mask.any(axis=tuple(other for other in axes if other != axis)) for axis in axes]
+    filled = [np.asarray(mask.any(axis=tuple(other for other in axes if other != axis))) for axis in axes]
     return [np.flatnonzero(each | np.append(False, each[:-1])) for each in filled]
 
 

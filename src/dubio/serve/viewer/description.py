@@ -27,7 +27,7 @@ _HEADERS_DIFFER = (
 def described(case: HeldCase, structures: list[Structure], worst: Structure | None) -> dict[str, Any]:
     """`structures` are the case's rows of the structure table, and it opens on the `worst`."""
     meaning = case.meaning
-    stated = {case.orientation, case.image and case.image.orientation} - {None}
+    stated = {case.orientation, case.image.orientation if case.image else None} - {None}
     orientation = next(iter(stated)) if len(stated) == 1 else None
     planes = screen_planes(len(case.shape), orientation)
     return {

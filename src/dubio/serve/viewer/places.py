@@ -79,7 +79,7 @@ def place_of_structure(case: HeldCase, structure: Structure) -> Place | None:
     if (focus := focus_on(view, replace(structure, centre=within))) is None:
         return None
     labels = focus.plane.truth if mask == "truth" else focus.plane.labels
-    own = labels == label if mask else None
+    own = labels == label if mask and labels is not None else None
     place = _placed(view, focus.plane.axis, focus.plane.index, focus.mark, focus.marks, own)
     if place.axis is None:
         return place
