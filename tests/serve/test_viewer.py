@@ -1,6 +1,7 @@
 """The served page's viewer, in Chromium."""
 
 import re
+from contextlib import contextmanager
 
 import numpy as np
 import pytest
@@ -28,6 +29,17 @@ def client(tmp_path_factory):
 @pytest.fixture
 def page(client, visit):
     return settled(visit(client, viewport={"width": 1280, "height": 800}))
+
+
+@contextmanager
+def viewed(visit, folder):
+    """The page goes first, since a connection that it opens while the server stops is never closed."""
+    with serving(folder) as client:
+        page = visit(client)
+        try:
+            yield settled(page)
+        finally:
+            page.context.close()
 
 
 def choose(page, name):
@@ -168,8 +180,7 @@ def test_each_object_can_be_reached(visit, tmp_path):
     for number in range(64):
         top, left = 3 + 10 * np.array(divmod(number, 8))
         labels[top : top + 5, left : left + 5] = 300 + number
-    with serving(reviewed(tmp_path, {"a": {"labels": labels}}, objects=True)) as client:
-        page = settled(visit(client))
+    with viewed(visit, reviewed(tmp_path, {"a": {"labels": labels}}, objects=True)) as page:
         expect(page.locator("#viewer-objects-title")).to_have_text("1–50 of 64 objects, worst first")
         page.click("#viewer-page-after")
         expect(page.locator("#viewer-object-rows button")).to_have_count(14)
@@ -189,8 +200,7 @@ def test_a_giant_shows_all_its_pixels_once_zoomed(visit, tmp_path, monkeypatch):
     folder = reviewed(tmp_path, {"a": arrays})
     monkeypatch.setattr(memory, "GIANT_PIXELS", 2**20)
     monkeypatch.setattr(memory, "BAND_PIXELS", 2**18)
-    with serving(folder) as client:
-        page = settled(visit(client))
+    with viewed(visit, folder) as page:
         expect(page.locator(".pane .coarse")).to_contain_text("zoom in for all")
         press(page, "i", *"+" * 7)
         expect(page.locator(".pane .coarse")).to_be_empty()
@@ -199,8 +209,7 @@ def test_a_giant_shows_all_its_pixels_once_zoomed(visit, tmp_path, monkeypatch):
 
 
 def test_a_changed_file_takes_the_pictures_away(visit, tmp_path):
-    with serving(reviewed(tmp_path, {"a": scan()})) as client:
-        page = settled(visit(client))
+    with viewed(visit, reviewed(tmp_path, {"a": scan()})) as page:
         save(tmp_path / "maps/a.npy", scan()["maps"] / 2)
         page.reload()
         expect(page.locator("#viewer-warned")).to_contain_text("has changed since the review")
@@ -213,8 +222,7 @@ def test_a_changed_file_takes_the_pictures_away(visit, tmp_path):
 
 def test_a_review_of_score_tables_says_why_it_has_no_pictures(visit, tmp_path):
     dubio.review(cohort(30), output=tmp_path)
-    with serving(tmp_path) as client:
-        page = settled(visit(client))
+    with viewed(visit, tmp_path) as page:
         expect(page.locator("#viewer-warned")).to_contain_text("is a review of score tables")
         page.keyboard.press("a")
         expect(page.locator("#rows .mark.accepted")).to_have_count(1)

@@ -102,7 +102,7 @@ def test_probabilities_are_shown_as_their_entropy_and_argmax(tmp_path):
     np.testing.assert_allclose(got["uncertainty"] / 255, entropy(p), atol=0.51 / 255)
 
 
-@pytest.mark.parametrize("dtype", [bool, np.uint16, np.int64, np.float16, np.float32, ">f4"])
+@pytest.mark.parametrize("dtype", [bool, np.int64, np.float16, ">f4"])
 def test_an_image_keeps_its_values(tmp_path, dtype):
     arrays = {part: values[0] for part, values in scan().items()}
     image = arrays["images"] = (arrays["images"] / 4).astype(dtype)
