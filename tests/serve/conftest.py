@@ -25,6 +25,8 @@ def visit(browser):
         def go(client, **settings):
             home = client.address.partition("?")[0]
             page = stack.enter_context(browser.new_context(**{"viewport": LAPTOP} | settings)).new_page()
+            client.profiles.append(page.context)
+            stack.callback(client.profiles.remove, page.context)
             page.on("pageerror", lambda error: faults.append(error.message))
             page.on("request", lambda request: request.url.startswith(home) or faults.append(request.url))
             page.goto(client.address)

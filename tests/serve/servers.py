@@ -6,7 +6,7 @@ import subprocess
 import sys
 import threading
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 from urllib.parse import parse_qs, urlsplit
 
@@ -34,6 +34,7 @@ class Answer(NamedTuple):
 class Client:
     address: str
     edition: str = ""
+    profiles: list = field(default_factory=list)
 
     @property
     def token(self):
@@ -63,13 +64,16 @@ class Client:
 def serving(folder):
     """A client of a server in a thread of this process."""
     with listening(folder, "127.0.0.1", 0) as started:
-        thread = threading.Thread(target=started.run)
+        thread = threading.Thread(target=started.run, daemon=True)
         thread.start()
+        client = Client(started.address)
         try:
-            client = Client(started.address)
             client.load()
             yield client
         finally:
+            # A connection that a page opens while the server stops would never be closed.
+            for profile in client.profiles:
+                profile.close()
             started.server.should_exit = True
             thread.join()
 

@@ -33,13 +33,8 @@ def page(client, visit):
 
 @contextmanager
 def viewed(visit, folder):
-    """The page goes first, since a connection that it opens while the server stops is never closed."""
     with serving(folder) as client:
-        page = visit(client)
-        try:
-            yield settled(page)
-        finally:
-            page.context.close()
+        yield settled(visit(client))
 
 
 def choose(page, name):
@@ -102,6 +97,15 @@ def test_keys_wheel_and_bar_step_through_the_slices(page):
     bar = painted(page, "#viewer-bar")
     heights = bar[:, (np.arange(8) * bar.shape[1] / 8 + 8).astype(int)].any(axis=2).mean(axis=0)
     assert heights == pytest.approx([0, 0, 0, 0, 0.475, 0.95, 0.15, 0.15], abs=0.04)
+
+
+def test_a_double_click_enlarges_a_plane_and_keeps_the_place(page):
+    slices = "panes => panes.map((pane) => pane.dataset.slice)"
+    before = page.locator(".pane").evaluate_all(slices)
+    small = page.locator(".pane:not(.main)").first.element_handle()
+    small.query_selector("canvas").dblclick()
+    assert "main" in small.get_attribute("class").split()
+    assert settled(page).locator(".pane").evaluate_all(slices) == before
 
 
 def test_the_slice_reached_during_a_slow_answer_is_shown(page):

@@ -7,6 +7,8 @@ import numpy as np
 import pytest
 
 from dubio.cases import held_array, memory
+from dubio.serve.viewer import places
+from dubio.table.files import read_table
 from tests.cases.made import argmax, entropy, nnunet, probabilities, save
 from tests.serve.scans import named, review, reviewed, row_of, scan, told_of, window
 from tests.serve.servers import serving
@@ -192,6 +194,53 @@ def test_a_changed_or_lost_partner_is_a_warning(tmp_path):
         told = told_of(client, row_of(client, "b"))
         assert ["is no longer there" in each for each in told["warnings"]] == [True, True]
         assert list(window(client, told)) == ["labels", "uncertainty"]
+
+
+def test_a_map_that_is_mirrored_under_its_mask_is_refused(tmp_path):
+    with serving(reviewed(tmp_path, {"a": scan()})) as client:
+        save(tmp_path / "maps/a.npy", scan()["maps"][..., ::-1])
+        assert "its uncertainty differs" in client.ask("/cases/0/check").text
+
+
+def test_an_image_that_its_header_puts_elsewhere_is_said_to(tmp_path):
+    affine = np.diag([1.0, 1, 4, 1])
+    affine[:3, 3] = -30, -40, 100
+    moved, arrays = affine.copy(), scan()
+    moved[0, 3] += 5
+    images = {
+        "fits": (arrays["images"], affine, ""),
+        "moved": (arrays["images"], moved, "the image's header gives it another place"),
+        "wider": (np.tile(arrays["images"], (2, 2, 2)), affine, "the image has more voxels of the same size"),
+    }
+    for name, (values, header, _) in images.items():
+        save(tmp_path / f"images/{name}.nii.gz", values, affine=header)
+    cases = {name: {"labels": arrays["labels"]} for name in images}
+    folder = reviewed(tmp_path, cases, ".nii.gz", affine=affine, images=tmp_path / "images")
+    notes = read_table(folder / "review.csv").set_index("case")["note"].fillna("")
+    with serving(folder) as client:
+        for name, (_, _, words) in images.items():
+            for said in (notes[name], "".join(told_of(client, row_of(client, name))["warnings"])):
+                assert words in said and bool(said) == bool(words)
+
+
+def test_specks_in_a_giant_are_found(tmp_path, monkeypatch):
+    labels = np.zeros((400, 400), np.uint8)
+    labels[100:200, 100:200] = 1
+    labels[[1, 201, 399], [397, 1, 203]] = 2
+    folder = reviewed(tmp_path, {"a": {"labels": labels}})
+    monkeypatch.setattr(memory, "GIANT_PIXELS", 1000)
+    monkeypatch.setattr(places, "STRIDED_PIXELS", 300**2)
+    with serving(folder) as client:
+        assert place(client, told_of(client), "label=2")["box"] == [[1, 2], [397, 398]]
+
+
+def test_an_object_brings_its_class_and_bar(tmp_path):
+    with serving(reviewed(tmp_path, {"a": scan()}, objects=True)) as client:
+        told = told_of(client)
+        found = [place(client, told, f"object={rank}") for rank in (1, 2)]
+        assert sorted(each["label"] for each in found) == [1, 2]
+        for each in found:
+            assert each["profiles"] == place(client, told, f"label={each['label']}")["profiles"]
 
 
 def test_a_moved_folder_is_named(tmp_path):

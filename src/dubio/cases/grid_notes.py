@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from dubio.cases.crops import Reboxed
 from dubio.cases.grids import guide_of
-from dubio.cases.headers import ELSEWHERE, disagreement
+from dubio.cases.headers import ELSEWHERE, disagreement, is_a_copy, is_blank
 from dubio.cases.masks import Mask
 from dubio.cases.oriented import Oriented
 from dubio.cases.predictions import Predictions
@@ -47,6 +47,17 @@ def on_placing(role: str, placed: Mask, predictions: Predictions, mask: Mask | N
     elif role == "mask" and predictions.upsampled:
         said.remarks.append(f"The {what} are upsampled bilinearly to the size of the masks.")
     return said
+
+
+def on_image(image: Oriented, predictions: Predictions, mask: Mask | None) -> list[str]:
+    """The notes on an image that has the grid's shape, or a whole multiple of it."""
+    guide = guide_of(image.stored, mask, predictions)
+    if fault := disagreement(image.stored, guide.stored):
+        return [f"the image's header {fault}"]
+    is_larger = image.shape[1:] != guide.shape[-len(predictions.shape) :]
+    if is_larger and not is_blank(image.stored) and is_a_copy(image.stored, guide.stored):
+        return ["the image has more voxels of the same size by its header; taken as finer, on the same field"]
+    return []
 
 
 def on_members(arrays: list[Oriented]) -> Said:

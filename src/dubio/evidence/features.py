@@ -3,6 +3,7 @@
 from collections.abc import Collection
 from typing import Any
 
+from dubio.cases.grid_notes import on_image
 from dubio.cases.grids import zoom_of
 from dubio.cases.oriented import Oriented
 from dubio.cases.resolved import ResolvedCase
@@ -66,6 +67,7 @@ def _image_features(case: ResolvedCase, array: Oriented, notes: list[str]) -> Ce
     if (zoom := zoom_of(array, case.shape)) is None:
         notes.append("the image is not on the prediction's grid, so the mask is not held against it")
         return cells
+    notes += on_image(array, case.predictions, case.mask)
     if (values := fit.measure(case, array, zoom, scale)) is None:
         notes.append(
             f"the mask has more than {shape.MOST_CLASSES} classes, so it is not held against the image"

@@ -22,7 +22,7 @@ from dubio.sources.options import ReadOptions
 from dubio.table.selection import Selection
 
 #: Entries of another layout, or with other evidence, are scored again.
-_LAYOUT = 3
+_LAYOUT = 4
 
 
 class Stamp(NamedTuple):

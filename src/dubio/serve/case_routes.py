@@ -97,7 +97,7 @@ def _place(load: Load, case: HeldCase, request: Request) -> dict[str, Any]:
         row = object_row(*_case_of(request), rank)
         if (place := place_of_object(case, row)) is None:
             raise InputError(f"The mask has no object where that of rank {rank} should be.")
-        return in_words(case, place)
+        return in_words(case, place) | {"label": case.meaning.label_of(int(row["label"]))}
     if (label := _number(request, "label")) is not None:
         return structure_in(case, _structure(load, case, label))
     return in_words(case, place_of_case(case))

@@ -29,15 +29,15 @@ def change_in(case: ResolvedCase, row: pd.Series) -> str | None:
         return f"its grid is {grid}, and was {recorded}"
     if (recorded := row.get("patient_axes")) and recorded != case.orientation:
         return "its header gives another orientation"
-    if scores := _scores_in(row):
-        # A patch's mean or a border's would do as well, but the plain mean costs least.
-        chosen = ["avg"] if "avg" in scores else scores
-        if case.measure is None or _differs(map_evidence.measure(case, chosen).values, row, chosen):
-            return "its uncertainty differs"
     if features := _features_in(row):
         measured = shape.measure(case, with_doubt=False) if case.has_labels else None
         if _differs(shortened(measured or {}), row, features):
             return "its mask differs"
+    if scores := _scores_in(row):
+        # These cost least. The mean by class also changes if the map is turned under its mask.
+        chosen = [name for name in scores if name in ("avg", "bca")] if "avg" in scores else scores
+        if case.measure is None or _differs(map_evidence.measure(case, chosen).values, row, chosen):
+            return "its uncertainty differs"
     return None
 
 

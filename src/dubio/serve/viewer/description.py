@@ -20,7 +20,7 @@ _SAMPLED_PIXELS = 2**17
 _AIR = (-3100, -900)
 _HEADERS_DIFFER = (
     "The headers of the image and the prediction give different orientations, so the planes are shown as "
-    "stored, with no letters. Check that the outlines fit."
+    "stored, with no letters."
 )
 
 

@@ -10,6 +10,7 @@ from typing import Any
 import pandas as pd
 
 from dubio.cases.bands import Band
+from dubio.cases.grid_notes import on_image
 from dubio.cases.held import HeldCase, hold
 from dubio.cases.held_image import HeldImage, decoded_image, hold_image
 from dubio.cases.oriented import Oriented
@@ -121,6 +122,8 @@ class Load:
         except InputError as error:
             self._warnings.append(f"The image cannot be shown. {wording(error).command_line}")
             return None, None
+        for note in on_image(image, case.predictions, case.mask):
+            self._warnings.append(f"Check that the outlines fit: {note}.")
         if held.stored_channels > len(held.channels):
             self._notes.append(f"Only the first {len(held.channels)} channels can be shown.")
         return image, held

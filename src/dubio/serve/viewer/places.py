@@ -74,7 +74,10 @@ def place_of_structure(case: HeldCase, structure: Structure) -> Place | None:
         box = tuple(slice(index, index + 1) for index in pixel)
     else:
         return None
-    view = replace(_view(case, _with_room(case, box)), zoom=None)
+    view = _view(case, _with_room(case, box))
+    if mask and view.step > 1 and not (getattr(view, mask) == label).any():
+        view = _view(case, _with_room(case, _first_pixel(case, mask, label, box)))
+    view = replace(view, zoom=None)
     within = None if centre is None else tuple((centre - view.origin).tolist())
     if (focus := focus_on(view, replace(structure, centre=within))) is None:
         return None
@@ -100,7 +103,21 @@ def place_of_object(case: HeldCase, row: dict[Any, Any]) -> Place | None:
     axis = cut_axis(view)
     index = fullest(own, axis)
     section = own if axis is None else own.take(index, axis)
-    return _placed(view, axis, index, bounds(section), "it", section)
+    place = _placed(view, axis, index, bounds(section), "it", section)
+    return place if axis is None else _with_bar(case, place, case.meaning.label_of(int(row["label"])))
+
+
+def _with_bar(case: HeldCase, place: Place, label: int | None) -> Place:
+    predicted = slices_with(case, "labels", label)
+    profiles = profiles_of(case, label, box_of(predicted))
+    return replace(place, profiles=profiles, missed=missed_slices(case, label, predicted))
+
+
+def _first_pixel(case: HeldCase, mask: str, label: int | None, box: Region) -> Region:
+    """Scattered specks can all fall between the pixels that are kept of a giant."""
+    top = (slice(box[0].start, box[0].start + 1), *box[1:])
+    found = np.argwhere(case.layers[mask].read(top) == label)[0] + [piece.start for piece in top]
+    return tuple(slice(index, index + 1) for index in found.tolist())
 
 
 def _usual_axis(case: HeldCase) -> int | None:

@@ -68,8 +68,8 @@ const cells = {
     this.position = this.page.start + placeOnPage();
     const place = await legend.placeOf({ object: rank });
     if (!place) return;
+    legend.adopt(place);
     sight.object = object;
-    look.alone = false;
     this.mark();
     stage.goTo({ ...place, subject: `${this.nameOf(object)}: ${object.reason}` }, true);
     byId("viewer-stage").scrollIntoView({ block: "nearest" });

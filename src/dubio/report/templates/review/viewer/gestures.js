@@ -11,9 +11,12 @@ function connectGestures(pane) {
   const { canvas } = pane;
   const held = new Map();
   let travelled = 0;
+  // Where the crosshair was before each of the last two presses, since a double click must not move it.
+  let points = [];
   canvas.oncontextmenu = (event) => event.preventDefault();
   canvas.onpointerdown = (event) => {
     travelled = held.size ? Infinity : 0;
+    points = [points.at(-1), sight.point];
     held.set(event.pointerId, event);
     canvas.setPointerCapture(event.pointerId);
   };
@@ -37,7 +40,10 @@ function connectGestures(pane) {
   };
   canvas.onpointercancel = (event) => held.delete(event.pointerId);
   canvas.onpointerleave = () => readout.follow(null, null);
-  canvas.ondblclick = () => stage.enlarge(pane);
+  canvas.ondblclick = () => {
+    stage.moveTo(points[0] ?? sight.point);
+    stage.enlarge(pane);
+  };
   canvas.addEventListener("wheel", (event) => onWheel(pane, event), { passive: false });
   if (pane.caption) pane.caption.onclick = () => stage.enlarge(pane);
 }

@@ -29,7 +29,7 @@ function predictedPen(label, number, width) {
   if (isHidden(label)) return null;
   const isObject = number === sight.object?.number;
   const colour = isObject ? [255, 255, 255] : partsOf(sight.colourOf(label));
-  const standsOut = isObject || (label === sight.chosen && !look.alone && sight.legend.length > 1);
+  const standsOut = isObject || (label === sight.chosen && !sight.object && !look.alone && sight.legend.length > 1);
   const fill = packed(colour, sight.image ? FAINT_FILL : STRONG_FILL);
   return { fill, line: packed(colour, standsOut || sight.chosen === null || look.alone ? 255 : FADED_LINE), width: width + (standsOut ? 1 : 0) };
 }
