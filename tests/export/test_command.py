@@ -70,7 +70,7 @@ def test_a_case_that_has_gone_or_changed_is_named_and_the_others_go_on(cli, proj
     assert "Warning: d: the image that the review read is no longer there" in done.err
     assert "3 of 4 cases could not be exported" in done.err
     assert "*.npy: the prediction for a is no longer there. Put back" in notes["a"]
-    assert "b.npy: has changed since the review (its uncertainty differs). Put back" in notes["b"]
+    assert "b.npy: has changed since the review (its mask differs). Put back" in notes["b"]
     assert "c.npy: has changed since the review (its mask differs)" in notes["c"]
 
 
