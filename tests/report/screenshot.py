@@ -16,7 +16,7 @@ if __name__ == "__main__":
     with TemporaryDirectory() as folder:
         subprocess.run([Path(sys.executable).with_name("dubio"), "demo", "-o", folder], check=True)
         with chromium() as browser:
-            page = browser.new_page(viewport=LAPTOP)
+            page = browser.new_page(viewport=LAPTOP | {"height": 768})
             page.goto(Path(folder, "report.html").as_uri())
             page.keyboard.type("rr")
             page.click("#chips button")
