@@ -56,11 +56,15 @@ class Marks:
                 )
             for row in rows:  # marks that spell one case in two ways still replace each other
                 by_row[row].append(mark._replace(case="", fingerprint=""))
-        return np.array([is_rejected(standing(by_row[row])) for row in range(len(table))], float)
+        rejected = np.full(len(table), np.nan)
+        rejected[list(by_row)] = np.array([is_rejected(standing(own)) for own in by_row.values()], float)
+        return rejected
 
     def _rows(self, table: pd.DataFrame) -> list[list[int]]:
         """For each mark, the rows of the table that it can be on."""
-        own = mark_fingerprints(table) if self.records else []
+        if not self.records:
+            return []
+        own = mark_fingerprints(table)
         return [
             [row for row in rows if agree(mark.fingerprint, own[row])]
             for mark, rows in zip(self.records, self._namesakes(table), strict=True)
