@@ -80,7 +80,10 @@ def test_own_columns_are_shown_and_searched_and_marks_carry_a_fingerprint(visit,
     page.keyboard.type("rar")
     saved = download(page, tmp_path / "marks.csv")
     lines = saved.read_text(encoding="utf-8-sig").splitlines()
-    assert lines[0].startswith("case,mark,rank,flagged,fingerprint,")
+    assert lines[0] == (
+        "case,mark,rank,flagged,fingerprint,"
+        "label,structure,reviewer,time,comment,case_mark,disagreement,reviewer_id"
+    )
     cases = pd.DataFrame(CASES)[:3]
     assert list(read_marks(saved).rejected_in(cases)) == [1, 0, 1]
     assert np.isnan(read_marks(saved).rejected_in(cases.assign(avg=0.123))).all()
