@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from math import prod
 from typing import Any
 
 import numpy as np
@@ -15,7 +14,7 @@ from dubio.cases.masks import distinct
 from dubio.cases.numbering import is_binary
 from dubio.cases.resolved import ResolvedCase
 from dubio.cases.view import CaseView, empty_view, masks_in, shown_bands, shown_grid
-from dubio.maps.blocks import Region
+from dubio.maps.blocks import Region, blocks, everything
 
 #: What stands for an uncertainty of 1.
 FULL_DOUBT = 255
@@ -103,10 +102,9 @@ def _in_bytes(values: np.ndarray, labels: np.ndarray | None, ignore: int | None)
     return whole
 
 
-def _pieces(values: np.ndarray) -> Iterator[slice]:
-    """Runs of rows whose working copies fit in a processor's cache."""
-    rows = max(1, _PIECE // prod(values.shape[1:]))
-    return (slice(top, top + rows) for top in range(0, len(values), rows))
+def _pieces(values: np.ndarray) -> Iterator[Region]:
+    """Blocks whose working copies fit in a processor's cache."""
+    return blocks(everything(values.shape), _PIECE)
 
 
 def _narrowest(labels: set[int]) -> type[np.integer]:

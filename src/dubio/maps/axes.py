@@ -8,6 +8,8 @@ from dubio.messages import option
 SPATIAL = "ZYX"
 #: Marks an axis of length 1 that has no meaning.
 SPARE = "-"
+#: For each side of a patient, the other end of its axis.
+OPPOSITE_SIDE = dict(zip("RLAPSI", "LRPAIS", strict=True))
 #: For advice.
 AXES = option("axes")
 

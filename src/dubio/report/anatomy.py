@@ -2,7 +2,8 @@
 
 from typing import NamedTuple
 
-_OPPOSITE = dict(zip("RLAPSI", "LRPAIS", strict=True))
+from dubio.maps.axes import OPPOSITE_SIDE
+
 #: The sides of the patient at the screen's top and at its left.
 _RADIOLOGICAL = {"Axial": ("A", "R"), "Coronal": ("S", "R"), "Sagittal": ("S", "A")}
 
@@ -30,7 +31,7 @@ def screen_planes(dimensions: int, orientation: str | None) -> list[ScreenPlane]
 
 
 def _turned(name: str, top: str, left: str, orientation: str) -> ScreenPlane:
-    axes = {side: axis for axis, grows in enumerate(orientation) for side in (grows, _OPPOSITE[grows])}
+    axes = {side: axis for axis, grows in enumerate(orientation) for side in (grows, OPPOSITE_SIDE[grows])}
     down, right = axes[top], axes[left]
     return ScreenPlane(
         name,
@@ -39,5 +40,5 @@ def _turned(name: str, top: str, left: str, orientation: str) -> ScreenPlane:
         right=right,
         flips_down=orientation[down] == top,
         flips_right=orientation[right] == left,
-        letters=top + _OPPOSITE[left] + _OPPOSITE[top] + left,
+        letters=top + OPPOSITE_SIDE[left] + OPPOSITE_SIDE[top] + left,
     )

@@ -12,6 +12,7 @@ from dubio.report.planes import (
     Plane,
     bounds,
     cut_axis,
+    filled_slices,
     fullest,
     patch_side,
     plane_at,
@@ -132,9 +133,7 @@ def _loose_piece(view: "CaseView", mask: np.ndarray, usual: int) -> Focus | None
 
 def _without_gaps(mask: np.ndarray) -> list[np.ndarray]:
     """Along each axis, the slices that hold some of the mask, and an empty one to keep each run apart."""
-    axes = range(mask.ndim)
-    filled = [np.asarray(mask.any(axis=tuple(other for other in axes if other != axis))) for axis in axes]
-    return [np.flatnonzero(each | np.append(False, each[:-1])) for each in filled]
+    return [np.flatnonzero(each | np.append(False, each[:-1])) for each in filled_slices(mask)]
 
 
 def _slice_of_both(view: "CaseView", main: np.ndarray, loose: np.ndarray) -> tuple[int | None, int]:

@@ -105,10 +105,15 @@ def fullest(weights: np.ndarray, axis: int | None, where: np.ndarray | bool = Tr
     return int(best[len(best) // 2])
 
 
+def filled_slices(mask: np.ndarray) -> list[np.ndarray]:
+    """For each axis, whether each slice across it holds some of the mask."""
+    axes = range(mask.ndim)
+    return [np.asarray(mask.any(axis=tuple(other for other in axes if other != axis))) for axis in axes]
+
+
 def bounds(mask: np.ndarray) -> Box:
     """The smallest box around a mask that is not empty."""
-    axes = range(mask.ndim)
-    filled = [np.flatnonzero(mask.any(axis=tuple(a for a in axes if a != axis))) for axis in axes]
+    filled = map(np.flatnonzero, filled_slices(mask))
     return tuple(slice(int(places[0]), int(places[-1]) + 1) for places in filled)
 
 

@@ -4,7 +4,6 @@ import threading
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 
@@ -23,7 +22,6 @@ class Edition:
     #: Tells this run from another into the same folder.
     version: str
     table: pd.DataFrame
-    summary: dict[str, Any]
     said: StoredVerdict
     structures: pd.DataFrame | None
     _reopened: Reopened | None = None
@@ -63,7 +61,6 @@ class Reviews:
                     folder=self.folder,
                     version=version,
                     table=table,
-                    summary=summary,
                     said=StoredVerdict.of(summary, self.folder / SUMMARY),
                     structures=structures,
                 )

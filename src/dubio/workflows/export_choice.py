@@ -9,7 +9,7 @@ from dubio.errors import InputError
 from dubio.messages import counted, listed, message, option
 from dubio.progress import log
 from dubio.sources.options import Place
-from dubio.sources.review_marks import read_marks
+from dubio.sources.review_marks import marks_on_reference
 from dubio.table.columns import DECISION, REVIEW
 from dubio.table.values import is_ok
 from dubio.workflows.reopen import Reopened
@@ -53,10 +53,9 @@ def chosen_rows(
 
 def rejected_in(review: Reopened, marks: Sequence[Place]) -> np.ndarray:
     """For each row 1 if anyone rejected any of it, else 0 if someone accepted it whole, else NaN."""
-    found = read_marks(list(marks) or review.folder)
-    assert found is not None
-    found.warn_of_strangers(review.table)
-    return found.rejected_in(review.table)
+    rejected = marks_on_reference(review.table, list(marks) or review.folder)
+    assert rejected is not None
+    return rejected
 
 
 def _valid(rows: pd.DataFrame) -> pd.DataFrame:

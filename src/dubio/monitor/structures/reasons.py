@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from dubio.maps.axes import OPPOSITE_SIDE
 from dubio.monitor.phrases import feature_phrase
 from dubio.monitor.structures.checks import ORDINARY, own_part
 from dubio.monitor.structures.measured import FIT, FORM
@@ -31,7 +32,6 @@ _IN_THE_PATIENT = {
     "S": "towards the head",
     "I": "towards the feet",
 }
-_OPPOSITE = dict(zip("RLAPSI", "LRPAIS", strict=True))
 _IN_THE_IMAGE = (
     ("in later slices", "in earlier slices"),
     ("down", "up"),
@@ -133,7 +133,7 @@ class Wording:
         direction = _IN_THE_IMAGE[axis][int(shift < 0)]
         if self.patient_axes:
             letter = self.patient_axes[axis]
-            direction = _IN_THE_PATIENT[_OPPOSITE[letter] if shift < 0 else letter]
+            direction = _IN_THE_PATIENT[OPPOSITE_SIDE[letter] if shift < 0 else letter]
         unit, usual = "mm", self.judged.usual
         if usual.millimetres is None:
             unit, shift = "pixels", shift / usual.steps_of(compared.measured)[at[0], axis]

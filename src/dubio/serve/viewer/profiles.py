@@ -1,13 +1,14 @@
 """Where a class lies in a held case, and how much doubt each slice holds. Each takes one pass by slabs."""
 
-from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
 from dubio.cases.held import FULL_DOUBT, HeldCase
-from dubio.maps.blocks import Region, everything, extent
+from dubio.maps.blocks import Region, blocks, everything
 from dubio.report.planes import bounds, foreground
+
+_BLOCK_PIXELS = 2**22
 
 
 class Profiles(NamedTuple):
@@ -50,7 +51,7 @@ def missed_slices(case: HeldCase, label: int | None, predicted: list[np.ndarray]
 def profiles_of(case: HeldCase, label: int | None = None, box: Region | None = None) -> Profiles:
     """Of a volume, or of one label that lies within `box`."""
     sums = [np.zeros(length) for length in case.shape]
-    for region in _slabs(case, box or everything(case.shape)):
+    for region in blocks(box or everything(case.shape), _BLOCK_PIXELS):
         weights = _weights(case, region, label)
         by_row = weights.sum(axis=2, dtype=np.uint32)
         sums[0][region[0]] += by_row.sum(axis=1)
@@ -59,12 +60,6 @@ def profiles_of(case: HeldCase, label: int | None = None, box: Region | None = N
     if "uncertainty" in case.layers:
         return Profiles("uncertainty", [each / FULL_DOUBT for each in sums])
     return Profiles("area", sums)
-
-
-def _slabs(case: HeldCase, box: Region) -> Iterator[Region]:
-    rows = max(1, 2**22 // int(np.prod(extent(box)[1:])))
-    for top in range(box[0].start, box[0].stop, rows):
-        yield (slice(top, min(top + rows, box[0].stop)), *box[1:])
 
 
 def _weights(case: HeldCase, region: Region, label: int | None) -> np.ndarray:

@@ -129,7 +129,7 @@ const structures = {
     made.append(markLine.structureCell(index, this.part(row)));
     made.onpointerenter = () => pointAt(picture?.frames?.[viewing.zoom ? 1 : 0].spots[label], name);
     made.onpointerleave = (event) => event.pointerType === "touch" || pointAt(null);
-    viewer?.connectStructure(made, label, row);
+    viewer?.connectStructure(made, label);
     return made;
   },
 };
