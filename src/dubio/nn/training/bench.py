@@ -8,6 +8,7 @@ from typing import Self
 import numpy as np
 import torch
 
+from dubio.evaluation.calibration import predictive_metrics
 from dubio.evaluation.metrics import auroc
 from dubio.nn.data.labelled import channel_statistics
 from dubio.nn.data.places import read_images
@@ -18,24 +19,8 @@ from dubio.nn.models.classifier import Classifier
 from dubio.nn.predicting.table import check_scale, classify
 from dubio.sources.options import Place
 
-CALIBRATION_BINS = 15
 #: Images of each set whose values are compared with the training set's.
 SCALE_SAMPLE = 256
-
-
-def predictive_metrics(probabilities: np.ndarray, targets: np.ndarray) -> dict[str, float]:
-    """`brier` is the mean squared distance to the truth; `brier_paper` is 100 times the mean distance."""
-    errors = probabilities.astype(np.float64)
-    errors[np.arange(len(targets)), targets] -= 1
-    squared = np.square(errors).sum(1)
-    confidence, right = probabilities.max(1), probabilities.argmax(1) == targets
-    bins = np.clip(np.ceil(confidence * CALIBRATION_BINS), 1, CALIBRATION_BINS).astype(int)
-    return {
-        "accuracy": float(right.mean()),
-        "brier": float(squared.mean()),
-        "brier_paper": float(100 * np.sqrt(squared).mean()),
-        "calibration_error": float(np.abs(np.bincount(bins, right - confidence)).sum() / len(targets)),
-    }
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from dubio.nn.training.bench import predictive_metrics
+from dubio.evaluation.calibration import predictive_metrics
 
 
 def test_worked_by_hand():
