@@ -2,9 +2,11 @@ import numpy as np
 import pytest
 import torch
 
+import dubio
 from dubio.nn.data.labelled import augmented, channel_statistics, split, with_label_noise
 from dubio.nn.data.sets import Stack
 from dubio.nn.data.shifts import SHIFTS
+from dubio.nn.recipes.reading import read_recipe
 from dubio.nn.recipes.sections import DataSettings
 
 
@@ -28,6 +30,18 @@ def places(found):
 def test_flips_and_crops_move_by_whole_pixels():
     assert places(landings(flip=True)) == {(0, 2), (0, -2)}
     assert places(landings(crop=1)) == {(down, right) for down in (-1, 0, 1) for right in (1, 2, 3)}
+
+
+def test_a_crop_below_one_grows_with_the_image():
+    assert places(landings(crop=0.25)) == places(landings(crop=2))  # of 9 rows
+    images = torch.rand(8, 1, 32, 32)
+    moved = []
+    for settings in (read_recipe("natpn-cifar").data, DataSettings(flip=True, crop=4)):
+        torch.manual_seed(0)
+        moved.append(augmented(images, settings))
+    assert torch.equal(*moved)
+    with pytest.raises(dubio.InputError, match=r"data\.crop must be a whole number"):
+        read_recipe({"data": {"crop": 1.5}})
 
 
 def test_rotation_keeps_distances_in_an_oblong_image_and_zoom_scales_them():

@@ -26,7 +26,8 @@ def augmented(images: Tensor, settings: DataSettings) -> Tensor:
     scale = 1 + (2 * torch.rand(count) - 1) * settings.zoom
     is_mirrored = torch.randint(2 if settings.flip else 1, (count,))
     mirror = torch.where(is_mirrored == 1, -1, 1)
-    right, down = 2 * torch.randint(-settings.crop, settings.crop + 1, (2, count))
+    reach = round(settings.crop * min(height, width) if settings.crop < 1 else settings.crop)
+    right, down = 2 * torch.randint(-reach, reach + 1, (2, count))
     cos, sin = angle.cos() / scale, angle.sin() / scale
     to_x = [cos * mirror, -sin * height / width, right / width]
     to_y = [sin * mirror * width / height, cos, down / height]

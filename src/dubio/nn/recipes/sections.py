@@ -23,6 +23,7 @@ from dubio.nn.recipes.values import (
     CountFromZero,
     ListOf,
     NotNegative,
+    Pixels,
     Positive,
     Share,
     Sides,
@@ -43,7 +44,7 @@ class DataSettings(Schema):
     validation: Share = 0.2
     label_noise: Share = 0.0
     flip: bool = False
-    crop: CountFromZero = 0
+    crop: Pixels = 0
     rotate: NotNegative = 0.0
     zoom: Share = 0.0
 

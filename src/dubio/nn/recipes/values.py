@@ -40,6 +40,12 @@ NotNegative = Annotated[float, at_least(0)]
 Positive = Annotated[float, _checked_by(check_positive)]
 Share = Annotated[float, _checked_by(check_share)]
 
+#: Whole pixels, or below 1 a share of the image's side.
+Pixels = Annotated[
+    Annotated[CountFromZero, Tag("whole")] | Annotated[Share, Tag("share")],
+    Discriminator(lambda value: "share" if isinstance(value, float) and 0 < value < 1 else "whole"),
+]
+
 Item = TypeVar("Item")
 #: Written as a list, and kept as a tuple.
 ListOf = Annotated[tuple[Item, ...], BeforeValidator(_list_as_tuple)]
