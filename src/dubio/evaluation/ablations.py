@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
 from dubio.evaluation.bootstrap import Setting, summary
+from dubio.evaluation.collector import Row
 from dubio.evaluation.dataset import DataSet, Split, shared_aspects
 from dubio.evaluation.methods import Fitted, fit_on
 from dubio.evaluation.remarks import unheard
@@ -19,8 +19,6 @@ MOST_REFERENCE, MOST_EXPLAINED = 1000, 100
 #: Above this many reference cases, the refitted mixtures make a quick search, as those of one score do.
 _THOROUGH = 100
 _ABLATED = ("novelty", "gmm_all")
-
-Row = dict[str, Any]
 
 
 @dataclass(frozen=True)

@@ -1,17 +1,17 @@
 """Paired bootstrap: every method is measured on the same resamples of the cases."""
 
 import zlib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from dubio.evaluation.dataset import NO_SHIFT, DataSet, Split
 from dubio.evaluation.metrics import resampled_aurc, resampled_auroc
+from dubio.evaluation.splits import NO_SHIFT, Cases
 
 RESAMPLES = 500
 #: 1 where higher is better, and −1 where lower is.
-SIGNS = {"auroc": 1, "aurc": -1, "eaurc": -1}
+SIGNS = {"auroc": 1, "aurc": -1, "eaurc": -1, "error_auroc": 1}
 
 
 @dataclass(frozen=True)
@@ -21,7 +21,7 @@ class Setting:
     dataset: str
     shift: str
     shifted: np.ndarray
-    #: 1 − Dice, or None unless every case has truth.
+    #: Each case's loss, such as 1 − Dice, or None unless every case has one.
     risk: np.ndarray | None
     #: How often each case is drawn, one column a resample. Column 0 is the cases themselves.
     counts: np.ndarray
@@ -41,22 +41,16 @@ class Setting:
         return found
 
 
-def make_setting(data: DataSet, shift: Split | None, seed: int) -> Setting:
-    splits = [data.test] if shift is None else [data.test, shift]
-    dice = np.concatenate([split.dice for split in splits])
-    return Setting(
-        data.name,
-        NO_SHIFT if shift is None else shift.name,
-        np.arange(len(dice)) >= len(data.test.cases),
-        None if np.isnan(dice).any() else 1 - dice,
-        np.concatenate([_resample(data.name, split, seed) for split in splits]),
-    )
+def make_setting(dataset: str, splits: Sequence[Cases], risk: np.ndarray | None, seed: int) -> Setting:
+    """The setting of the test cases, which come first, and perhaps a shift's."""
+    counts = np.concatenate([resample(dataset, split.name, len(split.cases), seed) for split in splits])
+    shift = splits[1].name if len(splits) > 1 else NO_SHIFT
+    return Setting(dataset, shift, np.arange(len(counts)) >= len(splits[0].cases), risk, counts)
 
 
-def _resample(dataset: str, split: Split, seed: int) -> np.ndarray:
+def resample(dataset: str, split: str, size: int, seed: int) -> np.ndarray:
     """Each split is drawn by itself, so it keeps its size and is the same in every setting that has it."""
-    size = len(split.cases)
-    rng = np.random.default_rng([seed, zlib.crc32(f"{dataset}/{split.name}".encode(errors="replace"))])
+    rng = np.random.default_rng([seed, zlib.crc32(f"{dataset}/{split}".encode(errors="replace"))])
     drawn = rng.integers(size, size=(RESAMPLES, size)) + size * np.arange(RESAMPLES)[:, None]
     counts = np.bincount(drawn.ravel(), minlength=RESAMPLES * size).reshape(RESAMPLES, size)
     return np.vstack([np.ones(size), counts]).T.astype(np.int32, order="C")

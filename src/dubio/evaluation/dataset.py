@@ -1,16 +1,15 @@
-"""The scored cases of one data set, cut down to what a comparison can use."""
+"""The scored cases of one segmenter's data set, cut down to what a comparison can use."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
-from dubio.errors import InputError, warn, within
-from dubio.evaluation.remarks import Remarks, unheard
+from dubio.errors import InputError, warn
+from dubio.evaluation.splits import Cases, Splits, alpha_for, invalid_cases, warn_of_seen
 from dubio.messages import listed, option
-from dubio.monitor.flags import cases_needed
 from dubio.monitor.joint import JointMonitor
 from dubio.monitor.parts import read_parts
 from dubio.table.evidence import ASPECTS, KIND_OF
@@ -18,30 +17,14 @@ from dubio.table.kept import kept_cells
 from dubio.table.settings import read_settings, require_same_settings
 from dubio.table.values import case_names, is_ok, read_dice
 
-REFERENCE, TEST = "reference", "test"
-#: The `shift` of the setting that holds the test cases alone.
-NO_SHIFT = "none"
-ALPHA = 0.05
-
 
 @dataclass(frozen=True)
-class Split:
-    """Valid cases in the order of their names, so that no result depends on the order of rows."""
-
-    name: str
-    cases: np.ndarray
-    #: Their rows of the score table, and what the default monitor's `check` makes of those.
-    table: pd.DataFrame
-    checked: pd.DataFrame
+class Split(Cases):
     #: For each aspect that the monitor reads, which cases have it.
     has: dict[str, np.ndarray]
     #: The map's scores. NaN for the cases that have no map.
     values: np.ndarray
     dice: np.ndarray
-    #: The cause for each case that was left out.
-    invalid: dict[str, str]
-    #: The user's other columns, by case. Those that were left out have them too.
-    kept: pd.DataFrame
 
     @property
     def of_map(self) -> np.ndarray:
@@ -54,18 +37,12 @@ class Split:
 
 
 @dataclass(frozen=True)
-class DataSet:
+class DataSet(Splits[Split]):
     """The splits of one data set, with the monitor that was fitted on its reference."""
 
-    name: str
     monitor: JointMonitor
     #: The map's scores, which are the columns of every split's values. Masks alone have none.
     scores: list[str]
-    reference: Split
-    test: Split
-    shifts: list[Split]
-    #: For each gradual shift, its levels from the weakest up.
-    series: dict[str, list[Split]]
     #: How Dice was averaged, if the tables say.
     dice_average: str
 
@@ -73,14 +50,6 @@ class DataSet:
     def compared_kinds(self) -> list[str]:
         """The monitor's kinds of evidence, if there are several. A lone kind is the monitor itself."""
         return self.monitor.kinds if len(self.monitor.kinds) > 1 else []
-
-    @property
-    def splits(self) -> list[Split]:
-        return [self.reference, self.test, *self.shifts]
-
-    @property
-    def levels(self) -> list[Split]:
-        return [level for levels in self.series.values() for level in levels]
 
 
 def shared_aspects(splits: Sequence[Split]) -> list[str]:
@@ -98,72 +67,30 @@ def left_out(splits: Sequence[Split]) -> list[str]:
     return list(dict.fromkeys(names))
 
 
-def can_flag(monitor: JointMonitor) -> bool:
-    return monitor.size >= cases_needed(ALPHA)
-
-
-def level_name(series: str, place: int) -> str:
-    return f"{series}, level {place + 1}"
-
-
-def refuse_taken_names(shifts: Iterable[str]) -> None:
-    if taken := [shift for shift in shifts if shift in (REFERENCE, TEST, NO_SHIFT)]:
-        raise InputError(f"A shift cannot be named {taken[0]}. Give it another name.")
-
-
-def gather(
-    name: str,
-    monitor: JointMonitor,
-    scores: list[str],
-    reference: pd.DataFrame,
-    test: pd.DataFrame,
-    shifts: Mapping[str, pd.DataFrame],
-    series: Mapping[str, Sequence[pd.DataFrame]],
-) -> DataSet:
+def gather(tables: Splits[pd.DataFrame], monitor: JointMonitor, scores: list[str]) -> DataSet:
     """The data set of these score tables, if each can be compared with the reference."""
-    remarks = Remarks()
-
-    def split(title: str, table: pd.DataFrame) -> Split:
-        with within(title), unheard() if title == REFERENCE else remarks.about(title):
-            require_same_settings(monitor.settings, read_settings(table, is_ok(table)))
-            return _split(title, table, monitor, scores)
-
     averages: set[str] = set()
-    for table in (test, *shifts.values()):
+    for table in (tables.test, *tables.shifts):
         if "dice_average" in table:
             averages |= set(table["dice_average"].dropna().astype(str)) - {""}
     if len(averages) > 1:
         raise InputError(
             "The tables mix micro and macro Dice. Score them all with the same ", option("dice"), "."
         )
-    data = DataSet(
-        name,
-        monitor,
-        scores,
-        split(REFERENCE, reference),
-        split(TEST, test),
-        [split(shift, table) for shift, table in shifts.items()],
-        {
-            title: [split(level_name(title, place), table) for place, table in enumerate(levels)]
-            for title, levels in series.items()
-        },
-        "".join(averages),
-    )
-    remarks.say(name)
+    splits = tables.each(lambda name, table: _split(name, table, monitor, scores))
+    data = DataSet(**vars(splits), monitor=monitor, scores=scores, dice_average="".join(averages))
     _check_usable(data)
     _check_alike(data)
     return data
 
 
 def _split(name: str, table: pd.DataFrame, monitor: JointMonitor, scores: list[str]) -> Split:
+    require_same_settings(monitor.settings, read_settings(table, is_ok(table)))
     read = {aspect: each.scores for aspect, each in monitor.aspects.items()}
     parts, causes = read_parts(table, (read | {"map": scores}) if scores else read)
-    cases, dice, usable = case_names(table), read_dice(table), causes == ""
-    invalid = dict(zip(cases[~usable], causes[~usable], strict=True))
-    if not usable.any():
-        cause = f" ({cases[0]}: {invalid[cases[0]]})" if invalid else ""
-        raise InputError(f"has no valid case{cause}. Check it with dubio score.")
-    rows = np.flatnonzero(usable)
+    cases, dice = case_names(table), read_dice(table)
+    invalid = invalid_cases(cases, causes)
+    rows = np.flatnonzero(causes == "")
     rows = rows[np.lexsort(next(iter(parts.values())).values[rows].T)]
     rows = rows[np.argsort(cases[rows], kind="stable")]
     valid = table.iloc[rows].reset_index(drop=True)
@@ -171,8 +98,7 @@ def _split(name: str, table: pd.DataFrame, monitor: JointMonitor, scores: list[s
         name=name,
         cases=cases[rows],
         table=valid,
-        # Alpha moves only the flags, and a reference too small for them gives no table of flags.
-        checked=monitor.check(valid, ALPHA if can_flag(monitor) else 0.5).cases,
+        checked=monitor.check(valid, alpha_for(monitor.size)).cases,
         has={aspect: part.has[rows] for aspect, part in parts.items()},
         values=parts["map"].values[rows] if scores else np.empty((len(rows), 0)),
         dice=dice[rows],
@@ -191,8 +117,7 @@ def _fingerprints(data: DataSet, split: Split) -> set[tuple[str, bytes]]:
 
 def _check_alike(data: DataSet) -> None:
     """Say where only some of the monitor's evidence can be compared, and refuse where none can."""
-    together = [[data.test], *([data.test, shift] for shift in data.shifts), *data.series.values()]
-    for splits in together:
+    for splits in data.compared:
         if not shared_aspects(splits):
             raise InputError(
                 f"No kind of evidence is common to all cases of {listed(split.name for split in splits)}, "
@@ -211,8 +136,7 @@ def _check_alike(data: DataSet) -> None:
 
 def _check_usable(data: DataSet) -> None:
     """Warn of what weakens the comparison, and refuse a data set that allows none."""
-    if seen := len(_fingerprints(data, data.reference) & _fingerprints(data, data.test)):
-        warn(f"{data.name}: {seen} test cases are also in the reference, which flatters the monitors.")
+    warn_of_seen(data.name, len(_fingerprints(data, data.reference) & _fingerprints(data, data.test)))
     for split in (data.test, *data.shifts):
         lacking = int(np.isnan(split.dice).sum())
         if 0 < lacking < len(split.dice):

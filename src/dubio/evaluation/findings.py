@@ -4,9 +4,9 @@ from collections.abc import Iterator, Mapping
 
 import pandas as pd
 
-from dubio.evaluation.dataset import NO_SHIFT
 from dubio.evaluation.flagged import FLAGGED_BY
 from dubio.evaluation.methods import BY_KIND, DEFAULT_MONITOR, in_words
+from dubio.evaluation.splits import NO_SHIFT
 from dubio.messages import listed
 
 METRIC_TITLES = {"auroc": "AUROC", "eaurc": "E-AURC", "aurc": "AURC"}

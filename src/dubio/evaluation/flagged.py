@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from dubio.evaluation.dataset import ALPHA, DataSet, Split, can_flag
+from dubio.evaluation.dataset import DataSet, Split
+from dubio.evaluation.splits import ALPHA, can_flag
 from dubio.table.columns import KIND_P_VALUES
 from dubio.table.evidence import KINDS
 
@@ -15,7 +16,7 @@ FLAGGED_BY = {kind: f"flagged_{kind}" for kind in KINDS}
 
 def flag_rows(data: DataSet) -> Iterator[dict[str, Any]]:
     """The shares that a review of each split flags, its drift, and how well its expected Dice holds."""
-    if not can_flag(data.monitor):
+    if not can_flag(data.monitor.size):
         return
     for split in (data.test, *data.shifts):
         checked = split.checked

@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 
 from dubio.errors import InputError
-from dubio.evaluation.dataset import Split
+from dubio.evaluation.splits import Cases
 from dubio.progress import log
 
 
 def rising_shares(
-    levels: Sequence[Split], judged: Sequence[Mapping[str, np.ndarray]]
+    levels: Sequence[Cases], judged: Sequence[Mapping[str, np.ndarray]]
 ) -> Iterator[dict[str, Any]]:
     """For each method, the share of steps from one level to the next, case by case, at which it rises."""
     for level in levels:

@@ -109,6 +109,11 @@ def judge_alike(data: DataSet, mixtures: dict[str, Fitted], splits: Sequence[Spl
     return judged
 
 
+def joined(judged: Sequence[Judged]) -> Judged:
+    """The values of several splits, one after the other."""
+    return {name: np.concatenate([each[name] for each in judged]) for name in judged[0]}
+
+
 def _by_monitor(checked: pd.DataFrame) -> Judged:
     return {name: checked[name].to_numpy() for name in DEFAULT_MONITOR}
 

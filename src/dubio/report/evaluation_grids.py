@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from dubio.evaluation.dataset import NO_SHIFT
 from dubio.evaluation.findings import DECIMALS, METRIC_TITLES
 from dubio.evaluation.flagged import FLAGGED_BY
 from dubio.evaluation.methods import BY_KIND
+from dubio.evaluation.splits import NO_SHIFT
 
 _LEVEL = 0.05
 

@@ -10,9 +10,10 @@ import pandas as pd
 
 from dubio.atomic import write_text
 from dubio.errors import InputError, within
+from dubio.evaluation.collector import TABLES
 from dubio.evaluation.entries import Entry, as_list, named_shifts
 from dubio.evaluation.remarks import each_once
-from dubio.evaluation.tables import TABLES, evaluate_datasets
+from dubio.evaluation.tables import evaluate_datasets
 from dubio.messages import message, option
 from dubio.monitor.density import DensityFitter
 from dubio.report.evaluation import evaluation_page

@@ -8,8 +8,9 @@ from typing import Any
 import pandas as pd
 
 from dubio.errors import InputError, warn
-from dubio.evaluation.dataset import REFERENCE, TEST, DataSet, gather, level_name, refuse_taken_names
+from dubio.evaluation.dataset import DataSet, gather
 from dubio.evaluation.entries import Entry
+from dubio.evaluation.splits import REFERENCE, TEST, Splits, level_name, refuse_taken_names
 from dubio.evidence.rows import kinds_to_monitor
 from dubio.messages import listed, option
 from dubio.monitor.joint import JointMonitor
@@ -55,10 +56,8 @@ def scored_dataset(entry: Entry, seed: int, running: Running, use: OptionUse) ->
     }
     use.note(options, running, known, *scored.values())
     tables = {name: of_kinds(table, kinds) for name, table in _with_own_images(scored, options).items()}
-    return gather(
+    splits = Splits(
         entry.name,
-        fitted,
-        _map_scores(fitted, [] if scores is None else columns_to_monitor(known.table, scores)),
         of_kinds(known.table, kinds),
         tables[TEST],
         {name: tables[name] for name in shifts},
@@ -67,6 +66,8 @@ def scored_dataset(entry: Entry, seed: int, running: Running, use: OptionUse) ->
             for name, levels in entry.series.items()
         },
     )
+    named = [] if scores is None else columns_to_monitor(known.table, scores)
+    return gather(splits, fitted, _map_scores(fitted, named))
 
 
 def _map_scores(monitor: JointMonitor, named: list[str]) -> list[str]:
