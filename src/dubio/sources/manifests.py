@@ -11,6 +11,7 @@ from dubio.errors import InputError
 from dubio.progress import log
 from dubio.sources.case_files import CaseFiles
 from dubio.sources.options import PARTNER_OPTIONS
+from dubio.table.classifier import is_classifier_table
 from dubio.table.files import tidy
 from dubio.table.kept import with_kept
 from dubio.table.limits import quoted
@@ -29,8 +30,7 @@ _PLACEHOLDER = re.compile(r"Column ?\d+")
 
 def is_manifest(table: pd.DataFrame) -> bool:
     """A classifier's table has a column `prediction` too."""
-    names = [plain_name(name) for name in table.columns]
-    is_of_a_classifier = "prediction" in names and "predictive" in table
+    is_of_a_classifier = is_classifier_table(table.rename(columns=plain_name))
     return "prediction" in _roles(table) and not is_of_a_classifier
 
 

@@ -7,6 +7,7 @@ import pandas as pd
 
 from dubio.errors import InputError, warn
 from dubio.progress import log
+from dubio.table.classifier import CORRECT, LABEL, PREDICTION, is_classifier_table, probability_columns
 from dubio.table.columns import AFTER_SCORES, IDENTITY, OWN_SCORES, VERDICT
 from dubio.table.evidence import in_usual_order
 from dubio.table.files import tidy
@@ -117,7 +118,10 @@ def _with_scores_apart(tables: list[pd.DataFrame]) -> list[pd.DataFrame]:
 
 def _in_order(table: pd.DataFrame, scores: list[str]) -> pd.DataFrame:
     """dubio's columns in their usual order, then any others, and last the many features."""
-    ours = [column for column in (*IDENTITY, *scores, *AFTER_SCORES) if column in table]
-    features = in_usual_order(feature_columns(table)) + structure_columns(table)
+    first, features = [*IDENTITY, *scores], in_usual_order(feature_columns(table)) + structure_columns(table)
+    if is_classifier_table(table):
+        first = [*IDENTITY, PREDICTION, *scores, LABEL, CORRECT]
+        features = probability_columns(table) + features
+    ours = [column for column in (*first, *AFTER_SCORES) if column in table]
     placed = {*ours, *features}
     return table[ours + [column for column in table if column not in placed] + features]

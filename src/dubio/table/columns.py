@@ -61,9 +61,6 @@ RESERVED = frozenset(IDENTITY + AFTER_SCORES + VERDICT)
 #: Scores of a case's second, epistemic map carry this prefix, as in `epistemic_avg`.
 EPISTEMIC_PREFIX = "epistemic_"
 
-#: The scores in the table that `dubio predict` writes for a classifier.
-CLASSIFIER_SCORES = ("predictive", "aleatoric", "epistemic")
-
 #: How a score's spread over many cases is summed up: a name for each of these quantiles.
 RANGE = {"min": 0.0, "low": 0.05, "median": 0.5, "high": 0.95, "max": 1.0}
 

@@ -9,6 +9,7 @@ import pandas as pd
 
 from dubio.errors import InputError
 from dubio.progress import log
+from dubio.table.classifier import described_columns
 from dubio.table.columns import KEPT_COLUMNS
 from dubio.table.geometry import texts_in
 from dubio.table.levels import is_of_a_finer_level
@@ -23,7 +24,9 @@ def kept_columns(table: pd.DataFrame) -> list[str]:
     """The user's other columns: those that the table lists, and any of text that dubio does not know."""
     if is_of_a_finer_level(table):
         return listed_columns(table)
-    found = {*listed_columns(table), *(name for name in table.columns if _is_users_text(table, name))}
+    described = set(described_columns(table))
+    texts = [name for name in table.columns if name not in described and _is_users_text(table, name)]
+    found = {*listed_columns(table), *texts}
     return [name for name in table.columns if name in found]
 
 

@@ -11,7 +11,8 @@ from dubio.errors import InputError, warn
 from dubio.messages import listed, option
 from dubio.progress import log
 from dubio.scores.catalog import PRESETS, Score
-from dubio.table.columns import CLASSIFIER_SCORES, EPISTEMIC_PREFIX, OWN_SCORES, RESERVED, catalog_score
+from dubio.table.classifier import SCORES, described_columns, is_classifier_table
+from dubio.table.columns import EPISTEMIC_PREFIX, OWN_SCORES, RESERVED, catalog_score
 from dubio.table.evidence import KINDS, NEEDS, feature_of, kind_of
 from dubio.table.kept import listed_columns
 from dubio.table.limits import MOST_SCORES
@@ -64,7 +65,8 @@ def of_kinds(table: pd.DataFrame, kinds: Sequence[str] | None) -> pd.DataFrame:
 def known_scores(table: pd.DataFrame) -> list[str]:
     """The catalog's scores and those that the table lists as a user's own, on either map. No features."""
     if is_classifier_table(table):
-        return [name for name in CLASSIFIER_SCORES if name in number_columns(table)]
+        numbers = set(number_columns(table))
+        return [name for name in SCORES if name in numbers]
     own = set(own_scores(table))
     return [name for name in _free_columns(table) if catalog_score(name) or name in own]
 
@@ -118,11 +120,6 @@ def _has_just_the_default_scores(table: pd.DataFrame) -> bool:
     return found == {score.name for score in default}
 
 
-def is_classifier_table(table: pd.DataFrame) -> bool:
-    """Whether `dubio predict` wrote it. Its class and its probabilities are numbers, but no scores."""
-    return "predictive" in table and "prediction" in table
-
-
 def number_columns(table: pd.DataFrame) -> list[str]:
     """Every column that a user could name as a score."""
     kinds = {name: dtype.kind for name, dtype in table.dtypes.items()}
@@ -130,7 +127,7 @@ def number_columns(table: pd.DataFrame) -> list[str]:
 
 
 def _free_columns(table: pd.DataFrame) -> list[str]:
-    no_scores = RESERVED.union(listed_columns(table))
+    no_scores = RESERVED.union(listed_columns(table), described_columns(table))
     return [
         name
         for name in table.columns

@@ -6,7 +6,8 @@ from functools import lru_cache
 
 from dubio.messages import listed
 from dubio.scores.catalog import PRESETS
-from dubio.table.columns import CLASSIFIER_SCORES, DECISION, EPISTEMIC_PREFIX, RESERVED, catalog_score
+from dubio.table.classifier import HEAD_SCORES
+from dubio.table.columns import DECISION, EPISTEMIC_PREFIX, RESERVED, catalog_score
 from dubio.table.evidence import feature_of
 from dubio.table.levels import FIRST
 from dubio.table.spelling import as_seen
@@ -20,7 +21,7 @@ OBJECT_SCORES = (
 )
 _OF_FINER_LEVELS = frozenset({*FIRST["structure"], *FIRST["object"], *SCORES, *OBJECT_SCORES})
 #: With one of the first two, a score table would pass for a manifest. A column would hide a preset.
-_OTHERS = frozenset({"prediction", "predictions", *CLASSIFIER_SCORES, *PRESETS})
+_OTHERS = frozenset({"prediction", "predictions", *HEAD_SCORES, *PRESETS})
 #: What pandas and Arrow call a column that has no name.
 _UNNAMED = re.compile(r"Unnamed: \d+|__index_level_\d+__|")
 

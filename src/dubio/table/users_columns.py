@@ -4,9 +4,10 @@ from collections.abc import Collection
 
 import pandas as pd
 
-from dubio.table.columns import CLASSIFIER_SCORES, DECISION, DECISIONS
+from dubio.table.classifier import SCORES, is_classifier_table
+from dubio.table.columns import DECISION, DECISIONS
 from dubio.table.kept import listed_columns, with_listing
-from dubio.table.score_columns import is_classifier_table, listed_own_scores
+from dubio.table.score_columns import listed_own_scores
 from dubio.table.taken_names import free_name, is_of_a_score_table, plain_name, renaming, users_name
 from dubio.table.texts import as_texts
 
@@ -17,7 +18,7 @@ def named_columns(table: pd.DataFrame, names: Collection[str]) -> list[str]:
     named = [name for name in table.columns if users_name(name) in wanted]
     if not named:
         return []
-    scores = listed_own_scores(table).union(CLASSIFIER_SCORES if is_classifier_table(table) else ())
+    scores = listed_own_scores(table).union(SCORES if is_classifier_table(table) else ())
     return [name for name in named if name not in scores and can_be_users(name)]
 
 
