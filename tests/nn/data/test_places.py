@@ -9,7 +9,7 @@ from PIL import Image
 import dubio
 from dubio.nn.data import sets
 from dubio.nn.data.places import own_test_set, read_images
-from dubio.nn.data.published import CORRUPTIONS
+from dubio.nn.data.published import CORRUPTIONS, NAMED
 from dubio.nn.training.classification import prepare_classifier
 from tests.nn.small import recipe, stripes
 
@@ -111,7 +111,12 @@ def test_cifar_c_gives_fifteen_corruptions_at_severity_one(tmp_path):
         read_images(tmp_path)
 
 
-def test_camelyon_splits_by_hospital(tmp_path):
+def test_camelyon_splits_by_hospital(tmp_path, monkeypatch):
+    monkeypatch.setenv("TORCH_HOME", str(tmp_path))
+    with pytest.raises(dubio.InputError, match=r"Camelyon17: is not in .*camelyon17_v1\.0"):
+        read_images("camelyon17")
+    tmp_path = tmp_path / "datasets" / "camelyon17_v1.0"
+    tmp_path.mkdir(parents=True)
     columns = {"center": [0, 3, 4, 1, 2, 2], "split": [0, 0, 1, 0, 0, 1], "tumor": [0, 1, 1, 0, 0, 1]}
     pd.DataFrame(columns).assign(patient="004", node=4, x_coord=range(6), y_coord=9).to_csv(
         tmp_path / "metadata.csv"
@@ -125,6 +130,12 @@ def test_camelyon_splits_by_hospital(tmp_path):
     }
     assert parts == {"train": [0, 1], "test": [2], "shifted": [4, 5]}
     assert own_test_set(tmp_path) == str(tmp_path)
+    monkeypatch.setitem(NAMED, "Camelyon17", NAMED["Camelyon17"]._replace(test=1))
+    (sampled,) = read_images("Camelyon17", "shifted").items
+    assert sampled in read_images(tmp_path, "shifted").items and len(read_images("Camelyon17")) == 2
+    sampled.unlink()
+    with pytest.raises(dubio.InputError, match=f"lacks the patch .*{sampled.name}"):
+        read_images("Camelyon17", "shifted")
 
 
 def test_a_test_set_is_found_only_by_its_name(tmp_path):

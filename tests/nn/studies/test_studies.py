@@ -5,6 +5,7 @@ from PIL import Image
 
 import dubio
 from dubio.nn.studies import runs, summary
+from dubio.nn.studies.paper_table import as_markdown
 from dubio.nn.studies.plan import BUILT_IN_STUDIES, SCALES, read_study
 from tests.nn.small import write_stripes
 
@@ -48,9 +49,30 @@ def test_the_table_holds_means_and_standard_errors(study, tmp_path):
         first, second = each.loc[("reconstruction 1", name), "brier"]
         found = table.loc["reconstruction 1", [column, f"{column}_se"]].astype(float)
         np.testing.assert_allclose(found, [(first + second) / 2, abs(first - second) / 2])
+    paper = table.loc["reconstruction 1", ["brier_paper", "brier_paper_se"]]
+    assert "{:.2f} ± {:.2f}".format(*paper) in (tmp_path / "out" / "mine-table.md").read_text("utf-8")
     for picture in ("mine.png", "mine-pictures.png"):
         with Image.open(tmp_path / "out" / picture) as image:
             assert np.asarray(image).std() > 10
+
+
+def test_the_papers_table_marks_each_methods_best():
+    names = {
+        "recipe": ["a", "a", "a", "b"],
+        "variant": ["x|<i>", "y", "z", "x"],
+        "chosen": ["", "c 2", "", ""],
+    }
+    figures = {"accuracy": [0.5, 0.75, np.nan, 0.25], "brier_paper": [20, 30, np.nan, 9]}
+    errors = {"accuracy_se": [0.01, 0.002, np.nan, np.nan], "brier_paper_se": [1, 2, np.nan, np.nan]}
+    table = pd.DataFrame({**names, "runs": [2, 2, 0, 1], "diverged": [0, 0, 2, 0], **figures, **errors})
+    assert as_markdown(table, "T").splitlines()[2:8] == [
+        "| Method | Variant | Accuracy (↑) | Brier score (↓) |",
+        "| --- | --- | --: | --: |",
+        r"| a | x\|\<i\> | 50.00 ± 1.00 | **20.00 ± 1.00** |",
+        "|  | y (c 2) | **75.00 ± 0.20** | 30.00 ± 2.00 |",
+        "|  | z (2 of 2 diverged) | – | – |",
+        "| b | x | 25.00 | 9.00 |",
+    ]
 
 
 def test_only_missing_runs_are_trained(study, tmp_path, monkeypatch):

@@ -17,7 +17,9 @@ from dubio.sources.listing import entries, is_folder
 DEEPEST = 8
 
 
-def read_images(place: str | os.PathLike[str], part: str = "train", *, labels: bool = True) -> ImageSet:
+def read_images(
+    place: str | os.PathLike[str], part: str = "train", *, labels: bool = True, download: bool = True
+) -> ImageSet:
     """The set at `place`. Where that holds several, `part` chooses: train, test or shifted."""
     path = Path(place).expanduser()
     if is_folder(path):
@@ -27,18 +29,18 @@ def read_images(place: str | os.PathLike[str], part: str = "train", *, labels: b
     if path.exists():
         is_npz = path.suffix.lower() == ".npz"
         return _read_npz(path, labels) if is_npz else Files(str(path), np.array([path]))
-    if name := published.torchvision_name(str(place)):
-        return published.read_torchvision(name, train=part == "train")
+    if name := published.known_name(str(place)):
+        return published.read_named(name, part, download)
     raise InputError(
-        f"{place}: does not exist. Give a folder, an npz file, or one of torchvision's data sets: "
-        f"{', '.join(published.TORCHVISION)}."
+        f"{place}: does not exist. Give a folder, an npz file, or one of these data sets: "
+        f"{', '.join(published.NAMED)}."
     )
 
 
 def own_test_set(place: str | os.PathLike[str]) -> str | None:
     """A training set's test images, if any: in itself, or beside it, named with test for train."""
     path = Path(place).expanduser()
-    if published.is_camelyon(path) or (not path.exists() and published.torchvision_name(str(place))):
+    if published.is_camelyon(path) or (not path.exists() and published.known_name(str(place))):
         return str(place)
     stem, suffix = split_suffix(path.name) or (path.name, "")
     if stem != "train" and not stem.endswith(("_train", "-train")):

@@ -1,8 +1,10 @@
-"""Published data sets: torchvision's by name, and CIFAR-C and Camelyon17 in their own layouts."""
+"""Published data sets: some by name, and CIFAR-C and Camelyon17 in their own layouts."""
 
+import importlib.util
 import os
+from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -11,9 +13,31 @@ from dubio.errors import InputError
 from dubio.extras import require
 from dubio.formats import open_array
 from dubio.nn.data.reader import channels_first
-from dubio.nn.data.sets import Files, ImageSet, Stack
+from dubio.nn.data.sets import Files, ImageSet, Shape, Stack
 
-TORCHVISION = ("MNIST", "KMNIST", "FashionMNIST", "CIFAR10", "CIFAR100", "SVHN", "STL10", "CelebA")
+
+class Extent(NamedTuple):
+    """How large a published set is, for planning work before it is here."""
+
+    train: int
+    test: int
+    shape: Shape
+    classes: int
+
+
+CAMELYON = "Camelyon17"
+#: All but Camelyon17 are torchvision's. Its `test` is the paper's sample of the test hospital's 85,054.
+NAMED = {
+    "MNIST": Extent(60_000, 10_000, (1, 28, 28), 10),
+    "KMNIST": Extent(60_000, 10_000, (1, 28, 28), 10),
+    "FashionMNIST": Extent(60_000, 10_000, (1, 28, 28), 10),
+    "CIFAR10": Extent(50_000, 10_000, (3, 32, 32), 10),
+    "CIFAR100": Extent(50_000, 10_000, (3, 32, 32), 100),
+    "SVHN": Extent(73_257, 26_032, (3, 32, 32), 10),
+    "STL10": Extent(5_000, 8_000, (3, 96, 96), 10),
+    "CelebA": Extent(162_770, 19_962, (3, 218, 178), 2),
+    CAMELYON: Extent(302_436, 10_000, (3, 96, 96), 2),
+}
 CORRUPTIONS = (
     *("gaussian_noise", "shot_noise", "impulse_noise"),
     *("defocus_blur", "glass_blur", "motion_blur", "zoom_blur"),
@@ -25,29 +49,59 @@ SEVERITIES = 5
 CAMELYON_TEST, CAMELYON_VALIDATION = 2, 1
 
 
-def torchvision_name(text: str) -> str | None:
+class NotDownloadedError(InputError):
+    """A set is not here yet, and nothing is known that would keep it from being downloaded."""
+
+
+def known_name(text: str) -> str | None:
     plain = text.lower().replace("-", "").replace("_", "")
-    return next((name for name in TORCHVISION if name.lower() == plain), None)
+    return next((name for name in NAMED if name.lower() == plain), None)
 
 
-def read_torchvision(name: str, train: bool) -> ImageSet:
-    """Downloads on first use, into `datasets` under TORCH_HOME."""
-    datasets = require("torchvision.datasets", extra="torch", purpose=f"The data set {name}")
+def read_named(name: str, part: str, download: bool) -> ImageSet:
+    """From `datasets` under TORCH_HOME, where torchvision's sets are downloaded on first use."""
     root = Path(os.environ.get("TORCH_HOME", "~/.cache/torch"), "datasets").expanduser()
-    by_split = name in ("SVHN", "STL10", "CelebA")
-    part: dict[str, Any] = {"split": "train" if train else "test"} if by_split else {"train": train}
-    try:
-        found = getattr(datasets, name)(str(root), download=True, **part)
-    except (OSError, RuntimeError) as error:
-        raise InputError(
-            f"{name}: cannot be downloaded ({' '.join(str(error).split())[:200]}). "
-            f"Connect to the internet, or put torchvision's files in {root}."
-        ) from error
+    if name == CAMELYON:
+        return _read_own_camelyon(root / "camelyon17_v1.0", part)
+    by_split, train = name in ("SVHN", "STL10", "CelebA"), part == "train"
+    options: dict[str, Any] = {"split": "train" if train else "test"} if by_split else {"train": train}
+    found = _open_torchvision(name, root, options, download)
     if name == "CelebA":
         folder = root / found.base_folder / "img_align_celeba"
         return Files(name, np.array([folder / file for file in found.filename]))
     labels = np.asarray(found.labels if by_split else found.targets).astype(str)
     return Stack(name, channels_first(np.asarray(found.data), name), labels)
+
+
+def _open_torchvision(name: str, root: Path, options: dict[str, Any], download: bool) -> Any:
+    datasets = require("torchvision.datasets", extra="torch", purpose=f"The data set {name}")
+    with suppress(OSError, RuntimeError):
+        return getattr(datasets, name)(str(root), download=False, **options)
+    by_hand = f"put torchvision's files in {root}."
+    if name == "CelebA" and importlib.util.find_spec("gdown") is None:
+        raise InputError(f"{name}: downloading it needs gdown. Run `pip install gdown`, or {by_hand}")
+    if not download:
+        raise NotDownloadedError(f"{name}: is not in {root} yet.")
+    try:
+        return getattr(datasets, name)(str(root), download=True, **options)
+    except Exception as error:  # urllib, gdown and the archives raise many kinds
+        raise InputError(
+            f"{name}: cannot be downloaded ({' '.join(str(error).split())[:200]}). "
+            f"Connect to the internet, or {by_hand}"
+        ) from error
+
+
+def _read_own_camelyon(folder: Path, part: str) -> ImageSet:
+    """As `read_camelyon`, but only a fixed sample of the test hospital."""
+    if not is_camelyon(folder):
+        raise InputError(
+            f"{CAMELYON}: is not in {folder}, and dubio does not download it. "
+            "Unpack or link WILDS's camelyon17_v1.0 there."
+        )
+    patches = read_camelyon(folder, part).sample(NAMED[CAMELYON].test if part == "shifted" else None, 0)
+    if lost := next((path for path in patches.items if not path.exists()), None):
+        raise InputError(f"{CAMELYON}: lacks the patch {lost}. Unpack it again.")
+    return patches
 
 
 def is_cifar_c(folder: Path) -> bool:

@@ -1,6 +1,6 @@
 """How well a classifier predicts, and how well its uncertainty finds other data."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Self
@@ -42,7 +42,12 @@ class Bench:
 
     @classmethod
     def of(
-        cls, test: ImageSet, ood: Sequence[Place], shifted: Sequence[Place], limit: int | None = None
+        cls,
+        test: ImageSet,
+        ood: Sequence[Place],
+        shifted: Sequence[Place],
+        limit: int | None = None,
+        read: Callable[..., ImageSet] = read_images,
     ) -> Self:
         """Each place is a set, a shift's name (for the test images under it), or SHIFT:SET."""
         test = test.sample(limit, 0)
@@ -52,7 +57,7 @@ class Bench:
             shift, _, path = str(place).partition(":")
             if shift not in SHIFTS:
                 shift, path = "", str(place)
-            data = read_images(path, "shifted", labels=labelled).sample(limit, 0) if path else test
+            data = read(path, "shifted", labels=labelled).sample(limit, 0) if path else test
             stem = Path(path).name.removesuffix(".npz")
             name = f"{shift}:{stem}" if shift and stem else shift or stem
             if name in {"", "test", "validation", *(probe.name for probe in probes)}:
