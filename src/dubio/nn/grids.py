@@ -31,9 +31,17 @@ def labels_on(labels: Tensor, grid: tuple[int, ...]) -> Tensor:
     return F.interpolate(labels[:, None].float(), grid, mode="nearest-exact")[:, 0].long()
 
 
+def channels_last(features: Tensor) -> Tensor:
+    return features.movedim(1, features.ndim - 1)  # the TorchScript exporter makes invalid ONNX of a -1
+
+
+def channels_second(features: Tensor) -> Tensor:
+    return features.movedim(features.ndim - 1, 1)
+
+
 def rows_of(features: Tensor) -> Tensor:
     """(N, D, *spatial) as one row for each position, in the order of a flattened map."""
-    return features.movedim(1, -1).reshape(-1, features.shape[1])
+    return channels_last(features).reshape(-1, features.shape[1])
 
 
 def end_margins(gaps: Sequence[int]) -> list[int]:

@@ -117,8 +117,8 @@ class TimmFeatures(nn.Module):
     def forward(self, images: Tensor) -> Tensor:
         features = self.network.forward_features(images)  # type: ignore[operator]
         if features.ndim == 3:  # tokens
-            return features.mT[..., None]
-        return features.movedim(-1, 1) if getattr(self.network, "output_fmt", "") == "NHWC" else features
+            return features.transpose(1, 2)[..., None]
+        return features.movedim(3, 1) if getattr(self.network, "output_fmt", "") == "NHWC" else features
 
 
 def timm_model(name: str, built_in: Collection[str], sizing: dict[str, Any], **options: Any) -> nn.Module:

@@ -5,6 +5,7 @@ from torch import Tensor, nn
 from torch.nn.utils import parametrize
 
 from dubio.nn.encoders.spectral import converge
+from dubio.nn.grids import channels_last, channels_second
 
 
 class LatentMap(nn.Module):
@@ -20,10 +21,10 @@ class LatentMap(nn.Module):
         self.normalizing = True
 
     def forward(self, features: Tensor) -> Tensor:
-        latent = self.linear(features.movedim(1, -1))
+        latent = self.linear(channels_last(features))
         if self.norm is not None and self.normalizing:
             latent = self.norm(latent.flatten(0, -2)).view_as(latent)
-        return latent.movedim(-1, 1)
+        return channels_second(latent)
 
     @torch.no_grad()
     def reset(self) -> None:

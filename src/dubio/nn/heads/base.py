@@ -10,7 +10,7 @@ from torch.utils import _pytree
 
 from dubio.errors import InputError
 from dubio.nn.checks import check_at_least
-from dubio.nn.grids import rows_of
+from dubio.nn.grids import channels_second, rows_of
 
 #: Rows predicted at once, which bounds the working memory for a feature map of any size.
 CHUNK = 8192
@@ -70,6 +70,11 @@ def precise(values: Tensor) -> Tensor:
     return (values.cpu() if values.device.type == "mps" else values).double()
 
 
+def is_traced() -> bool:
+    """Whether this pass is recorded as a graph, by torch.compile, torch.export or either ONNX exporter."""
+    return torch.compiler.is_compiling() or torch.jit.is_tracing()
+
+
 class FullPrecision(nn.Module):
     """Keeps its tensors in float32 when the model around it is halved."""
 
@@ -106,7 +111,7 @@ class Head(FullPrecision):
     def forward(self, features: Tensor) -> Prediction:
         rows = self._rows(features)
         with self._full_precision(rows):
-            if self.training or torch.compiler.is_compiling() or len(rows) <= CHUNK:
+            if self.training or is_traced() or len(rows) <= CHUNK:
                 result = self._predict(rows)
             else:
                 result = concatenated(map(self._predict, rows.split(CHUNK)))
@@ -114,7 +119,7 @@ class Head(FullPrecision):
             return result
         grid = (features.shape[0], *features.shape[2:])
         maps = [None if values is None else values.reshape(grid) for values in result[1:]]
-        return _from_kinds([result.probabilities.reshape(*grid, self.classes).movedim(-1, 1), *maps])
+        return _from_kinds([channels_second(result.probabilities.reshape(*grid, self.classes)), *maps])
 
     def loss(self, features: Tensor, targets: Tensor) -> Tensor:
         """The training loss, averaged over the labelled positions."""

@@ -102,7 +102,9 @@ class DUE(Head):
 
     def _moments(self, rows: Tensor, factors: Tensor) -> tuple[Tensor, Tensor]:
         """Mean and variance of the logits, each (C, N): rows come last, where the CPU vectorises."""
-        centre = self.inducing_points.mean(0)  # so that the expanded square cancels little
+        # Centred, the expanded square cancels little. The ONNX exporter would store `.mean(0)` as a constant
+        # named "mean", and fail in any model that has a buffer of that name.
+        centre = self.inducing_points.sum(0) / self.inducing_points.shape[0]
         points, rows = self.inducing_points - centre, rows - centre
         norms = points.square().sum(1, keepdim=True) + rows.square().sum(1)
         products = factors @ self._covariance(torch.addmm(norms, points, rows.T, alpha=-2).clamp_min(0))
@@ -116,7 +118,7 @@ class DUE(Head):
         sampled = logarithms.exp()
         probabilities = sampled.mean(0)
         predictive = entropy(probabilities, 0)
-        aleatoric = (sampled * logarithms).sum((0, 1)) / -len(self.draws)
+        aleatoric = (sampled * logarithms).sum((0, 1)) / -self.draws.shape[0]
         return Prediction(probabilities.T, predictive, aleatoric, (predictive - aleatoric).clamp_min(0))
 
     def _divergence(self) -> Tensor:
@@ -168,4 +170,4 @@ class DUE(Head):
 
     def _load_from_state_dict(self, *arguments: Any, **options: Any) -> None:
         super()._load_from_state_dict(*arguments, **options)
-        self._cached_for = None
+        self.train(self.training)  # renews the factors, which an export cannot compute

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import logsigmoid, softplus
+from torch.nn.functional import softplus
 
 from dubio.extras import require
 
@@ -14,6 +14,11 @@ BINS, BOUND, SMALLEST = 8, 3.0, 1e-3
 
 def normal_log_density(points: Tensor) -> Tensor:
     return -(points.square().sum(1) + points.shape[1] * math.log(2 * math.pi)) / 2
+
+
+def _log_add_exp(first: Tensor, second: Tensor) -> Tensor:
+    """As `torch.logaddexp`, whose form in ONNX underflows."""
+    return torch.maximum(first, second) + softplus(-(first - second).abs())
 
 
 class Radial(nn.Module):
@@ -48,7 +53,8 @@ class PermutedLU(nn.Module):
 
     def forward(self, points: Tensor) -> tuple[Tensor, Tensor]:
         diagonal = softplus(self.raw_diagonal) + SMALLEST
-        upper = self.triangles.triu(1) + diagonal.diag()
+        identity = torch.eye(diagonal.shape[0], dtype=diagonal.dtype, device=diagonal.device)
+        upper = self.triangles.triu(1) + diagonal * identity  # the TorchScript exporter lacks `diag`
         weight = upper + self.triangles.tril(-1) @ upper
         return nn.functional.linear(points[:, self.order], weight, self.bias), diagonal.log().sum()
 
@@ -110,8 +116,10 @@ class ResampledNormal(nn.Module):
             rate = rate + (batch_rate - batch_rate.detach())  # the running value, with the batch's gradient
         rate = rate.clamp(1e-6, 1 - 1e-6)
         log_exhausted = (self.TRIES - 1) * (-rate).log1p()
-        log_accepted = logsigmoid(self.acceptance(points)[:, 0]) + (-log_exhausted.expm1() / rate).log()
-        return normal_log_density(points) + torch.logaddexp(log_accepted, log_exhausted)
+        # ONNX has no exact expm1 or logsigmoid, so the series is summed, and softplus gives the logarithm.
+        tries = ((1 - rate) ** torch.arange(self.TRIES - 1, dtype=rate.dtype, device=rate.device)).sum()
+        log_accepted = tries.log() - softplus(-self.acceptance(points)[:, 0])
+        return normal_log_density(points) + _log_add_exp(log_accepted, log_exhausted)
 
 
 class Flow(nn.Module):

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from dubio.nn.checks import check_at_least, check_choice, check_positive
-from dubio.nn.heads.base import Head, Prediction, TrainableDensity, entropy
+from dubio.nn.heads.base import Head, Prediction, TrainableDensity, entropy, is_traced
 from dubio.nn.heads.flows import radial_flow, spline_flow
 
 #: The logarithm of the certainty budget, from the latent dimension.
@@ -19,6 +19,17 @@ BUDGETS: dict[str, Callable[[int], float]] = {
     "log-exp": lambda size: size / 2 * math.log(size),
 }
 LOG_EVIDENCE_LIMIT = 30.0
+
+
+def digamma_series(values: Tensor) -> Tensor:
+    """ψ of positive values, to float32's rounding, in operations that ONNX has.
+
+    Five steps of ψ(x) = ψ(x + 1) − 1/x lead to where the asymptotic series is within 2e-8.
+    """
+    steps, shifted = sum(1 / (values + step) for step in range(5)), values + 5
+    inverse = 1 / shifted
+    squared = inverse * inverse
+    return shifted.log() - inverse / 2 - squared * (1 / 12 - squared * (1 / 120 - squared / 252)) - steps
 
 
 def _gamma_entropy(shape: Tensor) -> Tensor:
@@ -96,7 +107,8 @@ class NatPN(Head):
         concentration, log_density = self._posterior(rows)
         total = concentration.sum(1, keepdim=True)
         probabilities = concentration / total
-        expected = (probabilities * ((total + 1).digamma() - (concentration + 1).digamma())).sum(1)
+        digamma = digamma_series if is_traced() else torch.digamma
+        expected = (probabilities * (digamma(total + 1) - digamma(concentration + 1))).sum(1)
         return Prediction(probabilities, entropy(probabilities), expected, -log_density)
 
     def _loss(self, rows: Tensor, labels: Tensor) -> Tensor:
