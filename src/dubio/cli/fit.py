@@ -44,7 +44,7 @@ def fit(
     """Learn what ordinary cases look like, and save that as a monitor for dubio review --monitor.
 
     Give at least 19 cases that the model was not trained on. With --truth, the monitor also estimates Dice.
-    With --truth or --marks, it can sign off.
+    With --truth, --marks or a classifier's labels, it can sign off.
     """
     from dubio.monitor.density import DensityFitter
     from dubio.run.batch import Running

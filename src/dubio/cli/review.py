@@ -62,7 +62,8 @@ def review(
         float | None,
         typer.Option(
             metavar="RATE",
-            help="Sign off: the share of accepted cases that may be bad. With --good, 0.05 by default.",
+            help="Sign off: the share of accepted cases that may be bad, or for a classifier wrong. "
+            "With --good, 0.05 by default.",
         ),
     ] = None,
     marks: Marks = None,

@@ -11,6 +11,8 @@ TOP_CASES = 8
 
 def print_review(review: "Review") -> None:
     """Print the verdict, the top cases and the files that were written."""
+    from dubio.table.classifier import is_classifier_table
+
     lines = [review.verdict.headline, *review.verdict.sentences, ""]
     top = review.table[review.table["status"] == "ok"].head(TOP_CASES)
     if len(top):
@@ -29,5 +31,6 @@ def print_review(review: "Review") -> None:
     report, *others, last = map(str, review.written)
     folder = shlex.quote(str(review.written[0].parent))
     lines.append(f"Wrote {', '.join(others)}{' and ' if others else ''}{last}. Open {report} in a browser.")
-    lines.append(f"For every slice at full resolution, and marks that are shared: dubio serve {folder}")
+    slices = "" if is_classifier_table(review.table) else "every slice at full resolution, and "
+    lines.append(f"For {slices}marks that are shared: dubio serve {folder}")
     print("\n".join(lines))

@@ -1,6 +1,6 @@
 """Fits a monitor on a reference's score table."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -10,6 +10,8 @@ from dubio.errors import InputError, warn
 from dubio.maps.measures import DISAGREEMENT
 from dubio.messages import counted, option
 from dubio.monitor.aspects import fit_aspect, joined
+from dubio.monitor.classifier.fitting import choice_for, fit_classifier
+from dubio.monitor.classifier.model import ClassifierMonitor
 from dubio.monitor.density import DensityFitter
 from dubio.monitor.differences import circumstances_of
 from dubio.monitor.groups import design_effect
@@ -30,7 +32,7 @@ from dubio.table.score_columns import columns_to_monitor
 from dubio.table.selection import Selection
 from dubio.table.values import case_names, is_ok, read_dice
 
-FittedMonitor = JointMonitor | SingleMonitor
+FittedMonitor = JointMonitor | SingleMonitor | ClassifierMonitor
 _MOST_NAMED = 10
 
 
@@ -48,13 +50,20 @@ def fit_monitor(
     `objects` has a row for each object of those cases. `rejected` has each row's mark: 1, 0 or NaN.
     """
     require_enough(int(is_ok(table).sum()), len(table), "Add more cases that are known to be ordinary.")
+    scores = list(scores) if isinstance(scores, Iterator) else scores
+    if fitter.method == "default" and (choice := choice_for(table, scores, kinds)):
+        if fitter.scaling != "standard":
+            warn(
+                option("scaling"), " has no effect: a classifier's monitor scales each score in its own way."
+            )
+        return fit_classifier(table, choice, groups, rejected, fitter.seed)[0]
     names = columns_to_monitor(table, scores, kinds)
     if fitter.method == "gmm":
         names = _of_the_map(names, kinds, needs_more=objects is not None or rejected is not None)
     reference = read_reference(turned(table, usual_axes(table)), names, groups)
     _refuse_one_group(reference)
     marks = None if rejected is None else rejected[reference.rows]
-    monitor: FittedMonitor
+    monitor: JointMonitor | SingleMonitor
     if fitter.method == "gmm":
         monitor = _fit_single(reference, fitter)
     else:

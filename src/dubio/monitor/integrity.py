@@ -6,6 +6,8 @@ import numpy as np
 import pandas as pd
 
 from dubio.monitor.aspects import Aspect
+from dubio.monitor.classifier.memory import DISTANCES
+from dubio.monitor.classifier.model import ClassifierMonitor
 from dubio.monitor.density import Density
 from dubio.monitor.fitting import FittedMonitor
 from dubio.monitor.gaussian import Gaussian
@@ -16,12 +18,16 @@ from dubio.monitor.structures.checks import ORDINARY
 from dubio.monitor.structures.model import SIGNS, VARIANTS, StructureModel
 from dubio.monitor.structures.usual import MEASURES
 from dubio.monitor.wide import WideGaussian
+from dubio.table.classifier import SCORES
 from dubio.table.columns import RANGE
 from dubio.table.evidence import aspect_of
 
 
 def try_out(monitor: FittedMonitor) -> None:
     """Raise a ValueError, or whatever running each part once raises."""
+    if isinstance(monitor, ClassifierMonitor):
+        _try_classifier(monitor)
+        return
     if monitor.ranges.shape != (len(monitor.scores), len(RANGE)):
         raise ValueError("ranges does not match scores")
     with np.errstate(divide="raise", invalid="raise"):
@@ -31,6 +37,24 @@ def try_out(monitor: FittedMonitor) -> None:
             _try_joint(monitor)
     if monitor.without_epistemic:
         try_out(monitor.without_epistemic)
+
+
+def _try_classifier(monitor: ClassifierMonitor) -> None:
+    size, memory, classes = monitor.size, monitor.memory, len(monitor.classes)
+    if set(monitor.held_out) - set(SCORES) != set(DISTANCES if memory else ()):
+        raise ValueError("held_out does not match the scores and the embeddings")
+    columns: list[Any] = list(monitor.held_out.values())
+    if outcomes := monitor.outcomes:
+        columns += [outcomes.dice, outcomes.rejected, outcomes.groups]
+    if any(np.shape(column) != (size,) for column in columns) or monitor.groups > size:
+        raise ValueError("held_out and outcomes do not have one value for each case")
+    if not classes == len(set(monitor.classes)) == len(monitor.predictions):
+        raise ValueError("predictions does not match classes")
+    if memory and (len(memory.predicted) != len(memory.embeddings) or max(memory.predicted) >= classes):
+        raise ValueError("predicted does not match the embeddings and classes")
+    with np.errstate(divide="raise", invalid="raise", over="raise"):
+        if monitor.priority(monitor.held_out).shape != (size,):
+            raise ValueError("held_out has no score to judge by")
 
 
 def _try_single(monitor: SingleMonitor) -> None:

@@ -4,6 +4,7 @@ Renaming a class of the monitor changes nothing in the file. Fields that are not
 so an optional field can be added without a new format version.
 """
 
+import base64
 import json
 from typing import Annotated, Any, ClassVar, Literal
 
@@ -12,6 +13,8 @@ from pydantic import BaseModel, ConfigDict, Field, FiniteFloat, PlainValidator
 
 from dubio.errors import InputError, wording
 from dubio.monitor.aspects import Aspect
+from dubio.monitor.classifier.memory import Memory
+from dubio.monitor.classifier.model import ClassifierMonitor
 from dubio.monitor.density import Density
 from dubio.monitor.differences import Circumstances
 from dubio.monitor.fitting import FittedMonitor
@@ -35,7 +38,8 @@ from dubio.monitor.version_1 import FirstPriority
 from dubio.monitor.wide import WideGaussian
 from dubio.validation import validated
 
-#: Version 1 has only the layout `_Single`. Version 2 adds `_Joint`, and `aspects` tells the two apart.
+#: Version 1 has only the layout `_Single`. Version 2 adds `_Joint`, which has `aspects`, and
+#: `_Classifier`, which has `classes`.
 FORMAT = 2
 MAKE_ONE = "Make one with: dubio fit REFERENCE -o monitor.json"
 
@@ -50,7 +54,19 @@ def _array(value: Any) -> np.ndarray:
     return array
 
 
+def _halves(value: Any) -> np.ndarray:
+    """A matrix of float16, with each row as little-endian bytes in base64."""
+    try:
+        array = np.array([np.frombuffer(base64.b64decode(row, validate=True), "<f2") for row in value])
+    except (TypeError, ValueError):
+        array = np.empty(0)
+    if not (array.ndim == 2 and array.size and np.isfinite(array).all()):
+        raise InputError("the embeddings are not rows of finite numbers.")
+    return array
+
+
 Array = Annotated[Any, PlainValidator(_array)]
+Halves = Annotated[Any, PlainValidator(_halves)]
 
 
 class _Part(BaseModel):
@@ -321,6 +337,27 @@ class _Joint(_Part):
     without_epistemic: "_Joint | None" = None
 
 
+class _Memory(_Part):
+    stores = Memory
+    kind: Literal["memory"] = "memory"
+    predicted: list[Annotated[int, Field(ge=0)]]
+    embeddings: Halves
+
+
+class _Classifier(_Part):
+    stores = ClassifierMonitor
+    kind: Literal["dubio monitor"] = "dubio monitor"
+    classes: list[str] = Field(min_length=2)
+    settings: dict[str, list[str]]
+    is_chosen: bool
+    predictions: list[Annotated[int, Field(ge=0)]]
+    groups: int = Field(ge=1)
+    design_effect: FiniteFloat = Field(ge=1)
+    held_out: dict[str, Array] = Field(min_length=1)
+    outcomes: _Outcomes | None = None
+    memory: _Memory | None = None
+
+
 _PARTS = {part.stores: part for part in _Part.__subclasses__()}
 
 
@@ -333,6 +370,8 @@ def to_text(monitor: FittedMonitor) -> str:
 
 def _stored(value: Any) -> Any:
     """A value as JSON holds it. An optional field that is None is left out."""
+    if isinstance(value, np.ndarray) and value.dtype == np.float16:
+        return [base64.b64encode(row.astype("<f2").tobytes()).decode() for row in value]
     if isinstance(value, np.ndarray):
         return value.tolist()
     if isinstance(value, dict):
@@ -363,8 +402,9 @@ def from_text(text: str | bytes) -> FittedMonitor:
             f"has format version {document.get('format')}, and this dubio reads versions 1 and {FORMAT}. "
             "Upgrade dubio, or fit the monitor again."
         )
+    layout = _Classifier if "classes" in document else _Joint if "aspects" in document else _Single
     try:
-        monitor = validated(_Joint if "aspects" in document else _Single, document).build()
+        monitor = validated(layout, document).build()
         try_out(monitor)
     except (TypeError, ValueError, IndexError, ArithmeticError) as error:
         cause = wording(error).python.rstrip(".")

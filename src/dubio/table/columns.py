@@ -48,11 +48,15 @@ KIND_P_VALUES = {kind: f"p_value_{kind}" for kind in KINDS}
 DECISION = "decision"
 ACCEPT, REVIEW = DECISIONS = ("accept", "review")
 
+#: How far a classifier's case is from the reference's embeddings, and the names of the nearest, as JSON.
+NEIGHBOUR_DISTANCE, CLASS_DISTANCE, NEAREST_CASES = "neighbour_distance", "class_distance", "nearest_cases"
+
 #: What a review adds in front of the score table's columns.
 VERDICT = (
     *("rank", "priority", "novelty", "p_value", "flagged", "reason", *EXPECTED_DICE),
     *("truth_doubt", "worst_structure"),
     *(*KIND_P_VALUES.values(), JUDGED_ON, WITHOUT_EPISTEMIC),
+    *(NEIGHBOUR_DISTANCE, CLASS_DISTANCE, NEAREST_CASES),
 )
 
 #: No score has one of these names.

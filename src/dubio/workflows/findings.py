@@ -7,13 +7,16 @@ import numpy as np
 import pandas as pd
 
 from dubio.monitor.breakdown.drifting import Breakdown, break_down
+from dubio.monitor.classifier.fitting import choice_for
+from dubio.monitor.classifier.nearest import nearest_cases
+from dubio.monitor.classifier.ranking import rank_classifier
 from dubio.monitor.drift import Drift
 from dubio.monitor.joint import JointMonitor
 from dubio.monitor.ranking import rank_without_reference
 from dubio.monitor.signoff.decide import sign_off
 from dubio.monitor.signoff.result import SignOff
 from dubio.monitor.signoff.terms import Terms
-from dubio.table.columns import DECISION
+from dubio.table.columns import CLASS_DISTANCE, DECISION, NEAREST_CASES
 from dubio.table.levels import ranked
 from dubio.table.score_columns import of_kinds
 from dubio.table.structure_rows import has_structures
@@ -88,10 +91,17 @@ def judge(
     by: list[str],
     terms: Terms | None,
     rejected: np.ndarray,
+    reference: pd.DataFrame | None = None,
 ) -> Findings:
-    """Check a score table, break it down `by` some columns, and sign it off on these `terms`."""
+    """Check a score table, break it down `by` some columns, and sign it off on these `terms`.
+
+    `reference` is the table that the monitor was fitted on, if that is at hand.
+    """
     judged, fitted = of_kinds(scores, kinds), fitted_of(monitor) if monitor else None
-    checked = fitted.check(judged, alpha) if fitted else rank_without_reference(judged, kinds, seed)
+    rank = rank_classifier if choice_for(scores, None, None) else rank_without_reference
+    checked = fitted.check(judged, alpha) if fitted else rank(judged, kinds, seed)
+    if reference is not None and CLASS_DISTANCE in checked.cases:
+        checked.cases[NEAREST_CASES] = nearest_cases(judged, reference)
     table = _joined(scores, checked.cases)
     structures = checked.structures() if has_structures(judged).any() else None
     breakdown = break_down(table, columns_in(table, by), fitted.drift, alpha) if by and fitted else None

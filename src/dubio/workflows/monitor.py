@@ -10,6 +10,7 @@ import pandas as pd
 from dubio.atomic import write_text
 from dubio.errors import InputError, within
 from dubio.messages import listed, option
+from dubio.monitor.classifier.model import ClassifierMonitor
 from dubio.monitor.density import DensityFitter
 from dubio.monitor.drift import Drift
 from dubio.monitor.fitting import FittedMonitor, fit_monitor
@@ -192,6 +193,9 @@ class Monitor:
         if isinstance(fitted, JointMonitor) and fitted.kinds != ["map"]:
             *others, last = fitted.kinds
             what = f"{', '.join(others)} and {last} evidence" if others else f"{last} evidence"
+        if isinstance(fitted, ClassifierMonitor):
+            read = {"map": "outputs", "embedding": "embeddings"}
+            what = f"a classifier's {' and '.join(read[kind] for kind in fitted.kinds)}"
         return f"{fitted.method} monitor of {what} on {self.size} cases{groups}{dice}"
 
 

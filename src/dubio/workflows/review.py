@@ -168,6 +168,7 @@ def _review(request: Request, options: ReadOptions, running: Running, warned: li
         by=request.by,
         terms=request.terms,
         rejected=marks.rejected_in(new.table) == 1,
+        reference=known.table if known else None,
     )
     warn_of_cases_without(found.judged)
     fitted = fitted_of(monitor) if monitor else None

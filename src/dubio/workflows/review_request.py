@@ -75,7 +75,7 @@ def checked_request(
     has_monitor = reference is not None or monitor is not None
     saved = monitor if isinstance(monitor, Monitor | None) else Monitor.load(monitor)
     check_scores_cover(saved, scores)
-    check_sign_off(terms, marked, reference, saved)
+    check_sign_off(terms, marked, references, saved)
     return Request(
         sources=sources,
         references=references,

@@ -1,6 +1,6 @@
 """A review's sign-off: what it refuses before any work, and which marks go to which cases."""
 
-from typing import Any
+from pathlib import Path
 
 import pandas as pd
 
@@ -8,26 +8,35 @@ from dubio.errors import InputError, warn
 from dubio.messages import counted, option
 from dubio.monitor.signoff.decide import terms_for
 from dubio.monitor.signoff.terms import Terms
+from dubio.sources.given import Source
 from dubio.sources.review_marks import Marks
+from dubio.table.classifier import is_classifier_table
 from dubio.workflows.monitor import Monitor, fitted_of
 
 _MARKS, _REFERENCE = option("marks"), option("reference")
 
 
-def check_sign_off(terms: Terms | None, marks: Marks | None, reference: Any, monitor: Monitor | None) -> None:
+def check_sign_off(
+    terms: Terms | None, marks: Marks | None, references: list[Source] | None, monitor: Monitor | None
+) -> None:
     if terms is None:
         return
     if monitor is not None:
         terms_for(fitted_of(monitor), terms)
-    elif reference is None:
+    elif references is None:
         raise InputError(
             "Signing off needs ",
             _REFERENCE,
             " or ",
             option("monitor"),
-            ", with truth or marks for its cases.",
+            ", with truth, labels or marks for its cases.",
         )
-    elif terms.good is None and marks is None:
+    elif not any(isinstance(each, pd.DataFrame) or Path(each).expanduser().is_file() for each in references):
+        _require_a_standard(terms, marks)  # a file may hold a classifier's outputs, which only reading tells
+
+
+def _require_a_standard(terms: Terms, marks: Marks | None) -> None:
+    if terms.good is None and marks is None:
         raise InputError(
             option("risk"),
             " needs to know what a good case is. With truth, give the lowest Dice, as in ",
@@ -42,10 +51,12 @@ def check_reference(terms: Terms | None, marks: Marks | None, known: pd.DataFram
     """Once the reference is scored, and before the new cases are."""
     if terms is None:
         return
+    if not is_classifier_table(known):
+        _require_a_standard(terms, marks)
     try:
         terms_for(fitted_of(monitor), terms)
     except InputError:
-        if marks is None or marks.are_on(known).any():
+        if marks is None or marks.are_on(known).any() or (terms.good and is_classifier_table(known)):
             raise
         marks.warn_of_strangers(known)
         raise InputError(

@@ -1,11 +1,14 @@
 """Sums up a review."""
 
+import numpy as np
 import pandas as pd
 
 from dubio.messages import counted, listed, option
+from dubio.monitor.classifier.model import ClassifierMonitor
 from dubio.monitor.joint import JointMonitor
 from dubio.monitor.ranking import FEWEST_FOR_BULK
 from dubio.report.review import Verdict
+from dubio.table.classifier import correct_of, is_classifier_table
 from dubio.table.columns import WITHOUT_EPISTEMIC
 from dubio.table.score_columns import score_columns
 from dubio.workflows.doubtful_truth import doubted_cases
@@ -30,8 +33,10 @@ def verdict_on(found: Findings) -> Verdict:
     said += [*of_parts, *of_whole] if has_drifted_part else [*of_whole, *of_parts]
     said += _on_cases(found)
     notices = []
-    if found.monitor and isinstance(fitted := fitted_of(found.monitor), JointMonitor):
+    fitted = found.monitor and fitted_of(found.monitor)
+    if isinstance(fitted, JointMonitor | ClassifierMonitor):
         said += [remark.command_line for remark in fitted.lacking(found.judged)]
+    if isinstance(fitted, JointMonitor):
         notices = [each.command_line for each in fitted.differences(found.judged)]
     is_alarming = bool(signed.void or signed.left_out) if signed else has_drifted_part
     return Verdict(said[0], said[1:], found.can_flag, notices, breakdown, is_alarming)
@@ -63,11 +68,14 @@ def _on_cases(found: Findings) -> list[str]:
     sentences = []
     if named := [f"{name} in {counted(count)}" for name, count in found.flagged_structures.items()]:
         sentences.append(f"Flagged structures: {listed(named, 3)}.")
+    if is_classifier_table(found.table):
+        sentences += _on_accuracy(correct_of(found.valid))
     if doubted := doubted_cases(found.valid):
-        sentences.append(
-            f"Dice is far below what was expected in {counted(len(doubted))}, whose truth may be wrong: "
-            f"{listed(doubted, 3)}. The column truth_doubt ranks {'it' if len(doubted) == 1 else 'them'}."
-        )
+        lead = f"Dice is far below what was expected in {counted(len(doubted))}, whose truth may be wrong"
+        if is_classifier_table(found.table):
+            lead = f"The model all but rules out the label of {counted(len(doubted))}, which may be wrong"
+        them = "it" if len(doubted) == 1 else "them"
+        sentences.append(f"{lead}: {listed(doubted, 3)}. The column truth_doubt ranks {them}.")
     if WITHOUT_EPISTEMIC in found.table:
         these, their = ("This case has", "its") if len(found.valid) == 1 else ("These cases have", "their")
         sentences.append(f"{these} no epistemic map, so only {their} other scores count.")
@@ -75,6 +83,13 @@ def _on_cases(found: Findings) -> list[str]:
         comes = "it comes" if invalid == 1 else "they come"
         sentences.append(f"{counted(invalid, 'more case')} could not be scored; {comes} first in the list.")
     return sentences
+
+
+def _on_accuracy(correct: np.ndarray) -> list[str]:
+    right, labelled = int((correct == 1).sum()), int(np.isfinite(correct).sum())
+    if not labelled:
+        return []
+    return [f"Accuracy is {right / labelled:.1%}: {right:,} of {counted(labelled, 'labelled case')}."]
 
 
 def _without_reference(valid: pd.DataFrame) -> list[str]:

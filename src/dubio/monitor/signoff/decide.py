@@ -8,6 +8,8 @@ import pandas as pd
 
 from dubio.errors import InputError, warn
 from dubio.messages import message, option
+from dubio.monitor.classifier.model import ClassifierMonitor
+from dubio.monitor.classifier.signoff import compare_classifier
 from dubio.monitor.fitting import FittedMonitor
 from dubio.monitor.joint import JointMonitor
 from dubio.monitor.signoff.cases import compare
@@ -33,14 +35,19 @@ def sign_off(
     `drifted_parts` names the rows of each site or day that has drifted. A reviewer has `rejected` some.
     """
     asked, terms = terms, terms_for(monitor, terms)
-    if terms != asked:
+    if terms.good != asked.good:
         warn(option("good"), " has no effect: no reference case has truth, so the marks say what is good.")
-    assert isinstance(monitor, JointMonitor)
-    monitor = monitor.for_table(table)
-    assert monitor.outcomes is not None
-    seen, _ = monitor.read(table)
     unflagged = (checked["p_value"].notna() & ~checked["flagged"]).to_numpy()
-    compared = compare(monitor, seen, unflagged, terms.good, alpha)
+    if isinstance(monitor, ClassifierMonitor):
+        compared = compare_classifier(monitor, checked, unflagged, terms.passing, alpha)
+        model = judged = None
+    else:
+        assert isinstance(monitor, JointMonitor)
+        monitor = monitor.for_table(table)
+        seen, _ = monitor.read(table)
+        compared = compare(monitor, seen, unflagged, terms.good, alpha)
+        model, judged = monitor.structures, seen.structures
+    assert monitor.outcomes is not None
 
     likeness = Likeness(monitor, checked, compared, alpha)
     parts = {name: np.isin(np.arange(len(table)), rows) for name, rows in (drifted_parts or {}).items()}
@@ -56,10 +63,10 @@ def sign_off(
     # Rejected cases go only afterwards. Taken out before, they would make the rest look better than it is.
     kept = ~np.broadcast_to(rejected, len(table))
 
-    of_structures, model = None, monitor.structures
-    if terms.good is not None and model and model.outcomes and seen.structures:
-        grid = accepted_structures(model, seen.structures, compared, rows, terms.good, terms.risk)
-        of_structures = (grid & kept[:, None])[seen.structures.measured.has & seen.parts["shape"].has].ravel()
+    of_structures = None
+    if terms.good is not None and model and model.outcomes and judged:
+        grid = accepted_structures(model, judged, compared, rows, terms.good, terms.risk)
+        of_structures = (grid & kept[:, None])[judged.measured.has & seen.parts["shape"].has].ravel()
     return SignOff(
         terms=terms,
         basis=basis,
@@ -74,6 +81,8 @@ def sign_off(
 def terms_for(monitor: FittedMonitor, terms: Terms) -> Terms:
     """The terms that this monitor can sign off on. With marks and no truth, no Dice is promised."""
     truth, marks = option("truth"), option("marks")
+    if isinstance(monitor, ClassifierMonitor):
+        return _terms_for_classifier(monitor, terms)
     if not isinstance(monitor, JointMonitor):
         made = "is the paper's mixture" if monitor.method == "gmm" else "was fitted by dubio 1.0"
         raise InputError(
@@ -87,3 +96,21 @@ def terms_for(monitor: FittedMonitor, terms: Terms) -> Terms:
         lack = "No reference case has a mark, so say which Dice is good enough, as in "
         raise InputError(lack, option("good", 0.8), ". Or give ", marks, where)
     return terms if monitor.outcomes.has_dice.any() else replace(terms, good=None)
+
+
+def _terms_for_classifier(monitor: ClassifierMonitor, terms: Terms) -> Terms:
+    if terms.good is not None:
+        raise InputError(
+            option("good"),
+            " is a Dice, which a classifier does not have: its good cases are the correct ones. Give only ",
+            option("risk", terms.risk),
+            ".",
+        )
+    if monitor.outcomes is None:
+        raise InputError(
+            "Signing off needs to know which reference cases are correct, and none has a label or a mark. "
+            "Save labels with the reference's outputs, or give a reviewer's ",
+            option("marks"),
+            " on them. A saved monitor must then be fitted again.",
+        )
+    return replace(terms, of_labels=bool(monitor.outcomes.has_dice.any()))

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from dubio.messages import counted
+from dubio.monitor.classifier.model import ClassifierMonitor
 from dubio.monitor.drift import LEVEL, batch_drift, figure
 from dubio.monitor.groups import design_effect
 from dubio.monitor.joint import JointMonitor
@@ -19,7 +20,7 @@ _FEWEST_AFTER_DRIFT = 10
 
 @dataclass(frozen=True)
 class Likeness:
-    monitor: JointMonitor
+    monitor: JointMonitor | ClassifierMonitor
     #: What the monitor's `check` gave.
     checked: pd.DataFrame
     compared: Comparison

@@ -1,6 +1,7 @@
 """What a sign-off decided, as a column and in words."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -9,6 +10,14 @@ from dubio.errors import warn
 from dubio.messages import counted, listed
 from dubio.monitor.signoff.terms import Basis, Terms
 from dubio.table.columns import ACCEPT, REVIEW
+
+
+class _Words(NamedTuple):
+    """What a bad case is expected to do, what it has, and what tells besides a mark, if anything."""
+
+    expected_to: str
+    has: str
+    truth: str
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -46,7 +55,8 @@ class SignOff:
         if self.void:
             return f"The promise is void: {self.void}. {none}"
         if not self.basis.is_enough:
-            lack = "has too few cases with truth or a mark" if self.basis.unknown else "is too small"
+            known = "a label" if self.terms.of_labels else "truth"
+            lack = f"has too few cases with {known} or a mark" if self.basis.unknown else "is too small"
             return f"The reference {lack} to sign off. {none}"
         void = f"The promise is void for {listed(self.left_out, 3)}. " if self.left_out else ""
         if not accepted:
@@ -81,10 +91,19 @@ class SignOff:
     def _risk(self) -> str:
         return f"{100 * self.terms.risk:g}%"
 
+    @property
+    def _words(self) -> _Words:
+        if self.terms.of_labels:
+            return _Words("be misclassified", "been misclassified", "a label")
+        if self.terms.good:
+            under = f"a Dice under {self.terms.good:g}"
+            return _Words(f"have {under}", under, "truth")
+        return _Words("fail a reviewer's check", "been rejected", "")
+
     def _promise(self) -> str:
-        fault = f"have a Dice under {self.terms.good:g}" if self.terms.good else "fail a reviewer's check"
+        fault = self._words.expected_to
         stand_in = ""
-        if self.terms.good and self.basis.by_marks:
+        if self._words.truth and self.basis.by_marks:
             stand_in = f" Marks stand in for the truth of {counted(self.basis.by_marks, 'reference case')}."
         return (
             f"At most {self._risk} of the accepted cases are expected to {fault}. That is an average "
@@ -95,7 +114,7 @@ class SignOff:
         basis = self.basis
         if not basis.bad and not basis.unknown:
             return "The reference has too few cases like these. Add more."
-        fault = f"a Dice under {self.terms.good:g}" if self.terms.good else "been rejected"
+        fault = self._words.has
         has = "has" if basis.bad == 1 else "have"
         return (
             f"Of {counted(basis.cases, 'reference case')}, {basis.bad:,} {has} {fault}, and too few of the "
@@ -110,7 +129,7 @@ class SignOff:
             if basis.needed > needed
             else ""
         )
-        known = "truth or a mark" if self.terms.good else "a mark"
+        known = f"{self._words.truth} or a mark" if self._words.truth else "a mark"
         unequal = f", of such unequal sizes that they count as {basis.worth:,}"
         return (
             f"A risk of {self._risk} needs at least {needed:,} {unit} with {known}{flags}, and there are "
@@ -122,7 +141,7 @@ class SignOff:
         if not (unknown := self.basis.unknown):
             return []
         has, counts = ("has", "it counts") if unknown == 1 else ("have", "they count")
-        lacks = "neither truth nor a mark" if self.terms.good else "no mark"
+        lacks = f"neither {self._words.truth} nor a mark" if self._words.truth else "no mark"
         return [
             f"{unknown:,} of the {counted(self.basis.cases, 'reference case')} {has} {lacks}, so {counts} as "
             "bad: the others may be no fair sample, as the top of a list is not. Mark every case of the "

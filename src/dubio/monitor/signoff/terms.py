@@ -21,6 +21,13 @@ class Terms:
     #: The lowest Dice of a good case. With None, a good case is one that a reviewer would accept.
     good: float | None
     risk: float
+    #: Whether a good case is one that a classifier predicts correctly. `good` is then None.
+    of_labels: bool = False
+
+    @property
+    def passing(self) -> float | None:
+        """The lowest outcome of a good case. A correct prediction counts as a Dice of 1."""
+        return 1.0 if self.of_labels else self.good
 
     @property
     def groups_needed(self) -> int:
@@ -48,13 +55,13 @@ class Basis:
 
 def basis_of(outcomes: Outcomes, usual: np.ndarray, terms: Terms, alpha: float) -> Basis:
     """Only the `usual` reference cases, which would not be flagged, stand for the new ones."""
-    groups, known = np.array(outcomes.groups), outcomes.known(terms.good)
+    groups, known = np.array(outcomes.groups), outcomes.known(terms.passing)
     worth, lacking = _worth(groups[known]), terms.groups_needed - _worth(groups[known & usual])
     sizes = itertools.count(max(terms.groups_needed, int((terms.groups_needed - 1) / (1 - alpha))))
     needed = next(size for size in sizes if size - int(alpha * (size + 1) + 1e-9) >= terms.groups_needed)
     return Basis(
         cases=len(groups),
-        bad=int(outcomes.failed(terms.good).sum()),
+        bad=int(outcomes.failed(terms.passing).sum()),
         unknown=int((~known).sum()),
         by_marks=int((outcomes.has_mark & ~outcomes.has_dice).sum()),
         is_grouped=len(set(groups)) < len(groups),

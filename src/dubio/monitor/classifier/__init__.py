@@ -1,0 +1,1 @@
+"""The monitor for a classifier's score table."""
