@@ -27,7 +27,7 @@ from dubio.table.columns import CLASS_DISTANCE, JUDGED_ON, KIND_P_VALUES, NEIGHB
 from dubio.table.settings import Settings, read_settings, require_same_settings
 from dubio.table.values import case_names, is_ok, numbers_in
 
-#: A case that is more novel than this share of the reference ranks with those that are as rarely unsure.
+#: Novelty has a say in priority where it is above this share of the reference's.
 _GATE = 0.95
 
 
@@ -140,9 +140,13 @@ class ClassifierMonitor:
         return (1 + as_novel(self.novelty(names, z), np.sort(self.novelty(names)))) / (self.size + 1)
 
     def priority(self, names: Collection[str], z: Signs | None = None) -> np.ndarray:
-        """Doubt ranks the errors of familiar cases best. But confidence in a novel case is worth nothing."""
+        """Doubt ranks the errors of familiar cases best. But confidence in a novel case is worth nothing.
+
+        Such a case has at least the reference's median doubt, and more the farther it is. It does not simply
+        come first, since one familiar case in twenty is as novel.
+        """
         doubt, beyond = self.doubt(names, z), self.novelty(names, z) - np.quantile(self.novelty(names), _GATE)
-        return np.where(beyond > 0, np.maximum(doubt, np.quantile(self.doubt(names), _GATE) + beyond), doubt)
+        return np.where(beyond > 0, np.maximum(doubt, np.median(self.doubt(names)) + beyond), doubt)
 
     def explain(self, table: pd.DataFrame) -> pd.DataFrame:
         """Novelty is a sum, so its terms are the Shapley values."""

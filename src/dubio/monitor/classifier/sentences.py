@@ -82,7 +82,7 @@ def on_confidence(table: pd.DataFrame) -> list[tuple[str, str]]:
 def _on_two(first: str, most: float, second: str, next_most: float) -> str:
     leader, rival = f"{first} ({percent(most)})", f"{second} ({percent(next_most)})"
     if most >= _SURE:
-        return f"predicted as {leader}"
+        return f"the model is sure of {leader}"
     if most + next_most < 2 / 3:
         return f"unsure among several classes, led by {leader} and {rival}"
     return f"torn between {leader} and {rival}" if most < 2 * next_most else f"leans to {leader} over {rival}"
