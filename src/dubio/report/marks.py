@@ -9,6 +9,7 @@ import pandas as pd
 
 from dubio.report.packing import size_in_page
 from dubio.scores.catalog import PRESETS
+from dubio.table.classifier import HEAD_SCORES, PREDICTION, is_classifier_table, probability_columns
 from dubio.table.columns import EPISTEMIC_PREFIX
 from dubio.table.evidence import feature_of
 from dubio.table.fingerprints import digest, mask_figures
@@ -46,6 +47,8 @@ def version_1_keys(table: pd.DataFrame) -> list[list[str]]:
     That report had the table's columns or, if scores have been added since, just those of its own default.
     It had no features.
     """
+    if is_classifier_table(table):
+        return _of_a_predicted_table(table)
     columns = [name for name in number_columns(table) if not feature_of(name)]
     added = [
         name
@@ -54,6 +57,15 @@ def version_1_keys(table: pd.DataFrame) -> list[list[str]]:
     ]
     choices = [columns, [name for name in columns if name not in added]] if added else [columns]
     return [_by_name_and_sum(table, chosen) for chosen in choices if chosen]
+
+
+def _of_a_predicted_table(table: pd.DataFrame) -> list[list[str]]:
+    """dubio 1.0 reviewed only the table of `dubio predict`, and summed its class too if that was a number."""
+    if not (scores := [name for name in HEAD_SCORES if name in table]):
+        return []
+    numbers = table[["case", *scores, *probability_columns(table)]]
+    numbers.insert(1, PREDICTION, pd.to_numeric(table[PREDICTION], errors="coerce"))
+    return [_by_name_and_sum(numbers, list(numbers)[1:])]
 
 
 def _by_name_and_sum(table: pd.DataFrame, columns: list[str]) -> list[str]:

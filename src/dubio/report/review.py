@@ -11,6 +11,14 @@ import numpy as np
 import pandas as pd
 
 from dubio.report.breakdown import breakdown_parts
+from dubio.report.classifier import (
+    CLASSIFIER_KINDS,
+    CLASSIFIER_TITLES,
+    DISTANCES,
+    Classified,
+    class_texts,
+    classifier_columns,
+)
 from dubio.report.decisions import has_decisions, is_to_review
 from dubio.report.kept import kept_texts, without_kept
 from dubio.report.layers import heat_colours
@@ -18,6 +26,7 @@ from dubio.report.marks import mark_data, mark_keys, mask_digests, version_1_key
 from dubio.report.packing import coded, first_that_fit, rounded, shortened, size_in_page
 from dubio.report.page import render
 from dubio.report.structures import structure_data
+from dubio.table.classifier import classes_of
 from dubio.table.columns import KIND_P_VALUES, RANGE, SETTINGS, title
 from dubio.table.evidence import kind_of
 from dubio.table.fingerprints import digest
@@ -29,6 +38,8 @@ if TYPE_CHECKING:
 
 #: With the gallery's share this keeps the page under 25 MB. Past it the last cases are left out.
 LIST_BYTES = 11_000_000
+#: A classifier's cases are many, and their pictures small. Those get what the list leaves of the page.
+CLASSIFIER_LIST_BYTES = 20_000_000
 #: The structures have what the cases leave of that, and at least this part.
 STRUCTURES_SHARE = 0.25
 MOST_ROWS = 100_000
@@ -53,7 +64,6 @@ FIGURES = {
     "dice": "Dice",
     "truth_doubt": "Truth doubt",
     "object_f1": "Object F1",
-    **{column: f"{kind} p-value" for column, kind in KIND_TITLES.items()},
 }
 
 
@@ -119,28 +129,33 @@ def review_page(
     kept: Sequence[str] = (),
     served: str | None = None,
     marks: Sequence[Mark] = (),
+    classified: Classified | None = None,
 ) -> str:
     """Render a ranked review table.
 
     `origins` names what it was made from, and `kept` the columns that are a user's own, such as site or date.
     `served` is the edition of a review that a server gives. That page has no limit on its size,
-    and asks the server for its marks.
+    and asks the server for its marks. With `classified` it is a classifier's page.
     """
     measured = without_kept(table, kept, [] if reference_range is None else list(reference_range.index))
     scores = score_columns(measured)
-    ranges = _ranges_in(table[scores]) if reference_range is None else reference_range
+    distances = [name for name in DISTANCES if classified and name in table]
+    ranges = _ranges_in(table[[*scores, *distances]]) if reference_range is None else reference_range
     ranges = ranges.loc[[name for name in ranges.index if name in table and kind_of(name) == "map"]]
     scores = list(dict.fromkeys([*ranges.index, *scores]))
-    figures = [name for name in FIGURES if name in table and table[name].notna().any()]
+    kinds = CLASSIFIER_KINDS if classified else KIND_TITLES
+    titles = FIGURES | {column: f"{kind} p-value" for column, kind in kinds.items()}
+    figures = [name for name in (*titles, *distances) if name in table and table[name].notna().any()]
+    titles |= CLASSIFIER_TITLES if classified else {}
     breakdown = None
     if verdict.breakdown and verdict.breakdown.subsets:
         breakdown = breakdown_parts(verdict.breakdown, can_flag=verdict.can_flag)
     marked = mark_data(marks)
     taken = (breakdown.size if breakdown else 0) + (size_in_page(marked) if marks else 0)
-    list_bytes = sys.maxsize if served else LIST_BYTES - taken
+    list_bytes = sys.maxsize if served else (CLASSIFIER_LIST_BYTES if classified else LIST_BYTES) - taken
     room = list_bytes if structures is None else int((1 - STRUCTURES_SHARE) * list_bytes)
     cases, listed = first_that_fit(
-        lambda count: _cases(table.head(count), measured.head(count), [*figures, *scores], kept),
+        lambda count: _cases(table.head(count), measured.head(count), [*figures, *scores], kept, classified),
         len(table) if served else min(len(table), MOST_ROWS),
         room,
     )
@@ -152,10 +167,14 @@ def review_page(
     data = {
         "served": served,
         "cases": cases,
-        "figures": {name: FIGURES[name] for name in figures},
-        "kinds": list(KIND_TITLES.items()),
+        "figures": {name: titles[name] for name in figures},
+        "kinds": list(kinds.items()),
         "scores": [
-            {"name": name, "title": title(str(name)), **dict(zip(row.index, rounded(row), strict=True))}
+            {
+                "name": name,
+                "title": titles.get(str(name)) or title(str(name)),
+                **dict(zip(row.index, rounded(row), strict=True)),
+            }
             for name, row in ranges.iterrows()
         ],
         "against": "batch" if reference_range is None else "reference",
@@ -165,6 +184,7 @@ def review_page(
         "suspects": _suspects(suspects) if suspects else [],
         "structures": by_structure,
         "objects": objects.tiles if objects else [],
+        "classifier": classified and _of_classifier(table, classified),
         "marks": marked,
         "unlistedToReview": int(is_to_review(table).iloc[listed:].sum()),
     }
@@ -181,6 +201,11 @@ def review_page(
         facts={**origins, **_settings(table)},
         heat=",".join("#{:02x}{:02x}{:02x}".format(*colour) for colour in heat_colours()[::15]),
     )
+
+
+def _of_classifier(table: pd.DataFrame, classified: Classified) -> dict[str, Any]:
+    pictures = list(classified.pictures.items())
+    return {"classes": classes_of(table), "pictures": pictures, "remark": classified.remark}
 
 
 def _suspects(suspects: Suspects) -> list[dict[str, Any]]:
@@ -201,12 +226,18 @@ def _ranges_in(scores: pd.DataFrame) -> pd.DataFrame:
 
 
 def _cases(
-    table: pd.DataFrame, measured: pd.DataFrame, numbers: list[str], kept: Sequence[str]
+    table: pd.DataFrame,
+    measured: pd.DataFrame,
+    numbers: list[str],
+    kept: Sequence[str],
+    classified: Classified | None,
 ) -> dict[str, Any]:
     """The table by column, with each repeated sentence stored once. `measured` lacks the `kept` columns."""
     texts = {name: coded(table[name]) for name in ("reason", "note", "group", "source") if name in table}
     if "worst_structure" in table:
         texts["worst_structure"] = coded(table["worst_structure"], shorten=False)
+    if classified:
+        texts |= class_texts(table)
     if "source" in texts:
         texts["source"]["distinct"] = _differing_parts(texts["source"]["distinct"])
     earlier_keys = version_1_keys(measured)
@@ -224,6 +255,7 @@ def _cases(
         "fingerprint": mark_fingerprints(measured),
         "toReview": is_to_review(table).astype(int).tolist() if has_decisions(table) else None,
         "kept": kept_texts(table, kept),
+        "classifier": classified and classifier_columns(table, classified),
     }
 
 

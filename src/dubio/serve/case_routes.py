@@ -13,8 +13,8 @@ from starlette.routing import Route
 from dubio.cases.held import HeldCase
 from dubio.errors import InputError
 from dubio.report.focus import Structure
-from dubio.serve.requests import edition_of
-from dubio.serve.reviews import Edition, Reviews
+from dubio.serve.requests import case_of
+from dubio.serve.reviews import Reviews
 from dubio.serve.viewer.description import in_words, structure_in
 from dubio.serve.viewer.finding import FoundCase, find_case
 from dubio.serve.viewer.loading import Load
@@ -39,7 +39,7 @@ def case_routes(reviews: Reviews) -> list[Route]:
 
     async def held(request: Request) -> tuple[Load, HeldCase]:
         """What the page was told of. If that has made room for other cases, it is read again."""
-        edition, position = await run_in_threadpool(_case_of, request)
+        edition, position = await run_in_threadpool(case_of, request)
         stamp = request.query_params.get("stamp", "")
         load = shelf.held(stamp)
         if load is None or load.found.edition is not edition or load.found.row.name != position:
@@ -61,7 +61,7 @@ def case_routes(reviews: Reviews) -> list[Route]:
 
     def objects(request: Request) -> Response:
         start, rank = _number(request, "start") or 0, _number(request, "rank")
-        return JSONResponse(page_of_objects(*_case_of(request), start, rank))
+        return JSONResponse(page_of_objects(*case_of(request), start, rank))
 
     ends = {"": opened, "/check": checked, "/window": window, "/place": place, "/objects": objects}
     return [Route(f"/cases/{{row}}{end}", answer) for end, answer in ends.items()]
@@ -70,18 +70,15 @@ def case_routes(reviews: Reviews) -> list[Route]:
 def _search_ahead(reviews: Reviews) -> None:
     """Finds the cases' files while the browser starts."""
     with suppress(Exception):  # the first request searches again, and says what is wrong
-        reviews.current().reopened()
-
-
-def _case_of(request: Request) -> tuple[Edition, int]:
-    edition, row = edition_of(request), request.path_params["row"]
-    if not re.fullmatch("[0-9]{1,9}", row) or int(row) >= len(edition.table):
-        raise InputError(f"The review has no such row. Its {len(edition.table):,} cases count from 0.")
-    return edition, int(row)
+        edition = reviews.current()
+        if edition.is_of_a_classifier:
+            edition.classifier()
+        else:
+            edition.reopened()
 
 
 def _found(request: Request) -> FoundCase:
-    return find_case(*_case_of(request), afresh="afresh" in request.query_params)
+    return find_case(*case_of(request), afresh="afresh" in request.query_params)
 
 
 def _number(request: Request, name: str) -> int | None:
@@ -94,7 +91,7 @@ def _number(request: Request, name: str) -> int | None:
 def _place(load: Load, case: HeldCase, request: Request) -> dict[str, Any]:
     """That of the `object` of a rank, of the class with a `label`, or else of the whole case."""
     if (rank := _number(request, "object")) is not None:
-        row = object_row(*_case_of(request), rank)
+        row = object_row(*case_of(request), rank)
         if (place := place_of_object(case, row)) is None:
             raise InputError(f"The mask has no object where that of rank {rank} should be.")
         return in_words(case, place) | {"label": case.meaning.label_of(int(row["label"]))}

@@ -7,10 +7,13 @@ from pathlib import Path
 
 import pandas as pd
 
+from dubio.errors import InputError
 from dubio.serve.stored_verdict import StoredVerdict
+from dubio.table.classifier import is_classifier_table
 from dubio.table.files import read_table
 from dubio.table.fingerprints import digest
 from dubio.workflows.reopen import Reopened, reopen, stored_review
+from dubio.workflows.reopen_classifier import ReopenedClassifier, reopen_classifier
 from dubio.workflows.review_folder import OBJECTS, STRUCTURES, SUMMARY, TABLE, is_of_a_review
 
 
@@ -25,11 +28,25 @@ class Edition:
     said: StoredVerdict
     structures: pd.DataFrame | None
     _reopened: Reopened | None = None
+    _classifier: ReopenedClassifier | None = None
     _searching: threading.Lock = field(default_factory=threading.Lock)
 
     @cached_property
     def objects(self) -> pd.DataFrame | None:
         return _finer_table(self.folder / OBJECTS)
+
+    @cached_property
+    def is_of_a_classifier(self) -> bool:
+        return is_classifier_table(self.table)
+
+    def classifier(self, *, afresh: bool = False) -> ReopenedClassifier:
+        """Leads to a classifier's images. With `afresh`, what had gone is searched for again."""
+        if not self.is_of_a_classifier:
+            raise InputError("This is not the review of a classifier.")
+        with self._searching:
+            if self._classifier is None or (afresh and self._classifier.lacks_files):
+                self._classifier = reopen_classifier(self.folder, self.table)
+            return self._classifier
 
     def reopened(self, *, afresh: bool = False) -> Reopened:
         """Leads to the cases' files. A search that was refused is made again, since files can come back."""

@@ -1,12 +1,17 @@
 """The pictures of the page's two sheets, the worst objects and the suspects, drawn when one is opened."""
 
+from dataclasses import replace
+
 from starlette.requests import Request
 from starlette.responses import JSONResponse
 from starlette.routing import Route
 
 from dubio.errors import InputError
+from dubio.report.review import Gallery
 from dubio.run.resources import usable_cores
 from dubio.serve.requests import edition_of
+from dubio.serve.reviews import Edition
+from dubio.workflows.classifier_photos import suspect_photos
 from dubio.workflows.gallery import MOST_OBJECTS, MOST_SUSPECTS, picture_objects, picture_suspects
 
 
@@ -33,13 +38,24 @@ def _objects(request: Request) -> JSONResponse:
 
 def _suspects(request: Request) -> JSONResponse:
     edition = edition_of(request)
+    if not edition.said.suspects:
+        raise InputError("This review found no suspect reference cases.")
+    gallery = _classified_suspects(edition) if edition.is_of_a_classifier else _segmented_suspects(edition)
+    return JSONResponse({"pictures": list(gallery.pictures.items()), "whyAbsent": gallery.why_absent})
+
+
+def _segmented_suspects(edition: Edition) -> Gallery:
     review = edition.reopened()
     files = {case.name: case for case in review.reference_cases()}
     suspects = picture_suspects(
         edition.said.suspects, files, review.options, most=MOST_SUSPECTS, threads=usable_cores()
     )
-    if suspects is None:
-        raise InputError("This review found no suspect reference cases.")
-    gallery = suspects.gallery
-    why = gallery.why_absent if files else "The reference is a score table, or its files have moved."
-    return JSONResponse({"pictures": list(gallery.pictures.items()), "whyAbsent": why})
+    if suspects and files:
+        return suspects.gallery
+    return Gallery({}, "The reference is a score table, or its files have moved.")
+
+
+def _classified_suspects(edition: Edition) -> Gallery:
+    review = edition.classifier()
+    gallery = suspect_photos(edition.said.suspects, review.images.reference, MOST_SUSPECTS, usable_cores())
+    return replace(gallery, why_absent=review.why_no_reference or gallery.why_absent)

@@ -5,6 +5,7 @@ import hashlib
 import numpy as np
 import pandas as pd
 
+from dubio.table.classifier import is_classifier_table, predictions_of, probabilities_of
 from dubio.table.evidence import feature_of
 from dubio.table.score_columns import number_columns
 from dubio.table.values import numbers_in
@@ -15,7 +16,15 @@ _EMPTY = "m0"
 
 
 def fingerprints(table: pd.DataFrame) -> list[str]:
-    """For each case, digests of what it has of a mask (after an m) and a mean uncertainty (after a u)."""
+    """For each case, digests of what it has of a mask (after an m) and a mean uncertainty (after a u).
+
+    A classifier's class and its confidence take the place of a mask. Renaming the classes changes neither.
+    """
+    if is_classifier_table(table):
+        pairs = zip(
+            predictions_of(table).tolist(), probabilities_of(table).max(axis=1, initial=0), strict=True
+        )
+        return [f"m{digest(f'{place} {top:.4f}')[:8]}" if place >= 0 else "" for place, top in pairs]
     found = []
     for mask, (mean,) in zip(mask_figures(table), numbers_in(table, ["avg"]), strict=True):
         of_mask = [f"m{digest(mask)[:8]}" if any(mask) else _EMPTY] if mask else []

@@ -41,7 +41,7 @@ MOST_OBJECTS = 60
 #: Specks rank highest and are many, and would leave no room for merged cells.
 _OF_ONE_REASON = 12
 
-_NO_PICTURES = "This report was made without pictures."
+NO_PICTURES = "This report was made without pictures."
 
 
 def picture_cases(
@@ -66,7 +66,7 @@ def picture_cases(
     if not cases:
         return Gallery({}, "A score table holds no pictures. Review the predictions themselves to see them.")
     if not most:
-        return Gallery({}, _NO_PICTURES)
+        return Gallery({}, NO_PICTURES)
     room = PICTURE_BYTES - size_in_page([beside and beside.gallery.pictures, objects and objects.tiles])
     pictures = _within_room(cases[:most], options, threads, room, "the top cases", structures, spare)
     if len(pictures) < len(cases[:most]):
@@ -98,7 +98,7 @@ def picture_suspects(
     room = int(_SHARE * PICTURE_BYTES)
     pictures = _within_room(chosen, options, threads, room, "the suspect reference cases") if chosen else {}
     if cases and not most:
-        why = _NO_PICTURES
+        why = NO_PICTURES
     elif len(pictures) == most < min(len(cases), MOST_SUSPECTS):
         why = f"Raise {option('pictures').command_line} to see more of them."
     elif len(pictures) < len(cases):
@@ -144,7 +144,7 @@ def picture_objects(
                 tiles[place]["frame"] = frame
     fitting = sum(size <= room for size in accumulate(map(size_in_page, tiles)))
     if not most:
-        why = _NO_PICTURES
+        why = NO_PICTURES
     elif most < len(rows):
         why = f"Raise {option('pictures').command_line} to see more close-ups."
     else:

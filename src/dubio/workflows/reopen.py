@@ -18,6 +18,7 @@ from dubio.errors import InputError, add_advice, within, wording
 from dubio.messages import Message, message
 from dubio.sources.case_files import CaseFiles
 from dubio.sources.options import Place, ReadOptions, with_objects
+from dubio.table.classifier import is_classifier_table
 from dubio.table.files import read_table
 from dubio.table.values import is_ok
 from dubio.workflows.changes import change_in
@@ -38,7 +39,7 @@ _AGAIN = "Run dubio review on the predictions again, into the same folder."
 PUT_BACK = "Put back what the review read, or run the review again."
 
 
-class _Inputs(BaseModel):
+class Inputs(BaseModel):
     """The part of summary.json that leads to the cases."""
 
     folder: str
@@ -94,6 +95,11 @@ def reopen(folder: Place) -> Reopened:
     folder = Path(folder).expanduser()
     summary, inputs = _read_summary(folder)
     table = _read_review(folder / TABLE)
+    if is_classifier_table(table):
+        raise InputError(
+            f"{folder}: is the review of a classifier, which makes no masks to export. "
+            f"Its ranked cases are in {TABLE}, and dubio serve shows their images."
+        )
     given = [source for source in inputs.sources if source is not None]
     home = home_of(Path(inputs.folder), given, folder)
     present = [source for source in given if is_there(source, home)]
@@ -147,7 +153,13 @@ def stored_review(folder: Path) -> tuple[dict[str, Any], pd.DataFrame]:
     return _read_summary(folder)[0], _read_review(folder / TABLE)
 
 
-def _read_summary(folder: Path) -> tuple[dict[str, Any], _Inputs]:
+def stored_inputs(folder: Path) -> tuple[Inputs, ReadOptions]:
+    """What the review was given, with its paths as they were spelled."""
+    inputs = _read_summary(folder)[1]
+    return inputs, _read_options(inputs, folder / SUMMARY)
+
+
+def _read_summary(folder: Path) -> tuple[dict[str, Any], Inputs]:
     file = folder / SUMMARY
     if not (folder / TABLE).is_file():
         raise InputError(f"{folder}: is no folder with a {TABLE}. Give the folder that dubio review wrote.")
@@ -161,7 +173,7 @@ def _read_summary(folder: Path) -> tuple[dict[str, Any], _Inputs]:
     if summary.get("format") != FORMAT:
         raise InputError(f"{file}: has format {summary.get('format')}, and not {FORMAT}. Upgrade dubio.")
     try:
-        return summary, _Inputs.model_validate(summary.get("inputs"))
+        return summary, Inputs.model_validate(summary.get("inputs"))
     except ValidationError:
         raise InputError(f"{file}: its field inputs is damaged. {_AGAIN}") from None
 
@@ -174,7 +186,7 @@ def _read_review(file: Path) -> pd.DataFrame:
     return table.sort_values("rank", kind="stable", ignore_index=True)
 
 
-def _read_options(inputs: _Inputs, file: Path) -> ReadOptions:
+def _read_options(inputs: Inputs, file: Path) -> ReadOptions:
     if unknown := sorted(set(inputs.reading) - set(vars(ReadOptions()))):
         raise InputError(f"{file}: has the reading option {unknown[0]}, which is unknown. Upgrade dubio.")
     with within(file):

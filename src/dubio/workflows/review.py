@@ -192,6 +192,7 @@ def _review(request: Request, options: ReadOptions, running: Running, warned: li
         pictures=request.pictures,
         threads=running.workers or usable_cores(),
         marks=most_wanted_first(marks, new.table),
+        reference=known.table if known else None,
     )
     inputs = inputs_of(given, options)
     summary = summary_text(found, verdict, lost=lost, fail_on=holds, warnings=warned, inputs=inputs)

@@ -12,8 +12,10 @@ from dubio.report.review import LIST_BYTES, Verdict, review_page
 from dubio.sources.case_files import CaseFiles
 from dubio.sources.given import Source, name_of
 from dubio.sources.options import ReadOptions
+from dubio.table.classifier import is_classifier_table
 from dubio.table.kept import kept_columns
 from dubio.table.marks import Mark
+from dubio.workflows.classifier_report import classifier_page
 from dubio.workflows.findings import Findings
 from dubio.workflows.gallery import (
     USUAL_PICTURES,
@@ -39,8 +41,28 @@ def report_on(
     pictures: int | None,
     threads: int,
     marks: Sequence[Mark] = (),
+    reference: pd.DataFrame | None = None,
 ) -> str:
-    """`new` and `known` are the files of the cases under review, and of the reference's."""
+    """`new` and `known` are the files of the cases and of the reference's, whose table is `reference`."""
+    page_with = partial(
+        review_page,
+        found.table,
+        verdict,
+        reference_range=found.monitor.reference_range if found.monitor else None,
+        origins={title: listed(map(name_of, given), 5) for title, given in origins.items() if given},
+        kept=kept_columns(found.table),
+        marks=marks,
+    )
+    if is_classifier_table(found.table):
+        return classifier_page(
+            found,
+            reference,
+            page_with,
+            place=options.images,
+            pictures=pictures,
+            threads=threads,
+            limit=PAGE_BYTES,
+        )
     with_files = found.valid[found.valid["case"].isin(list(new))]
     most = max(USUAL_PICTURES, int(with_files["flagged"].sum())) if pictures is None else pictures
     names, first = _most_wanted_first(with_files, has_sign_off=found.sign_off is not None)
@@ -58,18 +80,7 @@ def report_on(
         has_tables=len(with_files) < len(found.valid),
         spare=LIST_BYTES,
     )
-    page_with = partial(
-        review_page,
-        found.table,
-        verdict,
-        reference_range=found.monitor.reference_range if found.monitor else None,
-        origins={title: listed(map(name_of, given), 5) for title, given in origins.items() if given},
-        suspects=suspects,
-        kept=kept_columns(found.table),
-        structures=found.structures,
-        objects=sheet,
-        marks=marks,
-    )
+    page_with = partial(page_with, suspects=suspects, structures=found.structures, objects=sheet)
     page = page_with(gallery=gallery)
     # Only the page itself tells how much room the list has left.
     if (excess := len(page.encode(errors="replace")) - PAGE_BYTES) > 0:

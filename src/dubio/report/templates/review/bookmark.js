@@ -16,20 +16,20 @@ const bookmark = {
   save() {
     const values = Object.fromEntries(this.fields.map((id) => [id, byId(id).value]));
     const { selected, sortedBy, descending } = list;
-    const view = { viewing, slice: strip.place, viewer: viewer?.saved() };
-    history.replaceState({ review: data.digest, values, structure: structures.chosen, selected, sortedBy, descending, view }, "");
+    const view = { viewing, slice: strip?.place, viewer: viewer?.saved() };
+    history.replaceState({ review: data.digest, values, chosen: (classes ?? structures).chosen, selected, sortedBy, descending, view }, "");
   },
 
   restore() {
     addEventListener("beforeunload", () => this.save());
     if (history.state?.review !== data.digest) return;
-    const { values, structure, selected, sortedBy, descending, view } = history.state;
+    const { values, chosen, selected, sortedBy, descending, view } = history.state;
     for (const id of this.fields) byId(id).value = values[id];
-    structures.choose(structure);
+    (classes ?? structures).choose(chosen);
     Object.assign(list, { selected, sortedBy, descending });
     Object.assign(viewing, view.viewing);
     viewer?.restore(view.viewer);
     // The slice is set once the case is open.
-    queueMicrotask(() => strip.goTo(view.slice));
+    queueMicrotask(() => strip?.goTo(view.slice));
   },
 };

@@ -33,11 +33,10 @@ const COMMANDS = {
   u: () => markSelected(""),
   c: comment,
   m: () => markLine.toggle(),
-  z: () => toggle("zoom"),
-  t: () => toggle("truth"),
+  ...(data.classifier ? { s: () => toggle("smooth") } : { z: () => toggle("zoom"), t: () => toggle("truth") }),
   b: () => toggle("brighten"),
   e: () => toggle("enlarge"),
-  o: () => objects.open(),
+  o: () => objects?.open(),
   ...(byId("breakdown") ? { d: () => verdict.showBreakdown() } : {}),
   "/": () => {
     // A hidden search takes no focus, and what is typed next would run as commands.
@@ -60,7 +59,7 @@ function onKey(event) {
     return scrollCase(event.shiftKey ? -1 : 1);
   }
   if (viewer?.takesKey(event)) return event.preventDefault();
-  if (key in SLICE_STEPS && strip.slices().length && list.selected !== null) {
+  if (key in SLICE_STEPS && strip?.slices().length && list.selected !== null) {
     event.preventDefault();
     return strip.goTo(strip.place + SLICE_STEPS[key]);
   }
@@ -111,8 +110,9 @@ addEventListener("resize", () => {
 addEventListener("keydown", onKey);
 
 viewer?.connect();
-structures.connect();
-objects.connect();
+classes?.connect();
+structures?.connect();
+objects?.connect();
 suspects.connect();
 markBar.connect();
 fillMenus();

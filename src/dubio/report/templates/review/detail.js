@@ -12,18 +12,28 @@ function showCase(index) {
   showKinds(index);
   markLine.show(index);
   showFigures(index);
-  if (viewer) viewer.show(index);
-  else showPictures(index);
-  structures.show(index);
-  objects.showOwn(index);
+  if (data.classifier) showClassified(index);
+  else showSegmented(index);
   showScores(index);
-  showClasses((viewer?.pictureOf(index) ?? pictures.get(cases.name[index]))?.classes);
   if (index !== caseShown) scrollToTopOfCase();
   caseShown = index;
 }
 
+function showClassified(index) {
+  classes.show(index);
+  photos.show(index);
+}
+
+function showSegmented(index) {
+  if (viewer) viewer.show(index);
+  else showPictures(index);
+  structures.show(index);
+  objects.showOwn(index);
+  showClasses((viewer?.pictureOf(index) ?? pictures.get(cases.name[index]))?.classes);
+}
+
 function scrollToTopOfCase() {
-  for (const part of [byId("case"), byId("kept"), byId("structure-table").parentElement]) part.scrollTo(0, 0);
+  for (const part of [byId("case"), byId("kept"), byId("structure-table")?.parentElement]) part?.scrollTo(0, 0);
   if (byId("case").getBoundingClientRect().top < 0) byId("case").scrollIntoView();
 }
 
@@ -69,7 +79,7 @@ function showFigures(index) {
     ["p-value", shown("p_value")],
     ["Expected Dice", expected],
     ["Dice against truth", shown("dice")],
-    ["Truth doubt", shown("truth_doubt")],
+    [data.figures.truth_doubt, shown("truth_doubt")],
     ["Object F1", shown("object_f1")],
     ["Group", textOf("group", index)],
     ["Source", textOf("source", index)],
@@ -85,15 +95,19 @@ const cell = (kind, ...content) => element("td", { class: kind }, ...content);
 const headings = (...pairs) =>
   element("thead", {}, element("tr", {}, ...pairs.filter(Boolean).map(([kind, text]) => element("th", { class: kind }, text))));
 
+// A classifier's scores mean trouble only when they are high.
+const isHarmless = (score, value) => Boolean(data.classifier) && value < score.median;
+
 // How far a value lies from the median, in units of the usual distance on that side.
 function deviation(score, value) {
   const usual = value > score.median ? score.high - score.median : score.median - score.low;
   const beyond = value > score.max || value < score.min;
   const distance = Math.abs(value - score.median) / (usual || score.max - score.min || 1);
-  return beyond + distance / (1 + distance);
+  return (isHarmless(score, value) ? -1 : 1) * (beyond + distance / (1 + distance));
 }
 
 function standing(score, value) {
+  if (isHarmless(score, value)) return ["usual", ""];
   if (value > score.max) return ["beyond", "above all"];
   if (value < score.min) return ["beyond", "below all"];
   if (value > score.high) return ["outer", "high"];
@@ -135,7 +149,7 @@ function showScores(index) {
   byId("scores").hidden = !rows.length;
   fill(
     byId("scores"),
-    headings(["", "Score, most unusual first"], ["number", "Value"], ["number", "Usual"], ["range", sentence(data.against)], ["", ""]),
+    headings(["", `Score, most ${data.classifier ? "suspicious" : "unusual"} first`], ["number", "Value"], ["number", "Usual"], ["range", sentence(data.against)], ["", ""]),
     element("tbody", {}, ...rows),
   );
 }

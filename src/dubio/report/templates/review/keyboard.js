@@ -31,7 +31,7 @@ const keyboard = {
 
   // Letters choose in a menu until it has a choice. Then they are commands, but for the a of a typed "flagged".
   claimsFromMenu(menu, key, time) {
-    if (key in SLICE_STEPS && (viewer || strip.slices().length)) {
+    if (key in SLICE_STEPS && (viewer || strip?.slices().length)) {
       this.toList();
       return true;
     }
@@ -54,7 +54,7 @@ const keyboard = {
   },
 
   connect() {
-    for (const menu of [byId("filter"), byId("extra")]) {
+    for (const menu of document.querySelectorAll("#list select")) {
       let byPointer = false;
       menu.addEventListener("pointerdown", () => (byPointer = this.hasChosen = true));
       menu.addEventListener("blur", () => {

@@ -16,6 +16,7 @@ const FILTERS = {
   ...(hasSignOff ? SIGN_OFF_FILTERS : {}),
   Flagged: (index) => cases.flagged[index],
   "Not flagged": (index) => !cases.flagged[index] && !cases.invalid[index],
+  ...classes?.filters(),
   Invalid: (index) => cases.invalid[index],
   Unmarked: (index) => !marks.of(index),
   Accepted: (index) => marks.of(index) === "accepted",
@@ -75,7 +76,7 @@ function whyOf(index, mostLetters) {
     const end = Math.max(why.lastIndexOf("; ", mostLetters), why.indexOf("; "));
     if (end > 0) why = `${why.slice(0, end)}; …`;
   }
-  const worst = structures.worstIn(index);
+  const worst = structures?.worstIn(index);
   return !worst || why.includes(worst) || why.includes(sentence(worst)) ? why : `${why} (worst: ${worst})`;
 }
 
@@ -139,17 +140,17 @@ const list = {
     const fold = (text) => text.normalize("NFC").toLowerCase();
     const words = fold(byId("search").value).split(/\s+/).filter(Boolean);
     if (words.length) {
-      const texts = (index) => ["reason", "worst_structure", "note", "group", "source"].map((column) => textOf(column, index));
+      const texts = (index) => Object.keys(cases.texts).map((column) => textOf(column, index));
       const own = (index) => keptOf(index).map(([, value]) => value);
       this.searchable ??= everyCase.map((index) =>
-        fold([cases.name[index], ...texts(index), ...own(index), ...structures.flaggedIn(index)].join(" ")),
+        fold([cases.name[index], ...texts(index), ...own(index), ...(structures?.flaggedIn(index) ?? [])].join(" ")),
       );
     }
     // A short value is found anywhere, so site=A asks for a column whose value starts so.
     const inColumn = (index, word) => word.includes("=") && keptOf(index).some((pair) => fold(pair.join("=")).startsWith(word));
     const matches = (index) => words.every((word) => this.searchable[index].includes(word) || inColumn(index, word));
     const filter = FILTERS[byId("filter").value];
-    const passes = (index) => filter(index) && structures.passes(index);
+    const passes = (index) => filter(index) && (classes ?? structures).passes(index);
     this.shown = this.sorted.filter((index) => passes(index) && matches(index));
     // The page may have chosen this filter, and not the reader.
     byId("widen").hidden = byId("filter").value !== "To review";
@@ -164,7 +165,7 @@ const list = {
     if (!this.shown.includes(index)) {
       byId("search").value = "";
       byId("filter").value = "All";
-      structures.choose(null);
+      (classes ?? structures).choose(null);
     }
     this.selected = index;
     this.narrow();
@@ -180,7 +181,7 @@ const list = {
   showOnly(filter) {
     byId("search").value = "";
     byId("filter").value = filter;
-    structures.choose(null);
+    (classes ?? structures).choose(null);
     this.narrow();
     keyboard.toList();
   },
@@ -214,7 +215,8 @@ const list = {
   },
 
   reasonLines(index) {
-    return this.drawnLines.get(index) ?? Math.ceil((DECISION_LETTERS + this.why(index).length) / this.lettersInLine);
+    const before = DECISION_LETTERS + (classes?.lettersInRow(index) ?? 0);
+    return this.drawnLines.get(index) ?? Math.ceil((before + this.why(index).length) / this.lettersInLine);
   },
 
   // The position of the row at this height, by bisection.
@@ -271,7 +273,7 @@ const list = {
       "div",
       { class: "row", role: "row", "aria-rowindex": position + 2, "aria-selected": index === this.selected },
       ...this.columns.map((column) => element("div", { class: column.kind, role: "gridcell" }, column.cell(index))),
-      element("div", { class: "why", role: "gridcell" }, decisionOf(index), this.why(index)),
+      element("div", { class: "why", role: "gridcell" }, decisionOf(index), classes?.inRow(index), this.why(index)),
     );
     row.dataset.case = index;
     const [top, bottom] = this.tops.slice(position, position + 2);

@@ -9,9 +9,12 @@ const suspects = {
     byId("show-suspects").onclick = () => {
       this.draw();
       byId("suspects").showModal();
-      if (server && data.suspects.some((suspect) => !suspect.picture?.frames)) this.fetchPictures();
+      if (server && data.suspects.some((suspect) => !this.isDrawn(suspect.picture))) this.fetchPictures();
     };
   },
+
+  // A classifier's picture is one image, and has no frames.
+  isDrawn: (picture) => Boolean(picture?.frames ?? picture?.image),
 
   fetchPictures() {
     server.fillSheet("suspects", (answer) => {
@@ -30,19 +33,20 @@ const suspects = {
   draw() {
     const frames = data.suspects.flatMap((suspect) => suspect.picture?.frames ?? []);
     byId("suspects-zoom").hidden = !frames.length;
-    byId("suspects-brighten").hidden = !frames.some((frame) => frame.gain >= 1.15);
+    byId("suspects-brighten").hidden = ![...frames, ...data.suspects.map((suspect) => suspect.picture)].some((each) => each?.gain >= 1.15);
     for (const [name, on] of Object.entries(this.viewing)) byId(`suspects-${name}`).setAttribute("aria-pressed", on);
     fill(byId("suspect-list"), ...data.suspects.map((suspect) => this.section(suspect)));
   },
 
   section({ name, reason, picture }) {
-    const remark = picture?.frames ? `${picture.place} ${picture.noImage}` : picture && `The pictures could not be made. ${picture.error}`;
+    const remark = picture?.frames ? `${picture.place} ${picture.noImage}` : picture?.error && `The pictures could not be made. ${picture.error}`;
     return element(
       "section",
       {},
       element("h3", {}, name),
       element("p", {}, sentence(reason)),
       picture?.frames && this.panels(picture.frames[this.viewing.zoom ? 1 : 0]),
+      picture?.image && photos.ofSuspect(picture, this.viewing.brighten),
       remark && element("p", { class: "muted" }, remark),
     );
   },
