@@ -16,6 +16,7 @@ from dubio.monitor.ranking import rank_without_reference
 from dubio.monitor.signoff.decide import sign_off
 from dubio.monitor.signoff.result import SignOff
 from dubio.monitor.signoff.terms import Terms
+from dubio.table.classifier import correct_of, is_classifier_table
 from dubio.table.columns import CLASS_DISTANCE, DECISION, NEAREST_CASES
 from dubio.table.levels import ranked
 from dubio.table.score_columns import of_kinds
@@ -45,6 +46,14 @@ class Findings:
     @property
     def flagged(self) -> int:
         return int(self.table["flagged"].sum())
+
+    @property
+    def correct(self) -> np.ndarray:
+        """For each of a classifier's cases that has a label, whether it was predicted correctly."""
+        if not is_classifier_table(self.table):
+            return np.zeros(0, bool)
+        correct = correct_of(self.valid)
+        return correct[~np.isnan(correct)] == 1
 
     @property
     def compared_with(self) -> int:
@@ -92,14 +101,20 @@ def judge(
     terms: Terms | None,
     rejected: np.ndarray,
     reference: pd.DataFrame | None = None,
+    named: list[str] | None = None,
 ) -> Findings:
     """Check a score table, break it down `by` some columns, and sign it off on these `terms`.
 
-    `reference` is the table that the monitor was fitted on, if that is at hand.
+    `reference` is the table that the monitor was fitted on, if that is at hand. `named` are the columns
+    that the user has chosen, if any.
     """
     judged, fitted = of_kinds(scores, kinds), fitted_of(monitor) if monitor else None
-    rank = rank_classifier if choice_for(scores, None, None) else rank_without_reference
-    checked = fitted.check(judged, alpha) if fitted else rank(judged, kinds, seed)
+    if fitted:
+        checked = fitted.check(judged, alpha)
+    elif choice := choice_for(scores, named, kinds):
+        checked = rank_classifier(scores, choice, seed)
+    else:
+        checked = rank_without_reference(judged, kinds, seed)
     if reference is not None and CLASS_DISTANCE in checked.cases:
         checked.cases[NEAREST_CASES] = nearest_cases(judged, reference)
     table = _joined(scores, checked.cases)

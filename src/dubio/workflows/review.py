@@ -169,6 +169,7 @@ def _review(request: Request, options: ReadOptions, running: Running, warned: li
         terms=request.terms,
         rejected=marks.rejected_in(new.table) == 1,
         reference=known.table if known else None,
+        named=None if request.scores is None else number_columns(new.table),
     )
     warn_of_cases_without(found.judged)
     fitted = fitted_of(monitor) if monitor else None

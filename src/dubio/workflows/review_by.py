@@ -11,6 +11,7 @@ from dubio.progress import log
 from dubio.sources import manifests
 from dubio.sources.given import Source, distinct_name, table_in
 from dubio.table.categories import categories, cells_of, shown
+from dubio.table.classifier import described_columns
 from dubio.table.columns import CIRCUMSTANCES, DECISION, SETTINGS, VERDICT
 from dubio.table.files import tidy
 from dubio.table.kept import kept_columns
@@ -117,7 +118,13 @@ def _tables(sources: list[Source], names: list[str]) -> list[tuple[str, pd.DataF
 
 
 def _results(table: pd.DataFrame) -> list[str]:
-    return [*known_scores(table), *feature_columns(table), *structure_columns(table)]
+    """A hard class is always more novel than the whole reference, so a classifier's classes count too."""
+    return [
+        *known_scores(table),
+        *described_columns(table),
+        *feature_columns(table),
+        *structure_columns(table),
+    ]
 
 
 def _found(names: list[str], own: list[str], descriptions: Sequence[str], results: list[str]) -> list[str]:

@@ -63,6 +63,7 @@ def summary_text(
         "drift": drift and {"p_value": drift.p_value, "drifted": drift.drifted},
         "by": found.breakdown and _of_breakdown(found.breakdown),
         "sign_off": found.sign_off and _of_sign_off(found.sign_off),
+        **({"accuracy": found.correct.mean()} if len(found.correct) else {}),
         "flagged_structures": found.flagged_structures,
         "doubtful_truth": doubted_cases(found.valid),
         "fail_on": fail_on,

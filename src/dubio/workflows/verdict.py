@@ -1,6 +1,5 @@
 """Sums up a review."""
 
-import numpy as np
 import pandas as pd
 
 from dubio.messages import counted, listed, option
@@ -8,7 +7,7 @@ from dubio.monitor.classifier.model import ClassifierMonitor
 from dubio.monitor.joint import JointMonitor
 from dubio.monitor.ranking import FEWEST_FOR_BULK
 from dubio.report.review import Verdict
-from dubio.table.classifier import correct_of, is_classifier_table
+from dubio.table.classifier import is_classifier_table
 from dubio.table.columns import WITHOUT_EPISTEMIC
 from dubio.table.score_columns import score_columns
 from dubio.workflows.doubtful_truth import doubted_cases
@@ -68,8 +67,9 @@ def _on_cases(found: Findings) -> list[str]:
     sentences = []
     if named := [f"{name} in {counted(count)}" for name, count in found.flagged_structures.items()]:
         sentences.append(f"Flagged structures: {listed(named, 3)}.")
-    if is_classifier_table(found.table):
-        sentences += _on_accuracy(correct_of(found.valid))
+    if len(correct := found.correct):
+        labelled = counted(len(correct), "labelled case")
+        sentences.append(f"Accuracy is {correct.mean():.1%}: {correct.sum():,} of {labelled}.")
     if doubted := doubted_cases(found.valid):
         lead = f"Dice is far below what was expected in {counted(len(doubted))}, whose truth may be wrong"
         if is_classifier_table(found.table):
@@ -83,13 +83,6 @@ def _on_cases(found: Findings) -> list[str]:
         comes = "it comes" if invalid == 1 else "they come"
         sentences.append(f"{counted(invalid, 'more case')} could not be scored; {comes} first in the list.")
     return sentences
-
-
-def _on_accuracy(correct: np.ndarray) -> list[str]:
-    right, labelled = int((correct == 1).sum()), int(np.isfinite(correct).sum())
-    if not labelled:
-        return []
-    return [f"Accuracy is {right / labelled:.1%}: {right:,} of {counted(labelled, 'labelled case')}."]
 
 
 def _without_reference(valid: pd.DataFrame) -> list[str]:

@@ -25,6 +25,7 @@ from dubio.table.classifier import (
     is_classifier_table,
     predictions_of,
 )
+from dubio.table.columns import CLASS_DISTANCE, NEIGHBOUR_DISTANCE
 from dubio.table.selection import Selection, each_choice
 from dubio.table.settings import read_settings
 from dubio.table.values import case_names, is_ok, require_columns
@@ -51,7 +52,20 @@ def choice_for(table: pd.DataFrame, scores: Selection, kinds: Sequence[str] | No
     embedding = set(embedding_columns(table))
     named = [] if scores is None else list(dict.fromkeys(each_choice(scores, table.columns)))
     chosen = [name for name in SCORES if name in named]
-    if any(name not in chosen and name not in embedding for name in named):
+    if distances := [name for name in named if name in (NEIGHBOUR_DISTANCE, CLASS_DISTANCE)]:
+        raise InputError(
+            f"{distances[0]} comes from the embeddings, so leave it out of ",
+            option("scores"),
+            ". To judge by those, pass ",
+            option("evidence", "map,embedding" if chosen else "embedding"),
+            ".",
+        )
+    if others := [name for name in named if name not in chosen and name not in embedding]:
+        if all(name in table for name in others):
+            log.info(
+                f"{others[0]} is no score of a classifier's, so its bad side is not known. All the named "
+                "scores therefore count on both sides, and labels are not used."
+            )
         return None
     require_columns(table, chosen)
     if lacking := [kind for kind in kinds or () if kind != "map" and not (kind == "embedding" and embedding)]:
@@ -61,7 +75,8 @@ def choice_for(table: pd.DataFrame, scores: Selection, kinds: Sequence[str] | No
             option("evidence"),
             ".",
         )
-    names = chosen if named else [name for name in USUAL_SCORES if name in table]
+    present = [name for name in SCORES if name in table]
+    names = chosen if named else [name for name in USUAL_SCORES if name in present] or present
     by_default = bool(embedding) and (not named or len(chosen) < len(named))
     return Choice(
         scores=names if kinds is None or "map" in kinds else [],

@@ -83,7 +83,7 @@ class ClassifierMonitor:
         """By these signs. Without `z` it is the reference's own."""
         return weighted(z or self._reference, novelty_weights(names, is_chosen=self.is_chosen))
 
-    def doubt(self, names: Collection[str], z: Signs | None = None) -> np.ndarray:
+    def _doubt(self, names: Collection[str], z: Signs | None = None) -> np.ndarray:
         """The same for how likely a prediction is to be wrong."""
         return weighted(z or self._reference, doubt_weights(names, is_chosen=self.is_chosen))
 
@@ -111,18 +111,17 @@ class ClassifierMonitor:
     ) -> pd.DataFrame:
         """`others` is what the reasons call the cases fitted on: "reference" or "other"."""
         z, judged_on = self.standardised(signs), np.full(len(table), "", object)
-        priority, novelty, p_value, surer = np.full((4, len(table)), np.nan)
+        priority, novelty, p_value = np.full((3, len(table)), np.nan)
         by_kind = {kind: np.full(len(table), np.nan) for kind in self.kinds}
         for names, rows in subsets(signs):
             own = {name: z[name][rows] for name in names}
             novelty[rows], p_value[rows] = self.novelty(names, own), self._p_values(names, own)
             priority[rows] = self.priority(names, own)
-            surer[rows] = 1 - as_novel(self.doubt(names, own), np.sort(self.doubt(names))) / self.size
             judged_on[rows] = " ".join(dict.fromkeys(map(_part_of, names)))
             for kind in set(map(_kind_of, names)):
                 by_kind[kind][rows] = self._p_values([name for name in names if _kind_of(name) == kind], own)
         unseen = {name for name, count in zip(self.classes, self.predictions, strict=True) if not count}
-        standing = Standing(signs, z, p_value <= max(alpha, NOTABLE), surer, unseen, others)
+        standing = Standing(signs, z, p_value <= max(alpha, NOTABLE), unseen, others)
         columns = {
             "case": case_names(table),
             "priority": priority,
@@ -145,8 +144,11 @@ class ClassifierMonitor:
         Such a case has at least the reference's median doubt, and more the farther it is. It does not simply
         come first, since one familiar case in twenty is as novel.
         """
-        doubt, beyond = self.doubt(names, z), self.novelty(names, z) - np.quantile(self.novelty(names), _GATE)
-        return np.where(beyond > 0, np.maximum(doubt, np.median(self.doubt(names)) + beyond), doubt)
+        doubt, beyond = (
+            self._doubt(names, z),
+            self.novelty(names, z) - np.quantile(self.novelty(names), _GATE),
+        )
+        return np.where(beyond > 0, np.maximum(doubt, np.median(self._doubt(names)) + beyond), doubt)
 
     def explain(self, table: pd.DataFrame) -> pd.DataFrame:
         """Novelty is a sum, so its terms are the Shapley values."""

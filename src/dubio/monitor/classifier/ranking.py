@@ -1,45 +1,37 @@
 """The order of a classifier's cases with no reference: against the rest of the batch, or by doubt."""
 
-from collections.abc import Sequence
 from functools import partial
 
 import numpy as np
 import pandas as pd
 
-from dubio.monitor.classifier.fitting import Choice, choice_for, fit_classifier
+from dubio.monitor.classifier.fitting import Choice, fit_classifier
 from dubio.monitor.classifier.reading import read_scores
-from dubio.monitor.classifier.sentences import on_confidence
-from dubio.monitor.classifier.signs import USUAL_SCORES
+from dubio.monitor.classifier.sentences import leads
 from dubio.monitor.flags import Checked
 from dubio.monitor.ranking import FEWEST_FOR_BULK
 from dubio.monitor.structures.findings import by_doubt
-from dubio.table.classifier import MAX_SOFTMAX_LOSS, SCORES, probabilities_of
+from dubio.table.classifier import probabilities_of
 from dubio.table.columns import JUDGED_ON, KIND_P_VALUES
-from dubio.table.values import case_names
+from dubio.table.values import case_names, numbers
 
 
-def rank_classifier(table: pd.DataFrame, kinds: Sequence[str] | None, seed: int) -> Checked:
+def rank_classifier(table: pd.DataFrame, choice: Choice, seed: int) -> Checked:
     """Tables like `Monitor.check`'s that have no p-values and flag nothing."""
-    scores = [name for name in SCORES if name in table]
-    # A table without the usual scores was left only those that the user named.
-    choice = choice_for(table, None if set(USUAL_SCORES[:2]) <= set(scores) else scores or None, kinds)
-    assert choice is not None
-    signs, causes = read_scores(table, choice.scores)
+    _, causes = read_scores(table, choice.scores)
     if (causes == "").sum() >= FEWEST_FOR_BULK:
-        cases = _against_the_rest(table, choice, seed)
-    else:
-        loss = signs.get(MAX_SOFTMAX_LOSS, 1 - probabilities_of(table).max(axis=1))
-        priority = np.where(causes == "", loss, np.nan)
-        why = np.where(causes == "", np.array([words for _, words in on_confidence(table)], object), causes)
-        columns = {
-            "priority": priority,
-            "novelty": np.nan,
-            "p_value": np.nan,
-            "flagged": False,
-            "reason": why,
-        }
-        cases = pd.DataFrame({"case": case_names(table), **columns}, index=table.index)
-    return Checked(cases, partial(by_doubt, table))
+        return Checked(_against_the_rest(table, choice, seed), partial(by_doubt, table))
+    # The scores have no common scale, so the first speaks for all.
+    doubt = numbers(table, choice.scores[0]) if choice.scores else 1 - probabilities_of(table).max(axis=1)
+    columns = {
+        "case": case_names(table),
+        "priority": np.where(causes == "", doubt, np.nan),
+        "novelty": np.nan,
+        "p_value": np.nan,
+        "flagged": False,
+        "reason": [cause or str(lead) for cause, lead in zip(causes, leads(table), strict=True)],
+    }
+    return Checked(pd.DataFrame(columns, index=table.index), partial(by_doubt, table))
 
 
 def _against_the_rest(table: pd.DataFrame, choice: Choice, seed: int) -> pd.DataFrame:

@@ -1,6 +1,7 @@
 """Reads the signs of a classifier's cases from their table, and refuses those of another model."""
 
 from collections.abc import Sequence
+from itertools import compress
 
 import numpy as np
 import pandas as pd
@@ -13,9 +14,9 @@ from dubio.monitor.flags import at_rows
 from dubio.table.classifier import (
     ENERGY,
     OUTPUT_SCORES,
+    PREDICTION,
     classes_of,
     embeddings_of,
-    is_classifier_table,
     predictions_of,
 )
 from dubio.table.values import LARGEST, is_ok, numbers_in, require_columns, why_unusable
@@ -28,6 +29,8 @@ def read_scores(table: pd.DataFrame, scores: Sequence[str]) -> tuple[dict[str, n
     """
     values, causes = numbers_in(table, scores), np.full(len(table), "", object)
     basic = np.array([name in OUTPUT_SCORES and name != ENERGY for name in scores], bool)
+    if table.columns.isin(list(compress(scores, basic))).any():
+        require_columns(table, list(compress(scores, basic)))
     is_empty = np.isnan(values)
     may_be_empty = ~basic | is_empty[:, basic].all(axis=1, keepdims=True)
     values_or_0 = np.where(is_empty & may_be_empty, 0, values)
@@ -46,7 +49,7 @@ def read_signs(
     table: pd.DataFrame, names: Sequence[str], classes: list[str], memory: Memory | None
 ) -> tuple[Signs, np.ndarray]:
     """For a monitor of these signs and `classes`. A case may lack any sign, though not all."""
-    if not is_classifier_table(table):
+    if PREDICTION not in table or not classes_of(table):
         raise InputError(
             "This monitor was fitted on a classifier's outputs, and these cases are not such. "
             "Give the classifier's logits or probabilities, or fit a monitor on a reference like these."

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from dubio.monitor.aspects import middle_and_spread
-from dubio.monitor.classifier.memory import RIVALRY
+from dubio.monitor.classifier.memory import DISTANCES, RIVALRY
 from dubio.table.classifier import ENTROPY, MAX_SOFTMAX_LOSS
 from dubio.table.columns import CLASS_DISTANCE, NEIGHBOUR_DISTANCE
 
@@ -57,17 +57,18 @@ class Scale:
 def novelty_weights(names: Collection[str], *, is_chosen: bool) -> dict[str, float]:
     """For a case with these signs. The model's doubt counts once, and those of unfamiliarity once together.
 
-    Where the scores are chosen, all that are of doubt share the first half.
+    Doubt is entropy, unless the user has chosen the scores.
     """
     unfamiliar = [name for name in names if name in _UNFAMILIAR]
     doubts = [name for name in names if name not in (*_UNFAMILIAR, RIVALRY)]
-    doubts = doubts if is_chosen else [name for name in doubts if name == ENTROPY]
+    if not is_chosen and ENTROPY in doubts:
+        doubts = [ENTROPY]
     return {name: 1 / len(side) for side in (doubts, unfamiliar) for name in side}
 
 
 def doubt_weights(names: Collection[str], *, is_chosen: bool) -> dict[str, float]:
     """The same for how likely the prediction is to be wrong."""
-    scores = [name for name in names if name not in (NEIGHBOUR_DISTANCE, CLASS_DISTANCE, RIVALRY)]
+    scores = [name for name in names if name not in DISTANCES]
     if not is_chosen and MAX_SOFTMAX_LOSS in scores:
         scores = [MAX_SOFTMAX_LOSS]
     return {name: 1 / len(scores) for name in scores} | (
