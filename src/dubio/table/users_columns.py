@@ -4,7 +4,7 @@ from collections.abc import Collection
 
 import pandas as pd
 
-from dubio.table.classifier import SCORES, is_classifier_table
+from dubio.table.classifier import SCORES, described_columns, is_classifier_table
 from dubio.table.columns import DECISION, DECISIONS
 from dubio.table.kept import listed_columns, with_listing
 from dubio.table.score_columns import listed_own_scores
@@ -19,6 +19,7 @@ def named_columns(table: pd.DataFrame, names: Collection[str]) -> list[str]:
     if not named:
         return []
     scores = listed_own_scores(table).union(SCORES if is_classifier_table(table) else ())
+    scores.update(described_columns(table))
     return [name for name in named if name not in scores and can_be_users(name)]
 
 

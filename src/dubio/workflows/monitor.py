@@ -59,7 +59,8 @@ class Monitor:
 
         Args:
             table: What `dubio.score` returns, or the path of such a table. Invalid rows are left out.
-                With a `dice` column, the monitor also learns to estimate Dice.
+                With a `dice` column, the monitor also learns to estimate Dice. A classifier's table gets a
+                monitor of its own, which counts each score only where it is high.
             method: "default", or "gmm" for the aggregation paper's Gaussian mixture.
             scaling: "standard", "none", "quantile" or "beta".
             scores: Presets and column names. By default, the columns that are known to be scores.
@@ -144,8 +145,8 @@ class Monitor:
 
         With `good` or `risk` it signs off, and `decision` follows `case`: "accept" or "review". At most the
         share `risk` (by default 0.05) of the accepted cases is expected to have a Dice under `good` or,
-        with `risk` alone, to be rejected by whoever marked the reference. A warning says so if drift or
-        the reference holds cases back.
+        with `risk` alone, to be misclassified, or rejected by whoever marked the reference. A warning says
+        so if drift or the reference holds cases back.
 
         With level="structure" it returns the rows of a review's structures.csv for the same table. With
         level="object" it takes a table of objects, and returns those of objects.csv.

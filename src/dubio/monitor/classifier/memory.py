@@ -21,7 +21,7 @@ from dubio.table.columns import CLASS_DISTANCE, NEIGHBOUR_DISTANCE
 RIVALRY = "rivalry"
 DISTANCES = (NEIGHBOUR_DISTANCE, CLASS_DISTANCE, RIVALRY)
 
-#: These two are part of the file's format, and tests/data/classifier-monitor-v2 pins them.
+#: These two are part of the file's format, and tests/data/monitor-v2 pins them.
 NEIGHBOURS, _SHRINKAGE = 5, 0.1
 _FOLDS = 10
 #: A monitor keeps at most so many embeddings, and so many of their numbers, unless that leaves too few.

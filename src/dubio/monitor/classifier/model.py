@@ -144,10 +144,8 @@ class ClassifierMonitor:
         Such a case has at least the reference's median doubt, and more the farther it is. It does not simply
         come first, since one familiar case in twenty is as novel.
         """
-        doubt, beyond = (
-            self._doubt(names, z),
-            self.novelty(names, z) - np.quantile(self.novelty(names), _GATE),
-        )
+        doubt = self._doubt(names, z)
+        beyond = self.novelty(names, z) - np.quantile(self.novelty(names), _GATE)
         return np.where(beyond > 0, np.maximum(doubt, np.median(self._doubt(names)) + beyond), doubt)
 
     def explain(self, table: pd.DataFrame) -> pd.DataFrame:

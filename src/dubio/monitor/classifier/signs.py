@@ -21,7 +21,7 @@ Signs = Mapping[str, np.ndarray]
 USUAL_SCORES = (MAX_SOFTMAX_LOSS, ENTROPY, EPISTEMIC)
 #: These say how unfamiliar a case is, whatever the model makes of it.
 _UNFAMILIAR = (EPISTEMIC, NEIGHBOUR_DISTANCE, CLASS_DISTANCE)
-#: The weights are part of the file's format, and tests/data/classifier-monitor-v2 pins them.
+#: The weights are part of the file's format, and tests/data/monitor-v2 pins them.
 _RIVALRY_WEIGHT = 0.25
 #: A sign that varies less than this in the reference counts as varying by so much.
 _LEAST_SPREAD = 1e-3
