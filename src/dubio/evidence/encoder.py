@@ -9,8 +9,8 @@ from torch import Tensor
 from torch.nn.functional import interpolate
 
 from dubio.errors import InputError
-from dubio.evidence.encoder_files import EncoderFiles, cause_of
-from dubio.evidence.networks import Network, load_network, quietly
+from dubio.evidence.encoder_files import EncoderFiles
+from dubio.evidence.networks import Network, load_network, refusing_unusable
 from dubio.extras import require
 
 #: Of more features than this, neighbours are averaged.
@@ -25,21 +25,13 @@ class Encoder:
     def __init__(self, name: str) -> None:
         self._device = _best_device()
         self._dtype = _precision(self._device)
-        try:
-            with quietly(), torch.random.fork_rng(devices=[]):
-                files = EncoderFiles(name)
-                self._network = load_network(files)
-                self._network.module.eval().to(self._device, self._dtype)
-                self._any_size = not self._network.fixed_size and self._takes_any_size()
-                self._try_out()
-                self.fingerprint = _fingerprint(files.weights(), self._network)
-        except InputError:
-            raise
-        except Exception as error:  # the libraries raise every kind on a model that they cannot use
-            raise InputError(
-                f"it cannot be used ({cause_of(error)}). If its files are damaged, save or download them "
-                "again. Otherwise choose another encoder, such as timm/resnet18.a1_in1k."
-            ) from error
+        with refusing_unusable(), torch.random.fork_rng(devices=[]):
+            files = EncoderFiles(name)
+            self._network = load_network(files)
+            self._network.module.eval().to(self._device, self._dtype)
+            self._any_size = not self._network.fixed_size and self._takes_any_size()
+            self._try_out()
+            self.fingerprint = _fingerprint(files.weights(), self._network)
 
     def embed(self, pictures: np.ndarray) -> np.ndarray:
         """The mean features of pictures (N, 1 or 3, Y, X) in [0, 1]."""

@@ -14,6 +14,8 @@ from dubio.nn.heads import HEADS
 from dubio.nn.optimization import loop
 from tests.nn.small import recipe, stripes, write_stripes
 
+DUE = {"head.name": "due", "training.head.rate": 0.2}  # at the usual rate, four steps teach it nothing
+
 
 @pytest.fixture
 def npz(tmp_path):
@@ -38,7 +40,7 @@ def test_every_head_trains_from_a_recipe(npz, tmp_path, head):
 
 
 def test_a_trained_model_survives_saving_copying_autocast_and_export(npz, tmp_path):
-    changes = {"head.name": "due", "encoder.constraint": "bi-lipschitz", "encoder.reconstruction": 0.1}
+    changes = DUE | {"encoder.constraint": "bi-lipschitz", "encoder.reconstruction": 0.1}
     model, images = dubio.nn.train(recipe(changes), npz, tmp_path / "model"), unseen()[0]
     expected = model(images)
     dubio.nn.save(copy.deepcopy(model), tmp_path / "copy")
@@ -54,7 +56,7 @@ def test_a_trained_model_survives_saving_copying_autocast_and_export(npz, tmp_pa
 def test_the_seed_decides_and_the_callers_generator_is_left_alone(npz, tmp_path):
     state = torch.get_rng_state()
     for name, seed in (("a", 1), ("b", 1), ("c", 2)):
-        dubio.nn.train(recipe({"head.name": "due"}), npz, tmp_path / name, seed=seed)
+        dubio.nn.train(recipe(DUE), npz, tmp_path / name, seed=seed)
     a, b, c = ((tmp_path / name / "weights.safetensors").read_bytes() for name in "abc")
     assert a == b != c
     assert torch.equal(torch.get_rng_state(), state)

@@ -19,7 +19,7 @@ STATISTICS_SAMPLE = 2000
 
 def augmented(images: Tensor, settings: DataSettings) -> Tensor:
     """Flip, shift by whole pixels, rotate and zoom each image, in one resampling. Black fills the gaps."""
-    if not (settings.flip or settings.crop or settings.rotate or settings.zoom):
+    if not settings.augments:
         return images
     count, _, height, width = images.shape
     angle = (2 * torch.rand(count) - 1) * math.radians(settings.rotate)

@@ -47,6 +47,11 @@ class ImageSet(ABC):
     def fingerprint(self) -> str:
         """Changes when the images do."""
 
+    def identities(self) -> list[bytes]:
+        """For each image, a digest that changes when it does. That of a file or an array holds in any set."""
+        whole = self.fingerprint()
+        return [hashlib.sha256(f"{whole} {index}".encode()).digest() for index in range(len(self))]
+
     def case_names(self) -> list[str]:
         return [str(row) for row in range(len(self))]
 
@@ -110,6 +115,10 @@ class Stack(ImageSet):
     def fingerprint(self) -> str:
         return hashlib.sha256(np.ascontiguousarray(self.items).data).hexdigest()
 
+    def identities(self) -> list[bytes]:
+        layout = f"{self.items.dtype.str}{self.items.shape[1:]}".encode()
+        return [hashlib.sha256(layout + image.tobytes()).digest() for image in self.items]
+
 
 class Files(ImageSet):
     """Images in a file each, which is read when it is needed."""
@@ -130,6 +139,11 @@ class Files(ImageSet):
     def fingerprint(self) -> str:
         files = [(p.parent.name, p.name, p.stat().st_size, p.stat().st_mtime_ns) for p in self.items]
         return hashlib.sha256(ascii(files).encode()).hexdigest()
+
+    def identities(self) -> list[bytes]:
+        found = [(path.absolute(), path.stat()) for path in self.items]
+        stamps = [(path, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns) for path, stat in found]
+        return [hashlib.sha256(ascii(stamp).encode()).digest() for stamp in stamps]
 
     def case_names(self) -> list[str]:
         """Names that repeat get their folders, and if they still do, their suffixes too."""

@@ -16,6 +16,8 @@ class Backbone(nn.Sequential):
     def __init__(self, width: int, *layers: nn.Module) -> None:
         super().__init__(*layers)
         self.width = width
+        #: The mean and deviation of each channel that pretrained weights expect, where they are known.
+        self.normalization: tuple[list[float], list[float]] | None = None
 
 
 class Block(nn.Module):
@@ -152,4 +154,8 @@ def timm_backbone(name: str, shape: tuple[int, ...], pretrained: bool) -> Backbo
         raise InputError(
             f"The encoder {name!r} cannot take images of shape {shape} ({error}). Resize them."
         ) from error
-    return Backbone(width, features).train()
+    backbone = Backbone(width, features).train()
+    trained_on = getattr(network, "pretrained_cfg", {})
+    if pretrained and len(trained_on.get("mean", ())) == shape[0]:
+        backbone.normalization = list(trained_on["mean"]), list(trained_on["std"])
+    return backbone

@@ -7,9 +7,10 @@ from torch import Tensor, nn
 
 from dubio.errors import InputError
 from dubio.nn.checks import check_at_least, check_choice
-from dubio.nn.encoders.backbones import BACKBONES, timm_backbone
+from dubio.nn.encoders.backbones import BACKBONES, Backbone, timm_backbone
 from dubio.nn.encoders.decoders import MapDecoder, dense_decoder
 from dubio.nn.encoders.latent import LatentMap
+from dubio.nn.encoders.published import PooledFeatures, Published, is_beyond_timm
 from dubio.nn.encoders.spectral import spectral_normalize
 
 CONSTRAINTS = ("none", "residual", "bi-lipschitz")
@@ -19,12 +20,13 @@ class Encoder(nn.Module):
     """Maps inputs (N, *shape) to latent features (N, latent).
 
     Args:
-        name: mlp, cnn, narrow-resnet18, wide-resnet-28-10, or any timm model, such as resnet18.a1_in1k.
+        name: mlp, cnn, narrow-resnet18, wide-resnet-28-10, any timm model, such as resnet18.a1_in1k,
+            a Hugging Face model, such as facebook/dinov2-small, or a folder that holds either kind.
         shape: Of one input: (channels, height, width), or anything for mlp.
         latent: The latent dimension.
         width: Of a built-in backbone's first stage.
         depth: Blocks (mlp), stages (cnn), or blocks in each stage (the ResNets).
-        pretrained: Download a timm model's weights.
+        pretrained: Load a published model's weights.
         constraint: none drops every shortcut, residual keeps them, bi-lipschitz adds spectral normalisation.
         lipschitz: The bound on each layer's norm under bi-lipschitz.
         final_batch_norm: End with a batch norm.
@@ -33,7 +35,7 @@ class Encoder(nn.Module):
 
     def __init__(
         self,
-        name: str,
+        name: str | Backbone,
         shape: Sequence[int],
         *,
         latent: int = 64,
@@ -52,7 +54,7 @@ class Encoder(nn.Module):
         check_at_least(1, latent=latent, **sizes)
         if name != "mlp" and len(shape) != 3:
             raise InputError(f"The encoder {name!r} needs a shape (channels, height, width), not {shape}.")
-        if name in BACKBONES:
+        if isinstance(name, str) and name in BACKBONES:
             if pretrained:
                 raise InputError(
                     f"{name!r} has no pretrained weights. Name a timm model, such as resnet18.a1_in1k."
@@ -60,11 +62,19 @@ class Encoder(nn.Module):
             self.backbone = BACKBONES[name](shape, residual, **sizes)
         elif sizes or not residual:
             raise InputError(
-                f"The width, depth and shortcuts of the timm model {name!r} are fixed. "
+                "The width, depth and shortcuts of a timm or Hugging Face model are fixed. "
                 f"Leave out width, depth and the constraint 'none', or use one of: {', '.join(BACKBONES)}."
             )
+        elif isinstance(name, Backbone):
+            self.backbone = name
+        elif is_beyond_timm(name):
+            self.backbone = Published(name).backbone(shape, pretrained)
         else:
             self.backbone = timm_backbone(name, shape, pretrained)
+        if decoder and isinstance(self.backbone[0], PooledFeatures):
+            raise InputError(
+                "This backbone gives no feature map to reconstruct from. Leave out the reconstruction."
+            )
         self.latent_map = LatentMap(self.backbone.width, latent)
         self.decoder: nn.Module | None = None
         if constraint == "bi-lipschitz":
@@ -76,18 +86,23 @@ class Encoder(nn.Module):
         elif decoder:
             self.decoder = MapDecoder(self.backbone.width, shape)
 
-    def _map_and_latent(self, inputs: Tensor) -> tuple[Tensor, Tensor]:
+    def _map_and_pooled(self, inputs: Tensor) -> tuple[Tensor, Tensor]:
         if inputs.ndim == 4 and not torch.compiler.is_compiling():  # convolutions are faster in this layout
             inputs = inputs.to(memory_format=torch.channels_last)
         features = self.backbone(inputs)
-        return features, self.latent_map(features.mean((2, 3)) if features.ndim == 4 else features)
+        return features, features.mean((2, 3)) if features.ndim == 4 else features
+
+    def _pooled(self, inputs: Tensor) -> Tensor:
+        """The backbone's features (N, width)."""
+        return self._map_and_pooled(inputs)[1]
 
     def forward(self, inputs: Tensor) -> Tensor:
-        return self._map_and_latent(inputs)[1]
+        return self.latent_map(self._pooled(inputs))
 
     def reconstruct(self, inputs: Tensor) -> tuple[Tensor, Tensor]:
         """The latent features, and the decoder's copy of the inputs, from one pass."""
         if self.decoder is None:
             raise InputError("This encoder cannot reconstruct. Make it with decoder=True.")
-        features, latent = self._map_and_latent(inputs)
+        features, pooled = self._map_and_pooled(inputs)
+        latent = self.latent_map(pooled)
         return latent, self.decoder(features if features.ndim == 4 else latent)

@@ -21,10 +21,13 @@ class LatentMap(nn.Module):
         self.normalizing = True
 
     def forward(self, features: Tensor) -> Tensor:
-        latent = self.linear(channels_last(features))
+        latent = self._projected(channels_last(features))
         if self.norm is not None and self.normalizing:
             latent = self.norm(latent.flatten(0, -2)).view_as(latent)
         return channels_second(latent)
+
+    def _projected(self, features: Tensor) -> Tensor:
+        return self.linear(features)
 
     @torch.no_grad()
     def reset(self) -> None:

@@ -122,10 +122,35 @@ class ResampledNormal(nn.Module):
         return normal_log_density(points) + _log_add_exp(log_accepted, log_exhausted)
 
 
+class ClassMixture(nn.Module):
+    """An equal mixture of round Gaussians of one width, which start at the classes' means.
+
+    It has few enough parameters to be learned from some ten examples a class.
+    """
+
+    def __init__(self, dimensions: int, classes: int) -> None:
+        super().__init__()
+        self.means = nn.Parameter(torch.randn(classes, dimensions))
+        self.log_deviation = nn.Parameter(torch.zeros(()))
+
+    @torch.no_grad()
+    def start_at(self, means: Tensor, variance: Tensor) -> None:
+        self.means.copy_(means)
+        self.log_deviation.copy_(variance.clamp_min(SMALLEST).log() / 2)
+
+    def forward(self, points: Tensor) -> Tensor:
+        classes, dimensions = self.means.shape
+        points, means = points / self.log_deviation.exp(), self.means / self.log_deviation.exp()
+        # Each component's log-density, less that of the standard normal.
+        shifts = points @ means.T - means.square().sum(1) / 2
+        log_volume = dimensions * self.log_deviation + math.log(classes)
+        return normal_log_density(points) + shifts.logsumexp(1) - log_volume
+
+
 class Flow(nn.Module):
     """Layers that lead from the features to a base density: the standard normal unless one is given."""
 
-    def __init__(self, layers: Sequence[nn.Module], base: ResampledNormal | None = None) -> None:
+    def __init__(self, layers: Sequence[nn.Module], base: nn.Module | None = None) -> None:
         super().__init__()
         self.layers, self.base = nn.ModuleList(layers), base
 
@@ -137,10 +162,10 @@ class Flow(nn.Module):
         return total + (normal_log_density(points) if self.base is None else self.base(points))
 
 
-def radial_flow(dimensions: int, layers: int) -> Flow:
-    return Flow([Radial(dimensions) for _ in range(layers)])
+def radial_flow(dimensions: int, layers: int, base: nn.Module | None = None) -> Flow:
+    return Flow([Radial(dimensions) for _ in range(layers)], base)
 
 
-def spline_flow(dimensions: int, layers: int, width: int) -> Flow:
+def spline_flow(dimensions: int, layers: int, width: int, base: nn.Module | None = None) -> Flow:
     steps = [step for _ in range(layers) for step in (PermutedLU(dimensions), Spline(dimensions, width))]
-    return Flow(steps, ResampledNormal(dimensions, 2 * width))
+    return Flow(steps, base or ResampledNormal(dimensions, 2 * width))

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 
 from dubio.nn.checks import check_at_least, check_choice, check_positive
 from dubio.nn.heads.base import Head, Prediction, TrainableDensity, entropy, is_traced
-from dubio.nn.heads.flows import radial_flow, spline_flow
+from dubio.nn.heads.flows import ClassMixture, ResampledNormal, radial_flow, spline_flow
 
 #: The logarithm of the certainty budget, from the latent dimension.
 BUDGETS: dict[str, Callable[[int], float]] = {
@@ -56,6 +56,7 @@ class NatPN(Head):
         flow: nsf (neural spline flow with a resampled base) or radial.
         flow_layers: By default 16 for nsf and 8 for radial.
         flow_width: Of the splines' networks. The base's acceptance network is twice as wide.
+        flow_base: usual (the flow's own), or mixture: a Gaussian for each class, which suits few examples.
         budget: How density scales to evidence: normal, constant, exp-half, exp or log-exp.
         entropy_weight: λ, the reward in the loss for a wide posterior.
         prior_evidence: The prior's pseudo-observations in all; by default one for each class.
@@ -69,12 +70,14 @@ class NatPN(Head):
         flow: str = "nsf",
         flow_layers: int | None = None,
         flow_width: int = 128,
+        flow_base: str | None = None,
         budget: str = "normal",
         entropy_weight: float = 1e-5,
         prior_evidence: float | None = None,
     ) -> None:
         super().__init__(features, classes)
         check_choice(("nsf", "radial"), flow=flow)
+        check_choice(("usual", "mixture"), flow_base=flow_base or "usual")
         check_choice(BUDGETS, budget=budget)
         layers = (16 if flow == "nsf" else 8) if flow_layers is None else flow_layers
         self.prior_evidence = classes if prior_evidence is None else prior_evidence
@@ -83,9 +86,11 @@ class NatPN(Head):
         check_positive(prior_evidence=self.prior_evidence)
         self.log_budget, self.entropy_weight = BUDGETS[budget](features), entropy_weight
         self.classifier = nn.Linear(features, classes)
-        self.flow = (
-            spline_flow(features, layers, flow_width) if flow == "nsf" else radial_flow(features, layers)
-        )
+        base = ClassMixture(features, classes) if flow_base == "mixture" else None
+        if flow == "nsf":
+            self.flow = spline_flow(features, layers, flow_width, base)
+        else:
+            self.flow = radial_flow(features, layers, base)
 
     def density_loss(self, features: Tensor) -> Tensor:
         """−mean log p(z): the loss for warming up and fine-tuning `flow`. The encoder gets no gradient."""
@@ -129,10 +134,13 @@ class NatPN(Head):
         members = nn.functional.one_hot(labels, self.classes).to(rows)
         centre, counts = rows.mean(0), members.sum(0)
         means = members.T @ (rows - centre) / counts.clamp_min(1)[:, None]
-        weight = means / (rows - centre - means[labels]).square().mean().clamp_min(1)
+        variance = (rows - centre - means[labels]).square().mean()
+        if isinstance(self.flow.base, ClassMixture):
+            self.flow.base.start_at(centre + means, variance)
+        weight = means / variance.clamp_min(1)
         self.classifier.weight.copy_(weight)
         self.classifier.bias.copy_(counts.log1p() - (weight * (centre + means / 2)).sum(1))
 
     def _finalize(self, rows: Tensor, labels: Tensor) -> None:
-        if self.flow.base is not None:
+        if isinstance(self.flow.base, ResampledNormal):
             self.flow.base.estimate_rate()

@@ -21,6 +21,10 @@ class Model(nn.Module):
         #: If there is one, training ends by fitting it to the head's epistemic scores.
         self.calibration: Calibration | None = None
 
+    def _learning_part(self) -> "Model":
+        """What training sees of the model, and shares its layers with it."""
+        return self
+
     def embed(self, images: Tensor, targets: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """For a training batch: latent rows (M, H), their targets (M,), and a loss to add to the head's."""
         raise NotImplementedError

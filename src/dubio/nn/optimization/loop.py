@@ -63,7 +63,11 @@ def only_training(module: nn.Module, parameters: list[nn.Parameter]) -> Iterator
 class Loop:
     """Trains parts of `module`, keeps the history, and goes on from any checkpoint at `path`."""
 
-    def __init__(self, fabric: Fabric, module: nn.Module, seed: int, path: Path | None = None) -> None:
+    def __init__(
+        self, fabric: Fabric, module: nn.Module, seed: int, path: Path | None = None, *, min_batches: int = 1
+    ) -> None:
+        #: An epoch goes over a small set as often as it takes to reach this many batches.
+        self.min_batches = min_batches
         self.fabric, self.module, self.seed, self.path = fabric, module.to(fabric.device), seed, path
         self.history: list[dict[str, Any]] = []
         self._saved_at = time.monotonic()
@@ -122,6 +126,8 @@ class Loop:
         fabric, total = self.fabric, 0.0
         reseed(self.seed, phase.name, epoch)
         steps = batches(torch.randperm(len(phase.examples)), phase.batch)
+        while len(steps) < self.min_batches:
+            steps += batches(torch.randperm(len(phase.examples)), phase.batch)
         reseed(self.seed, phase.name, epoch, fabric.global_rank)
         title = f"{phase.name} {epoch + 1}/{phase.epochs}"
         bar = progress(title, len(steps)) if fabric.is_global_zero else nullcontext(lambda _: None)

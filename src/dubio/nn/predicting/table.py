@@ -37,8 +37,12 @@ def classify(
         return moved(model.head(model.encoder(inputs)), "cpu")
 
     model.eval()
-    size = min(max(BATCH_PIXELS // math.prod(model.shape[1:]), SMALLEST_BATCH), LARGEST_BATCH)
-    return predict_batches(predict, partial(images.read, shape=model.shape), len(images), size, refusals)
+    read = partial(images.read, shape=model.shape)
+    return predict_batches(predict, read, len(images), batch_size(model), refusals)
+
+
+def batch_size(model: Classifier) -> int:
+    return min(max(BATCH_PIXELS // math.prod(model.shape[1:]), SMALLEST_BATCH), LARGEST_BATCH)
 
 
 def check_scale(model: Classifier, largest: float, source: str) -> None:

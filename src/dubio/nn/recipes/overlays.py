@@ -14,6 +14,8 @@ def overlaid(table: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, 
         old, new = table.get(section), changes.get(section)
         if isinstance(old, dict) and isinstance(new, dict) and new.get("name") not in (None, old.get("name")):
             dropped = tuple(old) if section == "head" and "name" in old else BACKBONE_KEYS
+            if old.get("frozen"):  # or naming another backbone would freeze random weights
+                dropped = tuple(key for key in dropped if key != "pretrained")
             table[section] = {key: value for key, value in old.items() if key not in dropped}
     return _merged(table, changes)
 

@@ -48,6 +48,10 @@ class DataSettings(Schema):
     rotate: NotNegative = 0.0
     zoom: Share = 0.0
 
+    @property
+    def augments(self) -> bool:
+        return bool(self.flip or self.crop or self.rotate or self.zoom)
+
 
 class EncoderSettings(Schema):
     name: str = "narrow-resnet18"
@@ -55,6 +59,7 @@ class EncoderSettings(Schema):
     width: Count | None = None
     depth: Count | None = None
     pretrained: bool = False
+    frozen: bool | None = None
     constraint: Annotated[str, one_of(CONSTRAINTS)] = "residual"
     lipschitz: Positive | None = None
     reconstruction: NotNegative = 0.0
@@ -139,6 +144,7 @@ class TrainingSettings(Schema):
     scheme: Annotated[str, one_of(("joint", "sequential"))] = "joint"
     epochs: Count = 20
     batch: Count = 128
+    min_batches: Count | None = None
     warmup_epochs: CountFromZero = 5
     finetune_epochs: CountFromZero = 20
     cached_passes: Count = 1
@@ -209,6 +215,24 @@ class Recipe(Schema):
     pretraining: PretrainingSettings = Field(default_factory=PretrainingSettings)
     training: TrainingSettings = Field(default_factory=TrainingSettings)
     segmentation: SegmentationSettings | None = None
+
+    @model_validator(mode="after")
+    def _check_frozen(self) -> Self:
+        encoder = self.encoder
+        if encoder.frozen and self.segmentation is not None:
+            raise InputError("encoder.frozen is for classifiers. Leave it out of a segmenter's recipe.")
+        if encoder.frozen and (encoder.constraint == "bi-lipschitz" or encoder.reconstruction):
+            raise InputError(
+                "A frozen backbone cannot learn under a bi-lipschitz constraint or a reconstruction. "
+                "Leave those out, or set encoder.frozen = false."
+            )
+        return self
+
+    @property
+    def frozen(self) -> bool:
+        """Whether a classifier's backbone never learns: by request, or since no phase would train it."""
+        untrained = self.training.scheme == "sequential" and not self.pretraining.epochs
+        return self.segmentation is None and (bool(self.encoder.frozen) or untrained)
 
     @property
     def kind(self) -> str:

@@ -16,9 +16,10 @@ from dubio.nn.recipes.sections import Recipe
 from dubio.nn.studies.toy import spread
 from dubio.nn.training.bench import Bench, validation_metrics
 from dubio.nn.training.classification import prepare_classifier
+from dubio.nn.training.passes import has_collapsed
 from dubio.nn.training.procedure import fit
 
-#: The metrics of each set. A run that diverged has none.
+#: The metrics of each set. A run that diverged, or collapsed to one prediction, has none.
 Figures = dict[str, dict[str, float]]
 
 
@@ -62,7 +63,7 @@ class Runs:
             reseed(seed, "model")
             model, training, validation = prepare_classifier(recipe, self.data, seed)
         if model.shape not in self._benches:
-            self._benches = {model.shape: self.bench.in_memory(model.shape)}
+            self._benches = {model.shape: self.bench if recipe.frozen else self.bench.in_memory(model.shape)}
             self._benches[model.shape].check(model)
         figures: Figures = {}
         with suppress(DivergedError):  # a finding, where a study tries rates and sizes that may be too large
@@ -73,6 +74,8 @@ class Runs:
                 checkpoint=checkpoint,
                 shared_pretraining=self.folder / "pretrained",
             )
+            if has_collapsed(model, training):
+                raise DivergedError("The model gives every image the same probabilities.")
             figures = self._benches[model.shape].measure(model)
             if validation is not None:
                 figures["validation"] = validation_metrics(model, validation.as_set(model.classes))

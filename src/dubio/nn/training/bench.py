@@ -14,13 +14,17 @@ from dubio.nn.data.labelled import channel_statistics
 from dubio.nn.data.places import read_images
 from dubio.nn.data.sets import ImageSet, Shape
 from dubio.nn.data.shifts import SHIFTS, Shift
-from dubio.nn.heads.base import UNCERTAINTIES, Prediction, concatenated
+from dubio.nn.heads.base import UNCERTAINTIES, Prediction, concatenated, moved
 from dubio.nn.models.classifier import Classifier
 from dubio.nn.predicting.table import check_scale, classify
+from dubio.nn.training.baseline import Baseline
+from dubio.nn.training.features import features_of
 from dubio.sources.options import Place
 
 #: Images of each set whose values are compared with the training set's.
 SCALE_SAMPLE = 256
+#: Fewer for a frozen backbone, where decoding these may be all the reading that a run does.
+FROZEN_SAMPLE = 32
 
 
 @dataclass(frozen=True)
@@ -74,12 +78,12 @@ class Bench:
         """Refuse now what `measure` would refuse after the training."""
         for probe in (Probe("test", self.test, True), *self.others):
             _predict(model, probe.data.select(np.arange(1)), probe.shift)
-            images = probe.data.sample(SCALE_SAMPLE, 0)
+            images = probe.data.sample(FROZEN_SAMPLE if model._frozen else SCALE_SAMPLE, 0)
             check_scale(model, channel_statistics(images, model.shape)[2], images.source)
             if probe.labelled:
                 probe.data.targets(model.classes)
 
-    def measure(self, model: Classifier) -> dict[str, dict[str, float]]:
+    def measure(self, model: Classifier | Baseline) -> dict[str, dict[str, float]]:
         """The metrics of each set. An AUROC tells that set from the test images."""
         familiar = _predict(model, self.test)
         results = {"test": _labelled_metrics(model, self.test, familiar)}
@@ -95,13 +99,21 @@ class Bench:
         return results
 
 
-def validation_metrics(model: Classifier, validation: ImageSet) -> dict[str, float]:
+def validation_metrics(model: Classifier | Baseline, validation: ImageSet) -> dict[str, float]:
     return _labelled_metrics(model, validation, _predict(model, validation))
 
 
-def _predict(model: Classifier, images: ImageSet, shift: Shift | None = None) -> Prediction:
+@torch.no_grad()
+def _predict(model: Classifier | Baseline, images: ImageSet, shift: Shift | None = None) -> Prediction:
+    if isinstance(model, Baseline):
+        return model.predict(images, shift)
+    if model._frozen:
+        features = features_of(model).of(images, shift).to(model.head.prepared.device)
+        return moved(model.eval().head(model.encoder.latent_map(features)), "cpu")
     return concatenated(batch.prediction for batch in classify(model, images, shift))
 
 
-def _labelled_metrics(model: Classifier, images: ImageSet, prediction: Prediction) -> dict[str, float]:
+def _labelled_metrics(
+    model: Classifier | Baseline, images: ImageSet, prediction: Prediction
+) -> dict[str, float]:
     return predictive_metrics(prediction.probabilities.numpy(), images.targets(model.classes))

@@ -1,21 +1,29 @@
 """The task of a classifier: a model that suits the labelled images, and the sets to measure it on."""
 
 from functools import partial
+from typing import Any
 
 import pandas as pd
 
-from dubio.errors import InputError
+from dubio.errors import InputError, warn
 from dubio.messages import message, option
 from dubio.nn.data.labelled import LabelledImages, channel_statistics, split, with_label_noise
 from dubio.nn.data.places import read_images
-from dubio.nn.data.sets import ImageSet
+from dubio.nn.data.sets import ImageSet, Shape
+from dubio.nn.encoders.backbones import BACKBONES
+from dubio.nn.encoders.published import Published, is_beyond_timm
 from dubio.nn.models.classifier import Classifier
 from dubio.nn.recipes.sections import Recipe
-from dubio.nn.training.bench import Bench, validation_metrics
+from dubio.nn.training.baseline import Baseline
+from dubio.nn.training.bench import FROZEN_SAMPLE, Bench, validation_metrics
+from dubio.nn.training.features import LabelledFeatures, features_of
+from dubio.nn.training.passes import has_collapsed
 from dubio.nn.training.task import Request, Task
 from dubio.progress import log
 
 LISTED_CLASSES = 12
+
+Labelled = LabelledImages | LabelledFeatures
 
 
 def classification_task(request: Request) -> Task:
@@ -25,30 +33,71 @@ def classification_task(request: Request) -> Task:
     more = ", ..." if len(model.classes) > LISTED_CLASSES else ""
     listed = ", ".join(model.classes[:LISTED_CLASSES]) + more
     remark = f"Inputs have shape {model.shape}, and the {len(model.classes)} classes are {listed}."
-    return Task(model, training, validation, partial(_measure, request, model, held_out, bench), [remark])
+    measure = partial(_measure, request, model, training, held_out, bench)
+    return Task(model, training, validation, measure, [remark])
 
 
 def prepare_classifier(
     recipe: Recipe, images: ImageSet, seed: int
-) -> tuple[Classifier, LabelledImages, LabelledImages | None]:
+) -> tuple[Classifier, Labelled, Labelled | None]:
     """An untrained model for these images, with its training and validation examples."""
     settings, classes = recipe.data, images.class_names()
     images = images.sample(settings.limit, seed)
     if len(classes) < 2 or len(images) < 2:
         raise InputError("gives only one class. A classifier needs at least two.", file=images.source)
-    channels, height, width = images.natural_shape()
-    shape = (settings.channels or channels, settings.size or height, settings.size or width)
+    published = _published(recipe)
+    shape = _input_shape(recipe, images, published)
     targets = with_label_noise(images.targets(classes), len(classes), settings.label_noise, seed)
-    kept, held_out = split(targets, settings.validation, seed)
-    kept_images, held_out_images = (images.select(part).in_memory(shape) for part in (kept, held_out))
-    mean, deviation, largest = channel_statistics(kept_images, shape)
-    if not settings.normalize:
-        mean, deviation = [0.0] * shape[0], [1.0] * shape[0]
-    statistics = {"mean": mean, "deviation": deviation, "largest": largest}
-    model = Classifier(recipe, {"classes": classes, "shape": list(shape), **statistics}, download=True)
-    training = LabelledImages(kept_images, targets[kept], shape, settings, model.normalize)
-    validation = LabelledImages(held_out_images, targets[held_out], shape, settings, model.normalize)
+    parts = split(targets, settings.validation, seed)
+    sets = [images.select(part) for part in parts]
+    if not recipe.frozen or settings.augments:  # otherwise each image is read once at the most
+        sets = [part.in_memory(shape) for part in sets]
+    # The same images for every seed, since other statistics would give a frozen backbone other features.
+    sample = images.sample(FROZEN_SAMPLE, 0) if recipe.frozen else sets[0]
+    model = _untrained(recipe, classes, shape, sample, published)
+    examples: list[Labelled] = []
+    for part, chosen in zip(sets, parts, strict=True):
+        labelled = LabelledImages(part, targets[chosen], shape, settings, model.normalize)
+        examples.append(LabelledFeatures(labelled, features_of(model)) if recipe.frozen else labelled)
+    training, validation = examples
     return model, training, validation if len(validation) else None
+
+
+def _published(recipe: Recipe) -> Published | None:
+    """None for a built-in backbone, and for a timm model that learns or has no weights to load."""
+    settings = recipe.encoder
+    if settings.name in BACKBONES:
+        return None
+    is_read_from_files = (settings.frozen and settings.pretrained) or is_beyond_timm(settings.name)
+    return Published(settings.name) if is_read_from_files else None
+
+
+def _input_shape(recipe: Recipe, images: ImageSet, published: Published | None) -> Shape:
+    settings = recipe.data
+    if published is None:
+        channels, height, width = images.natural_shape()
+    else:
+        channels, (height, width) = published.habits.channels, published.habits.size
+    return (settings.channels or channels, settings.size or height, settings.size or width)
+
+
+def _untrained(
+    recipe: Recipe, classes: list[str], shape: Shape, sample: ImageSet, published: Published | None
+) -> Classifier:
+    mean, deviation, largest = channel_statistics(sample, shape)
+    if not recipe.data.normalize:
+        mean, deviation = [0.0] * shape[0], [1.0] * shape[0]
+    description: dict[str, Any] = {"classes": classes, "shape": list(shape)}
+    description |= {"mean": mean, "deviation": deviation, "largest": largest, "frozen": recipe.frozen}
+    backbone = None
+    if published is not None:
+        description["backbone"] = published.config
+        backbone = published.backbone(shape, pretrained=True) if recipe.encoder.pretrained else None
+    model = Classifier(recipe, description, download=True, backbone=backbone)
+    expected = model.encoder.backbone.normalization
+    if expected and recipe.data.normalize and (recipe.frozen or published):
+        model._normalize_by(*expected)
+    return model
 
 
 def _checked_bench(request: Request, model: Classifier, held_out: ImageSet | None) -> Bench:
@@ -63,14 +112,28 @@ def _checked_bench(request: Request, model: Classifier, held_out: ImageSet | Non
 
 
 def _measure(
-    request: Request, model: Classifier, held_out: ImageSet | None, bench: Bench | None
+    request: Request, model: Classifier, training: Labelled, held_out: ImageSet | None, bench: Bench | None
 ) -> pd.DataFrame:
-    results = {} if held_out is None else {"validation": validation_metrics(model, held_out)}
-    if bench is not None:
-        results |= bench.measure(model)
-    if request.test is None:  # the validation images stood in, and have their row
-        results.pop("test", None)
-    table = pd.DataFrame(list(results.values()), index=list(results))
-    if results:
-        log.info(table.to_string(na_rep="", float_format="{:.4f}".format))
+    """A row for each set. Above a frozen backbone, the baseline's metrics follow the model's."""
+
+    def metrics(judged: Classifier | Baseline) -> pd.DataFrame:
+        results = {} if held_out is None else {"validation": validation_metrics(judged, held_out)}
+        if bench is not None:
+            results |= bench.measure(judged)
+        if request.test is None:  # the validation images stood in, and have their row
+            results.pop("test", None)
+        return pd.DataFrame(list(results.values()), index=list(results))
+
+    if has_collapsed(model, training):
+        warn(
+            "Training has collapsed: the model gives every image nearly the same probabilities. "
+            "Raise training.min_batches or training.epochs, change the learning rates, or check the labels."
+        )
+    shown = table = metrics(model)
+    if isinstance(training, LabelledFeatures) and len(table):
+        baseline = metrics(Baseline(model, training))
+        shown = pd.concat([table, baseline.rename(index="{}, logistic regression".format)])
+        table = table.join(baseline.add_prefix("baseline_"))
+    if len(table):
+        log.info(shown.to_string(na_rep="", float_format="{:.4f}".format))
     return table.reset_index(names="set")

@@ -12,6 +12,7 @@ from torch import Tensor, nn
 from dubio.errors import warn
 from dubio.nn.data.examples import Examples, Latents, Subset
 from dubio.nn.devices import make_fabric
+from dubio.nn.encoders.fitted import FittedMap
 from dubio.nn.encoders.latent import LatentMap
 from dubio.nn.heads import Head, Softmax
 from dubio.nn.models.base import Model
@@ -44,13 +45,15 @@ def fit(
 
     Runs that differ only after pretraining share its result through the folder `shared_pretraining`.
     """
-    settings = model.recipe.training
+    whole, model, settings = model, model._learning_part(), model.recipe.training
     fabric = fabric or make_fabric(mixed_precision=settings.mixed_precision)
     with own_randomness(), refusing_lone_values(model):
         reseed(seed, "temporary classifier")
         classifier = Softmax(model.head.features, model.head.classes)
-        loop = Loop(fabric, nn.ModuleDict({"model": model, "classifier": classifier}), seed, checkpoint)
+        learning = nn.ModuleDict({"model": model, "classifier": classifier})
+        loop = Loop(fabric, learning, seed, checkpoint, min_batches=settings.min_batches or 1)
         procedure = Procedure(model, training, validation, loop, on_epoch)
+        procedure.fit_latent_map()
         procedure.pretrain(classifier, shared_pretraining)
         procedure.attach_head()
         # A flow fitted to evaluation-mode features can be so tight that training batches get no density.
@@ -58,6 +61,7 @@ def fit(
         procedure.train()
         procedure.fit_density("fine-tuning", settings.finetune_epochs, "steps")
         procedure.finish()
+    whole.eval()
     return loop.history
 
 
@@ -86,6 +90,15 @@ class Procedure:
         new_layers = [self.latent_map.linear if self.recipe.reset else None, self.latent_map.norm]
         return [layer for layer in new_layers if layer is not None]
 
+    def fit_latent_map(self) -> None:
+        """Above a frozen backbone, start from the directions that tell the classes apart."""
+        if isinstance(self.latent_map, FittedMap):
+            reseed(self.seed, "latent map")
+            chosen = torch.randperm(len(self.training))[: self.settings.cached_rows]
+            features, targets = self.training.batch(chosen, augment=False)  # here they are first computed
+            if not self.loop.history:
+                self.latent_map.fit(features, targets)
+
     def pretrain(self, classifier: Head, shared: Path | None) -> None:
         """Train the encoder under a temporary classifier."""
         settings, encoder = self.recipe.pretraining, nn.ModuleList([self.model.encoder])
@@ -112,11 +125,12 @@ class Procedure:
         if self.loop.epochs_done("warm-up") or self.loop.epochs_done("training"):
             return
         reseed(self.seed, "attach")
-        if self.recipe.reset:
+        is_fitted = isinstance(self.latent_map, FittedMap)
+        if self.recipe.reset and (self.recipe.pretraining.epochs or not is_fitted):
             self.latent_map.reset()
         self.loop.activate(self.unfrozen)
         refresh_batch_norms(self.model, self.training)
-        if self.density and self.recipe.pretraining.epochs and self.latent_map.norm is None:
+        if self.density and self.recipe.pretraining.epochs and self.latent_map.norm is None and not is_fitted:
             # Pretraining leaves the scale arbitrary, and features far wider than 1 would carry no evidence.
             self.latent_map.shrink(cache_latents(self.model, self.training, INITIAL_ROWS).rows)
         latents = cache_latents(self.model, self.training, INITIAL_ROWS)
@@ -212,5 +226,5 @@ class Procedure:
         if self.recipe.encoder.constraint == "bi-lipschitz":
             changes["lipschitz"] = self.recipe.lipschitz
         tables = self.recipe.changed({"encoder": changes}).to_table() | {"head": None, "training": None}
-        shared_settings = (self.settings.batch, self.settings.mixed_precision)
+        shared_settings = (self.settings.batch, self.settings.mixed_precision, self.settings.min_batches)
         return digest(tables, shared_settings, self.seed, self.training.fingerprint)

@@ -1,0 +1,59 @@
+"""A frozen backbone's features of each image, kept on disk between runs."""
+
+import os
+import sqlite3
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+import numpy as np
+
+from dubio.errors import warn
+
+#: Seconds to wait while another run writes.
+PATIENCE = 60
+
+
+def features_folder() -> Path:
+    return Path(os.environ.get("TORCH_HOME", "~/.cache/torch"), "dubio-features").expanduser()
+
+
+class FeatureStore:
+    """Rows of float32 by key, in one SQLite file. A store that fails says so once, and is then empty."""
+
+    def __init__(self, name: str) -> None:
+        self.path, self.failed = features_folder() / f"{name}.sqlite", False
+
+    def read(self, keys: Sequence[bytes]) -> dict[bytes, np.ndarray]:
+        """The rows of those keys that it has."""
+        found: dict[bytes, np.ndarray] = {}
+        if not self.failed:
+            with self._tolerating_failure(), self._connected() as database:
+                for key in keys:
+                    for (row,) in database.execute("SELECT row FROM features WHERE key = ?", (key,)):
+                        found[key] = np.frombuffer(row, "<f4")
+        return found
+
+    def write(self, rows: Mapping[bytes, np.ndarray]) -> None:
+        if not self.failed:
+            entries = [(key, row.astype("<f4").tobytes()) for key, row in rows.items()]
+            with self._tolerating_failure(), self._connected() as database:
+                database.executemany("INSERT OR REPLACE INTO features VALUES (?, ?)", entries)
+
+    @contextmanager
+    def _connected(self) -> Iterator[sqlite3.Connection]:
+        self.path.parent.mkdir(parents=True, exist_ok=True)
+        with closing(sqlite3.connect(self.path, timeout=PATIENCE)) as database, database:
+            database.execute("CREATE TABLE IF NOT EXISTS features (key BLOB PRIMARY KEY, row BLOB)")
+            yield database
+
+    @contextmanager
+    def _tolerating_failure(self) -> Iterator[None]:
+        try:
+            yield
+        except (OSError, sqlite3.Error) as error:
+            self.failed = True
+            warn(
+                f"{self.path}: features cannot be kept here ({error}), so later runs will compute them "
+                "again. Delete the file, or set TORCH_HOME to a folder that can be written."
+            )
