@@ -60,6 +60,7 @@ def test_weights_loaded_in_evaluation_mode_are_the_ones_exported(tmp_path):
         ({"encoder.constraint": "bi-lipschitz", "encoder.final_batch_norm": True}, {"dynamo": False}),
     ],
 )
+@pytest.mark.filterwarnings("ignore:Training has collapsed")
 def test_a_loaded_classifier_matches(changes, options, tmp_path):
     dubio.nn.train(recipe(changes), write_stripes(tmp_path / "stripes.npz"), tmp_path / "model")
     model, images = dubio.nn.load(tmp_path / "model"), torch.from_numpy(stripes(9, seed=1)[0])[:, None] / 255

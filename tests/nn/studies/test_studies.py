@@ -107,7 +107,7 @@ def test_a_choice_is_made_on_validation_data_and_divergence_is_counted(study, tm
 def test_the_toy_study_needs_no_data(tmp_path, cli):
     (tmp_path / "toy.toml").write_text(
         'recipes = ["natpn-toy"]\npictures = "toy"\nseeds = 1\ngrid.encoder.latent = [1, 2]\n'
-        "set.training = { epochs = 1, warmup_epochs = 0, finetune_epochs = 0, batch = 200 }"
+        "set.training = { epochs = 3, warmup_epochs = 0, finetune_epochs = 0, encoder.rate = 0.01 }"
     )
     assert cli("study", tmp_path / "toy.toml", "-o", tmp_path).code == 0
     line, plane = pd.read_csv(tmp_path / "toy.csv")["spread"]
