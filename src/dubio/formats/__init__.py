@@ -1,8 +1,8 @@
 """One reader for each file format.
 
 A reader is a module with `open_stored(path, stack, key, role) -> StoredArray`. A container's also has
-`keys(path)`, and one whose values may lie in other files has `data_files(path)`. A reader may raise anything,
-and return values in any byte order: both are put right here.
+`keys(path)`, and `texts(path, key)` if it can hold text. One whose values may lie in other files has
+`data_files(path)`. A reader may raise anything, and return values in any byte order: both are put right here.
 """
 
 import dataclasses
@@ -63,6 +63,19 @@ def list_keys(path: str | os.PathLike[str]) -> list[str]:
     with _refusing_failures(Path(path)):
         reader = _reader(Path(path))
         return reader.keys(Path(path)) if hasattr(reader, "keys") else []
+
+
+def read_texts(path: Path, key: str) -> np.ndarray | None:
+    """A container's array of text, as str objects. None if it holds anything else."""
+    with _refusing_failures(path):
+        reader = _reader(path)
+        cells = reader.texts(path, key) if hasattr(reader, "texts") else None
+    if cells is None:
+        return None
+    decoded = [
+        each.decode(errors="backslashreplace") if isinstance(each, bytes) else each for each in cells.flat
+    ]
+    return np.array([str(each) for each in decoded], object).reshape(cells.shape)
 
 
 def data_files(path: str | os.PathLike[str]) -> list[Path]:

@@ -13,6 +13,7 @@ import numpy as np
 from dubio.errors import InputError
 from dubio.formats.geometry import axis_letters
 from dubio.formats.keys import choose_key
+from dubio.formats.limits import check_texts
 from dubio.formats.stored import Role, StoredArray
 from dubio.maps.blocks import Region, extent, inside
 
@@ -23,6 +24,15 @@ _CHUNKS_AT_ONCE = 4096
 def keys(path: Path) -> list[str]:
     with h5py.File(path, "r") as file:
         return _dataset_names(file)
+
+
+def texts(path: Path, key: str) -> np.ndarray | None:
+    with h5py.File(path, "r") as file:
+        dataset = file[key]
+        if not h5py.check_string_dtype(dataset.dtype) or dataset.is_virtual or dataset.external:
+            return None
+        check_texts(key, dataset.shape or (), dataset.dtype.itemsize)
+        return np.asarray(dataset[()])
 
 
 def open_stored(path: Path, stack: ExitStack, key: str | None, role: Role) -> StoredArray:

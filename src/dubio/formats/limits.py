@@ -16,6 +16,8 @@ UNCUT_BYTES = 4 * GIB
 MOST_AXES = 16
 HEADER_BYTES = 16 * MIB
 TABLE_BYTES = 1 * GIB
+#: Of a classifier's logits, probabilities and embeddings together. As float32 they fill the largest table.
+MOST_OUTPUTS = 250_000_000
 #: In a NIfTI header. A larger one is passed over, and the file is read without it.
 LABEL_TABLE_BYTES = 2 * MIB
 
@@ -46,6 +48,13 @@ def check_values(shape: Sequence[int], dtype: np.dtype) -> None:
         raise InputError(
             f"claims the shape {tuple(shape)}, which is past the limit of {in_words(ARRAY_BYTES)} for one "
             "array. If the file is not damaged, split it into several cases."
+        )
+
+
+def check_texts(key: str, shape: Sequence[int], itemsize: int) -> None:
+    if math.prod(shape) * max(itemsize, 64) > TABLE_BYTES:  # each becomes an object
+        raise InputError(
+            f"the text in its array {key!r} is past the limit of {in_words(TABLE_BYTES)}. Split the file."
         )
 
 

@@ -13,6 +13,7 @@ import numpy as np
 from dubio.errors import InputError
 from dubio.formats.contiguous import contiguous_array
 from dubio.formats.keys import choose_key
+from dubio.formats.limits import check_texts
 from dubio.formats.stored import Role, StoredArray
 from dubio.formats.streams import Crc, Inflated, Plain, Stream, read_bytes
 
@@ -22,6 +23,23 @@ _LONGEST_HEADER = 10_000  # NumPy's own limit
 def keys(path: Path) -> list[str]:
     with path.open("rb") as file:
         return list(_members(zipfile.ZipFile(file))) if _is_zip(file) else []
+
+
+def texts(path: Path, key: str) -> np.ndarray | None:
+    with ExitStack() as stack:
+        file = stack.enter_context(path.open("rb"))
+        archive = zipfile.ZipFile(file)
+        member = _members(archive)[key]
+        shape, _, dtype, _ = _read_header(_member_stream(file, archive, member, stack))
+        if dtype.hasobject:
+            raise InputError(
+                f"its array {key!r} holds Python objects, which dubio never unpickles because that can run "
+                "code. Save text with .astype(str), and numbers with .astype(float)."
+            )
+        if dtype.kind not in "SU":
+            return None
+        check_texts(key, shape, dtype.itemsize)
+        return np.lib.format.read_array(stack.enter_context(archive.open(member)), allow_pickle=False)
 
 
 def open_stored(path: Path, stack: ExitStack, key: str | None, role: Role) -> StoredArray:

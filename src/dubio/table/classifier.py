@@ -8,6 +8,7 @@ import pandas as pd
 
 from dubio.table.evidence import aspect_of, in_usual_order
 from dubio.table.geometry import texts_in
+from dubio.table.texts import as_texts
 
 PREDICTION, LABEL, CORRECT = "prediction", "label", "correct"
 MAX_SOFTMAX_LOSS, MARGIN_LOSS, ENTROPY, ENERGY = "max_softmax_loss", "margin_loss", "entropy", "energy"
@@ -79,6 +80,22 @@ def correct_of(table: pd.DataFrame) -> np.ndarray:
     if CORRECT not in table:
         return np.full(len(table), np.nan)
     return table[CORRECT].to_numpy(dtype=np.float64, na_value=np.nan)
+
+
+def with_usual_types(table: pd.DataFrame) -> pd.DataFrame:
+    """The table with the types that it had before it was written to a file, or joined to another."""
+    columns = probability_columns(table) + embedding_columns(table)
+    types = table.dtypes
+    wide = [name for name in columns if types[name] == np.float64]
+    if wide:
+        with np.errstate(over="ignore"):
+            narrow = pd.DataFrame(table[wide].to_numpy(np.float32), table.index, wide)
+        table = pd.concat([table.drop(columns=wide), narrow], axis="columns")[table.columns]
+    if LABEL in table:
+        table = table.assign(**{LABEL: as_texts(table[LABEL])})
+    if CORRECT in table and table[CORRECT].dropna().isin([0, 1]).all():
+        table = table.assign(**{CORRECT: table[CORRECT].astype("Int64")})
+    return table
 
 
 def _places(table: pd.DataFrame, column: str) -> np.ndarray:

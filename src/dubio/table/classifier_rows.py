@@ -7,8 +7,9 @@ import pandas as pd
 
 from dubio.scores.classifier import classified
 from dubio.table.class_names import names_cell
-from dubio.table.classifier import CORRECT, LABEL, PREDICTION, PROBABILITY
+from dubio.table.classifier import CORRECT, LABEL, PREDICTION, PROBABILITY, classes_of
 from dubio.table.columns import CLASS_NAMES
+from dubio.table.geometry import texts_in
 
 #: In characters. Every row repeats the cell, and the headings name the classes anyway.
 _LONGEST_NAMES = 2_000
@@ -56,10 +57,10 @@ def classifier_table(
     for name, column in {**result.scores, **(scores or {})}.items():
         columns[name] = pd.Series(np.where(is_ok, column, np.nan), dtype=np.float64)
     if labels is not None:
-        columns |= label_columns(predictions, labels)
+        columns |= _label_columns(predictions, labels)
     columns["classes"] = pd.Series(len(names), range(len(values)), "Int64")
     columns["source"] = _texts([source] * len(values))
-    columns |= names_column(names, len(values))
+    columns |= _names_column(names, len(values))
     parts = [pd.DataFrame(columns), _block(result.probabilities, [PROBABILITY + name for name in names])]
     if embeddings is not None:
         embeddings[~is_ok] = np.nan
@@ -72,14 +73,31 @@ def numbered(classes: int) -> list[str]:
     return [str(place) for place in range(classes)]
 
 
-def label_columns(predictions: np.ndarray, labels: Sequence[str]) -> dict[str, pd.Series]:
+def with_labels(table: pd.DataFrame, labels: Sequence[str]) -> pd.DataFrame:
+    """The table with these names of its cases' true classes."""
+    columns = pd.DataFrame(_label_columns(texts_in(table, PREDICTION), labels)).set_axis(table.index)
+    return pd.concat([table.drop(columns=[LABEL, CORRECT], errors="ignore"), columns], axis="columns")
+
+
+def with_classes_renamed(table: pd.DataFrame, names: Sequence[str]) -> pd.DataFrame:
+    """The table with these names for its classes, in their order."""
+    new = dict(zip(classes_of(table), names, strict=True))
+    table = table.rename(columns={PROBABILITY + old: PROBABILITY + name for old, name in new.items()})
+    changed = _names_column(names, len(table))
+    for column in {PREDICTION, LABEL}.intersection(table.columns):
+        changed[column] = _texts([new.get(text, text) for text in texts_in(table, column)])
+    rest = table.drop(columns=[CLASS_NAMES, *changed], errors="ignore")
+    return pd.concat([rest, pd.DataFrame(changed).set_axis(table.index)], axis="columns")
+
+
+def _label_columns(predictions: np.ndarray, labels: Sequence[str]) -> dict[str, pd.Series]:
     """`label` and `correct`. An invalid case has the prediction ""."""
     true = np.array(labels, object)
     correct = pd.Series(predictions == true).astype("Int64").mask((true == "") | (predictions == ""))
     return {LABEL: _texts(true), CORRECT: correct}
 
 
-def names_column(classes: Sequence[str], rows: int) -> dict[str, pd.Series]:
+def _names_column(classes: Sequence[str], rows: int) -> dict[str, pd.Series]:
     """`class_names`, unless the classes have only numbers or too many names."""
     cell = names_cell(dict(enumerate(classes)))
     if list(classes) == numbered(len(classes)) or len(cell) > _LONGEST_NAMES:

@@ -6,6 +6,7 @@
 import csv
 import io
 import re
+import warnings
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -66,11 +67,56 @@ def _long_cells() -> Iterator[None]:
         csv.field_size_limit(before)
 
 
+def possible_headers(path: Path) -> list[list[str]]:
+    """Each of the first lines that has several cells, split by the delimiter that gives it the most."""
+    with path.open(encoding="utf-8-sig", errors="replace", newline="") as file:
+        lines = [file.readline(LONGEST_CELL) for _ in range(_HEADER_WITHIN)]
+    headers = []
+    for line in filter(str.strip, lines):
+        with suppress(csv.Error):
+            splits = [next(csv.reader([line], delimiter=each, skipinitialspace=True)) for each in _DELIMITERS]
+            headers.append([_unguard(cell) for cell in max(splits, key=len)])
+    return [header for header in headers if sum(map(bool, header)) > 1]
+
+
+def read_bulk(path: Path, key: str, numbers: Collection[str]) -> pd.DataFrame | None:
+    """Like `read_cells` with `any_rows`, but the columns `numbers` are floats, which pandas parses in bulk.
+
+    None if anything is unusual. `read_cells` then reads the file, or says what is wrong with it.
+    """
+    try:
+        with path.open(encoding="utf-8-sig", newline="") as file, warnings.catch_warnings(action="error"):
+            first = file.readline()
+            _, delimiter = _find_header([first], key)
+            header = [_unguard(cell) for cell in next(csv.reader([first], delimiter=delimiter))]
+            check_width(len(header))
+            places = {place for place, name in enumerate(header) if name in numbers}
+            cells = pd.read_csv(
+                file,
+                sep=delimiter,
+                names=range(len(header)),
+                index_col=False,
+                dtype={place: float if place in places else object for place in range(len(header))},
+                keep_default_na=False,
+                na_values={place: ["", "nan", "NaN", "NA"] for place in places},
+                skipinitialspace=True,
+                skip_blank_lines=False,
+            )
+    except (ValueError, Warning, csv.Error):
+        return None
+    texts = cells.drop(columns=list(places)).fillna("").map(_unguard).astype(object)
+    values = pd.DataFrame(cells[sorted(places)].to_numpy(), columns=sorted(places))
+    is_filled = (texts != "").any(axis=1) | values.notna().any(axis=1)
+    cells = pd.concat([texts, values], axis="columns").loc[is_filled, list(range(len(header)))]
+    return cells.set_axis(header, axis="columns").set_axis(cells.index + 2)
+
+
 @_long_cells()
-def read_cells(path: Path, key: str = "case") -> pd.DataFrame:
+def read_cells(path: Path, key: str = "case", *, any_rows: bool = False) -> pd.DataFrame:
     """The text of each cell below the header, indexed by line number, without blank rows and columns.
 
-    The header is known by its column `key`, which every row must fill.
+    The header is known by its column `key`, which every row must fill. With `any_rows` none need do so, and
+    the columns that have no name stay.
     """
     try:
         text = path.read_bytes().decode("utf-8-sig")
@@ -105,12 +151,13 @@ def read_cells(path: Path, key: str = "case") -> pd.DataFrame:
                     f"Put quotes around any value that holds {delimiter!r}."
                 )
             rows[line] = row[: len(header)] + [""] * (len(header) - len(row))
-            if not rows[line][key_column]:
+            if not rows[line][key_column] and not any_rows:
                 raise InputError(f"line {line} names no {key}. Name it, or delete the line.")
     except csv.Error as error:
         raise InputError(f"line {start + reader.line_num} is not CSV ({error}). Check its quotes.") from error
     table = pd.DataFrame(list(rows.values()), index=list(rows), columns=header, dtype=object)
-    return table.loc[:, [bool(name) for name in header]]  # row numbers from pandas or R have no name
+    # Row numbers from pandas or R have no name.
+    return table if any_rows else table.loc[:, [bool(name) for name in header]]
 
 
 def _find_header(lines: list[str], key: str) -> tuple[int, str]:

@@ -8,12 +8,13 @@ from pathlib import Path
 import pandas as pd
 
 from dubio.atomic import replacing
-from dubio.errors import InputError, within
+from dubio.errors import InputError, warn, within
 from dubio.extras import require
 from dubio.formats.limits import TABLE_BYTES, in_words
 from dubio.messages import as_unicode, option
 from dubio.out_of_memory import is_out_of_memory
 from dubio.table import delimited
+from dubio.table.classifier import LABEL, is_classifier_table, with_usual_types
 from dubio.table.columns import (
     ANATOMY,
     CIRCUMSTANCES,
@@ -66,10 +67,10 @@ def read_table(
             if path.stat().st_size > TABLE_BYTES:
                 raise InputError(f"is past the limit of {in_words(TABLE_BYTES)} for a table. Split it.")
             is_parquet = path.suffix.lower() == ".parquet"
-            frame = _read_parquet(path) if is_parquet else delimited.read_cells(path)
+            frame = read_parquet(path) if is_parquet else delimited.read_cells(path)
             if as_written and as_written(frame):
                 return frame
-            return tidy(frame if is_parquet else _with_numbers(frame, texts))
+            return tidy(frame if is_parquet else with_numbers(frame, texts))
         except OSError as error:
             raise InputError(f"cannot be read ({error.strerror or error}). Check the path.") from error
 
@@ -78,7 +79,7 @@ def read_cells(path: Path, key: str) -> pd.DataFrame:
     """The text of each cell of a table with the column `key`, indexed by the number of its line or row."""
     if path.suffix.lower() != ".parquet":
         return delimited.read_cells(path, key)
-    frame = _read_parquet(path).astype(object).map(as_text)
+    frame = read_parquet(path).astype(object).map(as_text)
     return frame.set_axis(range(1, len(frame) + 1))
 
 
@@ -89,6 +90,8 @@ def tidy(frame: pd.DataFrame) -> pd.DataFrame:
     # The copy is in one piece. pandas warns when a column is added to a table of many.
     frame = frame.rename(columns=_usual_name).copy().reset_index(drop=True)
     _check_columns(frame)
+    if is_classifier_table(frame):
+        frame = with_usual_types(frame)
     for name in _TEXT.intersection(frame.columns):
         texts = [as_text(value) for value in frame[name].tolist()]
         if name == "case":  # macOS stores an accent apart from its letter
@@ -141,6 +144,8 @@ def write_table(frame: pd.DataFrame, path: str | os.PathLike[str]) -> None:
             draft.write_bytes(frame.to_parquet(index=False))  # pyarrow takes no path that is not UTF-8
         else:
             delimited.write_cells(frame, draft, "\t" if suffix == ".tsv" else ",")
+        if draft.stat().st_size > TABLE_BYTES:
+            warn(f"{path}: is over {in_words(TABLE_BYTES)}, so dubio will not read it again. Write Parquet.")
 
 
 def read_groups(path: str | os.PathLike[str]) -> dict[str, str]:
@@ -157,20 +162,24 @@ def read_groups(path: str | os.PathLike[str]) -> dict[str, str]:
     return groups
 
 
-def _with_numbers(cells: pd.DataFrame, texts: Collection[str]) -> pd.DataFrame:
+def with_numbers(cells: pd.DataFrame, texts: Collection[str]) -> pd.DataFrame:
+    """A CSV's cells, with numbers wherever those belong. `texts` names columns of the user's that stay text."""
     cells.columns = pd.Index([_usual_name(name) for name in cells.columns])
     _check_columns(cells)
     _refuse_summaries(cells)
     text = _TEXT.union(listed_columns(cells), named_columns(cells, texts))
+    if is_classifier_table(cells):
+        text |= {LABEL}
     return delimited.with_numbers(cells, text=text, must_be_numbers=_is_number_column)
 
 
-def _read_parquet(path: Path) -> pd.DataFrame:
+def read_parquet(path: Path) -> pd.DataFrame:
     parquet = require("pyarrow.parquet", extra="formats", purpose="Parquet")
     try:
         with path.open("rb") as stream, parquet.ParquetFile(stream) as file:
             check_width(file.metadata.num_columns)
-            if file.metadata.num_rows * file.metadata.num_columns * 8 > TABLE_BYTES:
+            floats = sum(column.physical_type == "FLOAT" for column in file.schema)
+            if file.metadata.num_rows * (file.metadata.num_columns * 8 - floats * 4) > TABLE_BYTES:
                 raise InputError(
                     f"unpacks to more than the limit of {in_words(TABLE_BYTES)} for a table. Split it."
                 )

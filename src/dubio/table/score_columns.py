@@ -242,6 +242,12 @@ def with_only(table: pd.DataFrame, scores: Selection, kinds: Sequence[str] | Non
     for choice in each_choice(scores, present):
         if feature_of(choice) and choice not in present:  # such as a class that no case has
             continue
+        if is_classifier_table(table) and choice not in present:
+            raise InputError(
+                f"is a classifier's, and has no score {getattr(choice, 'name', choice)}. Give ",
+                option("scores"),
+                f" some of: {', '.join(known_scores(table))}.",
+            )
         if choice in listed_columns(table):
             raise InputError(
                 f"keeps its column {choice} as text, so that is no score. Leave it out of ",

@@ -18,6 +18,7 @@ from dubio.run.one_case import CaseResult
 from dubio.sources import tools
 from dubio.sources.case_files import CaseFiles
 from dubio.sources.class_names import read_names
+from dubio.sources.classifiers.reading import Found, classifier_scores, find_outputs
 from dubio.sources.given import Source, Sources, as_score_table, distinct_name, each_source, name_of
 from dubio.sources.manifests import UNNAMED
 from dubio.sources.options import (
@@ -32,6 +33,7 @@ from dubio.sources.options import (
 from dubio.sources.search import find_cases
 from dubio.table.assembly import concatenated, from_rows
 from dubio.table.class_names import renamed
+from dubio.table.classifier import is_classifier_table
 from dubio.table.files import check_table_path, write_table
 from dubio.table.kept import with_kept, with_kept_of_cases
 from dubio.table.levels import check_level, object_rows, with_class_names
@@ -52,6 +54,13 @@ from dubio.workflows.unused_options import RECORDED, warn_of_unused
 
 #: How many different lines are said of one kind.
 _MOST_LINES = 4
+_NO_FINER_LEVELS = message(
+    "A classifier's cases have no structures or objects. Leave out ",
+    option("level"),
+    " and ",
+    option("objects"),
+    ".",
+)
 
 
 @dataclass(frozen=True)
@@ -61,6 +70,8 @@ class ScoredCases:
     cases: dict[str, CaseFiles]
     #: A row for each object of those, if the options ask for that.
     objects: pd.DataFrame | None = None
+    #: Whether some rows were made from a classifier's outputs just now.
+    from_outputs: bool = False
 
 
 @with_reading_keywords
@@ -78,7 +89,7 @@ def score(
     A case that cannot be read gets the `status` "invalid" and its cause in `note`, and the others finish.
 
     Args:
-        source: A folder, a file, a glob, a manifest or a score table, or a list of them.
+        source: A folder, a file, a glob, a manifest, a score table or a classifier's outputs, or a list.
         scores: Presets, score names and your own named functions of (values, labels). By default `paper`,
             with whichever of `foreground`, `soft_dice_loss` and `pairwise_dice_loss` the input allows.
         level: "structure" gives a row for each case and each class but background, and "object" one for each
@@ -132,8 +143,10 @@ def _at_level(
             ".",
         )
     scored = score_sources(sources, with_objects(options) if level == "object" else options, None, running)
-    warn_of_unused(options, running, scored)
     table = scored.table
+    if is_classifier_table(table):
+        raise InputError(_NO_FINER_LEVELS)
+    warn_of_unused(options, running, scored)
     if scored.objects is not None:
         if not scored.cases:
             raise InputError("A score table holds no objects. Give the predictions.")
@@ -161,7 +174,10 @@ def score_sources(
     scores = list(scores) if isinstance(scores, Iterator) else scores
     kinds = kinds_to_monitor(options, scores)
     try:
-        given = [(source, as_score_table(source, scores, kinds, by)) for source in each_source(sources)]
+        sources = list(each_source(sources))
+        if outputs := find_outputs(sources, options, scores, by):
+            return _of_a_classifier(outputs, options, scores, kinds)
+        given = [(source, as_score_table(source, scores, kinds, by)) for source in sources]
         files = [source for source, table in given if table is None]
         for source, table in given:
             if table is not None:
@@ -186,6 +202,15 @@ def score_sources(
     tables = [source for source, table in given if table is not None]
     paths = {name_of(source) for source in tables if not isinstance(source, pd.DataFrame)}
     return ScoredCases(concatenated(list(_parts(given, results, by_name)), paths), by_name, objects)
+
+
+def _of_a_classifier(
+    outputs: list[Found], options: ReadOptions, scores: Selection, kinds: tuple[str, ...] | None
+) -> ScoredCases:
+    if isinstance(options, ObjectOptions):
+        raise InputError(_NO_FINER_LEVELS)
+    table = classifier_scores(outputs, options, scores, kinds)
+    return ScoredCases(table, {}, from_outputs=not all(each.is_scored for each in outputs))
 
 
 def _with_sources(

@@ -13,6 +13,7 @@ from dubio.messages import Message, message, option
 from dubio.run.batch import Running
 from dubio.sources.case_files import CaseFiles
 from dubio.sources.options import ObjectOptions, ReadOptions
+from dubio.table.classifier import LABEL, is_classifier_table
 
 _CONTAINERS = (".npz", ".h5", ".hdf5", ".hdf", ".zarr", ".ome.zarr", ".safetensors")
 #: The options that act on a score table too.
@@ -20,6 +21,7 @@ _FOR_TABLES = ("names", "evidence")
 #: The options that a score table records, each with its column. Scoring warns where the two differ.
 RECORDED = {"measure": "measure", "background": "background", "ignore": "ignore", "dice": "dice_average"}
 _SCORED = "a score table is scored already. To apply it, give the predictions."
+_IN_ONE_PROCESS = "a classifier's outputs are scored in this process."
 
 
 @dataclass(frozen=True)
@@ -30,6 +32,7 @@ class _Run:
     cases: list[CaseFiles]
     tables: list[pd.DataFrame]
     has_pictures: bool
+    from_outputs: bool
 
 
 class Scored(Protocol):
@@ -40,6 +43,9 @@ class Scored(Protocol):
 
     @property
     def cases(self) -> dict[str, CaseFiles]: ...
+
+    @property
+    def from_outputs(self) -> bool: ...
 
 
 class OptionUse:
@@ -54,14 +60,15 @@ class OptionUse:
     ) -> None:
         """`has_pictures` is whether a report shows these cases."""
         cases = [case for each in scored for case in each.cases.values()]
-        run = _Run(options, cases, [each.table for each in scored], has_pictures)
+        tables, from_outputs = [each.table for each in scored], any(each.from_outputs for each in scored)
+        run = _Run(options, cases, tables, has_pictures, from_outputs)
         for each in fields(ReadOptions):
             if (value := getattr(options, each.name)) != each.default:
                 self._add(each.name, value, _cause(each.name, run))
         if isinstance(options, ObjectOptions):
             self._add("objects", True, None if cases else _SCORED)
         if running.scheduler is not None:
-            self._add("scheduler", None, None if cases else _SCORED)
+            self._add("scheduler", None, None if cases else _IN_ONE_PROCESS if from_outputs else _SCORED)
             if running.workers is not None:
                 cause = (
                     "the cluster's workers have threads of their own. Set those with dask worker --nthreads."
@@ -92,9 +99,28 @@ def _cause(name: str, run: _Run) -> str | Message | None:
     """Why the option had no effect. One that is not listed here acts on any file, and on no table."""
     if name in _FOR_TABLES:
         return None
+    if run.tables and all(map(is_classifier_table, run.tables)):
+        return _for_a_classifier(name, run)
     if not run.cases:
         return None if any(RECORDED.get(name) in table for table in run.tables) else _SCORED
     return _NEEDS[name](run) if name in _NEEDS else None
+
+
+def _for_a_classifier(name: str, run: _Run) -> str | Message | None:
+    if name in ("kind", "axes", "key", "scale", "ensemble"):
+        return None if run.from_outputs else _SCORED
+    if name in ("truth_map", "ignore"):
+        has_labels = run.options.truth or (run.from_outputs and any(LABEL in table for table in run.tables))
+        return None if has_labels else "no labels were read with these outputs."
+    if name == "images":
+        return None if run.has_pictures else "a classifier's images are only shown in a review's report."
+    if name == "labels":
+        return message(
+            "it gives a segmenter's masks. A classifier's true labels go in ", option("truth"), "."
+        )
+    if name == "encoder":
+        return "a classifier is judged by its own embeddings. Save them with its outputs, as `embeddings`."
+    return None if name == "truth" else "it is for a segmenter's maps, and these are a classifier's outputs."
 
 
 def _key(run: _Run) -> str | None:

@@ -1,0 +1,304 @@
+"""Finds a classifier's outputs in an npz, HDF5, Zarr, safetensors or npy file, and tells them from a map."""
+
+import math
+from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from dubio.errors import AmbiguousInputError, InputError, naming
+from dubio.formats import format_of, list_keys, open_array, read_texts
+from dubio.formats.stored import StoredArray
+from dubio.maps.axes import SPARE, fit_axes
+from dubio.maps.kinds import FINISHED
+from dubio.messages import listed, message, option
+from dubio.sources.classifiers.outputs import (
+    CASE_WORDS,
+    CLASS_WORDS,
+    EMBEDDING_WORDS,
+    KIND_WORDS,
+    LABEL_WORDS,
+    LOGITS,
+    PROBABILITIES,
+    Outputs,
+    check_amount,
+)
+from dubio.sources.classifiers.values import sums_to_one
+from dubio.sources.names import stem
+from dubio.sources.options import ReadOptions
+from dubio.table.texts import as_texts
+
+_FORMATS = ("npy", "hdf5", "safetensors", "zarr")
+_AS_A_MAP = message(" If it is one image's map, pass ", option("axes", "YX"), ".")
+#: How many of an array's first values show whether it is an image.
+_PROBE = 2**18
+#: One side of a classifier's outputs is usually many times the other.
+_ELONGATED, _LONG = 4, 32
+
+
+def can_hold_outputs(path: Path) -> bool:
+    return format_of(path) in _FORMATS
+
+
+def names_no_grid(axes: str | None) -> bool:
+    """Whether the option `axes` describes a classifier's outputs."""
+    return axes is not None and set(axes) <= set("NSC") and axes != "S"
+
+
+def holds_outputs(path: Path, options: ReadOptions) -> bool:
+    """Whether a file is a classifier's. One that cannot be read is not, so that its own case is refused."""
+    if not can_hold_outputs(path) or options.kind in ("masks", *FINISHED):
+        return False
+    if options.axes:
+        return names_no_grid(options.axes) and not holds_only_images(path)
+    try:
+        members = _Members(path, options)
+        with open_array(path, key=members.key) as array:
+            if len(array.shape) not in (1, 2) or array.axes.strip("?"):
+                return False
+            if members.has_a_row_for_each(array.shape):
+                return True
+            start = _start_of(array)
+    except _SeveralOutputsError:
+        raise
+    except InputError:
+        return False
+    return _is_no_map(path, array.shape, start, members.called, options)
+
+
+def holds_only_images(path: Path) -> bool:
+    with suppress(InputError):
+        keys = list_keys(path)
+        return "images" in keys and not any(map(_kind_and_prefix, keys))
+    return False
+
+
+def _start_of(array: StoredArray) -> np.ndarray:
+    """The first rows, in two axes."""
+    rows = max(_PROBE // math.prod(array.shape[1:]), 2)
+    start = array.read((slice(rows), slice(None))[: len(array.shape)])
+    return start.reshape(len(start), -1)
+
+
+def _is_no_map(
+    path: Path, shape: tuple[int, ...], start: np.ndarray, called: str | None, options: ReadOptions
+) -> bool:
+    """For an array of one or two axes, with nothing beside it that has a row for each case."""
+    is_float = start.dtype.kind == "f"
+    if (is_float or called) and not _is_flat(start) and sums_to_one(start):
+        return True
+    if not is_float or not _is_rough(start):
+        return False
+    sides = (*shape, 1)[:2]
+    is_elongated = max(sides) >= max(_ELONGATED * min(sides), _LONG) or min(sides) == 1
+    if called and (is_elongated or (called == LOGITS and options.kind == "auto")):
+        return True
+    if is_elongated or (called == LOGITS and min(sides) > 2 * _LONG):
+        rows, grid = ("NC", "YX") if len(shape) == 2 else ("N", "X")
+        raise AmbiguousInputError(
+            f"{path}: its array of shape {shape} may be a classifier's outputs or one image's map. For a row "
+            "for each case pass ",
+            option("axes", rows),
+            ", and for a map ",
+            option("axes", grid),
+            ".",
+        )
+    return False
+
+
+def _is_flat(start: np.ndarray) -> bool:
+    """An empty map's rows can sum to anything."""
+    return bool((start == start.flat[0]).all())
+
+
+def _is_rough(start: np.ndarray) -> bool:
+    """Whether neighbours differ nearly as any two values do, along either axis. In an image they are alike."""
+    is_finite = np.abs(start) < 1e4
+    if not is_finite.any() or not (spread := start[is_finite].var(dtype=np.float64)):
+        return False
+    values = np.where(is_finite, start, np.nan).astype(np.float64)
+    for axis in (0, 1):
+        steps = np.diff(values, axis=axis)
+        if (steps := steps[np.isfinite(steps)]).size and np.mean(steps**2) > spread:
+            return True
+    return False
+
+
+def read_outputs(path: Path, options: ReadOptions) -> Outputs:
+    """The outputs in a file for which `holds_outputs` holds."""
+    members = _Members(path, options)
+    with open_array(path, key=members.key) as array, naming(path):
+        axes = fit_axes(options.axes or "NC"[: len(array.shape)], array.shape)
+        sizes = dict(zip(axes, array.shape, strict=True))
+        cases, classes = sizes.get("N", 1), sizes.get("C", 1)
+        of_embeddings = members.named(EMBEDDING_WORDS)
+        width = math.prod(members.shape(of_embeddings)[1:]) if of_embeddings else 0
+        check_amount(cases, classes + width)
+        check_amount(cases * sizes.get("S", 1), classes)
+        values, key = _in_order(array.whole(), axes), array.key
+    with naming(path):
+        of_cases, of_labels = members.case_key(cases), members.named(LABEL_WORDS)
+        of_classes = members.named(CLASS_WORDS)
+        roles = {"embeddings": of_embeddings, "labels": of_labels, "cases": of_cases}
+        remarks = [f"{role} from `{name}`" for role, name in roles.items() if name not in (None, role)]
+        own_name = None if "N" in axes else [stem(path)]
+        return Outputs(
+            values=values,
+            called=members.called,
+            place=f"`{key}`" if key else "its array",
+            otherwise="" if options.axes or len(axes) != 2 else _AS_A_MAP,
+            cases=_texts(members.column(of_cases, cases)) if of_cases else own_name,
+            classes=_texts(members.read(of_classes).ravel()) if of_classes else None,
+            embeddings=members.embeddings(of_embeddings, cases) if of_embeddings else None,
+            labels=members.rows(of_labels, cases) if of_labels else None,
+            others=members.others(cases, {key, of_classes, *roles.values()}),
+            remarks=tuple(remarks),
+        )
+
+
+def read_member(path: Path, key: str | None) -> np.ndarray:
+    """A whole array of numbers or of text."""
+    if key is not None and (texts := read_texts(path, key)) is not None:
+        return texts
+    with open_array(path, key=key) as array:
+        check_amount(math.prod(array.shape), 1)
+        return array.whole()
+
+
+def _in_order(values: np.ndarray, axes: str) -> np.ndarray:
+    """(N, C), or (N, S, C)."""
+    values = values.squeeze(tuple(place for place, letter in enumerate(axes) if letter == SPARE))
+    letters = axes.replace(SPARE, "")
+    for letter in set("NC") - set(letters):
+        values, letters = values[..., None], letters + letter
+    ordered = values.transpose([letters.index(letter) for letter in "NSC" if letter in letters])
+    return ordered if ordered.dtype.kind == "f" else ordered.astype(np.float64)
+
+
+def _texts(values: np.ndarray) -> list[str]:
+    return as_texts(pd.Series(values.tolist(), dtype=object)).tolist()
+
+
+def _kind_and_prefix(key: str) -> tuple[str, str] | None:
+    """Such as ("logits", "test/") for test/logits."""
+    for kind, words in KIND_WORDS.items():
+        for word in words:
+            prefix = key[: -len(word)]
+            if key.lower().endswith(word) and prefix[-1:] in ("", "/", "_", "."):
+                return kind, prefix
+    return None
+
+
+class _SeveralOutputsError(AmbiguousInputError):
+    """A file holds the outputs for several sets of cases."""
+
+
+class _Members:
+    """A container's arrays by their roles. Those of `test/logits` or `val_logits` begin as it does."""
+
+    def __init__(self, path: Path, options: ReadOptions) -> None:
+        self._path, self._keys = path, list_keys(path)
+        self.key = (
+            (options.key.strip("/") if options.key else self._usual_key(options)) if self._keys else None
+        )
+        self.called, self._prefix = _kind_and_prefix(self.key or "") or (None, "")
+        if self.key and not self.called:
+            self._prefix = self.key[: self.key.rfind("/") + 1]
+
+    def _usual_key(self, options: ReadOptions) -> str | None:
+        """Logits tell more than probabilities, unless those are asked for."""
+        found = {key: named for key in self._keys if (named := _kind_and_prefix(key))}
+        plain = {key: named for key, named in found.items() if named[1] in ("", "log_")} or found
+        if len({prefix for _, prefix in plain.values()} - {"log_"}) > 1:
+            if all(len(self.shape(key)) < 3 for key in plain):
+                raise _SeveralOutputsError(
+                    f"holds several arrays: {listed(plain)}. Name the prediction with ",
+                    option("key"),
+                    ".",
+                    file=self._path,
+                )
+            return None
+        wanted = PROBABILITIES if options.kind == PROBABILITIES else LOGITS
+        if plain:
+            return min(plain, key=lambda key: plain[key][0] != wanted)
+        rest = [key for key in self._keys if key.lower() not in EMBEDDING_WORDS + LABEL_WORDS + CASE_WORDS]
+        return rest[0] if len(rest) == 1 else None
+
+    def named(self, words: tuple[str, ...]) -> str | None:
+        keys = {key.lower(): key for key in self._keys if key != self.key}
+        spellings = (prefix + word for prefix in (self._prefix.lower(), "") for word in words)
+        return next((keys[each] for each in spellings if each in keys), None)
+
+    def case_key(self, cases: int) -> str | None:
+        """An array `image` or `name` may well hold something else."""
+        for word in CASE_WORDS:
+            key = self.named((word,))
+            if key and (word in ("cases", "case") or self._shape_if_usable(key) in ((cases,), (cases, 1))):
+                return key
+        return None
+
+    def has_a_row_for_each(self, shape: tuple[int, ...]) -> bool:
+        """Whether labels, names or embeddings show that the rows of this shape are cases."""
+        lists = [key for words in (LABEL_WORDS, CASE_WORDS[:2]) if (key := self.named(words))]
+        shapes = [self._shape_if_usable(key) for key in lists]
+        if any(each == (shape[0],) or each == (shape[0], 1) for each in shapes):
+            return True
+        # With another length they still are no map's, and reading says what is wrong.
+        if self.called and any(len(each) == 1 and each[0] > 1 for each in shapes):
+            return True
+        embeddings = self.named(EMBEDDING_WORDS[:2])
+        return bool(
+            embeddings and (found := self._shape_if_usable(embeddings))[:1] == shape[:1] and len(found) == 2
+        )
+
+    def shape(self, key: str) -> tuple[int, ...]:
+        if (texts := read_texts(self._path, key)) is not None:
+            return texts.shape
+        with open_array(self._path, key=key) as array:
+            return array.shape
+
+    def _shape_if_usable(self, key: str) -> tuple[int, ...]:
+        try:
+            return self.shape(key)
+        except InputError:
+            return ()
+
+    def read(self, key: str) -> np.ndarray:
+        return read_member(self._path, key)
+
+    def rows(self, key: str, cases: int) -> np.ndarray:
+        """An array with a row for each case, without its other axes of length 1."""
+        values = np.atleast_1d(self.read(key))
+        if len(values) != cases:
+            raise InputError(
+                f"`{key}` has {len(values):,} rows, and the outputs have {cases:,}. Save one row for each case "
+                "in both. If the classes come first, pass ",
+                option("axes", "CN"),
+                ".",
+            )
+        return values.reshape(cases, *(length for length in values.shape[1:] if length != 1))
+
+    def column(self, key: str, cases: int) -> np.ndarray:
+        if (values := self.rows(key, cases)).ndim > 1:
+            raise InputError(f"`{key}` has the shape {values.shape}. Save one name for each case.")
+        return values
+
+    def embeddings(self, key: str, cases: int) -> np.ndarray:
+        values = self.rows(key, cases)
+        if values.ndim > 2 or values.dtype.hasobject:
+            raise InputError(
+                f"`{key}` has the shape {values.shape} and the type {values.dtype}. Save one vector of numbers "
+                "for each case, as by averaging over the positions."
+            )
+        return values.reshape(cases, -1)
+
+    def others(self, cases: int, used: set[str | None]) -> pd.DataFrame:
+        """The other arrays that have one value for each case, such as a site."""
+        columns = {}
+        for key in self._keys:
+            is_ours = key.startswith(self._prefix) and "/" not in key.removeprefix(self._prefix)
+            if key not in used and is_ours and not _kind_and_prefix(key):
+                if self._shape_if_usable(key) == (cases,):
+                    columns[key.removeprefix(self._prefix)] = self.read(key)
+        return pd.DataFrame(columns)

@@ -1,0 +1,184 @@
+"""From SOURCEs to a classifier's score table, if that is what they hold."""
+
+from collections.abc import Collection, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+import pandas as pd
+
+from dubio.errors import InputError, naming
+from dubio.messages import as_unicode, listed
+from dubio.out_of_memory import refusing_lack_of_memory
+from dubio.progress import log
+from dubio.sources import names
+from dubio.sources.classifiers.arrays import can_hold_outputs, holds_only_images, holds_outputs, read_outputs
+from dubio.sources.classifiers.joining import Part, averaged, check_one_model, refuse_members
+from dubio.sources.classifiers.outputs import Outputs
+from dubio.sources.classifiers.scoring import table_of, with_options
+from dubio.sources.classifiers.sheets import numbers_in, sheet_of
+from dubio.sources.classifiers.tables import is_scored, outputs_in
+from dubio.sources.ensembles import ENSEMBLE
+from dubio.sources.given import Source, distinct_name, name_of
+from dubio.sources.listing import expand
+from dubio.sources.options import ReadOptions
+from dubio.sources.search import files_of
+from dubio.table.assembly import concatenated, from_given
+from dubio.table.classifier import LABEL, embedding_columns, probability_columns
+from dubio.table.files import is_table, with_numbers
+from dubio.table.score_columns import with_only
+from dubio.table.selection import Selection
+
+#: Of many files of maps, only so many are opened to see that they are no classifier's.
+_TRIED = 24
+#: How many files' readings are said.
+_MOST_LINES = 3
+
+
+class Found(NamedTuple):
+    """One file or table that is a classifier's."""
+
+    #: The place of its SOURCE among them all.
+    place: int
+    name: str
+    #: What its cases are named after, if it does not name them.
+    stem: str
+    #: A file of arrays, outputs in a table, or a score table.
+    content: Path | Outputs | pd.DataFrame
+
+    @property
+    def is_scored(self) -> bool:
+        return isinstance(self.content, pd.DataFrame)
+
+
+def find_outputs(
+    sources: Sequence[Source], options: ReadOptions, scores: Selection = None, by: Collection[str] = ()
+) -> list[Found]:
+    """Each file and table of these sources, if they are a classifier's. None is, if any is not."""
+    found: list[Found] = []
+    files: dict[int, list[Path]] = {}
+    for place, source in enumerate(sources):
+        if isinstance(source, pd.DataFrame) or (is_table(source) and not Path(source).is_dir()):
+            with naming(name_of(source)):
+                content = _in_table(source, options, scores, by)
+            name = distinct_name(sources, place)
+            stem = name.removeprefix("the ").replace(" ", "_") if isinstance(source, pd.DataFrame) else None
+            found += [] if content is None else [Found(place, name, stem or names.stem(Path(name)), content)]
+        else:
+            with suppress(InputError):  # the search for maps says what is wrong
+                files[place] = expand(name) if (name := str(source)) else []
+    every = [file for each in files.values() for file in each if can_hold_outputs(file)]
+    if found or any(holds_outputs(file, options) for file in every[:: len(every) // _TRIED + 1]):
+        for place, each in files.items():
+            found += _in_files(place, name_of(sources[place]), each, options)
+    if found and (others := set(range(len(sources))) - {each.place for each in found}):
+        other = sources[min(others)]
+        if not isinstance(other, pd.DataFrame) and not Path(other).is_file():
+            files_of(str(other))  # which refuses a path that leads nowhere
+        raise _mixture(found[0].name, name_of(other))
+    return sorted(found, key=lambda each: each.place)
+
+
+def classifier_scores(
+    found: Sequence[Found], options: ReadOptions, scores: Selection, kinds: Sequence[str] | None
+) -> pd.DataFrame:
+    """The one score table of all that `find_outputs` found."""
+    parts, readings = [], []
+    for each in found:
+        with refusing_lack_of_memory(), naming(each.name):
+            part, reading = _part(each, options)
+        parts.append(part)
+        readings += [f"{each.name}: read {reading}."] if reading else []
+    for reading in readings[:_MOST_LINES]:
+        log.info(reading)
+    if len(readings) > _MOST_LINES:
+        log.info(f"({len(readings) - _MOST_LINES} more such lines are not shown.)")
+    check_one_model(parts, are_members=options.ensemble)
+    if options.ensemble and not (len(found) == 1 and found[0].is_scored):
+        parts = [averaged(_members(found, parts))]
+    else:
+        refuse_members(
+            [part for part, each in zip(parts, found, strict=True) if isinstance(each.content, Path)]
+        )
+    chosen = []
+    for name, table, _ in parts:
+        with naming(name):
+            chosen.append((name, table if scores is None else with_only(table, scores, kinds)))
+    return _joined(chosen)
+
+
+def as_scored(table: pd.DataFrame, scores: Selection = None) -> pd.DataFrame:
+    """A table of a classifier's outputs as their score table, with the same index. Any other is returned."""
+    cells = None if is_scored(table) else sheet_of(table)
+    if cells is None or (outputs := outputs_in(cells, ReadOptions(), scores)) is None:
+        return table
+    scored, reading = table_of(outputs, ReadOptions(), "", "table")
+    log.info(f"Read {reading}.")
+    return scored.drop(columns="source").set_axis(table.index)
+
+
+def _joined(tables: list[tuple[str, pd.DataFrame]]) -> pd.DataFrame:
+    return concatenated(tables, {name for name, _ in tables if Path(name).expanduser().exists()})
+
+
+def _in_table(
+    source: Source, options: ReadOptions, scores: Selection, by: Collection[str]
+) -> Outputs | pd.DataFrame | None:
+    try:
+        cells = sheet_of(source if isinstance(source, pd.DataFrame) else Path(source))
+    except OSError:
+        return None
+    if cells is None:
+        return None
+    if not is_scored(cells):
+        return outputs_in(cells, options, scores)
+    bulk = probability_columns(cells) + embedding_columns(cells)
+    rest, values = cells.drop(columns=bulk), pd.DataFrame(numbers_in(cells, bulk), cells.index, bulk)
+    if not isinstance(source, pd.DataFrame) and Path(source).suffix.lower() != ".parquet":
+        rest = with_numbers(rest, [*by, LABEL])
+    return from_given(pd.concat([rest, values], axis="columns"), None, None, by)
+
+
+def _in_files(place: int, source: str, files: list[Path], options: ReadOptions) -> list[Found]:
+    """Pictures, and files of nothing else, may lie among the outputs."""
+    arrays = [file for file in files if can_hold_outputs(file)]
+    ours = [file for file in arrays if holds_outputs(file, options)]
+    if ours and (others := [file for file in arrays if file not in ours and not holds_only_images(file)]):
+        raise _mixture(str(ours[0]), str(others[0]))
+    if ours and len(files) > len(ours):
+        left_out = [file.name for file in files if file not in ours]
+        log.info(f"{source}: left out the files that hold no outputs: {listed(left_out, 2)}.")
+    return [Found(place, as_unicode(str(file)), names.stem(file), file) for file in ours]
+
+
+def _mixture(ours: str, other: str) -> InputError:
+    return InputError(
+        f"{ours} holds a classifier's outputs, and {other} holds none that dubio can read. Score them "
+        "separately, which says what is wrong if both are meant to."
+    )
+
+
+def _part(found: Found, options: ReadOptions) -> tuple[Part, str]:
+    """Its score table, and how it was read unless it was one already."""
+    if isinstance(found.content, pd.DataFrame):
+        return Part(found.name, with_options(found.content, options, found.name)), ""
+    outputs = read_outputs(found.content, options) if isinstance(found.content, Path) else found.content
+    table, reading = table_of(outputs, options, found.name, found.stem)
+    return Part(found.name, table, outputs.cases is None), reading
+
+
+def _members(found: Sequence[Found], parts: list[Part]) -> list[Part]:
+    """Each SOURCE is a member, or each file if there is only one SOURCE."""
+    if len(parts) < 2:
+        raise InputError(
+            ENSEMBLE, f" needs the outputs of two classifiers or more, and has only {parts[0].name}."
+        )
+    places = sorted({each.place for each in found})
+    if len(places) == 1:
+        return parts
+    members = []
+    for place in places:
+        shards = [part for part, each in zip(parts, found, strict=True) if each.place == place]
+        table = _joined([(part.name, part.table) for part in shards])
+        members.append(Part(shards[0].name, table, all(part.is_by_row for part in shards)))
+    return members

@@ -1,0 +1,180 @@
+"""Finds a classifier's outputs in a table, by its headings or by columns that sum to 1."""
+
+import numpy as np
+import pandas as pd
+
+from dubio.errors import AmbiguousInputError, InputError
+from dubio.formats import split_suffix
+from dubio.maps.kinds import AS_PROBABILITIES
+from dubio.messages import Message, listed, message, option
+from dubio.sources.classifiers.headings import Group, embedding_group, groups_of, without_common_word
+from dubio.sources.classifiers.outputs import (
+    CASE_WORDS,
+    LABEL_WORDS,
+    LOGITS,
+    PROBABILITIES,
+    Outputs,
+    check_amount,
+)
+from dubio.sources.classifiers.sheets import fraction_columns, numbers_in
+from dubio.sources.classifiers.values import sums_to_one
+from dubio.sources.options import ReadOptions
+from dubio.table.classifier import HEAD_SCORES, PREDICTION, SCORES, is_classifier_table
+from dubio.table.columns import AFTER_SCORES, DECISION, IDENTITY, VERDICT
+from dubio.table.selection import Selection, each_choice
+from dubio.table.taken_names import plain_name
+from dubio.table.texts import as_texts
+
+#: Rows that are tried for a run of columns that sum to 1.
+_TRIED = 5
+
+
+def is_scored(cells: pd.DataFrame) -> bool:
+    """Whether it is a classifier's score table or review already."""
+    return is_classifier_table(cells) and {*IDENTITY, "classes"} <= set(cells.columns)
+
+
+def outputs_in(cells: pd.DataFrame, options: ReadOptions, scores: Selection) -> Outputs | None:
+    """None if the table is a manifest, or holds scores of another kind."""
+    if _lists_files(cells) or _are_own_scores(cells, scores):
+        return None
+    headings = list(cells.columns)
+    groups, of_embedding = groups_of(headings), embedding_group(headings)
+    wanted = PROBABILITIES if options.kind == PROBABILITIES else LOGITS
+    called = max(groups, key=lambda kind: (len(groups[kind].columns) > 1, kind == wanted), default=None)
+    rest = cells.drop(columns=of_embedding)
+    group = groups[called] if called else None
+    if group is None or len(group.columns) == 1:  # beside the classes' own, a lone column is the largest
+        if summing := _unnamed_group(rest, options):
+            called, group, groups = None, summing, {}
+        elif group is None or not _is_binary(rest, group, called, options):
+            return None
+    if cells.empty:
+        raise InputError("lists no cases. Add one row for each.")
+    check_amount(len(cells), len(group.columns) + len(of_embedding))
+
+    of_outputs = {name for each in (group, *groups.values()) for name in each.columns}
+    others = _without_dubios(rest.drop(columns=list(of_outputs)), is_predicted="predictive" in cells)
+    of_cases, of_labels = _case_column(others), _named(others, LABEL_WORDS)
+    roles = {"label": of_labels, "case": of_cases}
+    remarks = [f"{role}s from `{name}`" for role, name in roles.items() if name and plain_name(name) != role]
+    for name in set(HEAD_SCORES).intersection(others.columns):
+        others[name] = numbers_in(others, [name])[:, 0]
+    return Outputs(
+        values=numbers_in(cells, group.columns),
+        called=called,
+        place=f"the column{'s' * (len(group.columns) > 1)} {listed(group.columns, 3)}",
+        otherwise=message(" If they are scores of your own, name them in ", option("scores"), "."),
+        cases=as_texts(others[of_cases]).tolist() if of_cases else None,
+        classes=group.endings if all(group.endings) else None,
+        embeddings=numbers_in(cells, of_embedding) if of_embedding else None,
+        labels=others[of_labels].to_numpy(dtype=object) if of_labels else None,
+        others=others.drop(columns=[name for name in roles.values() if name]).reset_index(drop=True),
+        remarks=tuple(remarks),
+    )
+
+
+def _case_column(cells: pd.DataFrame) -> str | None:
+    """`case`, or else the first usual column whose cells can be names."""
+    for word in CASE_WORDS:
+        if name := _named(cells, (word,)):
+            if word in CASE_WORDS[:2]:
+                return name
+            if all(np.isscalar(cell) for cell in cells[name].tolist()) and cells[name].is_unique:
+                return name
+    return None
+
+
+def _named(cells: pd.DataFrame, words: tuple[str, ...]) -> str | None:
+    headings = {plain_name(name): name for name in cells.columns}
+    return next((headings[word] for word in words if word in headings), None)
+
+
+def _lists_files(cells: pd.DataFrame) -> bool:
+    """A manifest's column `prediction` holds paths, and a classifier's holds classes."""
+    column = _named(cells, (PREDICTION, "predictions"))
+    if column is None or is_classifier_table(cells):
+        return False
+    texts = set(as_texts(cells[column])) - {""}
+    if any(split_suffix(text) for text in texts):
+        return True
+    headings = "\n".join(cells.columns).lower()
+    return not any(text.lower() in headings or text.isdecimal() for text in texts)
+
+
+def _are_own_scores(cells: pd.DataFrame, scores: Selection) -> bool:
+    """Whether `scores` names only columns of the table's own."""
+    if scores is None or is_classifier_table(cells):
+        return False
+    chosen = list(each_choice(scores, cells.columns))
+    return all(name in cells for name in chosen) and not set(chosen) <= set(SCORES)
+
+
+def _is_binary(cells: pd.DataFrame, group: Group, called: str | None, options: ReadOptions) -> bool:
+    """Whether a lone column is a binary classifier's. Among other scores it is one more."""
+    if options.kind != "auto":
+        return True
+    if set(fraction_columns(cells)) - set(group.columns):
+        return False
+    if called == LOGITS or group.endings[0].isdecimal():
+        return True
+    raise AmbiguousInputError(
+        f"its column {group.columns[0]} can be read in several ways. If it is a binary classifier's "
+        "probability of the positive class, pass ",
+        AS_PROBABILITIES,
+        ". If it is the winning class's, save those of all classes.",
+        _as_scores(group.columns),
+    )
+
+
+def _unnamed_group(cells: pd.DataFrame, options: ReadOptions) -> Group | None:
+    """Columns with unknown headings: those that sum to 1 in each row, or else all that `kind` can mean."""
+    fractions = fraction_columns(cells.drop(columns=[*SCORES, "case"], errors="ignore"))
+    columns = list(fractions)
+    if len(columns) < 2:
+        return None
+    values = np.column_stack(list(fractions.values()))
+    if sums_to_one(values):
+        return without_common_word(columns)
+    run = summing_run(values)
+    if run and options.kind == "auto":
+        raise AmbiguousInputError(
+            f"its columns {listed(columns[run])} sum to 1 in each row. If they are a classifier's "
+            "probabilities, pass ",
+            AS_PROBABILITIES,
+            ".",
+            _as_scores(columns),
+        )
+    if run and options.kind == PROBABILITIES:
+        return without_common_word(columns[run])
+    is_asked = options.kind in (LOGITS, PROBABILITIES, "scores") and not groups_of(columns)
+    return without_common_word(columns) if is_asked else None
+
+
+def summing_run(values: np.ndarray) -> slice | None:
+    """The first run of neighbouring columns that sum to 1 in every row."""
+    rows = values[np.isfinite(values).all(axis=1)]
+    if len(rows) < 3:
+        return None
+    totals = np.cumsum(np.pad(rows[:: len(rows) // _TRIED + 1], ((0, 0), (1, 0))), axis=1)
+    for start in range(values.shape[1] - 1):
+        gaps = np.abs(totals[:, start + 2 :] - totals[:, [start]] - 1).max(axis=0)
+        run = slice(start, start + 2 + int(gaps.argmin()))
+        if gaps.min() < 0.05 and sums_to_one(rows[:, run]):
+            return run
+    return None
+
+
+def _as_scores(columns: list[str]) -> Message:
+    choice = ",".join(columns) if len(columns) < 6 else ...
+    return message(
+        " For scores of your own, higher where a case is worse, pass ", option("scores", choice), "."
+    )
+
+
+def _without_dubios(others: pd.DataFrame, *, is_predicted: bool) -> pd.DataFrame:
+    """Without what dubio 1.0 wrote itself, and now works out again."""
+    if not is_predicted:
+        return others
+    written = {PREDICTION, *IDENTITY, *AFTER_SCORES, *VERDICT, DECISION} - {"case", "group"}
+    return others.drop(columns=list(written), errors="ignore")
