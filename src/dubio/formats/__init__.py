@@ -72,9 +72,7 @@ def read_texts(path: Path, key: str) -> np.ndarray | None:
         cells = reader.texts(path, key) if hasattr(reader, "texts") else None
     if cells is None:
         return None
-    decoded = [
-        each.decode(errors="backslashreplace") if isinstance(each, bytes) else each for each in cells.flat
-    ]
+    decoded = [each.decode(errors="replace") if isinstance(each, bytes) else each for each in cells.flat]
     return np.array([str(each) for each in decoded], object).reshape(cells.shape)
 
 

@@ -85,7 +85,7 @@ def with_classes_renamed(table: pd.DataFrame, names: Sequence[str]) -> pd.DataFr
     table = table.rename(columns={PROBABILITY + old: PROBABILITY + name for old, name in new.items()})
     changed = _names_column(names, len(table))
     for column in {PREDICTION, LABEL}.intersection(table.columns):
-        changed[column] = _texts([new.get(text, text) for text in texts_in(table, column)])
+        changed[column] = _texts([new.get(text, text) for text in map(str, texts_in(table, column))])
     rest = table.drop(columns=[CLASS_NAMES, *changed], errors="ignore")
     return pd.concat([rest, pd.DataFrame(changed).set_axis(table.index)], axis="columns")
 

@@ -163,7 +163,7 @@ def read_groups(path: str | os.PathLike[str]) -> dict[str, str]:
 
 
 def with_numbers(cells: pd.DataFrame, texts: Collection[str]) -> pd.DataFrame:
-    """A CSV's cells, with numbers wherever those belong. `texts` names columns of the user's that stay text."""
+    """A CSV's cells, with numbers where those belong. `texts` names the user's columns that stay text."""
     cells.columns = pd.Index([_usual_name(name) for name in cells.columns])
     _check_columns(cells)
     _refuse_summaries(cells)

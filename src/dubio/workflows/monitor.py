@@ -18,6 +18,7 @@ from dubio.monitor.flags import cases_needed
 from dubio.monitor.joint import JointMonitor
 from dubio.monitor.signoff.decide import sign_off
 from dubio.monitor.signoff.terms import terms_of
+from dubio.sources.classifiers.reading import as_scored
 from dubio.sources.given import Source
 from dubio.sources.groups import group_labels
 from dubio.sources.options import Place
@@ -27,6 +28,7 @@ from dubio.table.evidence import parse_kinds
 from dubio.table.files import read_table
 from dubio.table.levels import check_level, checked_objects, ranked
 from dubio.table.limits import check_size
+from dubio.table.selection import Selection
 from dubio.table.structure_rows import require_structures
 
 
@@ -74,7 +76,7 @@ class Monitor:
             marks: Reviewers' marks on these cases, to sign off by in place of truth: marks.csv, a table with
                 the columns `case` and `mark`, a dict from case to "accepted" or "rejected", or several.
         """
-        frame, fitter = _as_frame(table), DensityFitter(method, scaling, seed)
+        frame, fitter = _as_scores(table, scores), DensityFitter(method, scaling, seed)
         kinds = None if evidence is None else parse_kinds(evidence)
         of_objects = None if objects is None else checked_objects(_as_frame(objects))
         labels, rejected = group_labels(frame, groups), marks_on_reference(frame, marks)
@@ -152,7 +154,7 @@ class Monitor:
         level="object" it takes a table of objects, and returns those of objects.csv.
         """
         check_level(level)
-        frame, terms = _as_frame(table), terms_of(good, risk)
+        frame, terms = _as_scores(table, self.scores), terms_of(good, risk)
         if level == "object":
             if terms:
                 raise InputError("Objects cannot be signed off. Sign off their cases or structures.")
@@ -177,7 +179,7 @@ class Monitor:
 
         A row sums to the case's novelty less `baseline`. Invalid rows are NaN.
         """
-        return self._fitted.explain(_as_frame(table))
+        return self._fitted.explain(_as_scores(table, self.scores))
 
     def drift(self, checked: pd.DataFrame) -> Drift:
         """Whether the batch that `check` returned is, as a whole, more novel than the reference."""
@@ -203,6 +205,12 @@ class Monitor:
 def fitted_of(monitor: Monitor) -> FittedMonitor:
     """What the other workflows need of a monitor beyond its public face."""
     return monitor._fitted
+
+
+def _as_scores(table: Source, scores: Selection) -> pd.DataFrame:
+    """A score table, for which a classifier's outputs will do unless `scores` names their columns."""
+    scored = as_scored(table, scores) if isinstance(table, str | os.PathLike | pd.DataFrame) else None
+    return _as_frame(table) if scored is None else scored
 
 
 def _as_frame(table: Source) -> pd.DataFrame:

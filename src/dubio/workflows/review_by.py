@@ -9,6 +9,7 @@ from dubio.messages import listed, option
 from dubio.monitor.breakdown.subsets import check_number
 from dubio.progress import log
 from dubio.sources import manifests
+from dubio.sources.classifiers.reading import may_be_outputs
 from dubio.sources.given import Source, distinct_name, table_in
 from dubio.table.categories import categories, cells_of, shown
 from dubio.table.classifier import described_columns
@@ -54,6 +55,8 @@ def requested_columns(
             option("monitor"),
             ".",
         )
+    if may_be_outputs(sources):  # which are read at once, and only then show their columns
+        return [part for name in names for part in name.split(",")]
     tables = _tables(sources, [*names, *(part for name in names for part in name.split(","))])
     own = list(dict.fromkeys(name for _, table in tables for name in kept_columns(table)))
     results = [name for _, table in tables for name in _results(table)]

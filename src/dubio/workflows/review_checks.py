@@ -113,7 +113,7 @@ def warn_of_invalid(reference: pd.DataFrame) -> int:
 def without_shared_images(known: ScoredCases, sources: list[Source], options: ReadOptions) -> ScoredCases:
     """The reference without its images, if by its cases' names it has taken those of the new cases."""
     files = [source for source in sources if not isinstance(source, pd.DataFrame) and not is_table(source)]
-    if not options.images or "{source}" in options.images or not files:
+    if not options.images or "{source}" in options.images or not files or not known.cases:
         return known
     with warnings.catch_warnings(action="ignore"):  # scoring the new cases gives those
         new = {case.image: case for case in find_cases(files, replace(options, truth=None)) if case.image}

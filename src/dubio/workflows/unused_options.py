@@ -115,9 +115,7 @@ def _for_a_classifier(name: str, run: _Run) -> str | Message | None:
     if name == "images":
         return None if run.has_pictures else "a classifier's images are only shown in a review's report."
     if name == "labels":
-        return message(
-            "it gives a segmenter's masks. A classifier's true labels go in ", option("truth"), "."
-        )
+        return message("it gives a segmenter's masks. True classes go in ", option("truth"), ".")
     if name == "encoder":
         return "a classifier is judged by its own embeddings. Save them with its outputs, as `embeddings`."
     return None if name == "truth" else "it is for a segmenter's maps, and these are a classifier's outputs."

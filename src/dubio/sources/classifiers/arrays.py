@@ -48,7 +48,7 @@ def names_no_grid(axes: str | None) -> bool:
 
 def holds_outputs(path: Path, options: ReadOptions) -> bool:
     """Whether a file is a classifier's. One that cannot be read is not, so that its own case is refused."""
-    if not can_hold_outputs(path) or options.kind in ("masks", *FINISHED):
+    if not can_hold_outputs(path):
         return False
     if options.axes:
         return names_no_grid(options.axes) and not holds_only_images(path)
@@ -59,6 +59,8 @@ def holds_outputs(path: Path, options: ReadOptions) -> bool:
                 return False
             if members.has_a_row_for_each(array.shape):
                 return True
+            if options.kind in ("masks", *FINISHED):
+                return False
             start = _start_of(array)
     except _SeveralOutputsError:
         raise
@@ -113,7 +115,7 @@ def _is_flat(start: np.ndarray) -> bool:
 
 
 def _is_rough(start: np.ndarray) -> bool:
-    """Whether neighbours differ nearly as any two values do, along either axis. In an image they are alike."""
+    """Whether neighbours differ much as any two values do, along either axis. An image's are alike."""
     is_finite = np.abs(start) < 1e4
     if not is_finite.any() or not (spread := start[is_finite].var(dtype=np.float64)):
         return False
@@ -148,8 +150,8 @@ def read_outputs(path: Path, options: ReadOptions) -> Outputs:
             called=members.called,
             place=f"`{key}`" if key else "its array",
             otherwise="" if options.axes or len(axes) != 2 else _AS_A_MAP,
-            cases=_texts(members.column(of_cases, cases)) if of_cases else own_name,
-            classes=_texts(members.read(of_classes).ravel()) if of_classes else None,
+            cases=texts_of(members.column(of_cases, cases)) if of_cases else own_name,
+            classes=texts_of(members.read(of_classes).ravel()) if of_classes else None,
             embeddings=members.embeddings(of_embeddings, cases) if of_embeddings else None,
             labels=members.rows(of_labels, cases) if of_labels else None,
             others=members.others(cases, {key, of_classes, *roles.values()}),
@@ -176,7 +178,7 @@ def _in_order(values: np.ndarray, axes: str) -> np.ndarray:
     return ordered if ordered.dtype.kind == "f" else ordered.astype(np.float64)
 
 
-def _texts(values: np.ndarray) -> list[str]:
+def texts_of(values: np.ndarray) -> list[str]:
     return as_texts(pd.Series(values.tolist(), dtype=object)).tolist()
 
 
@@ -202,9 +204,10 @@ class _Members:
         self.key = (
             (options.key.strip("/") if options.key else self._usual_key(options)) if self._keys else None
         )
-        self.called, self._prefix = _kind_and_prefix(self.key or "") or (None, "")
-        if self.key and not self.called:
-            self._prefix = self.key[: self.key.rfind("/") + 1]
+        key = self.key or ""
+        named = _kind_and_prefix(key)
+        self.called = named[0] if named else None
+        self._prefix = named[1] if named else key[: key.rfind("/") + 1]
 
     def _usual_key(self, options: ReadOptions) -> str | None:
         """Logits tell more than probabilities, unless those are asked for."""
@@ -244,9 +247,6 @@ class _Members:
         shapes = [self._shape_if_usable(key) for key in lists]
         if any(each == (shape[0],) or each == (shape[0], 1) for each in shapes):
             return True
-        # With another length they still are no map's, and reading says what is wrong.
-        if self.called and any(len(each) == 1 and each[0] > 1 for each in shapes):
-            return True
         embeddings = self.named(EMBEDDING_WORDS[:2])
         return bool(
             embeddings and (found := self._shape_if_usable(embeddings))[:1] == shape[:1] and len(found) == 2
@@ -272,8 +272,8 @@ class _Members:
         values = np.atleast_1d(self.read(key))
         if len(values) != cases:
             raise InputError(
-                f"`{key}` has {len(values):,} rows, and the outputs have {cases:,}. Save one row for each case "
-                "in both. If the classes come first, pass ",
+                f"`{key}` has {len(values):,} rows, and the outputs have {cases:,}. Save one row for each "
+                "case in both. If the classes come first, pass ",
                 option("axes", "CN"),
                 ".",
             )
@@ -288,8 +288,8 @@ class _Members:
         values = self.rows(key, cases)
         if values.ndim > 2 or values.dtype.hasobject:
             raise InputError(
-                f"`{key}` has the shape {values.shape} and the type {values.dtype}. Save one vector of numbers "
-                "for each case, as by averaging over the positions."
+                f"`{key}` has the shape {values.shape} and the type {values.dtype}. Save one vector of "
+                "numbers for each case, as by averaging over the positions."
             )
         return values.reshape(cases, -1)
 
@@ -298,7 +298,7 @@ class _Members:
         columns = {}
         for key in self._keys:
             is_ours = key.startswith(self._prefix) and "/" not in key.removeprefix(self._prefix)
-            if key not in used and is_ours and not _kind_and_prefix(key):
-                if self._shape_if_usable(key) == (cases,):
-                    columns[key.removeprefix(self._prefix)] = self.read(key)
+            is_other = key not in used and not _kind_and_prefix(key)
+            if is_ours and is_other and self._shape_if_usable(key) == (cases,):
+                columns[key.removeprefix(self._prefix)] = self.read(key)
         return pd.DataFrame(columns)

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from dubio.sources.classifiers.outputs import EMBEDDING_WORDS, KIND_WORDS, PROBABILITIES
 from dubio.table.classifier import PROBABILITY
+from dubio.table.classifier_rows import numbered
 from dubio.table.columns import catalog_score
 from dubio.table.evidence import feature_of
 
@@ -26,11 +27,7 @@ def groups_of(headings: Sequence[str]) -> dict[str, Group]:
     """The columns of logits and of probabilities, for whichever the headings name."""
     found = {kind: group for kind, words in KIND_WORDS.items() if (group := _named(headings, words))}
     short = _with_word(headings, "p")
-    if (
-        short
-        and len(short.columns) > 1
-        and short.endings == [str(each) for each in range(len(short.columns))]
-    ):
+    if short and len(short.columns) > 1 and short.endings == numbered(len(short.columns)):
         found.setdefault(PROBABILITIES, short)
     return found
 
@@ -38,8 +35,8 @@ def groups_of(headings: Sequence[str]) -> dict[str, Group]:
 def embedding_group(headings: Sequence[str]) -> list[str]:
     """The columns of an embedding, in the order of their numbers."""
     for word in EMBEDDING_WORDS:
-        numbered = [each for each in headings if re.fullmatch(rf"{word}[{_SEPARATORS}]?[0-9]+", each, re.I)]
-        if group := _with_word(numbered, word):
+        pattern = re.compile(rf"{word}[{_SEPARATORS}]?[0-9]+", re.I)
+        if group := _with_word(list(filter(pattern.fullmatch, headings)), word):
             return group.columns
     return []
 
@@ -51,8 +48,8 @@ def has_a_segmenters_scores(headings: Sequence[str]) -> bool:
 
 def without_common_word(columns: list[str]) -> Group:
     """The group of columns such as score_cat and score_dog, cat_prob and dog_prob, or cat and dog."""
-    start = os.path.commonprefix(columns)
-    end = os.path.commonprefix([each[::-1] for each in columns])[::-1]
+    start = os.path.commonprefix(columns)  # noqa: RUF071 (they are no paths)
+    end = os.path.commonprefix([each[::-1] for each in columns])[::-1]  # noqa: RUF071
     numbers = [each.removeprefix(start.rstrip("0123456789")) for each in columns]
     if all(map(str.isdecimal, numbers)):
         return _in_order(columns, numbers)

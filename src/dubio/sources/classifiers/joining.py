@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from dubio.errors import InputError
-from dubio.messages import listed, option
+from dubio.messages import listed, message, option
 from dubio.progress import log
 from dubio.sources.classifiers.outputs import check_amount
 from dubio.sources.ensembles import ENSEMBLE
@@ -39,12 +39,11 @@ def check_one_model(parts: Sequence[Part], *, are_members: bool) -> None:
     first, classes = parts[0].name, classes_of(parts[0].table)
     for name, table, _ in parts[1:]:
         if set(theirs := classes_of(table)) != set(classes):
-            remedy = ("Name them alike, as with ", option("names")) if len(theirs) == len(classes) else ()
+            alike = message("Name them alike, as with ", option("names"), ".")
             raise InputError(
-                f"{first} has {len(classes):,} classes ({listed(classes, 3)}), and {name} has {len(theirs):,} "
-                f"({listed(theirs, 3)}). ",
-                *remedy or ("Score each classifier's outputs separately",),
-                ".",
+                f"{first} has {len(classes):,} classes ({listed(classes, 3)}), and {name} has "
+                f"{len(theirs):,} ({listed(theirs, 3)}). ",
+                alike if len(theirs) == len(classes) else "Score each classifier's outputs separately.",
             )
     if are_members:
         return
@@ -87,8 +86,8 @@ def averaged(members: Sequence[Part]) -> Part:
         theirs = texts_in(table, LABEL)
         if (differs := (labels != "") & (theirs != "") & (labels != theirs)).any():
             raise InputError(
-                f"{member.name} gives the case {first['case'][differs].iloc[0]} another label than an earlier "
-                "member does. Check that all have the same cases, in the same order if they have no names."
+                f"{member.name} gives the case {first['case'][differs].iloc[0]} another label than an "
+                "earlier member does. Check that all have the same cases, in one order if they have no names."
             )
         labels = np.where(labels == "", theirs, labels)
         notes = np.where(is_ok(table), notes, f"in {member.name}, " + texts_in(table, "note"))
@@ -113,7 +112,7 @@ def _aligned(member: Part, first: Part) -> pd.DataFrame:
         return table
     if odd := set(table["case"]).symmetric_difference(cases):
         raise InputError(
-            f"{first.name} has {len(cases):,} cases and {member.name} has {len(table):,}, and only one of them "
+            f"{first.name} has {len(cases):,} cases and {member.name} has {len(table):,}, and only one "
             f"has {min(odd)}. The members of an ensemble need the same cases, named in all or in none."
         )
     return table.iloc[pd.Index(table["case"]).get_indexer(pd.Index(cases))].reset_index(drop=True)

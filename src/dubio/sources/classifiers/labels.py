@@ -26,6 +26,8 @@ _TRUTHS = {"false": 0, "true": 1}
 _NOT = "not "
 #: Fewer labels say nothing about how they are numbered.
 _ENOUGH = 10
+#: With less `agreement` than this, labels that were paired by row are those of other cases.
+LEAST_AGREEMENT = 0.2
 
 
 class Classes(NamedTuple):

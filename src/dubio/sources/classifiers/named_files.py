@@ -1,15 +1,20 @@
 """Finds what belongs to a classifier's case, which may be named by a path, with or without a suffix."""
 
 import glob
+import operator
 import os
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from itertools import takewhile
 from pathlib import Path
 
 from dubio.formats import split_suffix
 from dubio.sources.listing import DEEPEST, entries, expand, is_folder
 from dubio.sources.names import cleaned
 from dubio.sources.pairing import shortenings
+
+#: A name's folders and its stem, and then its suffix.
+_Parts = tuple[tuple[str, ...], str]
 
 
 def place_for(place: str, source: str) -> str:
@@ -35,7 +40,7 @@ def _walk(folder: Path, depth: int) -> list[Path]:
 
 
 class NameIndex:
-    """Paths or names, to be found by their last parts: cat/7, 7.png and /data/cat/7.png find train/cat/7.png."""
+    """Paths or names, found by their last parts: 7, cat/7 and /data/cat/7.png all find train/cat/7.png."""
 
     def __init__(self, names: Iterable[object]) -> None:
         self._paths = [_parts(str(name)) for name in names]
@@ -44,45 +49,47 @@ class NameIndex:
         for place, (parts, _) in enumerate(self._paths):
             self._by_stem[parts[-1]].append(place)
             self._by_folder[parts[-2:]].append(place)
+        self._folders = {parts[-2] for parts, _ in self._paths if len(parts) > 1}
 
-    def find(self, case: str) -> list[int]:
-        """The places of the names that share the most with this one. Several mean that it is not settled."""
+    def find(self, case: str, hint: str = "") -> list[int]:
+        """The places of the names that share the most with this one. Several mean that it is not settled.
+
+        Among equals, those go first that lie in a folder named `hint`.
+        """
         parts, suffix = _parts(case)
         stem = next((each for each in shortenings(parts[-1], "prediction") if each in self._by_stem), None)
         if stem is None:
             return []
         parts = (*parts[:-1], stem)
-        places = (len(parts) > 1 and self._by_folder.get(parts[-2:])) or self._by_stem[stem]
-        if len(places) == 1:
+        names_a_folder = len(parts) > 1 and parts[-2] in self._folders  # cat/7 is never dog/7.png
+        places = self._by_folder.get(parts[-2:], []) if names_a_folder else self._by_stem[stem]
+        if len(places) < 2:
             return places
-        fits = [(_shared(parts, self._paths[place][0]), self._paths[place][1] == suffix) for place in places]
+        fits = [_fit((parts, suffix), self._paths[place], hint) for place in places]
         best = max(fits)
         return [place for place, fit in zip(places, fits, strict=True) if fit == best]
 
-    def each(self, cases: Sequence[str]) -> list[int | None]:
+    def each(self, cases: Sequence[str], hints: Sequence[str]) -> list[int | None]:
         """The one place for each case. Where several cases lead to one, only the closest gets it."""
-        found = [places[0] if len(places := self.find(case)) == 1 else None for case in cases]
         rivals = defaultdict(list)
-        for row, place in enumerate(found):
-            if place is not None:
-                rivals[place].append(row)
+        for row, (case, hint) in enumerate(zip(cases, hints, strict=True)):
+            if len(places := self.find(case, hint)) == 1:
+                rivals[places[0]].append(row)
+        found: list[int | None] = [None] * len(cases)
         for place, rows in rivals.items():
-            if len(rows) > 1:
-                parts, suffix = self._paths[place]
-                fits = [
-                    (_shared(own[0], parts), own[1] == suffix) for own in (_parts(cases[row]) for row in rows)
-                ]
-                for row, fit in zip(rows, fits, strict=True):
-                    found[row] = place if fit == max(fits) and fits.count(fit) == 1 else None
+            fits = [_fit(_parts(cases[row]), self._paths[place], hints[row]) for row in rows]
+            if fits.count(max(fits)) == 1:
+                found[rows[fits.index(max(fits))]] = place
         return found
 
 
-def _parts(name: str) -> tuple[tuple[str, ...], str]:
-    """Its folders and its stem, and its suffix."""
+def _parts(name: str) -> _Parts:
     *folders, last = cleaned(name).replace("\\", "/").split("/")
     stem, suffix = split_suffix(last) or (last, "")
     return (*folders, stem), suffix
 
 
-def _shared(one: tuple[str, ...], other: tuple[str, ...]) -> int:
-    return len(os.path.commonprefix([one[::-1], other[::-1]]))  # type: ignore[arg-type]
+def _fit(case: _Parts, path: _Parts, hint: str) -> tuple[int, bool, bool]:
+    """How many last parts they share, whether their suffixes agree, and whether the path has the hint."""
+    alike = map(operator.eq, reversed(case[0]), reversed(path[0]))
+    return sum(takewhile(bool, alike)), case[1] == path[1], bool(hint) and hint in path[0][:-1]

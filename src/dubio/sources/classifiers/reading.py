@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from dubio.errors import InputError, naming
-from dubio.messages import as_unicode, listed
+from dubio.errors import AmbiguousInputError, InputError, naming
+from dubio.messages import as_unicode
 from dubio.out_of_memory import refusing_lack_of_memory
 from dubio.progress import log
 from dubio.sources import names
@@ -70,13 +70,21 @@ def find_outputs(
     every = [file for each in files.values() for file in each if can_hold_outputs(file)]
     if found or any(holds_outputs(file, options) for file in every[:: len(every) // _TRIED + 1]):
         for place, each in files.items():
-            found += _in_files(place, name_of(sources[place]), each, options)
+            found += _in_files(place, each, options)
     if found and (others := set(range(len(sources))) - {each.place for each in found}):
         other = sources[min(others)]
         if not isinstance(other, pd.DataFrame) and not Path(other).is_file():
             files_of(str(other))  # which refuses a path that leads nowhere
         raise _mixture(found[0].name, name_of(other))
     return sorted(found, key=lambda each: each.place)
+
+
+def may_be_outputs(sources: Sequence[Source]) -> bool:
+    """Whether some are a classifier's and not scored yet, or could be with the right options."""
+    try:
+        return not all(each.is_scored for each in find_outputs(sources, ReadOptions()))
+    except InputError as error:
+        return isinstance(error, AmbiguousInputError)
 
 
 def classifier_scores(
@@ -97,9 +105,7 @@ def classifier_scores(
     if options.ensemble and not (len(found) == 1 and found[0].is_scored):
         parts = [averaged(_members(found, parts))]
     else:
-        refuse_members(
-            [part for part, each in zip(parts, found, strict=True) if isinstance(each.content, Path)]
-        )
+        refuse_members([part for part, each in zip(parts, found, strict=True) if not each.is_scored])
     chosen = []
     for name, table, _ in parts:
         with naming(name):
@@ -107,14 +113,15 @@ def classifier_scores(
     return _joined(chosen)
 
 
-def as_scored(table: pd.DataFrame, scores: Selection = None) -> pd.DataFrame:
-    """A table of a classifier's outputs as their score table, with the same index. Any other is returned."""
-    cells = None if is_scored(table) else sheet_of(table)
-    if cells is None or (outputs := outputs_in(cells, ReadOptions(), scores)) is None:
-        return table
-    scored, reading = table_of(outputs, ReadOptions(), "", "table")
-    log.info(f"Read {reading}.")
-    return scored.drop(columns="source").set_axis(table.index)
+def as_scored(source: Source, scores: Selection = None) -> pd.DataFrame | None:
+    """The score table of a table of outputs, with its index if it is in memory. None for any other table."""
+    if isinstance(source, pd.DataFrame) and is_scored(source):
+        return None
+    found = find_outputs([source], ReadOptions(), scores)
+    if not found or found[0].is_scored:
+        return None
+    table = classifier_scores(found, ReadOptions(), None, None)
+    return table.set_axis(source.index) if isinstance(source, pd.DataFrame) else table
 
 
 def _joined(tables: list[tuple[str, pd.DataFrame]]) -> pd.DataFrame:
@@ -139,15 +146,12 @@ def _in_table(
     return from_given(pd.concat([rest, values], axis="columns"), None, None, by)
 
 
-def _in_files(place: int, source: str, files: list[Path], options: ReadOptions) -> list[Found]:
+def _in_files(place: int, files: list[Path], options: ReadOptions) -> list[Found]:
     """Pictures, and files of nothing else, may lie among the outputs."""
     arrays = [file for file in files if can_hold_outputs(file)]
     ours = [file for file in arrays if holds_outputs(file, options)]
     if ours and (others := [file for file in arrays if file not in ours and not holds_only_images(file)]):
         raise _mixture(str(ours[0]), str(others[0]))
-    if ours and len(files) > len(ours):
-        left_out = [file.name for file in files if file not in ours]
-        log.info(f"{source}: left out the files that hold no outputs: {listed(left_out, 2)}.")
     return [Found(place, as_unicode(str(file)), names.stem(file), file) for file in ours]
 
 
@@ -170,9 +174,7 @@ def _part(found: Found, options: ReadOptions) -> tuple[Part, str]:
 def _members(found: Sequence[Found], parts: list[Part]) -> list[Part]:
     """Each SOURCE is a member, or each file if there is only one SOURCE."""
     if len(parts) < 2:
-        raise InputError(
-            ENSEMBLE, f" needs the outputs of two classifiers or more, and has only {parts[0].name}."
-        )
+        raise InputError(ENSEMBLE, f" needs two classifiers' outputs or more, and has only {parts[0].name}.")
     places = sorted({each.place for each in found})
     if len(places) == 1:
         return parts

@@ -11,21 +11,19 @@ from dubio.errors import InputError, naming, warn
 from dubio.formats import list_keys
 from dubio.messages import counted, listed, option
 from dubio.progress import log
-from dubio.sources.classifiers.arrays import can_hold_outputs, read_member
-from dubio.sources.classifiers.labels import Classes, agreement, label_texts, true_classes
+from dubio.sources.classifiers.arrays import can_hold_outputs, read_member, texts_of
+from dubio.sources.classifiers.labels import LEAST_AGREEMENT, Classes, agreement, label_texts, true_classes
 from dubio.sources.classifiers.named_files import NameIndex, files_under, place_for
 from dubio.sources.classifiers.outputs import CASE_WORDS, LABEL_WORDS
 from dubio.sources.classifiers.sheets import sheet_of
 from dubio.sources.listing import is_folder
-from dubio.sources.names import cleaned
+from dubio.sources.names import cleaned, stem
 from dubio.sources.options import ReadOptions
 from dubio.table.files import is_table
 from dubio.table.taken_names import plain_name
 from dubio.table.texts import as_texts
 
 _FORMS = "a table of case and label, a folder with a subfolder for each class, or an array of labels"
-#: With less agreement than this, labels that were paired by row are another set's.
-_LEAST_AGREEMENT = 0.2
 
 
 class _Truth(NamedTuple):
@@ -46,12 +44,12 @@ def given_classes(
         return None
     with naming(option("truth", place)):
         truth = _read(path, len(classes.names))
-        texts = _by_row(truth, cases) if truth.cases is None else _by_name(truth, cases)
+        texts = _by_row(truth, cases) if truth.cases is None else _by_name(truth, cases, stem(Path(source)))
         names = true_classes(texts, classes, best, options, place) if texts and any(texts) else None
     if names and truth.cases is None:  # the reference may have as many rows as the new cases
         predicted = np.array([*classes.names, ""], object)[best]
         is_known = np.array(names) != ""
-        if agreement(np.array(names, object)[is_known], predicted[is_known]) < _LEAST_AGREEMENT:
+        if agreement(np.array(names, object)[is_known], predicted[is_known]) < LEAST_AGREEMENT:
             names = None
     if names is None:
         why = "no name matches" if truth.cases else "it names no cases, and its rows do not match theirs"
@@ -69,13 +67,13 @@ def _by_row(truth: _Truth, cases: Sequence[str]) -> list[str] | None:
     return truth.labels if len(truth.labels) == len(cases) else None
 
 
-def _by_name(truth: _Truth, cases: Sequence[str]) -> list[str]:
+def _by_name(truth: _Truth, cases: Sequence[str], hint: str) -> list[str]:
     assert truth.cases is not None
     pairs = list(dict.fromkeys(zip(truth.cases, truth.labels, strict=True)))
     index = NameIndex(name for name, _ in pairs)
     texts = []
-    for case, place in zip(cases, index.each(cases), strict=True):
-        rivals = index.find(case) if place is None else [place]
+    for case, place in zip(cases, index.each(cases, [hint] * len(cases)), strict=True):
+        rivals = index.find(case, hint) if place is None else [place]
         if len(labels := sorted({pairs[each][1] for each in rivals})) > 1:
             raise InputError(
                 f"gives the case {case} several labels: {listed(labels)}. Keep one, or name each case with "
@@ -103,7 +101,7 @@ def _read(path: Path, count: int) -> _Truth:
         raise InputError(f"has no array `labels`, only {listed(keys.values())}. Give them that name.")
     labels = np.atleast_1d(read_member(path, of_labels or next(iter(keys.values()), None)))
     texts = label_texts(labels[:, 0] if labels.shape[1:] == (1,) else labels, count)
-    cases = as_texts(pd.Series(read_member(path, of_cases).ravel())).tolist() if of_cases else None
+    cases = texts_of(read_member(path, of_cases).ravel()) if of_cases else None
     if cases is not None and len(cases) != len(texts):
         raise InputError(f"has {len(cases):,} cases and {len(texts):,} labels. Save one label for each case.")
     return _Truth(texts, cases)

@@ -96,8 +96,8 @@ def _of_one_column(values: np.ndarray, rows: np.ndarray, outputs: Outputs, optio
     is_doubted = outputs.called == LOGITS and options.kind == "auto"
     if is_doubted or np.mean(_in_range(rows)) < 0.9:
         raise InputError(
-            f"{outputs.place} runs from {rows.min():.4g} to {rows.max():.4g}. For a binary classifier's logit "
-            "pass ",
+            f"{outputs.place} runs from {rows.min():.4g} to {rows.max():.4g}. For a binary classifier's "
+            "logit pass ",
             AS_LOGITS,
             ", and for its probability ",
             AS_PROBABILITIES if is_doubted else message(option("scale"), " with the value that means 1"),
@@ -136,9 +136,7 @@ def _refusal(rows: np.ndarray, outputs: Outputs) -> InputError:
             f"the values in {outputs.place} run from {rows.min():.4g} to {rows.max():.4g}, so they are no "
         )
         found += "probabilities."
-    votes = (
-        message(", and for votes or scores that exclude each other ", AS_SCORES) if rows.min() >= 0 else ""
-    )
+    votes = message(", and for votes or other shares of a whole ", AS_SCORES) if rows.min() >= 0 else ""
     return InputError(found, " For logits pass ", AS_LOGITS, votes, ".", outputs.otherwise)
 
 
@@ -180,7 +178,7 @@ def _tolerance(rows: np.ndarray) -> float:
 
 
 def _mostly_sum_to_one(rows: np.ndarray) -> bool:
-    """A good multi-label classifier's sigmoids often come near 1, so nearly all rows must, or most exactly."""
+    """Multi-label sigmoids often come near 1, so nearly all rows must do that, or most sum to 1 exactly."""
     is_in_range = _in_range(rows)
     gaps = np.abs(rows[is_in_range].sum(axis=1) - 1)
     near, exact = (gaps <= _tolerance(rows)).sum(), (gaps <= 1e-6).sum()
