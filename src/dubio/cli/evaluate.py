@@ -38,8 +38,10 @@ def evaluate(
     With --ood, it measures how well each score, monitor and kind of evidence tells shifted cases apart.
 
     With --truth, it measures how well each puts the worst predictions first.
+
+    For a classifier's outputs with labels, it measures that too, and accuracy and calibration.
     """
-    from dubio.evaluation.findings import findings, kind_findings, left_out_findings
+    from dubio.evaluation.answer import answer
     from dubio.workflows.evaluate import PAGE
     from dubio.workflows.evaluate import evaluate as run
 
@@ -56,7 +58,7 @@ def evaluate(
         scheduler=scheduler,
         **reading,
     )
-    for finding in (*findings(tables), *kind_findings(tables), *left_out_findings(tables)):
+    for finding in answer(tables):
         print(finding)
     print(f"Wrote {output / PAGE} and {len(tables)} tables beside it.")
     if "invalid" in tables:

@@ -20,10 +20,15 @@ class Outcomes:
 
     @classmethod
     def of(cls, probabilities: np.ndarray, targets: np.ndarray) -> Self:
-        """From (N, C) probabilities, and the place of each case's true class among them."""
+        """From (N, C) probabilities, and the place of each case's true class among them.
+
+        A target of -1 is a class that the model does not know, and so gave the probability 0.
+        """
         errors = probabilities.astype(np.float64)
-        errors[np.arange(len(targets)), targets] -= 1
-        return cls(probabilities.max(1), probabilities.argmax(1) == targets, np.square(errors).sum(1))
+        is_known = targets >= 0
+        errors[is_known, targets[is_known]] -= 1
+        squared = np.square(errors).sum(1) + ~is_known
+        return cls(probabilities.max(1), probabilities.argmax(1) == targets, squared)
 
     @property
     def bins(self) -> np.ndarray:

@@ -41,15 +41,15 @@ class Collector:
                 self.parts["ranks"].append(ranks)
                 self.parts["comparisons"].append(pairs)
         tables = {name: pd.concat(self.parts[name], ignore_index=True) for name in TABLES if self.parts[name]}
-        return tables | {
-            name: with_kept(tables[name], pd.concat(cells)) for name, cells in self._kept.items()
-        }
+        for name, cells in self._kept.items():
+            tables[name] = with_kept(tables[name], pd.concat(cells))
+        return tables
 
     def keep(self, table: str, rows: Iterable[Row]) -> None:
         if rows := list(rows):
             self.parts[table].append(pd.DataFrame(rows))
 
-    def keep_cases(self, dataset: str, split: Cases, columns: Mapping[str, np.ndarray]) -> None:
+    def keep_cases(self, dataset: str, split: Cases, columns: Mapping[str, Any]) -> None:
         identity = {"dataset": dataset, "split": split.name, "case": split.cases}
         self.parts["cases"].append(pd.DataFrame({**identity, **columns}))
         self._kept["cases"].append(split.kept.loc[split.cases])

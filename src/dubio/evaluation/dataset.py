@@ -117,7 +117,7 @@ def _fingerprints(data: DataSet, split: Split) -> set[tuple[str, bytes]]:
 
 def _check_alike(data: DataSet) -> None:
     """Say where only some of the monitor's evidence can be compared, and refuse where none can."""
-    for splits in data.compared:
+    for splits in (*data.settings, *data.series.values()):
         if not shared_aspects(splits):
             raise InputError(
                 f"No kind of evidence is common to all cases of {listed(split.name for split in splits)}, "

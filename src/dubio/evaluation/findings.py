@@ -1,16 +1,17 @@
 """An evaluation's answer in words."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 
 import pandas as pd
 
 from dubio.evaluation.flagged import FLAGGED_BY
-from dubio.evaluation.methods import BY_KIND, DEFAULT_MONITOR, in_words
+from dubio.evaluation.methods import BY_KIND, DEFAULT_MONITOR, description
 from dubio.evaluation.splits import NO_SHIFT
 from dubio.messages import listed
 
-METRIC_TITLES = {"auroc": "AUROC", "eaurc": "E-AURC", "aurc": "AURC"}
-DECIMALS = {"auroc": 3, "eaurc": 4, "aurc": 4}
+METRIC_TITLES = {"auroc": "AUROC", "eaurc": "E-AURC", "aurc": "AURC", "error_auroc": "AUROC for errors"}
+DECIMALS = {"auroc": 3, "eaurc": 4, "aurc": 4, "error_auroc": 3}
+DECIMALS |= {"accuracy": 3, "brier": 3, "calibration_error": 3}
 _MOST_NAMED = 2
 _QUESTIONS = {
     "auroc": "telling shifted cases from ordinary ones",
@@ -20,21 +21,33 @@ _QUESTIONS = {
 
 def findings(tables: Mapping[str, pd.DataFrame]) -> list[str]:
     """For each question that has data: the method with the best mean, and those it does not beat."""
+    return best_methods(tables, _QUESTIONS, description)
+
+
+def best_methods(
+    tables: Mapping[str, pd.DataFrame], questions: Mapping[str, str], describe: Callable[[str], str]
+) -> list[str]:
+    """The same, with the words for each metric's question and for each method."""
     if "ranks" not in tables:
         return []
     found = []
-    for metric, question in _QUESTIONS.items():
+    for metric, question in questions.items():
         ranks = tables["ranks"][tables["ranks"]["metric"] == metric]
         if ranks.empty:
             continue
         if set(ranks["method"]) == set(DEFAULT_MONITOR) and ranks["mean_rank"].nunique() == 1:
             found.append(_against_chance(tables, metric, ranks.set_index("method").loc["priority"]))
             continue
-        found.append(f"Best at {question}: {_on_the_best(ranks, tables['comparisons'], metric)}")
+        found.append(f"Best at {question}: {_on_the_best(ranks, tables['comparisons'], metric, describe)}")
     return found
 
 
-def _on_the_best(ranks: pd.DataFrame, pairs: pd.DataFrame, metric: str) -> str:
+def _on_the_best(
+    ranks: pd.DataFrame, pairs: pd.DataFrame, metric: str, describe: Callable[[str], str]
+) -> str:
+    def in_words(method: str) -> str:
+        return f"{describe(method)} ({method})"
+
     best = ranks.iloc[0]
     pairs = pairs[(pairs["metric"] == metric) & (pairs["method"] == best["method"])]
     close = set(pairs.loc[pairs["gain_low"] <= 0, "other"])
@@ -69,7 +82,7 @@ def _against_chance(tables: Mapping[str, pd.DataFrame], metric: str, rank: pd.Se
 def kind_findings(tables: Mapping[str, pd.DataFrame]) -> list[str]:
     """For each shift that several kinds of evidence were compared on, the kind that sees it best."""
     found = []
-    for name, rows in _settings(tables):
+    for name, rows in each_setting(tables):
         kinds = [kind for kind, method in BY_KIND.items() if method in rows.index]
         if len(kinds) < 2 or rows["auroc"].isna().all():
             continue
@@ -77,25 +90,25 @@ def kind_findings(tables: Mapping[str, pd.DataFrame]) -> list[str]:
         best = [kind for kind in kinds if aurocs[kind] == max(aurocs.values())]
         is_seen = any(rows["auroc_low"][BY_KIND[kind]] > 0.5 for kind in kinds)
         lead = "is seen best by" if is_seen else "is not clearly seen by any kind. The nearest is"
-        alone = _figures(tables, rows, BY_KIND[best[0]], FLAGGED_BY[best[0]] if len(best) == 1 else "")
-        together = _figures(tables, rows, "novelty", "flagged")
+        alone = figures_of(tables, rows, BY_KIND[best[0]], FLAGGED_BY[best[0]] if len(best) == 1 else "")
+        together = figures_of(tables, rows, "novelty", "flagged")
         found.append(f"{name} {lead} {' and '.join(best)} evidence ({alone}). Kinds together: {together}.")
     return found
 
 
-def left_out_findings(tables: Mapping[str, pd.DataFrame]) -> list[str]:
+def left_out_findings(tables: Mapping[str, pd.DataFrame], noun: str = " evidence") -> list[str]:
     """A sentence for each choice of evidence that some settings were compared without."""
     settings: dict[str, list[str]] = {}
-    for name, rows in _settings(tables):
+    for name, rows in each_setting(tables):
         if lacking := rows["left_out"].iloc[0]:
             settings.setdefault(" and ".join(lacking.split()), []).append(name)
     return [
-        f"Compared without {lacking} evidence, which not every case has: {listed(names, 12)}."
+        f"Compared without {lacking}{noun}, which not every case has: {listed(names, 12)}."
         for lacking, names in settings.items()
     ]
 
 
-def _settings(tables: Mapping[str, pd.DataFrame]) -> Iterator[tuple[str, pd.DataFrame]]:
+def each_setting(tables: Mapping[str, pd.DataFrame]) -> Iterator[tuple[str, pd.DataFrame]]:
     """Each setting's name, with its metrics by method."""
     if "metrics" not in tables:
         return
@@ -105,7 +118,7 @@ def _settings(tables: Mapping[str, pd.DataFrame]) -> Iterator[tuple[str, pd.Data
         yield f"{dataset} · {name}" if several else name, rows.set_index("method")
 
 
-def _figures(tables: Mapping[str, pd.DataFrame], rows: pd.DataFrame, method: str, flagged: str) -> str:
+def figures_of(tables: Mapping[str, pd.DataFrame], rows: pd.DataFrame, method: str, flagged: str) -> str:
     """A method's AUROC in a setting and, if `flags` has that column, the share of the shift flagged."""
     row, flags = rows.loc[method], tables.get("flags", pd.DataFrame())
     text = f"AUROC {row['auroc']:.3f}"

@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 from dubio.evaluation.dataset import DataSet, Split
-from dubio.evaluation.splits import ALPHA, can_flag
+from dubio.evaluation.splits import ALPHA, Cases, can_flag
+from dubio.monitor.fitting import FittedMonitor
 from dubio.table.columns import KIND_P_VALUES
 from dubio.table.evidence import KINDS
 
@@ -19,13 +20,16 @@ def flag_rows(data: DataSet) -> Iterator[dict[str, Any]]:
     if not can_flag(data.monitor.size):
         return
     for split in (data.test, *data.shifts):
-        checked = split.checked
-        row = {"dataset": data.name, "split": split.name, "cases": len(checked)}
-        row |= {"flagged": checked["flagged"].mean(), "p_drift": data.monitor.drift(checked).p_value}
-        row |= _on_dice(split)
+        checked, row = split.checked, flag_row(data.name, data.monitor, split) | _on_dice(split)
         for kind in data.compared_kinds:
             row[FLAGGED_BY[kind]] = (checked[KIND_P_VALUES[kind]].dropna() <= ALPHA).mean()
         yield row
+
+
+def flag_row(dataset: str, monitor: FittedMonitor, split: Cases) -> dict[str, Any]:
+    """The share that a review of the split flags, and the p-value of its drift."""
+    row = {"dataset": dataset, "split": split.name, "cases": len(split.checked)}
+    return row | {"flagged": split.checked["flagged"].mean(), "p_drift": monitor.drift(split.checked).p_value}
 
 
 def _on_dice(split: Split) -> dict[str, float]:

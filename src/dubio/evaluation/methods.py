@@ -54,11 +54,6 @@ def description(method: str) -> str:
     return _WORDS.get(method) or (f"the {subject(method)}" if catalog_score(method) else "your own score")
 
 
-def in_words(method: str) -> str:
-    """The same, with the name that the tables have for it."""
-    return f"{description(method)} ({method})"
-
-
 def fit_on(
     data: DataSet, fitter: DensityFitter, places: list[int], rows: np.ndarray | slice = slice(None)
 ) -> Fitted:

@@ -61,10 +61,9 @@ class Splits(Generic[Each]):
         return [level for levels in self.series.values() for level in levels]
 
     @property
-    def compared(self) -> list[list[Each]]:
-        """The splits of each setting, and those of each gradual shift."""
-        settings = [[self.test], *([self.test, shift] for shift in self.shifts)]
-        return settings + [list(levels) for levels in self.series.values()]
+    def settings(self) -> list[list[Each]]:
+        """The splits of each setting: the test cases alone, and with each shift."""
+        return [[self.test], *([self.test, shift] for shift in self.shifts)]
 
     def each(self, make: Callable[[str, Each], Other]) -> "Splits[Other]":
         """What `make` gives for each split and its name. What it says of several splits is said once."""

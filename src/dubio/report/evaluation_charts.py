@@ -15,8 +15,8 @@ from dubio.report.evaluation_grids import heading
 from dubio.report.page import PALETTE
 
 #: These follow the theme. The palette is legible on both.
-_GREY, _INK, _BROWN, _PURPLE = "var(--faint)", "var(--ink)", "var(--brown)", "var(--purple)"
-_KIND_COLOURS = dict(zip(BY_KIND.values(), (_INK, _BROWN, _PURPLE, "#1fa8c9"), strict=True))
+GREY, INK, _BROWN, _PURPLE = "var(--faint)", "var(--ink)", "var(--brown)", "var(--purple)"
+_KIND_COLOURS = dict(zip(BY_KIND.values(), (INK, _BROWN, _PURPLE, "#1fa8c9"), strict=True))
 _MARGINS = 46, 8, 14, 36  # left, top, right, bottom
 _POINTS = 200
 
@@ -26,7 +26,7 @@ class Line:
     name: str
     x: np.ndarray
     y: np.ndarray
-    colour: str = _GREY
+    colour: str = GREY
     #: A class of the stylesheet: "line", "faint", "area" or "dotted".
     style: str = "faint"
 
@@ -39,17 +39,23 @@ class Chart:
     x_range: tuple[float, float]
     y_top: float
     lines: list[Line]
+    #: Room above the plotting area.
+    headroom: int = 0
 
     @property
     def box(self) -> tuple[int, int, int, int]:
         """The plotting area's left, top, right and bottom."""
-        return _MARGINS[0], _MARGINS[1], self.size[0] - _MARGINS[2], self.size[1] - _MARGINS[3]
+        left, top, right, bottom = _MARGINS
+        return left, top + self.headroom, self.size[0] - right, self.size[1] - bottom
 
     def _x(self, values: np.ndarray) -> np.ndarray:
         return np.interp(values, self.x_range, self.box[::2])
 
     def _y(self, values: np.ndarray) -> np.ndarray:
         return np.interp(values, (0, self.y_top), (self.box[3], self.box[1]))
+
+    def place(self, x: float, y: float) -> tuple[float, float]:
+        return round(float(self._x(np.array(x))), 1), round(float(self._y(np.array(y))), 1)
 
     def points(self, line: Line) -> str:
         kept = np.linspace(0, len(line.x) - 1, min(len(line.x), _POINTS)).round().astype(int)
@@ -65,6 +71,17 @@ class Chart:
         return [(place, f"{value:.6g}") for place, value in zip(places.tolist(), values, strict=True)]
 
 
+def curves_by_setting(
+    tables: Mapping[str, pd.DataFrame], name: str, several: bool
+) -> Iterator[tuple[str, dict[str, np.ndarray]]]:
+    """Each setting's title, with the x and y of each method's curve in the table of this name."""
+    if name not in tables:
+        return
+    for title, table in tables[name].groupby(heading(tables[name], "shift", several), sort=False):
+        curves = {str(method): rows.iloc[:, -2:].to_numpy().T for method, rows in table.groupby("method")}
+        yield str(title), curves
+
+
 def curve_charts(tables: Mapping[str, pd.DataFrame], name: str, several: bool) -> Iterator[Chart]:
     """One chart for each setting: the monitors and the best single score in colour, the rest in grey."""
     if name not in tables:
@@ -75,16 +92,15 @@ def curve_charts(tables: Mapping[str, pd.DataFrame], name: str, several: bool) -
     best = singles["method"].groupby(heading(singles, "shift", several)).first()
     labels = ("Share of test cases flagged", "Share of shifted cases flagged")
     labels = labels if is_roc else ("Share of cases accepted", "Mean 1 − Dice of those")
-    for title, table in tables[name].groupby(heading(tables[name], "shift", several), sort=False):
-        curves = {str(method): rows.iloc[:, -2:].to_numpy().T for method, rows in table.groupby("method")}
+    for title, curves in curves_by_setting(tables, name, several):
         colours = _KIND_COLOURS | {"gmm_all": PALETTE[2], best.get(title, ""): PALETTE[3]}
         colours |= {"priority": PALETTE[1], "novelty": PALETTE[0]}
         lines = [Line(method, x, y) for method, (x, y) in curves.items() if method not in colours]
         for method in [name for name in colours if name in curves]:
             x, y = curves[method]
             lines.append(Line(method, x, y, colours[method], "dotted" if method in _KIND_COLOURS else "line"))
-        top = 1.0 if is_roc else max(1e-3, 1.05 * table["risk"].max())
-        yield Chart(str(title), labels, (360, 280), (0, 1), top, lines)
+        top = 1.0 if is_roc else max(1e-3, 1.05 * max(risk.max() for _, risk in curves.values()))
+        yield Chart(title, labels, (360, 280), (0, 1), top, lines)
 
 
 def split_colours(splits: Sequence[str]) -> dict[str, str]:
@@ -103,8 +119,8 @@ def histogram_charts(table: pd.DataFrame) -> Iterator[Chart]:
                 x = np.repeat(np.append(left, right[-1]), 2)
                 lines.append(Line(name, x, np.pad(np.repeat(density, 2), 1), colours[name], "area"))
             elif name == "gmm_alone":
-                lines.append(Line("mixture of this score alone", (left + right) / 2, density, _INK, "line"))
+                lines.append(Line("mixture of this score alone", (left + right) / 2, density, INK, "line"))
             else:
-                lines.append(Line("gmm_all's marginal", (left + right) / 2, density, _INK, "dotted"))
+                lines.append(Line("gmm_all's marginal", (left + right) / 2, density, INK, "dotted"))
         span = rows["left"].min(), rows["right"].max()
         yield Chart(str(score), ("", "Density"), (270, 170), span, 1.3 * cases["density"].max(), lines)

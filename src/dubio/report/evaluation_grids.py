@@ -50,13 +50,13 @@ def _grid(
     return Grid(title, across, {r: [cells.get((r, c), Cell()) for c in across] for r in dict.fromkeys(rows)})
 
 
-def _figure(row: Row, name: str, tone: float) -> Cell:
+def figure_cell(row: Row, name: str, tone: float) -> Cell:
     value, low, high, std = (f"{row[name + end]:.{DECIMALS[name]}f}" for end in ("", "_low", "_high", "_std"))
     return Cell(value, tone, f"± {std}", f"95% interval: {low} to {high}")
 
 
 def _auroc(row: Row) -> Cell:
-    return _figure(row, "auroc", 2 * row["auroc"] - 1)
+    return figure_cell(row, "auroc", 2 * row["auroc"] - 1)
 
 
 def metric_grid(tables: Tables, metric: str, several: bool) -> Grid | None:
@@ -65,14 +65,14 @@ def metric_grid(tables: Tables, metric: str, several: bool) -> Grid | None:
         return None
     table = tables["metrics"].dropna(subset=metric)
     columns = heading(table, "shift", several)
-    if metric == "auroc":
+    if metric in ("auroc", "error_auroc"):
         tones = 2 * table[metric] - 1
     else:
         gains = table[metric].groupby(columns).transform("mean") - table[metric]
         tones = gains / gains.abs().groupby(columns).transform("max").clip(lower=1e-9)
     table = table.assign(tone=tones)
     grid = _grid(
-        METRIC_TITLES[metric], table, table["method"], columns, lambda r: _figure(r, metric, r["tone"])
+        METRIC_TITLES[metric], table, table["method"], columns, lambda r: figure_cell(r, metric, r["tone"])
     )
     ranks = tables["ranks"][tables["ranks"]["metric"] == metric].set_index("method")
     overall = {
@@ -113,8 +113,8 @@ def _kind_cell(row: Row | None, flagged: float | None) -> Cell:
 
 
 def test_grids(tables: Tables, test: str) -> Iterator[Grid]:
-    """For AUROC and E-AURC, the p-values that the row's method beats the column's."""
-    for metric in ("auroc", "eaurc") if "comparisons" in tables else ():
+    """For AUROCs and E-AURC, the p-values that the row's method beats the column's."""
+    for metric in ("auroc", "eaurc", "error_auroc") if "comparisons" in tables else ():
         pairs = tables["comparisons"][tables["comparisons"]["metric"] == metric]
         cells = {(row["method"], row["other"]): _test_cell(row, test) for row in pairs.to_dict("records")}
         order = list(tables["ranks"].loc[tables["ranks"]["metric"] == metric, "method"])
@@ -170,7 +170,7 @@ def ablation_grids(tables: Tables, ablation: str, several: bool) -> Iterator[Gri
         whole = table["auroc"].where(table["ablation"] == "all").groupby(columns).transform("max")
         table = table.assign(tone=(table["auroc"] - whole) / (0.1 if ablation == "without" else 0.5))
         rows = table["score"].where(table["ablation"] != "all", "all scores")
-        yield _grid(str(monitor), table, rows, columns, lambda row: _figure(row, "auroc", row["tone"]))
+        yield _grid(str(monitor), table, rows, columns, lambda row: figure_cell(row, "auroc", row["tone"]))
 
 
 def scaling_grid(tables: Tables, several: bool) -> Grid | None:

@@ -10,7 +10,10 @@ import pandas as pd
 
 from dubio.atomic import write_text
 from dubio.errors import InputError, within
+from dubio.evaluation.classifiers.dataset import ClassifierSet
+from dubio.evaluation.classifiers.tables import evaluate_classifiers
 from dubio.evaluation.collector import TABLES
+from dubio.evaluation.dataset import DataSet
 from dubio.evaluation.entries import Entry, as_list, named_shifts
 from dubio.evaluation.remarks import each_once
 from dubio.evaluation.tables import evaluate_datasets
@@ -60,6 +63,7 @@ def evaluate(
         seed: For the resamples and the mixtures.
 
     The other arguments are those of `dubio.score`. AURC and E-AURC need `truth`, or a `dice` column.
+    A classifier's need labels, which also give the tables `accuracy` and `reliability`.
     """
     options, fitter, running = read_options(reading), DensityFitter(seed=seed), Running(workers, scheduler)
     given = Entry(
@@ -75,12 +79,26 @@ def evaluate(
     inputs = [suite, *([*entry.paths, entry.options.names] for entry in entries)]
     writes = [PAGE, *(f"{name}.csv" for name in TABLES)]
     with each_once(), nullcontext() if output is None else claim_folder(output, inputs, writes) as journal:
-        datasets, use = [], OptionUse()
+        segmenters: list[DataSet] = []
+        classifiers: list[ClassifierSet] = []
+        use = OptionUse()
         for entry in entries:
             with nullcontext() if suite is None else within(f"{suite}, [datasets.{entry.name}]"):
-                datasets.append(scored_dataset(entry, fitter.seed, replace(running, journal=journal), use))
+                data = scored_dataset(entry, fitter.seed, replace(running, journal=journal), use)
+            if isinstance(data, ClassifierSet):
+                classifiers.append(data)
+            else:
+                segmenters.append(data)
+            if classifiers and segmenters:
+                raise InputError(
+                    f"{suite}: {classifiers[0].name} is a classifier's data set and {segmenters[0].name} a "
+                    "segmenter's. Their methods and risks differ, so a mean over both would mislead. "
+                    "Put each kind in a suite of its own."
+                )
         use.warn()
-        tables = evaluate_datasets(datasets, seed)
+        tables = (
+            evaluate_classifiers(classifiers, seed) if classifiers else evaluate_datasets(segmenters, seed)
+        )
         if output is not None:
             _write(tables, Path(output))
     return tables

@@ -8,6 +8,7 @@ from typing import Any
 import pandas as pd
 
 from dubio.errors import InputError, warn
+from dubio.evaluation.classifiers.dataset import ClassifierSet, gather_classifier
 from dubio.evaluation.dataset import DataSet, gather
 from dubio.evaluation.entries import Entry
 from dubio.evaluation.splits import REFERENCE, TEST, Splits, level_name, refuse_taken_names
@@ -18,8 +19,10 @@ from dubio.run.batch import Running
 from dubio.sources.groups import check_groups_file
 from dubio.sources.manifests import is_manifest
 from dubio.sources.options import ReadOptions
+from dubio.table.classifier import is_classifier_table
+from dubio.table.evidence import kind_of
 from dubio.table.files import read_table
-from dubio.table.score_columns import columns_to_monitor, number_columns, of_kinds
+from dubio.table.score_columns import columns_to_monitor, known_scores, number_columns, of_kinds
 from dubio.table.spelling import as_seen
 from dubio.workflows.monitor import Monitor, fitted_of
 from dubio.workflows.review import score_for_monitor
@@ -28,7 +31,7 @@ from dubio.workflows.score import ScoredCases, score_sources
 from dubio.workflows.unused_options import OptionUse
 
 
-def scored_dataset(entry: Entry, seed: int, running: Running, use: OptionUse) -> DataSet:
+def scored_dataset(entry: Entry, seed: int, running: Running, use: OptionUse) -> DataSet | ClassifierSet:
     """Score every split of a data set, and fit the default monitor on its reference."""
     options, scores = entry.options, entry.scores
     check_groups_file(entry.groups)
@@ -49,7 +52,6 @@ def scored_dataset(entry: Entry, seed: int, running: Running, use: OptionUse) ->
     chosen = None if scores is None else number_columns(known.table)
     monitor = Monitor.fit(known.table, scores=chosen, groups=entry.groups, seed=seed, evidence=kinds)
     fitted = fitted_of(monitor)
-    assert isinstance(fitted, JointMonitor)
 
     scored = {
         name: score_for_monitor(monitor, each, options, scores, running) for name, each in sources.items()
@@ -67,7 +69,16 @@ def scored_dataset(entry: Entry, seed: int, running: Running, use: OptionUse) ->
         },
     )
     named = [] if scores is None else columns_to_monitor(known.table, scores)
+    if is_classifier_table(known.table):
+        return gather_classifier(splits, fitted, _classifier_scores([*splits.splits, *splits.levels], named))
+    assert isinstance(fitted, JointMonitor)
     return gather(splits, fitted, _map_scores(fitted, named))
+
+
+def _classifier_scores(tables: list[pd.DataFrame], named: list[str]) -> list[str]:
+    """Those that the user named, or else all that any split has, whether the monitor reads them or not."""
+    found = [name for table in tables for name in known_scores(table) if table[name].notna().any()]
+    return [name for name in dict.fromkeys(named or found) if kind_of(name) == "map"]
 
 
 def _map_scores(monitor: JointMonitor, named: list[str]) -> list[str]:

@@ -1,0 +1,1 @@
+"""The evaluation of a classifier, whose risk is a wrong prediction."""
