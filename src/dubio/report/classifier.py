@@ -31,13 +31,16 @@ _COARSE_SIDE = 128
 #: What the page calls each kind of evidence, by the column of its p-value.
 CLASSIFIER_KINDS = {KIND_P_VALUES["map"]: "Confidence", KIND_P_VALUES["embedding"]: "Embedding"}
 #: They depend on the reference. So they are figures, by which the page does not know a marked prediction.
-DISTANCES = {NEIGHBOUR_DISTANCE: "Distance to the nearest cases", CLASS_DISTANCE: "Distance to a class"}
+DISTANCES = {
+    NEIGHBOUR_DISTANCE: "Distance to the nearest cases",
+    CLASS_DISTANCE: "Distance to the nearest class",
+}
 CLASSIFIER_TITLES = {
     "truth_doubt": "Label doubt",
     MAX_SOFTMAX_LOSS: "1 − top probability",
     MARGIN_LOSS: "1 − lead over the second",
-    ENTROPY: "Entropy",
-    ENERGY: "Energy",
+    ENTROPY: "Spread over the classes",
+    ENERGY: "Weakness of the logits",
     **DISTANCES,
 }
 

@@ -34,10 +34,14 @@ class Photos(NamedTuple):
 
 
 def photos_within(
-    rooms: Mapping[str, int], nearest: Mapping[str, Sequence[str]], images: ClassifierImages, threads: int
+    room: int,
+    names: Sequence[str],
+    nearest: Mapping[str, Sequence[str]],
+    images: ClassifierImages,
+    threads: int,
 ) -> Photos:
-    """Picture the cases in order, each with its nearest, while all so far fit in the case's bytes of room."""
-    photos, taken, names = Photos({}, {}), 0, list(rooms)
+    """The images of as many of the first cases as fit in `room` bytes, with those of their `nearest`."""
+    photos = Photos({}, {})
     with progress("Drawing the top cases", len(names)) as advance:
         for start in range(0, len(names), _AT_ONCE):
             batch = names[start : start + _AT_ONCE]
@@ -46,8 +50,8 @@ def photos_within(
             others = drawn(lacking, images.reference, REFERENCE_SIDE, threads)
             for name in batch:
                 added = {other: others[other] for other in nearest[name] if other not in photos.reference}
-                taken += size_in_page([[name, own[name]], *added.items()])
-                if taken > rooms[name]:
+                room -= size_in_page([[name, own[name]], *added.items()])
+                if room < 0:
                     return photos
                 photos.cases[name] = own[name]
                 photos.reference.update(added)

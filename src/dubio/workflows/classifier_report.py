@@ -14,10 +14,11 @@ from dubio.report.decisions import is_to_review
 from dubio.report.review import Gallery, Suspects
 from dubio.sources.classifier_images import ClassifierImages, classifier_images
 from dubio.table.classifier import embedding_columns
+from dubio.table.columns import DECISION
 from dubio.workflows.classifier_photos import photos_within, suspect_photos
 from dubio.workflows.doubtful_truth import doubted_cases
 from dubio.workflows.findings import Findings
-from dubio.workflows.gallery import NO_PICTURES, PICTURE_BYTES, USUAL_PICTURES
+from dubio.workflows.gallery import NO_PICTURES, USUAL_PICTURES
 
 #: For the sentence on the cases that have no picture, which is known last.
 _SENTENCE_BYTES = 1000
@@ -35,7 +36,7 @@ def classifier_page(
     limit: int,
 ) -> str:
     """The page, of at most `limit` bytes. `place` is the option `images`, and `page_with` a `review_page`."""
-    table, doubted = found.table, doubted_cases(found.valid)
+    table, doubted = found.table, doubted_cases(found.table)
     remark = why_no_nearest(table, has_reference=reference is not None, has_monitor=found.monitor is not None)
     classified = Classified(doubted, reference, remark=remark)
     images = classifier_images(place, table, reference) if pictures != 0 else ClassifierImages({}, {})
@@ -51,13 +52,12 @@ def classifier_page(
 
     # Only the page itself tells how much room the list has left.
     room = limit - len(bare.encode(errors="replace")) - _SENTENCE_BYTES
-    with_image = table[table["case"].isin(list(images.cases))]
-    names, needed = _most_wanted_first(with_image, doubted, is_default=pictures is None)
-    usual = min(room, PICTURE_BYTES) if pictures is None else room
-    rooms = {name: room if place < needed else usual for place, name in enumerate(names[:most])}
-    photos = photos_within(rooms, dict(zip(table["case"], nearest_of(table), strict=True)), images, threads)
+    with_image = table.filter(["case", "flagged", DECISION])[table["case"].isin(list(images.cases))]
+    names = _most_wanted_first(with_image, doubted, is_default=pictures is None)
+    nearest = dict(zip(table["case"], nearest_of(table), strict=True))
+    photos = photos_within(room, names[:most], nearest, images, threads)
     if len(photos.cases) < len(names):
-        why = _why_not_all(len(photos.cases), is_full=len(photos.cases) < len(rooms))
+        why = _why_not_all(len(photos.cases), is_full=len(photos.cases) < most)
         why += " Some cases have no image at all." if len(with_image) < len(table) else ""
     return page_with(
         gallery=Gallery(photos.cases, why),
@@ -88,10 +88,8 @@ def why_no_nearest(table: pd.DataFrame, *, has_reference: bool, has_monitor: boo
     return f"To see them, give {_REFERENCE}."
 
 
-def _most_wanted_first(
-    ranked: pd.DataFrame, doubted: Collection[str], *, is_default: bool
-) -> tuple[list[str], int]:
-    """The cases' names in the order of picturing, and how many of the first need a look."""
+def _most_wanted_first(ranked: pd.DataFrame, doubted: Collection[str], *, is_default: bool) -> list[str]:
+    """The cases' names in the order of picturing."""
     kinds = [
         ranked["flagged"].to_numpy(bool),
         ranked["case"].isin(list(doubted)).to_numpy(),
@@ -101,7 +99,7 @@ def _most_wanted_first(
         tops = [among & (among.cumsum() <= USUAL_PICTURES) for among in (np.ones(len(ranked), bool), *kinds)]
         kinds.insert(0, np.any(tops, axis=0))
     turns = np.select(kinds, range(len(kinds)), default=len(kinds))
-    return ranked["case"].iloc[np.argsort(turns, kind="stable")].tolist(), int((turns < len(kinds)).sum())
+    return ranked["case"].iloc[np.argsort(turns, kind="stable")].tolist()
 
 
 def _why_not_all(pictured: int, *, is_full: bool) -> str:

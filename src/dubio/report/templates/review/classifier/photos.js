@@ -51,6 +51,7 @@ const photos = {
     if (!isPending) {
       byId("smooth").hidden = !shown.some((each) => each.coarse);
       byId("brighten").hidden = !shown.some((each) => each.gain >= 1.15);
+      byId("classified").classList.toggle("small", Boolean(picture?.coarse));
       byId("panes").classList.toggle("enlarged", viewing.enlarge && isDrawn);
     }
     for (const [name, on] of Object.entries(viewing)) byId(name).setAttribute("aria-pressed", on);
