@@ -32,7 +32,7 @@ _COARSE_SIDE = 128
 CLASSIFIER_KINDS = {KIND_P_VALUES["map"]: "Confidence", KIND_P_VALUES["embedding"]: "Embedding"}
 #: They depend on the reference. So they are figures, by which the page does not know a marked prediction.
 DISTANCES = {
-    NEIGHBOUR_DISTANCE: "Distance to the nearest cases",
+    NEIGHBOUR_DISTANCE: "Distance to cases predicted alike",
     CLASS_DISTANCE: "Distance to the nearest class",
 }
 CLASSIFIER_TITLES = {
