@@ -2,7 +2,6 @@
 
 import json
 import re
-import warnings
 
 import numpy as np
 import pandas as pd
@@ -35,9 +34,7 @@ def folder(tmp_path_factory):
 def reviewed(folder, output, source="new.npz", **options):
     """The page's data."""
     usual = {"reference": folder / "known.npz", "images": folder / "images", "names": folder / "names.csv"}
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", DubioWarning)  # of the missing image
-        dubio.review(folder / source, output=output, **usual | options)
+    dubio.review(folder / source, output=output, **usual | options)
     return data_of(output)
 
 

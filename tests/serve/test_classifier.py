@@ -3,12 +3,14 @@
 import contextlib
 import shutil
 
+import numpy as np
 import pytest
 from playwright.sync_api import expect
 
 import dubio
 from dubio.sources.mark_store import STORE, marks_in
-from tests.report.classified import MISLABELLED, is_image_of, project
+from tests.classifiers import made_up
+from tests.report.classified import MISLABELLED, is_image_of, pixels, project
 from tests.serve.servers import data_in, serving
 
 
@@ -16,7 +18,7 @@ from tests.serve.servers import data_in, serving
 def made(tmp_path_factory):
     folder = tmp_path_factory.mktemp("classified")
     project(folder)
-    with contextlib.chdir(folder), pytest.warns(dubio.errors.DubioWarning):
+    with contextlib.chdir(folder):
         dubio.review(
             "new.npz", reference="known.npz", images="images", names="names.csv", pictures=1, output="out"
         )
@@ -46,6 +48,26 @@ def test_every_case_has_its_images_after_a_move(moved):
         assert client.ask("/images/0", headers={"Dubio-Edition": "earlier"}).status == 409
         for path in ("/images/30", "/images/-1", f"/images/{MISLABELLED}.png", "/cases/0"):
             assert client.ask(path).status == 422
+
+
+def test_rows_with_no_names_get_the_images_of_their_own_source(tmp_path):
+    stacks, images = {}, "stacks/{source}/all.npz"
+    for seed, part in enumerate(("new", "known")):
+        made = made_up.outputs(25, seed=seed)
+        stacks[part] = np.random.default_rng(seed).integers(256, size=(25, 3, 6, 6), dtype=np.uint8)
+        for folder in (tmp_path / part, tmp_path / "stacks" / part):
+            folder.mkdir(parents=True)
+        np.savez(tmp_path / part / "outputs.npz", logits=made["logits"], embeddings=made["embeddings"])
+        np.savez(tmp_path / "stacks" / part / "all.npz", images=stacks[part])
+    with contextlib.chdir(tmp_path):
+        dubio.review("new/outputs.npz", reference="known/outputs.npz", images=images, output="out")
+    with serving(tmp_path / "out") as client:
+        name, answer = client.load()["cases"]["name"][0], client.ask("/images/0").json()
+    shown = [("new", name, answer["picture"]), *(("known", *pair) for pair in answer["references"])]
+    assert len(shown) == 6
+    for part, name, picture in shown:
+        stored = stacks[part][int(name.rpartition("_")[2])]
+        assert np.array_equal(pixels(picture["image"]), stored.transpose(1, 2, 0))
 
 
 def test_what_has_gone_is_named_and_found_again(made):

@@ -52,7 +52,7 @@ def review(
         typer.Option(
             metavar="N",
             help="The most cases that the report pictures, flagged ones first; 0 for none. "
-            "By default 100, or all that are flagged if those are more.",
+            "By default 100, or all that are flagged if those are more; of a classifier's, all that fit.",
         ),
     ] = None,
     good: Annotated[

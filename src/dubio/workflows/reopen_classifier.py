@@ -1,6 +1,8 @@
 """From a classifier's review back to its images, and to the classes of its reference's cases."""
 
+import os
 import warnings
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,12 +12,16 @@ from dubio.errors import DubioWarning, InputError, wording
 from dubio.messages import as_unicode
 from dubio.run.batch import Running
 from dubio.sources.classifier_images import ClassifierImages, classifier_images
+from dubio.sources.classifiers.named_files import place_for
 from dubio.sources.options import ReadOptions
 from dubio.table.classifier import LABEL, PREDICTION
+from dubio.table.geometry import texts_in
 from dubio.workflows.classifier_report import why_no_image
 from dubio.workflows.relocate import anchored, anchored_options, home_of
 from dubio.workflows.reopen import PUT_BACK, stored_inputs
 from dubio.workflows.score import score_sources
+
+_NEEDED = ["case", PREDICTION, LABEL]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -36,15 +42,14 @@ def reopen_classifier(folder: Path, table: pd.DataFrame) -> ReopenedClassifier:
     inputs, options = stored_inputs(folder)
     given = [place for place in (*inputs.sources, *inputs.reference, options.images) if place]
     home = home_of(Path(inputs.folder), given, folder)
-    options = anchored_options(options, home, next(filter(None, given), ""))
-    cases = table.filter(["case", "source"])
-    if "source" in cases:
-        cases["source"] = cases["source"].map({each: anchored(each, home) for each in set(cases["source"])})
+    sources = texts_in(table, "source")
+    absolute = {source: source and anchored(source, home) for source in set(sources)}
+    cases = table.filter(_NEEDED).assign(source=[absolute[source] for source in sources])
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", DubioWarning)  # the review has said all that
         reference, why_no_reference = _reference(inputs.reference, options, home)
         try:
-            images, why = classifier_images(options.images, cases, reference), why_no_image(options.images)
+            images, why = _images(options.images, cases, reference, home), why_no_image(options.images)
         except InputError as error:
             images, why = ClassifierImages({}, {}), _moved("images have", error)
     return ReopenedClassifier(
@@ -61,13 +66,40 @@ def _reference(
 ) -> tuple[pd.DataFrame | None, str]:
     if None in sources:
         return None, "The reference was a table in memory. To see its classes and images, review its file."
-    if not sources:
+    if not (given := [source for source in sources if source]):
         return None, ""
+    options = anchored_options(options, home, given[0])
     try:
-        scored = score_sources([anchored(each, home) for each in sources if each], options, None, Running())
+        scored = score_sources([anchored(source, home) for source in given], options, None, Running())
     except InputError as error:
         return None, _moved("reference has", error)
-    return scored.table.filter(["case", "source", PREDICTION, LABEL]), ""
+    return scored.table.filter(_NEEDED).assign(source=texts_in(scored.table, "source")), ""
+
+
+def _images(
+    place: str | None, cases: pd.DataFrame, reference: pd.DataFrame | None, home: Path
+) -> ClassifierImages:
+    """The tables' sources are absolute."""
+    if not place or place.startswith("{source}"):
+        return classifier_images(place, cases, reference)
+    if "{source}" not in place:
+        return classifier_images(anchored(place, home), cases, reference)
+
+    # Inside a path, {source} stands for each source's folder as it was spelled.
+    def place_of(source: str) -> str:
+        return anchored(place_for(place, source.removeprefix(f"{home}{os.sep}")), home)
+
+    tables = [cases, cases.head(0) if reference is None else reference]
+    places = [
+        table["source"].map({each: place_of(each) for each in set(table["source"])}) for table in tables
+    ]
+    found = ClassifierImages({}, {})
+    for each in {*places[0], *places[1]}:
+        with suppress(InputError):  # a source may go without images
+            some = classifier_images(each, tables[0][places[0] == each], tables[1][places[1] == each])
+            found.cases.update(some.cases)
+            found.reference.update(some.reference)
+    return found
 
 
 def _moved(what_has: str, error: InputError) -> str:

@@ -104,7 +104,7 @@ def review(
         alpha: The share of familiar cases that may be flagged.
         groups, seed: As in `Monitor.fit`.
         pictures: The most cases that the report pictures, flagged ones first. With 0 it holds no pixels.
-            By default 100, or all that are flagged if those are more.
+            By default 100, or all that are flagged if those are more; of a classifier's, all that fit.
         objects: Also judge each object, in objects.csv: a number in the mask, or else a connected piece.
         good, risk: Sign off, as `Monitor.check` does. The column `decision` follows `rank`.
         marks: As in `Monitor.fit`, for the reference. Those on new cases are shown in the report, as are

@@ -2,9 +2,11 @@
 
 import math
 import threading
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
+from PIL import ImageOps, JpegImagePlugin
 
 from dubio.errors import InputError
 from dubio.formats import list_keys, open_array
@@ -17,6 +19,8 @@ IMAGES = "images"
 _HELD_BYTES = 512 * MIB
 #: Of a larger file, nothing is shown.
 _MOST_VALUES = 2**28
+#: A photo's shorter side is not reduced below this.
+_LEAST_SIDE = 700
 _CHANNELS = (1, 3, 4)
 
 
@@ -65,10 +69,21 @@ class Stack:
 
 
 def picture_in(path: Path) -> np.ndarray:
+    with suppress(OSError, SyntaxError, ValueError):  # it is no whole JPEG, and the usual reader has a say
+        return _photo(path)
     with open_array(path, role="image") as array:
         if math.prod(array.shape) > _MOST_VALUES:
             raise InputError(f"has the shape {array.shape}, which is too large to show.", file=path)
         return _shown(array.whole())
+
+
+def _photo(path: Path) -> np.ndarray:
+    """A JPEG, turned as its EXIF says. A large one is decoded at a part of its size, which is far quicker."""
+    with path.open("rb") as file:
+        photo = JpegImagePlugin.JpegImageFile(file)
+        photo.draft(None, (_LEAST_SIDE, _LEAST_SIDE))
+        upright = ImageOps.exif_transpose(photo)
+        return np.array(upright if upright.mode == "L" else upright.convert("RGB"))
 
 
 def _shown(values: np.ndarray) -> np.ndarray:
