@@ -22,6 +22,7 @@ from dubio.sources.options import (
     with_reading_keywords,
 )
 from dubio.sources.review_marks import GivenMarks, Marks
+from dubio.table.classifier import is_classifier_table
 from dubio.table.columns import DECISION, EPISTEMIC_PREFIX, catalog_score
 from dubio.table.evidence import KINDS, kind_of
 from dubio.table.score_columns import number_columns
@@ -174,7 +175,8 @@ def _review(request: Request, options: ReadOptions, running: Running, warned: li
     warn_of_cases_without(found.judged)
     fitted = fitted_of(monitor) if monitor else None
     objects = ranked_objects(new, found.table, fitted) if request.objects else None
-    has_pictures = request.folder is not None and request.pictures != 0
+    # With no pictures in the page, a classifier's images are still those that `dubio serve` shows.
+    has_pictures = request.folder is not None and (request.pictures != 0 or is_classifier_table(new.table))
     warn_of_unused(options, running, *filter(None, (known, new)), has_pictures=has_pictures)
     verdict, holds = verdict_on(found), holding(request.fail_on, found)
     if request.folder is None:
