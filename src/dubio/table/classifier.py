@@ -27,8 +27,9 @@ def is_classifier_table(table: pd.DataFrame) -> bool:
     """Whether it is a classifier's score table, or the table of `dubio predict`."""
     if PREDICTION not in table:
         return False
-    has_scores = any(name in table for name in SCORES)
-    return "predictive" in table or (has_scores and bool(probability_columns(table)))
+    # `scores` and `evidence` can leave it none of its scores.
+    is_scored = any(name in table for name in SCORES) or {"status", "note", "classes"} <= set(table)
+    return "predictive" in table or (is_scored and bool(probability_columns(table)))
 
 
 def probability_columns(table: pd.DataFrame) -> list[str]:
