@@ -2,6 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from pandas.testing import assert_frame_equal
+from scipy.stats import binomtest
 from sklearn.calibration import calibration_curve
 from sklearn.metrics import accuracy_score, brier_score_loss, roc_auc_score
 
@@ -79,6 +80,8 @@ def test_accuracy_and_calibration_are_those_of_scikit_learn(tables):
     ]
     assert found["accuracy"] == pytest.approx(accuracy)
     assert found["accuracy_std"] == pytest.approx((accuracy * (1 - accuracy) / len(TEST)) ** 0.5, rel=0.1)
+    exact = binomtest(TEST["correct"].sum(), len(TEST)).proportion_ci()
+    assert list(found[["accuracy_low", "accuracy_high"]]) == pytest.approx(exact)
     assert found["brier"] == pytest.approx(sum(briers))
 
     right, sure = calibration_curve(TEST["correct"].astype(int), probabilities.max(1), n_bins=15)
@@ -129,7 +132,9 @@ def test_worked_by_hand():
 def test_no_order_is_judged_without_both_right_and_wrong(labels, word):
     tables = dubio.evaluate(reference=REFERENCE, test=TEST.assign(label=labels, correct=int(word == "no")))
     assert not {"metrics", "ranks", "risk_coverage"} & set(tables)
-    assert row_of(tables, "accuracy", split="test")["accuracy"] == (word == "no")
+    found = row_of(tables, "accuracy", split="test")
+    assert found["accuracy"] == (word == "no")
+    assert found["accuracy_high"] - found["accuracy_low"] == pytest.approx(1 - 0.025 ** (1 / len(TEST)))
     assert f"test: {word} labelled prediction is wrong" in answer(tables)[-1]
     assert f"{word} labelled prediction is wrong" in evaluation_page(tables)
 
@@ -148,6 +153,15 @@ def test_a_setting_is_compared_on_what_all_its_cases_have(tables):
     assert rows["auroc"]["novelty"] == pytest.approx(roc_auc_score(both.index >= len(TEST), novelty))
     whole = [each["metrics"].query("shift == 'other'").reset_index(drop=True) for each in (found, tables)]
     assert_frame_equal(*whole)
+
+
+def test_a_users_own_score_alone_does_not_let_the_labels_in():
+    reference, test = (each.assign(own=each["entropy"]) for each in (REFERENCE, TEST))
+    tables = dubio.evaluate(reference=reference, test=test, scores="own")
+    assert list(tables["metrics"]["method"]) == ["novelty", "priority", "own"]
+    unlabelled = dubio.review(test.drop(columns=["label", "correct"]), reference=reference, scores="own")
+    novelty = tables["cases"].query("split == 'test'")["novelty"]
+    assert list(novelty) == pytest.approx(list(unlabelled.sort_values("case")["novelty"]))
 
 
 def test_test_cases_from_the_reference_are_noticed_under_any_name():

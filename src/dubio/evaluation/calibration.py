@@ -27,7 +27,7 @@ class Outcomes:
         errors = probabilities.astype(np.float64)
         is_known = targets >= 0
         errors[is_known, targets[is_known]] -= 1
-        squared = np.square(errors).sum(1) + ~is_known
+        squared = np.square(errors, out=errors).sum(1) + ~is_known
         return cls(probabilities.max(1), probabilities.argmax(1) == targets, squared)
 
     @property

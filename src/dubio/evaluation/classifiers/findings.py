@@ -77,7 +77,8 @@ def label_cautions(tables: Tables) -> list[str]:
         if outside:
             found.append(
                 f"{name}: {outside:,} of {counted(labelled, 'label')} are none of the model's classes, "
-                "and count as errors."
+                "and count as errors. If they are another data set's class numbers, leave all the labels "
+                "out, since any that match do so by chance."
             )
         if row["split"] != TEST:
             continue
@@ -87,7 +88,9 @@ def label_cautions(tables: Tables) -> list[str]:
                 "cases is better than another, and they have no AURC or AUROC for errors."
             )
         elif errors < _FEW_ERRORS:
-            found.append(f"{name}: with only {counted(errors, 'error')}, the intervals are too narrow.")
+            found.append(
+                f"{name}: with only {counted(errors, 'error')}, the methods' intervals are too narrow."
+            )
     return found
 
 

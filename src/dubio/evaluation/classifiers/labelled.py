@@ -23,7 +23,18 @@ def accuracy_row(dataset: str, split: Split, seed: int) -> Row:
     row |= {"confidence": outcomes.confidence.mean(dtype=np.float64)}
     for name, values in outcomes.resampled(resample(dataset, split.name, len(outcomes.right), seed)).items():
         row |= summary(name, values)
+    row["accuracy_low"], row["accuracy_high"] = _exact_interval(outcomes.right)
     return row
+
+
+def _exact_interval(right: np.ndarray) -> tuple[float, float]:
+    """Clopper and Pearson's 95% interval of a share. Resamples of a set with no error would show no doubt."""
+    from scipy.special import betaincinv
+
+    hits, misses = int(right.sum()), int((~right).sum())
+    low = betaincinv(hits, misses + 1, 0.025) if hits else 0.0
+    high = betaincinv(hits + 1, misses, 0.975) if misses else 1.0
+    return low, high
 
 
 def reliability_rows(dataset: str, split: Split) -> Iterator[Row]:
