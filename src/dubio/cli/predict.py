@@ -19,9 +19,12 @@ def predict(
             "--output", "-o", metavar="OUT", help="A table for a classifier; a folder for a segmenter."
         ),
     ],
+    embeddings: Annotated[
+        bool, typer.Option("--embeddings", help="Add a classifier's backbone features, for the monitor.")
+    ] = False,
 ) -> None:
     """Predict with a trained model, and give the uncertainty of each case."""
     from dubio.nn.predicting import predict_files
 
-    if predict_files(model, images, output):
+    if predict_files(model, images, output, embeddings=embeddings):
         raise typer.Exit(SOME_INVALID)

@@ -202,10 +202,7 @@ def _takes_images(transformers: ModuleType, config: Any) -> bool:
 
 def _with_all_weights(transformers: ModuleType, files: EncoderFiles) -> Any:
     """transformers itself would leave missing weights random. A pooler comes after all the stages."""
-    with ExitStack() as stack:
-        if transformers.logging.is_progress_bar_enabled():
-            transformers.logging.disable_progress_bar()
-            stack.callback(transformers.logging.enable_progress_bar)
+    with _without_progress_bar(transformers):
         module, outcome = transformers.AutoModel.from_pretrained(
             str(files.folder), use_safetensors=True, trust_remote_code=False, output_loading_info=True
         )
@@ -213,6 +210,25 @@ def _with_all_weights(transformers: ModuleType, files: EncoderFiles) -> Any:
     if missing := sorted(key for key in outcome["missing_keys"] if not any(part in key for part in unused)):
         raise InputError(f"its weights lack {listed(missing, 3)}. Save or download the whole model again.")
     return module
+
+
+def under_present_names(module: Any, weights: dict[str, "Tensor"]) -> dict[str, "Tensor"]:
+    """Weights of a transformers model, as an earlier release named them. Those that it lacks stay absent."""
+    transformers = require("transformers", extra="torch", purpose="an encoder")
+    with quietly(), _without_progress_bar(transformers):
+        loaded, outcome = type(module).from_pretrained(
+            None, config=module.config, state_dict=weights, output_loading_info=True
+        )
+    return {key: value for key, value in loaded.state_dict().items() if key not in outcome["missing_keys"]}
+
+
+@contextmanager
+def _without_progress_bar(transformers: ModuleType) -> Iterator[None]:
+    with ExitStack() as stack:
+        if transformers.logging.is_progress_bar_enabled():
+            transformers.logging.disable_progress_bar()
+            stack.callback(transformers.logging.enable_progress_bar)
+        yield
 
 
 def features_first(state: "Tensor", *, square: bool) -> "Tensor":

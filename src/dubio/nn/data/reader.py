@@ -14,6 +14,7 @@ from dubio.formats import open_array
 from dubio.formats.stored import StoredArray, World
 from dubio.maps.probe import full_scale
 from dubio.messages import counted
+from dubio.nn.data.photos import read_photo
 
 Spacing = tuple[float, ...] | None
 
@@ -37,11 +38,17 @@ class InputForm:
     mixes_colours: bool
     #: Whether spatial axes are put in dubio's order, (Z,) Y, X. If not, they stay in the file's.
     upright: bool
+    #: Whether a JPEG is turned by its EXIF orientation, and a large one decoded coarsely.
+    photos: bool = False
 
 
-def classifier_form(channels: int | None = None, size: tuple[int, ...] | None = None) -> InputForm:
+def classifier_form(
+    channels: int | None = None, size: tuple[int, ...] | None = None, *, photos: bool = True
+) -> InputForm:
     """Pictures of any origin become comparable."""
-    return InputForm(channels=channels, size=size, scaled=True, mixes_colours=True, upright=False)
+    return InputForm(
+        channels=channels, size=size, scaled=True, mixes_colours=True, upright=False, photos=photos
+    )
 
 
 def segmenter_form(channels: int, dimensions: int) -> InputForm:
@@ -53,6 +60,8 @@ def segmenter_form(channels: int, dimensions: int) -> InputForm:
 
 def read_image(path: Path, form: InputForm) -> tuple[Tensor, Spacing]:
     """One file as (channels, *spatial), and the spacing of an upright one."""
+    if form.photos and (photo := read_photo(path, form.size)) is not None:
+        return conform(photo[None], form, path)[0], None
     with open_array(path, role="image") as stored:
         if form.upright:
             pixels, spacing = _upright(path, stored, form)

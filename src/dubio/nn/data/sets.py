@@ -7,7 +7,7 @@ from abc import ABC, abstractmethod
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from typing import Self
+from typing import ClassVar, Self
 
 import numpy as np
 import torch
@@ -123,8 +123,10 @@ class Stack(ImageSet):
 class Files(ImageSet):
     """Images in a file each, which is read when it is needed."""
 
+    photos: ClassVar[bool] = True
+
     def read(self, indices: np.ndarray, shape: Shape) -> Tensor:
-        form = classifier_form(shape[0], shape[1:])
+        form = classifier_form(shape[0], shape[1:], photos=self.photos)
         with ThreadPoolExecutor(torch.get_num_threads()) as pool:
             results = pool.map(lambda path: read_image(path, form), self.items[indices])
             return torch.cat([image[None] for image, _ in results])
@@ -155,3 +157,9 @@ class Files(ImageSet):
         short = [place.with_name(stem).as_posix() for place, stem in zip(places, stems, strict=True)]
         uses = Counter(short)
         return [name if uses[name] == 1 else p.as_posix() for name, p in zip(short, places, strict=True)]
+
+
+class FilesAsStored(Files):
+    """For the models of release 1.0, which were trained on JPEGs in their stored orientation."""
+
+    photos = False

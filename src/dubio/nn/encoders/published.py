@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -47,6 +48,19 @@ class TransformersPooled(PooledFeatures):
             return outputs.pooler_output.flatten(1)
         return networks.features_first(outputs.last_hidden_state, square=False).flatten(2).mean(2)
 
+    def _load_from_state_dict(
+        self, state: dict[str, Tensor], prefix: str, *rest: Any, **options: Any
+    ) -> None:
+        """transformers renames weights between its releases, and only its own loader knows the old names."""
+        own = f"{prefix}network."
+        saved = {key.removeprefix(own): state.pop(key) for key in list(state) if key.startswith(own)}
+        wanted = self.network.state_dict().keys()
+        if saved and saved.keys() != wanted:
+            renamed = networks.under_present_names(self.network, saved)
+            saved = {key: value for key, value in renamed.items() if key in wanted}
+        state.update({own + key: value for key, value in saved.items()})
+        super()._load_from_state_dict(state, prefix, *rest, **options)
+
 
 def is_beyond_timm(name: str) -> bool:
     """Whether a name is that of a folder or of someone's repository, and not one that timm knows."""
@@ -85,12 +99,9 @@ class Published:
                 ) from error
         if pretrained:
             mean, deviation = (
-                torch.tensor(values, dtype=torch.float64) for values in (habits.mean, habits.std)
+                np.resize(values, shape[0]).astype(float) for values in (habits.mean, habits.std)
             )
-            backbone.normalization = (
-                mean.reshape(-1)[: shape[0]].tolist(),
-                deviation.reshape(-1)[: shape[0]].tolist(),
-            )
+            backbone.normalization = mean.tolist(), deviation.tolist()
         return backbone
 
     @contextmanager

@@ -154,6 +154,9 @@ class Head(FullPrecision):
     def _initialize(self, rows: Tensor, labels: Tensor, examples: int) -> None:
         """Most heads need nothing here."""
 
+    def _start_ahead(self, rows: Tensor, labels: Tensor) -> None:
+        """After `initialize`, on features that tell the classes apart already and will hardly change."""
+
     def _finalize(self, rows: Tensor, labels: Tensor) -> None:
         """Most heads need nothing here."""
 

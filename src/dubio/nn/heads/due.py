@@ -14,6 +14,8 @@ from dubio.nn.heads.kernels import KERNELS
 
 JITTER = 1e-4
 INITIAL_SAMPLE = 1000
+#: For the start by regression: the logits' prior variance, their noise's, and the true class's log-odds.
+START_SCALE, START_NOISE, START_ODDS = 10.0, 4.0, 4.0
 
 
 def stratified_normals(count: int, classes: int) -> Tensor:
@@ -21,6 +23,10 @@ def stratified_normals(count: int, classes: int) -> Tensor:
     quantiles = torch.special.ndtri((torch.arange(count) + 0.5) / count)
     quantiles /= quantiles.square().mean().sqrt().clamp_min(1e-6)
     return quantiles[torch.rand(count, classes).argsort(0)]
+
+
+def _before_softplus(value: float) -> float:
+    return value + math.log(-math.expm1(-value))
 
 
 class DUE(Head):
@@ -72,9 +78,9 @@ class DUE(Head):
         self.register_buffer("cached_factors", torch.zeros(classes, 2 * points + 1, points), persistent=False)
         self._cached_for: list[tuple[int, int]] | None = None
 
-    def _covariance(self, squared_distances: Tensor) -> Tensor:
+    def _covariance(self, squared_distances: Tensor, classes: slice = slice(None)) -> Tensor:
         """(M, N) -> (C, M, N), in the distances' precision."""
-        raw = torch.stack([self.raw_output_scale, self.raw_length_scale, self.raw_mixture])
+        raw = torch.stack([self.raw_output_scale, self.raw_length_scale, self.raw_mixture])[:, classes]
         height, length, mixture = softplus(raw.to(squared_distances))[:, :, None, None].unbind()
         return height * KERNELS[self.kernel](squared_distances * length.pow(-2), mixture)
 
@@ -156,10 +162,32 @@ class DUE(Head):
             repeated = sample[torch.arange(count) % len(sample)]
             centres = repeated + length / 100 * torch.randn(count, self.features)
         self.inducing_points.copy_(centres)
-        self.raw_length_scale.fill_(length + math.log(-math.expm1(-length)))  # the inverse of softplus
+        self.raw_length_scale.fill_(_before_softplus(length))
         self.examples.fill_(examples)
         self._cached_for = None
         self._mark_prepared()
+
+    def _start_ahead(self, rows: Tensor, labels: Tensor) -> None:
+        """Start as the exact posterior of a regression on confident logits.
+
+        From the prior it takes thousands of steps to get there, unless an encoder learns alongside.
+        """
+        count = len(self.inducing_points)
+        members = nn.functional.one_hot(labels, self.classes).to(rows)
+        present = members.any(0)
+        means = (members.T @ rows)[present] / members.sum(0)[present, None]
+        if len(means) <= count:  # k-means can leave a class with no point
+            self.inducing_points[: len(means)] = means
+        self.raw_output_scale.fill_(_before_softplus(START_SCALE))
+        # All classes still have the same kernel, so the first stands for them.
+        whitening = self._factors()[0, :count]
+        squared_distances = torch.cdist(self.inducing_points, rows).square()
+        basis = precise(whitening @ self._covariance(squared_distances, slice(1))[0])
+        logits = (START_ODDS + math.log(self.classes)) * (precise(members) - 1 / self.classes)
+        covariance = torch.linalg.inv(torch.eye(count).to(basis) + basis @ basis.T / START_NOISE)
+        self.posterior_mean.copy_((covariance @ basis @ logits).T / START_NOISE)
+        self.posterior_root.copy_(torch.linalg.cholesky(covariance))
+        self._cached_for = None
 
     def train(self, mode: bool = True) -> Self:
         super().train(mode)

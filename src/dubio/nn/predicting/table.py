@@ -11,13 +11,15 @@ import torch
 from torch import Tensor
 
 from dubio.errors import warn
+from dubio.messages import as_unicode
 from dubio.nn.data.places import read_images
-from dubio.nn.data.sets import ImageSet
+from dubio.nn.data.sets import Files, FilesAsStored, ImageSet
 from dubio.nn.data.shifts import Shift
 from dubio.nn.heads.base import UNCERTAINTIES, Prediction, moved
 from dubio.nn.models.classifier import Classifier
 from dubio.nn.predicting.loop import Batch, Refusals, on_another_scale, predict_batches, report_refusals
 from dubio.progress import log
+from dubio.table.classifier import LABEL
 from dubio.table.files import check_table_path, write_table
 from dubio.workflows.outputs import claim_file
 
@@ -26,15 +28,26 @@ SMALLEST_BATCH, LARGEST_BATCH = 8, 1024
 
 
 def classify(
-    model: Classifier, images: ImageSet, shift: Shift | None = None, refusals: Refusals | None = None
+    model: Classifier,
+    images: ImageSet,
+    shift: Shift | None = None,
+    refusals: Refusals | None = None,
+    embeddings: list[Tensor] | None = None,
 ) -> Iterator[Batch]:
-    """Predict a set, or a `shift` of it, in batches that suit the images' size. Results are on the CPU."""
+    """Predict a set, or a `shift` of it, in batches that suit the images' size. Results are on the CPU.
+
+    `embeddings` collects the backbone's features of each batch.
+    """
     generator = torch.Generator().manual_seed(0)
 
     def predict(batch: Tensor) -> Prediction:
         inputs = model.normalize(batch.to(model.mean.device))
         inputs = inputs if shift is None else shift(inputs, generator)
-        return moved(model.head(model.encoder(inputs)), "cpu")
+        features = model.encoder._pooled(inputs)
+        prediction = moved(model.head(model.encoder.latent_map(features)), "cpu")
+        if embeddings is not None:
+            embeddings.append(features.cpu())
+        return prediction
 
     model.eval()
     read = partial(images.read, shape=model.shape)
@@ -55,11 +68,14 @@ def check_scale(model: Classifier, largest: float, source: str) -> None:
         )
 
 
-def predict_table(model: Classifier, images: Path, output: Path) -> int:
+def predict_table(model: Classifier, images: Path, output: Path, *, embeddings: bool = False) -> int:
     """Write the table, and return the number of images that could not be used. Their rows are empty."""
     check_table_path(output)
     with claim_file(output, [images]):
-        table = _tabulate(model, read_images(images, "test", labels=False))
+        found = read_images(images, "test", labels=False)
+        if isinstance(found, Files) and not model.description.get("photos"):
+            found = FilesAsStored(found.source, found.items)
+        table = _tabulate(model, found, embeddings)
         write_table(table, output)
     invalid = int(table["prediction"].isna().sum())
     ending = f"; {invalid} are invalid and empty." if invalid else "."
@@ -67,12 +83,13 @@ def predict_table(model: Classifier, images: Path, output: Path) -> int:
     return invalid
 
 
-def _tabulate(model: Classifier, images: ImageSet) -> pd.DataFrame:
+def _tabulate(model: Classifier, images: ImageSet, with_embeddings: bool) -> pd.DataFrame:
     probabilities = np.full((len(images), len(model.classes)), np.nan, np.float32)
     uncertainties = {kind: np.full(len(images), np.nan, np.float32) for kind in UNCERTAINTIES}
     refusals: Refusals = {}
+    embeddings: list[Tensor] | None = [] if with_embeddings else None
     largest = 0.0
-    for indices, batch, prediction in classify(model, images, refusals=refusals):
+    for indices, batch, prediction in classify(model, images, refusals=refusals, embeddings=embeddings):
         largest = max(largest, float(batch.abs().max()))
         probabilities[indices] = prediction.probabilities.numpy()
         for kind, column in uncertainties.items():
@@ -83,4 +100,21 @@ def _tabulate(model: Classifier, images: ImageSet) -> pd.DataFrame:
     best = pd.Series(np.array(model.classes)[probabilities.argmax(1)])
     best = best.mask(np.isnan(uncertainties["predictive"]))
     by_class = {f"probability_{name}": probabilities[:, index] for index, name in enumerate(model.classes)}
-    return pd.DataFrame({"case": images.case_names(), "prediction": best, **uncertainties, **by_class})
+    table = pd.DataFrame({"case": images.case_names(), "prediction": best, **uncertainties, **by_class})
+    if any(labels := _folder_labels(images, model.classes)):
+        log.info(f"{sum(map(bool, labels))} images lie in folders named as classes, which are their labels.")
+        table[LABEL] = labels
+    if embeddings:
+        usable = [index for index in range(len(images)) if index not in refusals]
+        table = table.join(pd.DataFrame(torch.cat(embeddings).numpy(), usable).add_prefix("embedding."))
+    return table
+
+
+def _folder_labels(images: ImageSet, classes: list[str]) -> list[str]:
+    """The class that each file's top folder is named as, or else "". Other sets have none."""
+    root = Path(images.source)
+    if not isinstance(images, Files) or not root.is_dir():
+        return []
+    places = [path.relative_to(root).parts for path in images.items]
+    folders = [as_unicode(parts[0]) if len(parts) > 1 else "" for parts in places]
+    return [folder if folder in classes else "" for folder in folders]

@@ -87,7 +87,7 @@ def _untrained(
     mean, deviation, largest = channel_statistics(sample, shape)
     if not recipe.data.normalize:
         mean, deviation = [0.0] * shape[0], [1.0] * shape[0]
-    description: dict[str, Any] = {"classes": classes, "shape": list(shape)}
+    description: dict[str, Any] = {"classes": classes, "shape": list(shape), "photos": True}
     description |= {"mean": mean, "deviation": deviation, "largest": largest, "frozen": recipe.frozen}
     backbone = None
     if published is not None:

@@ -126,15 +126,20 @@ class Procedure:
             return
         reseed(self.seed, "attach")
         is_fitted = isinstance(self.latent_map, FittedMap)
-        if self.recipe.reset and (self.recipe.pretraining.epochs or not is_fitted):
+        redraws = self.recipe.reset and (self.recipe.pretraining.epochs or not is_fitted)
+        if redraws:
             self.latent_map.reset()
         self.loop.activate(self.unfrozen)
         refresh_batch_norms(self.model, self.training)
         if self.density and self.recipe.pretraining.epochs and self.latent_map.norm is None and not is_fitted:
             # Pretraining leaves the scale arbitrary, and features far wider than 1 would carry no evidence.
             self.latent_map.shrink(cache_latents(self.model, self.training, INITIAL_ROWS).rows)
-        latents = cache_latents(self.model, self.training, INITIAL_ROWS)
+        rows = self.settings.cached_rows if is_fitted else INITIAL_ROWS
+        latents = cache_latents(self.model, self.training, rows)
         self.model.head.initialize(latents.rows, latents.targets, examples=latents.population)
+        if is_fitted and not redraws:
+            with torch.no_grad():
+                self.model.head._start_ahead(latents.rows, latents.targets)
 
     def fit_density(
         self, name: str, epochs: int, schedule: str, active: list[nn.Module] | None = None
