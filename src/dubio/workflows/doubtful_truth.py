@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from dubio.monitor.classifier.sentences import TYPICAL_OF_BATCH, percent
+from dubio.monitor.classifier.sentences import TYPICAL_OF_BATCH, percent, spoken
 from dubio.monitor.reasons import TYPICAL
 from dubio.table.classifier import classes_of, is_classifier_table, labels_of, probabilities_of
 from dubio.table.values import numbers_in
@@ -62,7 +62,7 @@ def _of_labels(table: pd.DataFrame) -> Doubts:
     for row in np.flatnonzero(is_doubted).tolist():
         best = probabilities[row].argmax()
         clauses[row] = (
-            f"{_ON_LABEL} {names[labels[row]]} gets {percent(of_label[row])} and {names[best]} "
+            f"{_ON_LABEL} {names[labels[row]]} gets {percent(of_label[row])} and {spoken(names[best])} "
             f"{percent(probabilities[row, best])}, so check the label"
         )
     return 1 - of_label, clauses

@@ -14,7 +14,7 @@ from dubio.messages import Message, counted, listed, message
 from dubio.monitor import defaults
 from dubio.monitor.classifier.memory import DISTANCES, RIVALRY, Memory
 from dubio.monitor.classifier.reading import read_signs
-from dubio.monitor.classifier.sentences import Standing, sentences
+from dubio.monitor.classifier.sentences import Standing, sentences, spoken
 from dubio.monitor.classifier.signs import Scale, Signs, doubt_weights, novelty_weights, weighted
 from dubio.monitor.drift import Drift, batch_drift
 from dubio.monitor.flags import Checked, as_novel, judged_rows, warn_if_too_small
@@ -120,7 +120,9 @@ class ClassifierMonitor:
             judged_on[rows] = " ".join(dict.fromkeys(map(_part_of, names)))
             for kind in set(map(_kind_of, names)):
                 by_kind[kind][rows] = self._p_values([name for name in names if _kind_of(name) == kind], own)
-        unseen = {name for name, count in zip(self.classes, self.predictions, strict=True) if not count}
+        unseen = {
+            spoken(name) for name, count in zip(self.classes, self.predictions, strict=True) if not count
+        }
         standing = Standing(signs, z, p_value <= max(alpha, NOTABLE), unseen, others)
         columns = {
             "case": case_names(table),

@@ -27,7 +27,7 @@ class Standing:
     signs: Signs
     z: Signs
     novel: np.ndarray
-    #: The classes that no reference case was predicted as.
+    #: The classes that no reference case was predicted as, by their `spoken` names.
     unseen: set[str]
     #: What the cases fitted on are called: "reference" or "other".
     others: str
@@ -54,7 +54,7 @@ class Lead(NamedTuple):
 
 def leads(table: pd.DataFrame) -> list[Lead]:
     """One for each row. That of an invalid case means nothing."""
-    names, probabilities, found = classes_of(table), probabilities_of(table), []
+    names, probabilities, found = list(map(spoken, classes_of(table))), probabilities_of(table), []
     for rows in row_blocks(*probabilities.shape):
         block = np.nan_to_num(probabilities[rows])
         places = smallest(-block, 2)
@@ -97,6 +97,11 @@ def _on_novelty(standing: Standing, row: int, predicted: str) -> list[str]:
     if ENERGY in high:
         clauses.append("its logits are unusually low (high energy)")
     return clauses
+
+
+def spoken(name: str) -> str:
+    """A class in a sentence, where a bare number would be lost among the others."""
+    return f"class {name}" if name.isdecimal() else name
 
 
 def percent(probability: float) -> str:
