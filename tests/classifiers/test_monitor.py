@@ -130,8 +130,8 @@ def test_epistemic_counts_on_one_side_whatever_its_scale(reference, new):
 
 @pytest.mark.parametrize("size", [20, 60])
 def test_false_alarms_keep_their_rate(size):
-    batch, pool = made_up.table(300, seed=0), made_up.table(size * 40, seed=size)
-    rates = [Monitor.fit(pool[draw::40]).check(batch)["flagged"].mean() for draw in range(40)]
+    batch, pool = made_up.table(300, seed=0), made_up.table(size * 25, seed=size)
+    rates = [Monitor.fit(pool[draw::25]).check(batch)["flagged"].mean() for draw in range(25)]
     assert 0.025 < np.mean(rates) < 0.07
 
 

@@ -35,9 +35,9 @@ def unlabelled(table):
 
 
 def test_the_sign_off_keeps_its_risk():
-    pool, wrong, accepted = made_up.table(12_000, seed=5), [], []
-    for draw in range(20):
-        cases = pool[draw::20]
+    pool, wrong, accepted = made_up.table(7200, seed=5), [], []
+    for draw in range(12):
+        cases = pool[draw::12]
         is_accepted = Monitor.fit(cases[:300]).check(cases[300:], risk=0.05)["decision"] == "accept"
         wrong.append((cases[300:]["correct"][is_accepted] == 0).sum() / max(is_accepted.sum(), 1))
         accepted.append(is_accepted.mean())

@@ -161,7 +161,8 @@ def _with_duplicates_joined(groups: np.ndarray, embeddings: np.ndarray) -> np.nd
 
     copies = pd.factorize(np.array([row.tobytes() for row in embeddings], object))[0]
     count = len(groups)
-    links = coo_array((np.ones(count), (groups, count + copies)), shape=(2 * count, 2 * count))
+    ends = (groups.astype(np.int32), (count + copies).astype(np.int32))
+    links = coo_array((np.ones(count), ends), shape=(2 * count, 2 * count))
     return pd.factorize(connected_components(links.tocsr(), directed=False)[1][groups])[0]
 
 
