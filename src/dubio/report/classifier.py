@@ -19,6 +19,7 @@ from dubio.table.classifier import (
     PREDICTION,
     correct_of,
     labels_of,
+    predictions_of,
     probabilities_of,
 )
 from dubio.table.columns import CLASS_DISTANCE, KIND_P_VALUES, NEAREST_CASES, NEIGHBOUR_DISTANCE
@@ -111,6 +112,8 @@ def _leading(table: pd.DataFrame) -> list[list[int]]:
     probabilities = probabilities_of(table)
     is_known = np.isfinite(probabilities).all(axis=1) & (probabilities.shape[1] > 0)
     left, rows = np.nan_to_num(probabilities), np.arange(len(table))
+    if left.size:  # rounded, the prediction may tie with another class
+        left[rows, predictions_of(table)] = 2
     likeliest = np.empty((len(table), min(LEADING, left.shape[1])), int)
     for place in range(likeliest.shape[1]):  # far quicker than sorting a thousand classes
         likeliest[:, place] = left.argmax(axis=1)

@@ -13,7 +13,7 @@ const photos = {
     if (!server) return { picture: pictures.get(cases.name[index]), references: this.references, whyAbsent: data.whyNoPicture };
     if (this.fetched?.index === index) return this.fetched;
     this.fetch(index);
-    return { references: new Map(), whyAbsent: "", isPending: true };
+    return { references: new Map(), isPending: true };
   },
 
   // One request at a time, so that a held key leaves the server no queue.
@@ -34,11 +34,10 @@ const photos = {
     const { picture, references, whyAbsent, isPending } = this.of(index);
     const nearest = (cases.classifier.nearest?.[index] ?? []).map((place) => this.reference(place, references));
     const isDrawn = Boolean(picture?.image);
-    // While the next image is on its way its room is kept, so that nothing jumps.
-    if (!isPending) byId("photo").hidden = byId("ways").hidden = !isDrawn;
     byId("classified").setAttribute("aria-busy", Boolean(isPending));
     fill(byId("photo-frame"), isDrawn && this.image(picture, "The case's image", viewing.brighten));
-    byId("no-picture").textContent = picture?.error ? `The image cannot be shown. ${picture.error}` : isDrawn ? "" : whyAbsent;
+    // While the next image is on its way all keeps its room, so that nothing jumps.
+    if (!isPending) this.layOut(picture, whyAbsent, nearest);
     byId("no-picture").hidden = !byId("no-picture").textContent;
 
     const hasFrames = isPending ? !byId("photo").hidden : nearest.some((each) => each.picture?.image);
@@ -46,15 +45,18 @@ const photos = {
     fill(byId("nearest-list"), ...nearest.map((each) => this.neighbour(each, hasFrames)));
     const lacksImages = isDrawn && nearest.length && !hasFrames;
     byId("no-nearest").textContent = data.classifier.remark || (lacksImages ? "To see their images, --images must hold the reference's too." : "");
-
-    const shown = [picture, ...nearest.map((each) => each.picture)].filter((each) => each?.image);
-    if (!isPending) {
-      byId("smooth").hidden = !shown.some((each) => each.coarse);
-      byId("brighten").hidden = !shown.some((each) => each.gain >= 1.15);
-      byId("classified").classList.toggle("small", Boolean(picture?.coarse));
-      byId("panes").classList.toggle("enlarged", viewing.enlarge && isDrawn);
-    }
     for (const [name, on] of Object.entries(viewing)) byId(name).setAttribute("aria-pressed", on);
+  },
+
+  layOut(picture, whyAbsent, nearest) {
+    const isDrawn = Boolean(picture?.image);
+    const shown = [picture, ...nearest.map((each) => each.picture)].filter((each) => each?.image);
+    byId("photo").hidden = !isDrawn;
+    byId("no-picture").textContent = picture?.error ? `The image cannot be shown. ${picture.error}` : isDrawn ? "" : whyAbsent;
+    byId("smooth").hidden = !shown.some((each) => each.coarse);
+    byId("brighten").hidden = !shown.some((each) => each.gain >= 1.15);
+    byId("classified").classList.toggle("small", Boolean(picture?.coarse));
+    byId("panes").classList.toggle("enlarged", viewing.enlarge && isDrawn);
   },
 
   image(picture, description, isBrightened) {
