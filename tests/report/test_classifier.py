@@ -152,6 +152,18 @@ def test_a_large_photo_is_reduced_and_upright_and_a_broken_one_costs_only_itself
     assert "error" in pictures[cases[1]]
 
 
+@pytest.mark.skipif(PROGRAM is None, reason="no Chromium on PATH")
+def test_a_monitor_of_your_own_score_shows_its_suspects(visit, tmp_path):
+    new, known = made_up.table(3, embeddings=False), made_up.table(60, name="known", embeddings=False)
+    new["mine"], known["mine"] = 0.5, [1e6, *np.linspace(0, 1, 59)]
+    images = made_up.pictures(tmp_path / "images", [*new["case"], *known["case"]])
+    with pytest.warns(DubioWarning, match="known_0000"):
+        dubio.review(new, reference=known, scores=["entropy", "mine"], images=images, output=tmp_path / "out")
+    page = visit(tmp_path / "out")
+    page.click("#show-suspects")
+    assert is_image_of(page.get_attribute("#suspect-list img", "src"), tmp_path, "known_0000")
+
+
 def test_a_mark_outlives_new_class_names_but_not_another_prediction():
     own, renamed = fingerprints(made_up.table(5)), fingerprints(made_up.table(5, names="abcd"))
     assert own == renamed

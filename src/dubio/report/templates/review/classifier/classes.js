@@ -1,5 +1,11 @@
 // What a classifier said of each case and what its label says: in the list, in the filters, and as bars.
 
+// In letters. With a longer name, the bars leave the names more room.
+const SHORT_CLASS = 24;
+
+// A bare number could be taken for a rank or a case.
+const classCalled = (name) => (/^\d+$/.test(name) ? `class ${name}` : name);
+
 const classes = {
   predicted: (index) => textOf("prediction", index),
   labelled: (index) => textOf("label", index),
@@ -24,6 +30,7 @@ const classes = {
   },
 
   connect() {
+    byId("leading").classList.toggle("long-classes", data.classifier.classes.some((name) => name.length > SHORT_CLASS));
     const groups = [this.choices("prediction", "predicted"), cases.texts.label && this.choices("label", "labelled")];
     fill(byId("class"), element("option", { value: "null" }, "Any class"), ...groups);
     byId("class").onchange = () => {
@@ -55,11 +62,11 @@ const classes = {
     if (!this.predicted(index)) return null;
     const [kind, titles] = [this.labelKind(index), { doubted: "The label is doubted", wrong: "The label differs", right: "The label agrees" }];
     const label = this.labelled(index) && element("span", { class: `label-is ${kind}`, title: titles[kind] }, this.labelWords(index));
-    return element("span", { class: "said" }, element("strong", { title: "Predicted class" }, this.predicted(index)), " ", label, label && " ");
+    return element("span", { class: "said" }, element("strong", { title: "Predicted class" }, classCalled(this.predicted(index))), " ", label, label && " ");
   },
 
   lettersInRow(index) {
-    return this.predicted(index).length + 2 + (this.labelled(index) ? this.labelWords(index).length + 2 : 0);
+    return classCalled(this.predicted(index)).length + 2 + (this.labelled(index) ? this.labelWords(index).length + 2 : 0);
   },
 
   show(index) {
@@ -79,7 +86,7 @@ const classes = {
     return element(
       "tr",
       { class: kind || "" },
-      element("th", { scope: "row" }, element("span", {}, name), " ", kind && element("span", { class: `badge label-is ${kind}` }, words)),
+      element("th", { scope: "row" }, element("span", {}, classCalled(name)), " ", kind && element("span", { class: `badge label-is ${kind}` }, words)),
       cell("bar", element("span", {}, element("i", { style: `width: ${thousandths / 10}%` }))),
       cell("number", `${share}%`),
     );

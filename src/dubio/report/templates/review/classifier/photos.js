@@ -77,8 +77,8 @@ const photos = {
       "li",
       {},
       hasFrame && element("div", { class: "frame", title: picture?.error ?? name }, content),
-      label && element("strong", { title: "Its label" }, label),
-      prediction && prediction !== label && element("span", {}, "predicted ", element(label ? "span" : "strong", {}, prediction)),
+      label && element("strong", { title: `Labelled ${label}` }, classCalled(label)),
+      prediction && prediction !== label && element("span", { title: `Predicted ${prediction}` }, "predicted ", element(label ? "span" : "strong", {}, prediction)),
       element("span", { class: "muted name", title: name }, name),
     );
   },
