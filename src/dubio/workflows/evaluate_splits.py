@@ -8,7 +8,7 @@ from typing import Any
 import pandas as pd
 
 from dubio.errors import InputError, warn
-from dubio.evaluation.classifiers.dataset import ClassifierSet, gather_classifier
+from dubio.evaluation.classifiers.dataset import ClassifierSet, DefaultMonitor, gather_classifier
 from dubio.evaluation.dataset import DataSet, gather
 from dubio.evaluation.entries import Entry
 from dubio.evaluation.splits import REFERENCE, TEST, Splits, level_name, refuse_taken_names
@@ -52,6 +52,7 @@ def scored_dataset(entry: Entry, seed: int, running: Running, use: OptionUse) ->
     chosen = None if scores is None else number_columns(known.table)
     monitor = Monitor.fit(known.table, scores=chosen, groups=entry.groups, seed=seed, evidence=kinds)
     fitted = fitted_of(monitor)
+    assert isinstance(fitted, DefaultMonitor)
 
     scored = {
         name: score_for_monitor(monitor, each, options, scores, running) for name, each in sources.items()

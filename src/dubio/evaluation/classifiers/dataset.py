@@ -9,13 +9,16 @@ import pandas as pd
 from dubio.errors import InputError
 from dubio.evaluation.splits import Cases, Splits, alpha_for, invalid_cases, warn_of_seen
 from dubio.messages import option
-from dubio.monitor.fitting import FittedMonitor
+from dubio.monitor.classifier.model import ClassifierMonitor
+from dubio.monitor.joint import JointMonitor
 from dubio.table.classifier import correct_of, embedding_columns, embeddings_of, probabilities_of
 from dubio.table.kept import kept_cells
 from dubio.table.values import case_names, numbers_in
 
 #: Stands for the embedding among the scores that cases may lack.
 EMBEDDING = "embedding"
+#: The second serves when the user names a score of their own.
+DefaultMonitor = ClassifierMonitor | JointMonitor
 
 
 @dataclass(frozen=True)
@@ -34,7 +37,7 @@ class Split(Cases):
 class ClassifierSet(Splits[Split]):
     """The splits of one data set, with the monitor that was fitted on its reference."""
 
-    monitor: FittedMonitor
+    monitor: DefaultMonitor
     #: Those that any split has.
     scores: list[str]
 
@@ -45,7 +48,7 @@ def left_out(splits: Sequence[Split]) -> list[str]:
 
 
 def gather_classifier(
-    tables: Splits[pd.DataFrame], monitor: FittedMonitor, scores: list[str]
+    tables: Splits[pd.DataFrame], monitor: DefaultMonitor, scores: list[str]
 ) -> ClassifierSet:
     """The data set of these score tables, if each can be compared with the reference."""
     splits = tables.each(lambda name, table: _split(name, table, monitor, scores))
@@ -60,7 +63,7 @@ def gather_classifier(
     return data
 
 
-def _split(name: str, table: pd.DataFrame, monitor: FittedMonitor, scores: list[str]) -> Split:
+def _split(name: str, table: pd.DataFrame, monitor: DefaultMonitor, scores: list[str]) -> Split:
     cases, checked = case_names(table), monitor.check(table, alpha_for(monitor.size)).cases
     causes = np.where(checked["novelty"].isna(), checked["reason"], "")
     probabilities = probabilities_of(table)
