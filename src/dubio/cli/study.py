@@ -16,7 +16,11 @@ def study(
         str | None, typer.Option(metavar="PATH", help="Training images, as for dubio train.")
     ] = None,
     scale: Annotated[
-        str, typer.Option(metavar="small|paper", help="Minutes on a CPU, or the paper's settings for a GPU.")
+        str,
+        typer.Option(
+            metavar="NAME",
+            help="small (tiny networks), features (a frozen backbone's, on a CPU), or paper (for a GPU).",
+        ),
     ] = "small",
     recipe: Annotated[
         list[str] | None,
@@ -29,11 +33,14 @@ def study(
     test: Test = None,
     ood: Ood = None,
     shifted: Shifted = None,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Count the runs, estimate their time, and write nothing.")
+    ] = False,
 ) -> None:
     """Train variants of a recipe over several seeds, and compare them. Run it again to resume."""
     from dubio.nn.studies.study import run_study
 
-    table = run_study(
+    text = run_study(
         study,
         data,
         output,
@@ -44,5 +51,6 @@ def study(
         test=test,
         ood=ood or (),
         shifted=shifted or (),
+        dry_run=dry_run,
     )
-    print(f"{table}\nWrote the tables and plots to {output}")
+    print(text if dry_run else f"{text}\nWrote the tables and plots to {output}")

@@ -31,12 +31,16 @@ def study(tmp_path, cli):
 
 
 @pytest.mark.parametrize("name", sorted(path.stem for path in BUILT_IN_STUDIES.glob("*.toml")))
-def test_built_in_studies_vary_something_at_both_scales(name):
+def test_built_in_studies_vary_something_at_every_scale(name):
     for scale in SCALES:
+        if scale == "features" and name in ("constraints", "reconstruction"):
+            with pytest.raises(dubio.InputError, match="A frozen backbone cannot learn"):
+                read_study(name, scale, {})
+            continue
         _, plan, arms = read_study(name, scale, {})
         recipes = [repr(recipe) for arm in arms for recipe in arm.candidates.values()]
         assert len(set(recipes)) == len(recipes) > 1
-        assert plan.seeds == {"small": 3, "paper": 5}[scale]
+        assert plan.seeds == {"small": 3, "features": 5, "paper": 5}[scale]
 
 
 def test_the_table_holds_means_and_standard_errors(study, tmp_path):

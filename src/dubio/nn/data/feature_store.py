@@ -27,7 +27,7 @@ class FeatureStore:
     def read(self, keys: Sequence[bytes]) -> dict[bytes, np.ndarray]:
         """The rows of those keys that it has."""
         found: dict[bytes, np.ndarray] = {}
-        if not self.failed:
+        if not self.failed and os.path.exists(self.path):  # noqa: PTH110 (never raises)
             with self._tolerating_failure(), self._connected() as database:
                 for key in keys:
                     for (row,) in database.execute("SELECT row FROM features WHERE key = ?", (key,)):

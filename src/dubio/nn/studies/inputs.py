@@ -1,6 +1,7 @@
 """Finds all that a study needs before any work, and says in one message what is missing."""
 
 import zlib
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -13,12 +14,17 @@ from dubio.nn.data import published
 from dubio.nn.data.labelled import split
 from dubio.nn.data.places import own_test_set, read_images
 from dubio.nn.data.sets import ImageSet, Shape
+from dubio.nn.encoders.backbones import BACKBONES
+from dubio.nn.randomness import own_randomness
+from dubio.nn.recipes.sections import Recipe
 from dubio.nn.studies.plan import Study
 from dubio.nn.studies.toy import toy_data
 from dubio.nn.training.bench import Bench
+from dubio.nn.training.classification import prepare_classifier
 from dubio.sources.options import Place
 
 HELD_OUT = 0.2
+TRIED_IMAGES = 8
 #: For a set of which nothing is known. It only lets the search for other faults go on.
 UNKNOWN = published.Extent(10, 10, (3, 32, 32), 2)
 
@@ -43,6 +49,9 @@ class StandIn(ImageSet):
     def fingerprint(self) -> str:
         return f"in place of {len(self)} images of {self.source}"
 
+    def identities(self) -> list[bytes]:
+        return [f"{row} of {self.fingerprint()}".encode() for row in self.items]
+
 
 @dataclass
 class Inputs:
@@ -55,8 +64,8 @@ class Inputs:
     #: What the user must put right, and the sets that only wait for their download.
     faults: list[Message] = field(default_factory=list)
     downloads: list[str] = field(default_factory=list)
-    #: Whether every set is either here or of a published size.
-    sizes_known: bool = True
+    #: Whether every backbone can be made, and every set is here or of a published size.
+    can_be_timed: bool = True
 
     @classmethod
     def find(cls, plan: Study, data: Place | None, test: Place | None, *, download: bool) -> "Inputs":
@@ -68,11 +77,24 @@ class Inputs:
             return found
         if data is None:
             raise InputError("This study needs training images. Give them with ", option("data"), ".")
-        found.training, familiar = found._training_and_test(data, test or own_test_set(data))
+        training, familiar = found._training_and_test(data, test or own_test_set(data))
+        found.training = training.sample(plan.training_limit, 0)
         found.bench = Bench.of(familiar, plan.ood, plan.shifted, plan.limit, read=found._read)
         return found
 
-    def note(self, *fault: object) -> None:
+    def check_backbones(self, recipes: Iterable[Recipe]) -> None:
+        """Make each published backbone once, which fetches its weights."""
+        distinct = {(r.encoder.name, r.encoder.pretrained, r.encoder.constraint): r for r in recipes}
+        for recipe in distinct.values():
+            if recipe.encoder.name not in BACKBONES:
+                try:
+                    with own_randomness():
+                        prepare_classifier(recipe.changed({"data.limit": TRIED_IMAGES}), self.training, 0)
+                except InputError as error:
+                    self._note(wording(error))
+                    self.can_be_timed = False
+
+    def _note(self, *fault: object) -> None:
         if message(*fault) not in self.faults:
             self.faults.append(message(*fault))
 
@@ -107,6 +129,6 @@ class Inputs:
         except InputError as error:
             is_a_named_probe = part == "shifted" and published.known_name(str(place))
             other = (" Or name other sets with ", option("shifted" if labels else "ood"), ".")
-            self.note(wording(error), *(other if is_a_named_probe else ()))
-            self.sizes_known &= published.known_name(str(place)) is not None
+            self._note(wording(error), *(other if is_a_named_probe else ()))
+            self.can_be_timed &= published.known_name(str(place)) is not None
         return StandIn.of(place, part)

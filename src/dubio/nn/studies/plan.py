@@ -3,7 +3,7 @@
 import itertools
 import os
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -19,7 +19,8 @@ from dubio.nn.recipes.values import Count, ListOf, one_of
 from dubio.validation import Schema, read_toml, validated
 
 BUILT_IN_STUDIES = Path(__file__).with_name("built_in")
-SCALES = ("small", "paper")
+SCALES = ("small", "features", "paper")
+BASELINE = "logistic regression"
 
 HeadNames = ListOf[Annotated[str, one_of(HEADS)]]
 
@@ -65,6 +66,26 @@ class Arm:
     recipe: str
     variant: str
     candidates: dict[str, Recipe]
+    is_baseline: bool = False
+
+
+def _baselines(arms: list[Arm]) -> list[Arm]:
+    """One for each set of frozen features and labels, named as the first variant that has them."""
+    found: dict[str, Arm] = {}
+    for arm in arms:
+        recipes = [_features_alone(recipe) for recipe in arm.candidates.values() if recipe.encoder.frozen]
+        if recipes and all(recipe == recipes[0] for recipe in recipes):
+            is_taken = any(other.variant == arm.variant for other in found.values())
+            name = f"{arm.variant}, {arm.recipe}" if is_taken else arm.variant
+            found.setdefault(repr(recipes[0]), Arm(BASELINE, name, {"": recipes[0]}, is_baseline=True))
+    if len(found) == 1 and all(recipe.encoder.frozen for arm in arms for recipe in arm.candidates.values()):
+        return [replace(arm, variant="same features") for arm in found.values()]
+    return list(found.values())
+
+
+def _features_alone(recipe: Recipe) -> Recipe:
+    backbone = recipe.encoder.model_dump(exclude={"latent", "reset", "final_batch_norm"}, exclude_none=True)
+    return read_recipe({"data": recipe.to_table()["data"], "encoder": backbone, "head": {"name": "softmax"}})
 
 
 class Study(Schema):
@@ -74,6 +95,7 @@ class Study(Schema):
     recipes: ListOf[str] = ()
     seeds: Count = 3
     limit: Count | None = None
+    training_limit: Count | None = None
     ood: ListOf[str] = ()
     shifted: ListOf[str] = ()
     heads: HeadNames = tuple(HEADS)
@@ -83,7 +105,7 @@ class Study(Schema):
     pictures: Annotated[str, one_of(("none", "reconstructions", "toy"))] = "none"
 
     def arms(self, beside: Path) -> list[Arm]:
-        """Every recipe, crossed with every variant and every point of the grid."""
+        """Every recipe, crossed with every variant and every point of the grid, and then any baselines."""
         arms = []
         for source in self.recipes:
             base = read_recipe(source, beside)
@@ -101,24 +123,25 @@ class Study(Schema):
             raise InputError(f"no recipe is left to train. Give one whose head is {' or '.join(self.heads)}.")
         if len({(arm.recipe, arm.variant) for arm in arms}) < len(arms):
             raise InputError("two recipes or variants have the same name. Give each its own.")
-        return arms
+        return arms + _baselines(arms) if self.pictures == "none" else arms
 
 
 class _Scales(Schema):
     small: dict[str, Any]
+    features: dict[str, Any]
     paper: dict[str, Any]
 
 
 def read_study(
     source: str | os.PathLike[str], scale: str, replaced: dict[str, Any]
 ) -> tuple[str, Study, list[Arm]]:
-    """Its name, settings and arms. Keys under [small] or [paper] win, and those `replaced` over them."""
+    """Its name, settings and arms. Keys under the scale's name win, and those `replaced` over them."""
     check_choice(SCALES, scale=scale)
     path = locate(source, BUILT_IN_STUDIES, "study")
     defaults, table = read_toml(Path(__file__).with_name("scales.toml")), read_toml(path)
     with within(source):
         by_scale = dict(validated(_Scales, {name: table.pop(name, {}) for name in SCALES}))
-        # Both scales are checked, so that a slip in one does not wait for the day it is run.
+        # All scales are checked, so that a slip in one does not wait for the day it is run.
         studies = {
             name: validated(Study, defaults[name] | table | by_scale[name] | replaced) for name in SCALES
         }

@@ -17,23 +17,34 @@ from dubio.nn.models.classifier import Classifier
 from dubio.nn.models.saving import load
 from dubio.nn.recipes.sections import Recipe
 from dubio.nn.studies import plots, summary
+from dubio.nn.studies.dry_run import forecast
 from dubio.nn.studies.inputs import Inputs
 from dubio.nn.studies.paper_table import as_markdown
 from dubio.nn.studies.plan import Arm, Study, read_study
-from dubio.nn.studies.runs import Figures, Runs
+from dubio.nn.studies.runs import BaselineRuns, Figures, Runs
 from dubio.progress import log
 from dubio.sources.options import Place
 from dubio.table.files import write_table
 from dubio.workflows.outputs import claim_folder
 
 
-def _inputs(plan: Study, data: Place | None, test: Place | None) -> Inputs:
-    """Nothing is downloaded until all else is known to be here."""
-    inputs = Inputs.find(plan, data, test, download=False)
+def _dry_run(arms: list[Arm], seeds: range, runs: Runs, inputs: Inputs) -> str:
+    """What is missing is still refused, after all that can be said without it."""
+    report = forecast(arms, seeds, runs, inputs)
+    if inputs.faults:
+        log.info(report)
     inputs.refuse_faults()
-    if inputs.downloads:
+    return report
+
+
+def _inputs(plan: Study, arms: list[Arm], data: Place | None, test: Place | None, dry_run: bool) -> Inputs:
+    """No data set is downloaded until all else is known to be here."""
+    inputs = Inputs.find(plan, data, test, download=False)
+    inputs.check_backbones(recipe for arm in arms for recipe in arm.candidates.values())
+    if inputs.downloads and not inputs.faults and not dry_run:
         log.info(f"Downloading {', '.join(inputs.downloads)}.")
         inputs = Inputs.find(plan, data, test, download=True)
+    if not dry_run:
         inputs.refuse_faults()
     for remark in inputs.remarks:
         log.info(remark)
@@ -65,12 +76,15 @@ def _figures(runs: Runs, recipe: Recipe, seed: int, label: str) -> Figures:
 def _run_arms(arms: list[Arm], seeds: range, runs: Runs) -> tuple[pd.DataFrame, pd.DataFrame, plots.Models]:
     """A row for each arm, a row for each run and set, and the models to be pictured."""
     rows, details, models = [], [], {}
+    baselines = BaselineRuns(runs.folder / "baselines", runs.data, runs.bench, "none")
     for number, arm in enumerate(arms, 1):
         label, names = f"{arm.recipe}: {arm.variant}", {"recipe": arm.recipe, "variant": arm.variant}
         results = {}
         for choice, recipe in arm.candidates.items():
             title = f"[{number}/{len(arms)}] {label} {choice}".strip()
-            results[choice] = [_figures(runs, recipe, seed, title) for seed in seeds]
+            results[choice] = [
+                _figures(baselines if arm.is_baseline else runs, recipe, seed, title) for seed in seeds
+            ]
         chosen = summary.best_on_validation(results)
         rows.append({**names, "chosen": chosen, **summary.over_seeds(results[chosen], runs.bench)})
         details += [
@@ -99,8 +113,12 @@ def run_study(
     test: Place | None = None,
     ood: Sequence[str] = (),
     shifted: Sequence[str] = (),
+    dry_run: bool = False,
 ) -> str:
-    """Write the study's tables, plot and any pictures, and return the table as text."""
+    """Write the study's tables, plot and any pictures, and return the table as text.
+
+    A dry run writes nothing, and returns what is left to do and how long that would take.
+    """
     given = {"seeds": seeds, "recipes": recipes, "ood": ood, "shifted": shifted}
     name, plan, arms = read_study(source, scale, {key: value for key, value in given.items() if value})
     competing = [recipe for arm in arms if len(arm.candidates) > 1 for recipe in arm.candidates.values()]
@@ -108,9 +126,11 @@ def run_study(
         raise InputError(f"{source}: `choose` needs validation data. Set data.validation above 0.")
     files = [name + ending for ending in (".csv", "-runs.csv", "-table.md", ".png", "-pictures.png")]
     means, each_run, page, plot, pictures = files
-    inputs, title = _inputs(plan, data, test), plan.title or as_unicode(name)
+    inputs, title = _inputs(plan, arms, data, test, dry_run), plan.title or as_unicode(name)
+    runs = Runs(output / "runs", inputs.training, inputs.bench, plan.pictures)
+    if dry_run:
+        return _dry_run(arms, range(seed, seed + plan.seeds), runs, inputs)
     with claim_folder(output, [source, data, test], writes=[means, each_run]):
-        runs = Runs(output / "runs", inputs.training, inputs.bench, plan.pictures)
         table, details, models = _run_arms(arms, range(seed, seed + plan.seeds), runs)
         metrics = [metric for metric in plots.TITLES if metric in table and np.isfinite(table[metric]).any()]
         with replacing_together(output, removing=files if (output / each_run).exists() else ()) as draft:
@@ -123,6 +143,6 @@ def run_study(
                 plots.plot_toy(models, draft / pictures)
             elif metrics and plan.pictures == "reconstructions":
                 plots.plot_reconstructions(models, inputs.bench.test, draft / pictures)
-        if not metrics:
+        if not table["runs"][[not arm.is_baseline for arm in arms]].any():
             raise InputError(f"{source}: every run diverged. Lower the learning rates.")
     return summary.as_text(table, metrics)

@@ -21,6 +21,7 @@ from dubio.nn.optimization.checkpoint import Checkpoint
 from dubio.nn.optimization.lone_head import ROWS_IN_A_BATCH, density_phase
 from dubio.nn.optimization.loop import Group, Loop, Phase
 from dubio.nn.randomness import digest, own_randomness, reseed
+from dubio.nn.recipes.sections import Recipe
 from dubio.nn.training.passes import cache_latents, refresh_batch_norms
 
 #: Rows that a head starts from, and rows that each epoch is validated on.
@@ -40,6 +41,7 @@ def fit(
     checkpoint: Path | None = None,
     shared_pretraining: Path | None = None,
     on_epoch: OnEpoch | None = None,
+    make_loop: Callable[..., Loop] = Loop,
 ) -> list[dict[str, Any]]:
     """Train `model` by its recipe, leave it in evaluation mode, and return a row for each epoch.
 
@@ -51,7 +53,7 @@ def fit(
         reseed(seed, "temporary classifier")
         classifier = Softmax(model.head.features, model.head.classes)
         learning = nn.ModuleDict({"model": model, "classifier": classifier})
-        loop = Loop(fabric, learning, seed, checkpoint, min_batches=settings.min_batches or 1)
+        loop = make_loop(fabric, learning, seed, checkpoint, min_batches=settings.min_batches or 1)
         procedure = Procedure(model, training, validation, loop, on_epoch)
         procedure.fit_latent_map()
         procedure.pretrain(classifier, shared_pretraining)
@@ -227,9 +229,14 @@ class Procedure:
 
     def _pretraining_name(self) -> str:
         """A digest of all that the result of pretraining depends on."""
-        changes: dict[str, Any] = {"reset": None, "final_batch_norm": None}
-        if self.recipe.encoder.constraint == "bi-lipschitz":
-            changes["lipschitz"] = self.recipe.lipschitz
-        tables = self.recipe.changed({"encoder": changes}).to_table() | {"head": None, "training": None}
-        shared_settings = (self.settings.batch, self.settings.mixed_precision, self.settings.min_batches)
-        return digest(tables, shared_settings, self.seed, self.training.fingerprint)
+        return digest(*pretraining_settings(self.recipe), self.seed, self.training.fingerprint)
+
+
+def pretraining_settings(recipe: Recipe) -> tuple[object, ...]:
+    """All of a recipe that the result of pretraining depends on."""
+    changes: dict[str, Any] = {"reset": None, "final_batch_norm": None}
+    if recipe.encoder.constraint == "bi-lipschitz":
+        changes["lipschitz"] = recipe.lipschitz
+    tables = recipe.changed({"encoder": changes}).to_table() | {"head": None, "training": None}
+    settings = recipe.training
+    return tables, (settings.batch, settings.mixed_precision, settings.min_batches)
