@@ -123,15 +123,17 @@ class ResampledNormal(nn.Module):
 
 
 class ClassMixture(nn.Module):
-    """An equal mixture of round Gaussians of one width, which start at the classes' means.
+    """An equal mixture of round Gaussians of one fixed width, whose means start at the classes'.
 
-    It has few enough parameters to be learned from some ten examples a class.
+    It has few enough parameters to be learned from a handful of examples a class.
     """
+
+    log_deviation: Tensor
 
     def __init__(self, dimensions: int, classes: int) -> None:
         super().__init__()
         self.means = nn.Parameter(torch.randn(classes, dimensions))
-        self.log_deviation = nn.Parameter(torch.zeros(()))
+        self.register_buffer("log_deviation", torch.zeros(()))
 
     @torch.no_grad()
     def start_at(self, means: Tensor, variance: Tensor) -> None:

@@ -19,6 +19,10 @@ BUDGETS: dict[str, Callable[[int], float]] = {
     "log-exp": lambda size: size / 2 * math.log(size),
 }
 LOG_EVIDENCE_LIMIT = 30.0
+#: With this many examples a class, a mixture's variance starts halfway between theirs and that of all rows.
+FEW_EXAMPLES = 10
+#: The largest product of a row and a class's weights that a classifier above a frozen backbone starts with.
+START_LOGIT = 16.0
 
 
 def digamma_series(values: Tensor) -> Tensor:
@@ -140,6 +144,18 @@ class NatPN(Head):
         weight = means / variance.clamp_min(1)
         self.classifier.weight.copy_(weight)
         self.classifier.bias.copy_(counts.log1p() - (weight * (centre + means / 2)).sum(1))
+
+    def _start_ahead(self, rows: Tensor, labels: Tensor) -> None:
+        """Start as confident at any latent size, and with a mixture that is wide enough for new images."""
+        sharpening = START_LOGIT / rows.square().sum(1).mean().clamp_min(1e-6)
+        log_counts = labels.bincount(minlength=self.classes).to(rows).log1p()
+        self.classifier.weight.mul_(sharpening)
+        self.classifier.bias.sub_(log_counts).mul_(sharpening).add_(log_counts)
+        if isinstance(base := self.flow.base, ClassMixture):
+            # The features were fitted to these very rows, so few of them lie closer than new images will.
+            within, total = (rows - base.means[labels]).square().mean(), rows.var(0, correction=0).mean()
+            doubt = FEW_EXAMPLES / (FEW_EXAMPLES + len(rows) / self.classes)
+            base.start_at(base.means, within + doubt * (total - within))
 
     def _finalize(self, rows: Tensor, labels: Tensor) -> None:
         if isinstance(self.flow.base, ResampledNormal):

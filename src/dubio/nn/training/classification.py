@@ -7,6 +7,7 @@ import pandas as pd
 
 from dubio.errors import InputError, warn
 from dubio.messages import message, option
+from dubio.nn.data.feature_store import features_folder
 from dubio.nn.data.labelled import LabelledImages, channel_statistics, split, with_label_noise
 from dubio.nn.data.places import read_images
 from dubio.nn.data.sets import ImageSet, Shape
@@ -32,9 +33,15 @@ def classification_task(request: Request) -> Task:
     bench = _checked_bench(request, model, held_out) if request.has_test_sets else None
     more = ", ..." if len(model.classes) > LISTED_CLASSES else ""
     listed = ", ".join(model.classes[:LISTED_CLASSES]) + more
-    remark = f"Inputs have shape {model.shape}, and the {len(model.classes)} classes are {listed}."
+    remarks = [f"Inputs have shape {model.shape}, and the {len(model.classes)} classes are {listed}."]
+    if request.recipe.frozen:
+        encoder = request.recipe.encoder
+        remarks.append(
+            f"The backbone {encoder.name} is frozen, with {'pretrained' if encoder.pretrained else 'random'} "
+            f"weights. Its features are kept in {features_folder()}."
+        )
     measure = partial(_measure, request, model, training, held_out, bench)
-    return Task(model, training, validation, measure, [remark])
+    return Task(model, training, validation, measure, remarks)
 
 
 def prepare_classifier(
