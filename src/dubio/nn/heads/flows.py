@@ -21,6 +21,10 @@ def _log_add_exp(first: Tensor, second: Tensor) -> Tensor:
     return torch.maximum(first, second) + softplus(-(first - second).abs())
 
 
+def _knots_below(knots: Tensor, values: Tensor) -> Tensor:
+    return (knots < values[..., None]).sum(-1)
+
+
 class Radial(nn.Module):
     """Stretches or shrinks space around one point. Like every layer, returns (output, log-determinant)."""
 
@@ -81,6 +85,7 @@ class Spline(nn.Module):
         earlier = nn.functional.pad(points[:, :-1], (1, 0))
         knots = self.network(earlier).unflatten(1, (points.shape[1], 3 * BINS - 1))
         spline = self.transform(*knots.split([BINS, BINS, BINS - 1], 2), bound=BOUND, slope=SMALLEST)
+        spline.searchsorted = _knots_below  # zuko 1.3 calls torch.searchsorted, which ONNX lacks
         output, log_slopes = spline.call_and_ladj(points)
         return output, log_slopes.sum(1)
 
