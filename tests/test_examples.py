@@ -2,13 +2,15 @@ import re
 import runpy
 from pathlib import Path
 
+import pandas as pd
 import pytest
 
 EXAMPLES = Path(__file__).parent.parent / "examples"
 
 
 @pytest.fixture
-def run(monkeypatch, capsys):
+def run(monkeypatch, capsys, tmp_path):
+    monkeypatch.chdir(tmp_path)
     monkeypatch.syspath_prepend(EXAMPLES)
 
     def run(name):
@@ -21,6 +23,8 @@ def test_monitor_my_model(run):
     pytest.importorskip("torch")
     checked = run("monitor_my_model.py")[0]["checked"]
     assert checked.case[checked.flagged].tolist() == ["noisy_1", "noisy_2"]
+    review = pd.read_csv("my-model/review/review.csv")
+    assert sorted(review.case[review.flagged]) == ["noisy_1", "noisy_2"]
 
 
 def test_add_a_head(run):

@@ -10,7 +10,7 @@ log = logging.getLogger("dubio")
 
 
 @contextmanager
-def progress(title: str, total: int) -> Iterator[Callable[[int], None]]:
+def progress(title: str, total: int | None) -> Iterator[Callable[[int], None]]:
     """Yield a function that advances a bar by so many steps. The bar shows only on a terminal's stderr."""
     if sys.stderr is None or not sys.stderr.isatty():
         yield lambda steps: None

@@ -142,9 +142,10 @@ def _conventional_layout(
             f"it has {channels} channels, but {convention.sidecars[0].name} describes {convention.channels}. "
             "Keep each model's predictions in a folder of their own."
         )
-    what = f"{channels} {'regions, each a sigmoid' if convention.paint else 'classes'}"
+    independent = bool(convention.paint) or convention.holds_sigmoids
+    what = f"{channels} {'regions, each a sigmoid' if independent else 'classes'}"
     inferred = (f"{convention.tool} probabilities of {what}", f"axes {axes}")
-    return replace(layout, independent=bool(convention.paint), inferred=inferred)
+    return replace(layout, independent=independent, inferred=inferred)
 
 
 def _aligned(member: Member, first: Member) -> Member:

@@ -24,6 +24,7 @@ from dubio.nn.live.sampler import PlainSoftmax
 from dubio.nn.live.scoring import score_batch
 from dubio.nn.live.windows import SlidingWindows
 from dubio.nn.models.saving import load, save
+from dubio.nn.predicting.own_model import predict_folder
 from dubio.nn.training.train import train
 
 __all__ = [
@@ -45,6 +46,7 @@ __all__ = [
     "add_density",
     "load",
     "load_density",
+    "predict_folder",
     "save",
     "score_batch",
     "spectral_normalize",

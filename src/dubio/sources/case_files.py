@@ -60,6 +60,8 @@ class Convention:
     channels: int | None = None
     #: For independent sigmoid channels, the label that each paints.
     paint: tuple[int, ...] | None = None
+    #: Whether the channels are independent sigmoids, of which nested ones paint last.
+    holds_sigmoids: bool = False
     #: Set where each class has a file of its own.
     class_sums: ClassSums | None = None
     #: Whether the prediction is one logit, for the foreground.

@@ -50,7 +50,7 @@ def test_large_results_go_to_a_temporary_file(monkeypatch):
     ("model", "options", "message"),
     [
         (nn.Identity(), {"window": 4}, "Wrap yours in PlainSoftmax"),
-        (PlainSoftmax(nn.MaxPool2d(2)), {"window": 4}, "Resize the model's output"),
+        (PlainSoftmax(nn.MaxPool2d(2, stride=1)), {"window": 4}, "Resize the model's output"),
         (PlainSoftmax(nn.Identity()), {"window": (4, 4, 4)}, "does not fit"),
         (PlainSoftmax(nn.Identity()), {"window": 0}, "at least 1"),
         (PlainSoftmax(nn.Identity()), {"window": 4, "overlap": 1}, "overlap cannot be 1"),

@@ -81,9 +81,9 @@ class WithDensity(PlainSoftmax):
     @torch.no_grad()
     def forward(self, images: Tensor) -> Prediction:
         logits, features = self._logits_and_features(images)
-        probabilities, epistemic = self._probabilities(logits), self.density(features)
+        probabilities, epistemic = self._probabilities(logits, images), self.density(features)
         prediction = self._of_one_pass(probabilities, self._entropies(probabilities))
-        return prediction._replace(epistemic=resampled_map(epistemic, logits.shape[2:]))
+        return prediction._replace(epistemic=resampled_map(epistemic, probabilities.shape[2:]))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the head and its calibration, without the model, as one safetensors file."""

@@ -76,7 +76,8 @@ def are_sigmoids(scores: Tensor, kind: str) -> bool:
         return False
     # Logits lie in [0, 1] on a blank image, or before training. They then neither fill it nor cling to 0.
     low, high = sound.transpose(0, 1).flatten(1).aminmax(dim=1)
-    if (high - low).max() < 0.5 and not 0 < sound.median() < SUM_SLACK:
+    clings = 0 < sound.median() < SUM_SLACK and low.min() >= 0  # an untrained model's lie on both sides of 0
+    if (high - low).max() < 0.5 and not clings:
         return False
     warn(
         f"The model's {scores.shape[1]} channels were taken as independent sigmoids, since they lie in "

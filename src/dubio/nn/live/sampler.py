@@ -21,6 +21,7 @@ from dubio.nn.live.outputs import (
     refuse_probabilities,
 )
 from dubio.nn.live.sigmoids import channel_entropies
+from dubio.nn.live.upsampling import upsampled
 from dubio.nn.modes import evaluating
 
 
@@ -67,7 +68,7 @@ class Sampler(nn.Module):
         return self._average(images)
 
     def _average(self, images: Tensor) -> Prediction:
-        draws = map(self._probabilities, self._logits(images))
+        draws = (self._probabilities(logits, images) for logits in self._logits(images))
         total = next(draws)
         has_sigmoids = self._has_sigmoids
         count, entropies, masks = 1, self._entropies(total), [self._mask(total)]
@@ -101,7 +102,8 @@ class Sampler(nn.Module):
         result.samples, result.masks = 1, []
         return result
 
-    def _probabilities(self, logits: Tensor) -> Tensor:
+    def _probabilities(self, logits: Tensor, images: Tensor) -> Tensor:
+        logits = upsampled(logits, images, sigmoids=self._has_sigmoids)
         return logits.exp() if self._has_sigmoids else logits.softmax(1)
 
     def _entropies(self, probabilities: Tensor) -> Tensor:

@@ -146,12 +146,12 @@ def _measure(
         sums = overlaps(kept(probabilities), labels, masks, ignore)
     scored = score(kept(predictive) / _most_entropy(prediction), scores=chosen, overlaps=sums)
     if epistemic is not None and of_any_map(chosen):
-        second = score(_bounded(kept(epistemic)), scores=of_any_map(chosen))
+        second = score(bounded(kept(epistemic)), scores=of_any_map(chosen))
         scored = list(map(with_epistemic, scored, second))
     return dict(zip(valid, zip(scored, sums, strict=True), strict=True))
 
 
-def _bounded(epistemic: Tensor) -> Tensor:
+def bounded(epistemic: Tensor) -> Tensor:
     """The map itself, if it lies in [0, 1]."""
     low, high = torch.stack(epistemic.aminmax()).tolist()
     if low < -ROUNDING or high > 1 + ROUNDING:

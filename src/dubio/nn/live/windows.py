@@ -16,6 +16,7 @@ from dubio.nn.checks import check_at_least, check_share
 from dubio.nn.heads.base import Prediction, entropy
 from dubio.nn.live.sampler import SampledPrediction, SigmoidPrediction
 from dubio.nn.live.sigmoids import channel_entropies
+from dubio.nn.live.upsampling import at_full_size
 
 #: A larger result on the CPU is kept in a temporary file, which the system pages out as it must.
 SPILL_BYTES = 2**30
@@ -25,7 +26,8 @@ class SlidingWindows(nn.Module):
     """Runs a model on overlapping windows, and weights each window's centre most.
 
     Args:
-        model: Gives a `Prediction` of its input's size: a segmenter, or a wrapper such as `PlainSoftmax`.
+        model: Gives a `Prediction`: a segmenter, or a wrapper such as `PlainSoftmax`. Logits at a lower
+            resolution are upsampled to their window.
         window: The side of a window, or one for each spatial axis. A shorter image is not padded.
         overlap: The least share of a window that its neighbour covers too.
         device: Where windows are sent. The results stay on the images' device, so the images may be on
@@ -79,16 +81,13 @@ class SlidingWindows(nn.Module):
         return blended
 
     def _predict(self, piece: Tensor) -> Prediction:
-        result = self.model(piece.to(self.device) if self.device is not None else piece)
+        result = at_full_size(self.model, piece.to(self.device) if self.device is not None else piece)
         if not isinstance(result, Prediction):
             raise InputError(
                 "SlidingWindows needs a model that gives a Prediction. Wrap yours in PlainSoftmax."
             )
-        if result.predictive.shape[1:] != piece.shape[2:]:
-            raise InputError(
-                f"A window of size {tuple(piece.shape[2:])} gave maps of size "
-                f"{tuple(result.predictive.shape[1:])}. Resize the model's output to its input's size."
-            )
+        if result.predictive.ndim == 1:
+            raise InputError("SlidingWindows needs a segmenter, and this model gives no maps.")
         return result
 
 

@@ -8,7 +8,7 @@ from dubio.nn.devices import best_device
 from dubio.nn.models.classifier import Classifier
 from dubio.nn.models.saving import load
 from dubio.nn.models.segmenter import Segmenter
-from dubio.nn.predicting.folder import predict_folder
+from dubio.nn.predicting.folder import predict_maps
 from dubio.nn.predicting.table import predict_table
 
 
@@ -21,4 +21,4 @@ def predict_files(model_folder: Path, images: Path, output: Path, *, embeddings:
         problem = "is a segmenter, and only a classifier's table holds embeddings. Leave out "
         raise InputError(problem, option("embeddings"), ".", file=model_folder)
     assert isinstance(model, Segmenter)
-    return predict_folder(model, images, output)
+    return predict_maps(model, images, output)

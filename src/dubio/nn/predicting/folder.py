@@ -1,6 +1,9 @@
 """A segmenter's predictions, as the folder that `dubio review` reads: CASE.npz and dubio.json."""
 
 import os
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -24,29 +27,74 @@ from dubio.table.files import is_table
 from dubio.workflows.outputs import claim_folder
 
 #: Stands in for an image that could not be used, so that a review still lists its case.
-NO_PREDICTION = torch.full((1, 2, 1, 1), torch.nan, dtype=torch.float32)
+NO_PREDICTION = torch.full((2, 1, 1), torch.nan, dtype=torch.float32)
 _GIVE_OUTPUT = message("Give ", option("output"))
 
 
-def predict_folder(model: Segmenter, images: Path, output: Path) -> int:
-    """Write the folder, and return the number of images that could not be used."""
+@dataclass
+class Draft:
+    """The hidden folder in which cases gather, and what dubio.json will say of them."""
+
+    folder: Path
+    images: Path | None = None
+    spacings: dict[str, Spacing] = field(default_factory=dict)
+    #: Why each unusable case is so.
+    refusals: dict[str, InputError] = field(default_factory=dict)
+    samples: int = 1
+    sigmoids: bool = False
+
+    def add(self, case: str, probabilities: Tensor, epistemic: Tensor | None, spacing: Spacing) -> None:
+        """One case's maps, with no batch axis."""
+        self._write(case, probabilities=probabilities, epistemic=epistemic)
+        self.spacings[case] = spacing
+
+    def refuse(self, case: str, refusal: InputError) -> None:
+        self._write(case, probabilities=NO_PREDICTION)
+        self.refusals[case] = InputError(wording(refusal))  # a traceback would keep the pixels alive
+
+    def _write(self, case: str, **maps: Tensor | None) -> None:
+        arrays: dict[str, Any] = {key: values.numpy() for key, values in maps.items() if values is not None}
+        with replacing(self.folder / f"{case}.npz") as file:
+            np.savez(file, **arrays)
+
+
+@contextmanager
+def drafting(
+    output: Path, background: int | None, ignore: int | None, *, replaces: Collection[str]
+) -> Iterator[Draft]:
+    """Yield a draft, which becomes the folder in one step. Earlier cases must be among `replaces`."""
     if is_table(output):
         problem = "names a table, and a segmenter writes a folder. "
         raise InputError(problem, _GIVE_OUTPUT, " a folder's name.", file=output)
+    with (
+        claim_folder(output, [], writes=[NOTES]),
+        replacing_together(output, removing=_earlier_predictions(output, replaces)) as folder,
+    ):
+        draft = Draft(folder)
+        yield draft
+        write_notes(
+            output,
+            draft.images,
+            background,
+            ignore,
+            spacings=draft.spacings,
+            invalid={case: wording(refusal).command_line for case, refusal in draft.refusals.items()},
+            samples=draft.samples,
+            sigmoids=draft.sigmoids,
+            draft=folder,
+        )
+
+
+def common_folder(files: Iterable[Path]) -> Path:
+    return Path(os.path.commonpath([file.absolute().parent for file in files]))
+
+
+def predict_maps(model: Segmenter, images: Path, output: Path) -> int:
+    """Write the folder of a model from `dubio train`. Return the number of images that could not be used."""
     files = image_files(images)
-    cases = list(files)
-    parents = [file.parent for file in files.values()]
-    home = images if is_folder(images) else Path(os.path.commonpath(parents))
-    labels = model.settings.background_class, model.settings.ignore
-    spacings: dict[str, Spacing] = {}
-    with claim_folder(output, list(files.values()), writes=[NOTES]):
-        earlier = _earlier_predictions(output, files)
-        with replacing_together(output, removing=earlier) as draft:
-            refusals, magnitude = _write_cases(model, files, draft, spacings)
-            invalid = {cases[index]: wording(refusal).command_line for index, refusal in refusals.items()}
-            for case in invalid:
-                _write_case(draft, case, NO_PREDICTION)
-            write_notes(output, home, *labels, spacings=spacings, invalid=invalid, draft=draft)
+    with drafting(output, model.settings.background_class, model.settings.ignore, replaces=files) as draft:
+        draft.images = images if is_folder(images) else common_folder(files.values())
+        refusals, magnitude = _write_cases(model, files, draft)
     if len(refusals) < len(files):
         _check_scale(model, images, magnitude)
     report_refusals(refusals, len(files))
@@ -55,12 +103,11 @@ def predict_folder(model: Segmenter, images: Path, output: Path) -> int:
     return len(refusals)
 
 
-def _write_cases(
-    model: Segmenter, files: dict[str, Path], output: Path, spacings: dict[str, Spacing]
-) -> tuple[Refusals, float]:
-    """Write each usable image's maps and note its spacing. Return the others, and the largest magnitude."""
+def _write_cases(model: Segmenter, files: dict[str, Path], draft: Draft) -> tuple[Refusals, float]:
+    """Write every case. Return the unusable ones, and the largest magnitude of the others."""
     cases, form = list(files), segmenter_form(model.channels, model.dimensions)
     refusals: Refusals = {}
+    spacings: dict[str, Spacing] = {}
     magnitude = 0.0
 
     def read(indices: np.ndarray) -> Tensor:
@@ -69,21 +116,17 @@ def _write_cases(
         return image[None]
 
     for (index,), images, prediction in predict_batches(model, read, len(cases), 1, refusals):
+        case = cases[index]
         if prediction.predictive.sum().isfinite():
-            _write_case(output, cases[index], prediction.probabilities, prediction.epistemic)
+            epistemic = None if prediction.epistemic is None else prediction.epistemic[0]
+            draft.add(case, prediction.probabilities[0], epistemic, spacings[case])
             magnitude = max(magnitude, Moments.of([images[0]]).magnitude)
         else:
             problem = "the model gives NaN for it. Store its values as the training images' were."
-            refusals[index] = InputError(problem, file=files[cases[index]])
+            refusals[index] = InputError(problem, file=files[case])
+    for index, refusal in refusals.items():
+        draft.refuse(cases[index], refusal)
     return refusals, magnitude
-
-
-def _write_case(output: Path, case: str, probabilities: Tensor, epistemic: Tensor | None = None) -> None:
-    maps: dict[str, Any] = {"probabilities": probabilities[0].numpy()}
-    if epistemic is not None:
-        maps["epistemic"] = epistemic[0].numpy()
-    with replacing(output / f"{case}.npz") as draft:
-        np.savez(draft, **maps)
 
 
 def _check_scale(model: Segmenter, images: Path, found: float) -> None:
@@ -97,12 +140,12 @@ def _check_scale(model: Segmenter, images: Path, found: float) -> None:
         )
 
 
-def _earlier_predictions(output: Path, files: dict[str, Path]) -> list[str]:
+def _earlier_predictions(output: Path, cases: Collection[str]) -> list[str]:
     """The names of those of these cases. Anything else there would be scored as part of this run."""
     earlier = entries(output)[0]
     ours = (output / NOTES).is_file()
     for file in earlier:
-        if not ours or names.suffix(file) != ".npz" or names.stem(file) not in files:
+        if not ours or names.suffix(file) != ".npz" or names.stem(file) not in cases:
             problem = f"already holds {file.name}, which would be read as a case. "
             raise InputError(problem, _GIVE_OUTPUT, " a new folder.", file=output)
     return [file.name for file in earlier]

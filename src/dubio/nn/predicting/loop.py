@@ -1,4 +1,4 @@
-"""The only predict loop, and what is said after it."""
+"""The predict loop of a model from `dubio train`, and what is said after it."""
 
 from collections.abc import Callable, Iterator
 from typing import NamedTuple

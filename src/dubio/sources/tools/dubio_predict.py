@@ -1,4 +1,4 @@
-"""The folder that `dubio predict` writes for a segmenter: CASE.npz for each image, and dubio.json."""
+"""The folder that `dubio predict` and `predict_folder` write: CASE.npz for each image, and dubio.json."""
 
 import json
 import os
@@ -22,26 +22,38 @@ FORMAT, KIND = 1, "segmentation"
 
 def write_notes(
     folder: Path,
-    images: Path,
+    images: Path | None,
     background: int | None,
     ignore: int | None,
     *,
     spacings: Mapping[str, Sequence[float] | None],
     invalid: Mapping[str, str],
+    samples: int = 1,
+    sigmoids: bool = False,
     draft: Path | None = None,
 ) -> None:
     """Write dubio.json in the folder or its `draft`. `spacings` and the causes in `invalid` are by case."""
     notes = {
         "format": FORMAT,
         "kind": KIND,
-        "images": _relative_path(images, folder),
+        "images": images and _relative_path(images, folder),
         "background": background,
         "ignore": ignore,
-        "samples": 1,
+        "samples": samples,
         "spacing": spacings,
         "invalid": invalid,
     }
+    if sigmoids:
+        notes["sigmoids"] = True
     write_text((draft or folder) / NOTES, json.dumps(notes, indent=1) + "\n")
+
+
+def noted_cases(folder: Path) -> set[str]:
+    """The cases that the folder's dubio.json lists, if it has one."""
+    if not (folder / NOTES).is_file():
+        return set()
+    with sidecar(folder / NOTES) as notes:
+        return {names.cleaned(case) for key in ("spacing", "invalid") for case in notes.get(key) or ()}
 
 
 def _relative_path(images: Path, folder: Path) -> str:
@@ -79,6 +91,7 @@ class _Export(ArchiveFolder):
             background=parse_label(background, f"{path}: background {background}"),
             ignore=parse_label(ignore, f"{path}: ignore {ignore}"),
             class_names=tuple((int(label), str(name)) for label, name in (notes.get("names") or {}).items()),
+            holds_sigmoids=notes.get("sigmoids") is True,
             samples=int(notes.get("samples") or 1),
         )
         self._spacings = {
