@@ -24,6 +24,7 @@ from tests.nn.small import recipe, stripes, write_stripes
 LONE_HEADS = {
     "natpn-nsf": ("natpn", {"flow_layers": 2}),
     "natpn-radial": ("natpn", {"flow": "radial"}),
+    "natpn-mixture": ("natpn", {"flow": "radial", "flow_base": "mixture"}),
     **{f"due-{kernel}": ("due", {"kernel": kernel}) for kernel in KERNELS},
     **{name: (name, {}) for name in ("ddu", "sngp", "softmax")},
 }

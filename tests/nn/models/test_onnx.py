@@ -16,6 +16,7 @@ from tests.nn.small import recipe, stripes, write_stripes
 MAKERS = {
     "nsf": lambda: dubio.nn.NatPN(4, 3, flow_layers=1, flow_width=8),
     "radial": lambda: dubio.nn.NatPN(4, 3, flow="radial", flow_layers=2),
+    "mixture": lambda: dubio.nn.NatPN(4, 3, flow="radial", flow_layers=1, flow_base="mixture"),
     "matern": lambda: dubio.nn.DUE(4, 3, kernel="matern52"),
     "rq": lambda: dubio.nn.DUE(4, 3, kernel="rq"),
     "ddu": lambda: dubio.nn.DDU(4, 3),

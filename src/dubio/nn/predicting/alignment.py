@@ -6,7 +6,7 @@ in it. The file's pixels decide: under the right alignment the tensor's values a
 
 from collections.abc import Iterator, Sequence
 from itertools import permutations, product
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -99,7 +99,7 @@ def brought_back(maps: Tensor, alignment: Alignment, shape: Shape) -> Tensor:
     return maps.contiguous()
 
 
-def unseen(alignment: Alignment, shape: Shape, grid: Shape) -> list[tuple[slice | Tensor, ...]]:
+def unseen(alignment: Alignment, shape: Shape, grid: Shape) -> list[tuple[Any, ...]]:
     """Indices into (channels, *shape) of the margins that were cropped away."""
     margins = []
     for place, (axis, length) in enumerate(zip(alignment, shape, strict=True), 1):
@@ -160,8 +160,8 @@ class _Comparison:
 
     def __init__(self, image: Tensor, inputs: Tensor) -> None:
         random, grid = np.random.default_rng(0), inputs.shape[1:]
-        pool = np.unravel_index(random.choice(grid.numel(), min(POOL, grid.numel()), replace=False), grid)
-        values = inputs[(slice(None), *map(torch.tensor, pool))].double().numpy().T
+        flat = random.choice(grid.numel(), min(POOL, grid.numel()), replace=False)
+        values = inputs.flatten(1)[:, torch.from_numpy(flat)].double().numpy().T
         # Half of the chances go to what stands out, which in a mostly empty image is all there is to see.
         contrast = np.abs(values - np.median(values, 0)).sum(1)
         self.image = image[:4]
@@ -169,7 +169,7 @@ class _Comparison:
         if not self.shows_nothing:
             weights = contrast + contrast.mean()
             chosen = random.choice(len(values), min(POINTS, len(values)), False, weights / weights.sum())
-            self.points, self.values = np.stack(pool)[:, chosen], values[chosen]
+            self.points, self.values = np.stack(np.unravel_index(flat[chosen], grid)), values[chosen]
         self._reduced: dict[tuple[int, ...], np.ndarray] = {}
 
     def misfit(self, alignment: Alignment, like: Alignment | None = None) -> float:
