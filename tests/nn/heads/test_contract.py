@@ -135,6 +135,7 @@ def test_it_keeps_out_of_half_precision(head):
 def test_it_exports_for_any_batch_size(head):
     batch = torch.export.Dim("batch", min=2, max=100_000)
     program = torch.export.export(head, (blobs(5)[0],), dynamic_shapes=({0: batch},))
+    assert "aten.digamma" not in str(program.graph)  # which ONNX lacks
     torch.testing.assert_close(program.module()(blobs(7, seed=1)[0]), head(blobs(7, seed=1)[0]))
 
 

@@ -57,7 +57,6 @@ def test_weights_loaded_in_evaluation_mode_are_the_ones_exported(tmp_path):
     ("changes", "options"),
     [
         ({"encoder.name": "mlp", "head.name": "due"}, {}),  # the default exporter once met `mean` twice here
-        ({"encoder.name": "mlp", "head": {"name": "natpn", "flow": "radial", "flow_layers": 1}}, {}),
         ({"encoder.constraint": "bi-lipschitz", "encoder.final_batch_norm": True}, {"dynamo": False}),
     ],
 )
