@@ -171,6 +171,9 @@ def test_an_npy_needs_axes_unless_its_rows_sum_to_one(score):
     for options in ({}, {"kind": "logits"}):
         with refused("--axes NC, and for a map --axes YX"):
             dubio.score("logits.npy", **options)
+    np.save("few.npy", LOGITS[:10])
+    with refused("--kind logits if it is one image's map.*--axes NC"):
+        dubio.score("few.npy")
     assert len(dubio.score("logits.npy", axes="NC")) == len(dubio.score("softmax.npy")) == 60
     assert dubio.score("one.npy", axes="C", kind="logits")["case"].tolist() == ["one"]
 
@@ -245,3 +248,4 @@ def test_scores_chooses_columns(score):
     table = score(MADE, scores="entropy")
     assert is_classifier_table(table)
     assert not {"energy", "embedding.0"} & set(table)
+    assert "embedding.0" not in score(MADE, evidence="map")

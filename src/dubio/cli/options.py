@@ -19,7 +19,7 @@ Sources = Annotated[
     list[str],
     typer.Argument(
         metavar="SOURCE",
-        help="Folders, files or globs of predictions, manifests, or score tables.",
+        help="Folders, files or globs of predictions, a classifier's outputs, manifests, or score tables.",
         show_default=False,
     ),
 ]

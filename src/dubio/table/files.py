@@ -216,8 +216,13 @@ def _refuse_summaries(cells: pd.DataFrame) -> None:
     if "prediction" in cells or not any(map(_is_number_column, cells.columns)):
         return
     for line, case in cells["case"].items():
-        if case.lower().rstrip(":") in _SUMMARIES and not ("status" in cells and cells["status"][line]):
-            raise InputError(
-                f"line {line}: {case!r} looks like a summary of the other rows. Delete the line, or if it "
-                "is a case, rename it."
-            )
+        if not ("status" in cells and cells["status"][line]):
+            refuse_summary(case, f"line {line}")
+
+
+def refuse_summary(case: str, place: str) -> None:
+    if case.lower().rstrip(":") in _SUMMARIES:
+        raise InputError(
+            f"{place}: {case!r} looks like a summary of the other rows. Delete the line, or if it is a case, "
+            "rename it."
+        )

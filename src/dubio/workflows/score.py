@@ -33,7 +33,7 @@ from dubio.sources.options import (
 from dubio.sources.search import find_cases
 from dubio.table.assembly import concatenated, from_rows
 from dubio.table.class_names import renamed
-from dubio.table.classifier import is_classifier_table
+from dubio.table.classifier import embedding_columns, is_classifier_table
 from dubio.table.files import check_table_path, write_table
 from dubio.table.kept import with_kept, with_kept_of_cases
 from dubio.table.levels import check_level, object_rows, with_class_names
@@ -210,7 +210,10 @@ def _of_a_classifier(
     if isinstance(options, ObjectOptions):
         raise InputError(_NO_FINER_LEVELS)
     table = classifier_scores(outputs, options, scores, kinds)
-    return ScoredCases(table, {}, from_outputs=not all(each.is_scored for each in outputs))
+    from_outputs = not all(each.is_scored for each in outputs)
+    if from_outputs and kinds and "embedding" not in kinds:
+        table = table.drop(columns=embedding_columns(table))
+    return ScoredCases(table, {}, from_outputs=from_outputs)
 
 
 def _with_sources(

@@ -34,7 +34,7 @@ _AS_A_MAP = message(" If it is one image's map, pass ", option("axes", "YX"), ".
 #: How many of an array's first values show whether it is an image.
 _PROBE = 2**18
 #: One side of a classifier's outputs is usually many times the other.
-_ELONGATED, _LONG = 4, 32
+_ELONGATED, _LONG, _THIN = 4, 32, 4
 
 
 def can_hold_outputs(path: Path) -> bool:
@@ -69,6 +69,17 @@ def holds_outputs(path: Path, options: ReadOptions) -> bool:
     return _is_no_map(path, array.shape, start, members.called, options)
 
 
+def may_be_logits(path: Path, options: ReadOptions) -> bool:
+    """Whether a file that is taken for a map could as well be a classifier's logits."""
+    if options.axes or options.kind not in ("auto", LOGITS):
+        return False
+    with suppress(InputError), open_array(path, key=options.key) as array:
+        if len(array.shape) == 2 and array.dtype.kind == "f" and not array.axes.strip("?"):
+            start = _start_of(array)
+            return bool((start < -1).any()) and _is_rough(start)
+    return False
+
+
 def holds_only_images(path: Path) -> bool:
     with suppress(InputError):
         keys = list_keys(path)
@@ -90,9 +101,10 @@ def _is_no_map(
     is_float = start.dtype.kind == "f"
     if (is_float or called) and not _is_flat(start) and sums_to_one(start):
         return True
-    if not is_float or not _is_rough(start):
-        return False
     sides = (*shape, 1)[:2]
+    is_thin = min(sides) < _THIN and max(sides) >= _LONG  # cases that are sorted by class are not rough
+    if not is_float or _is_flat(start) or not (is_thin or _is_rough(start)):
+        return False
     is_elongated = max(sides) >= max(_ELONGATED * min(sides), _LONG) or min(sides) == 1
     if called and (is_elongated or (called == LOGITS and options.kind == "auto")):
         return True

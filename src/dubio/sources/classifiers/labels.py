@@ -235,7 +235,7 @@ def _by_name(
 
 
 def _loosely(name: str) -> str:
-    return as_seen(name.replace("_", " ")).casefold()
+    return as_seen(unicodedata.normalize("NFKC", name).replace("_", " ").rstrip("\0")).casefold()
 
 
 def _in_alphabetical_order(

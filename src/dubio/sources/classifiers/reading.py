@@ -8,11 +8,18 @@ from typing import NamedTuple
 import pandas as pd
 
 from dubio.errors import AmbiguousInputError, InputError, naming
-from dubio.messages import as_unicode
+from dubio.maps.kinds import AS_LOGITS
+from dubio.messages import as_unicode, message, option
 from dubio.out_of_memory import refusing_lack_of_memory
 from dubio.progress import log
 from dubio.sources import names
-from dubio.sources.classifiers.arrays import can_hold_outputs, holds_only_images, holds_outputs, read_outputs
+from dubio.sources.classifiers.arrays import (
+    can_hold_outputs,
+    holds_only_images,
+    holds_outputs,
+    may_be_logits,
+    read_outputs,
+)
 from dubio.sources.classifiers.joining import Part, averaged, check_one_model, refuse_members
 from dubio.sources.classifiers.outputs import Outputs
 from dubio.sources.classifiers.scoring import table_of, with_options
@@ -68,9 +75,12 @@ def find_outputs(
             with suppress(InputError):  # the search for maps says what is wrong
                 files[place] = expand(name) if (name := str(source)) else []
     every = [file for each in files.values() for file in each if can_hold_outputs(file)]
-    if found or any(holds_outputs(file, options) for file in every[:: len(every) // _TRIED + 1]):
+    tried = every[:: len(every) // _TRIED + 1]
+    if found or any(holds_outputs(file, options) for file in tried):
         for place, each in files.items():
             found += _in_files(place, each, options)
+    elif tried and all(may_be_logits(file, options) for file in tried):
+        _speak_of_axes(tried[0], options)
     if found and (others := set(range(len(sources))) - {each.place for each in found}):
         other = sources[min(others)]
         if not isinstance(other, pd.DataFrame) and not Path(other).is_file():
@@ -153,6 +163,19 @@ def _in_files(place: int, files: list[Path], options: ReadOptions) -> list[Found
     if ours and (others := [file for file in arrays if file not in ours and not holds_only_images(file)]):
         raise _mixture(str(ours[0]), str(others[0]))
     return [Found(place, as_unicode(str(file)), names.stem(file), file) for file in ours]
+
+
+def _speak_of_axes(file: Path, options: ReadOptions) -> None:
+    """The advice for a map's logits would have a classifier's read as one image."""
+    as_rows = message("If it has a row for each case of a classifier, pass ", option("axes", "NC"), ".")
+    if options.kind == "auto":
+        raise AmbiguousInputError(
+            f"{file}: has values below 0, so they are not probabilities. For logits pass ",
+            AS_LOGITS,
+            " if it is one image's map. ",
+            as_rows,
+        )
+    log.info(message(f"{file}: is taken for one image's map. ", as_rows))
 
 
 def _mixture(ours: str, other: str) -> InputError:

@@ -21,6 +21,7 @@ from dubio.sources.classifiers.values import sums_to_one
 from dubio.sources.options import ReadOptions
 from dubio.table.classifier import HEAD_SCORES, PREDICTION, SCORES, is_classifier_table
 from dubio.table.columns import AFTER_SCORES, DECISION, IDENTITY, VERDICT
+from dubio.table.files import refuse_summary
 from dubio.table.selection import Selection, each_choice
 from dubio.table.taken_names import plain_name
 from dubio.table.texts import as_texts
@@ -58,6 +59,9 @@ def outputs_in(cells: pd.DataFrame, options: ReadOptions, scores: Selection) -> 
     of_cases, of_labels = _case_column(others), _named(others, LABEL_WORDS)
     roles = {"label": of_labels, "case": of_cases}
     remarks = [f"{role}s from `{name}`" for role, name in roles.items() if name and plain_name(name) != role]
+    cases = as_texts(others[of_cases]).tolist() if of_cases else None
+    if cases and "predictive" not in cells:  # a spreadsheet's totals come last
+        refuse_summary(cases[-1], "its last row")
     for name in set(HEAD_SCORES).intersection(others.columns):
         others[name] = numbers_in(others, [name])[:, 0]
     return Outputs(
@@ -65,7 +69,7 @@ def outputs_in(cells: pd.DataFrame, options: ReadOptions, scores: Selection) -> 
         called=called,
         place=f"the column{'s' * (len(group.columns) > 1)} {listed(group.columns, 3)}",
         otherwise=message(" If they are scores of your own, name them in ", option("scores"), "."),
-        cases=as_texts(others[of_cases]).tolist() if of_cases else None,
+        cases=cases,
         classes=group.endings if all(group.endings) else None,
         embeddings=numbers_in(cells, of_embedding) if of_embedding else None,
         labels=others[of_labels].to_numpy(dtype=object) if of_labels else None,
