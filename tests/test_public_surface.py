@@ -20,7 +20,7 @@ from dubio.maps.measures import MEASURES
 from dubio.monitor.objects.model import SCORES as OBJECT_SCORES
 from dubio.nn.recipes.sections import Recipe, SegmentationSettings
 from dubio.scores.catalog import FAMILIES, PRESETS
-from dubio.table import columns, levels, structure_rows, structures
+from dubio.table import classifier, columns, levels, structure_rows, structures
 
 SNAPSHOT = Path(__file__).with_name("public_surface.txt")
 STORED = Path(__file__).with_name("data")
@@ -62,6 +62,10 @@ def recipe_keys(settings, prefix):
 
 def names_in_files():
     yield from (f"column {name}" for name in sorted({*columns.RESERVED, columns.DECISION}))
+    of_a_classifier = (classifier.PREDICTION, *classifier.SCORES, classifier.LABEL, classifier.CORRECT)
+    yield from (
+        f"column of a classifier {name}" for name in (*of_a_classifier, f"{classifier.PROBABILITY}CLASS")
+    )
     yield from (f"column of {level}s {name}" for level, names in levels.FIRST.items() for name in names)
     yield from (f"column of structures {name}" for name in structure_rows.SCORES)
     yield from (f"column of objects {name}" for names in OBJECT_SCORES.values() for name in names)

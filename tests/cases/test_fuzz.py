@@ -7,7 +7,9 @@ import numpy as np
 import pytest
 from scipy.special import softmax
 
+import dubio
 from dubio import InputError
+from dubio.table.classifier import is_classifier_table
 from tests.cases.made import argmax, assert_scores, entropy, logits, nnunet, one, probabilities, save, view
 from tests.scores import plain
 
@@ -108,9 +110,13 @@ def test_a_garbled_case_gives_finite_scores_or_a_refusal(tmp_path):
     for seed in range(300):
         source, options = garbled_case(tmp_path / str(seed), seed)
         try:
-            row = one(source, **options)
+            table = dubio.score(source, workers=1, **options)
         except InputError:
             continue
+        if is_classifier_table(table):  # its rows sum to 1
+            assert np.isfinite(table["entropy"]).all(), seed
+            continue
+        (row,) = table.to_dict("records")
         scored += 1
         assert np.isfinite([value for value in row.values() if isinstance(value, float)]).all(), seed
         if "dice" in row or "truth" not in options:

@@ -98,6 +98,7 @@ def test_one_column_is_a_binary_classifiers(score, arrays):
     [
         ({"probabilities": special.expit(LOGITS)}, {}, "multi-label"),
         ({"logits": LOGITS, "labels": LOGITS > 0}, {}, "multi-label"),
+        ({"probabilities": PROBABILITIES.T}, {}, "--axes CN"),
         ({"probabilities": LOGITS}, {}, "out.npz: .* For logits pass --kind logits"),
         ({"logits": PROBABILITIES}, {"kind": "logits"}, "Leave out --kind logits"),
         ({"logits": special.expit(LOGITS[:, 0])}, {}, "--kind logits.*--kind probabilities"),
@@ -184,6 +185,7 @@ def test_a_map_stays_a_map(score):
     assert not is_classifier_table(score({"logits": smooth[:, :16]}, kind="logits"))
     assert not is_classifier_table(score({"probabilities": special.expit(smooth), "labels": smooth > 0}))
     assert not is_classifier_table(score({"probabilities": special.expit(noise)}))
+    assert not is_classifier_table(score({"probabilities": np.tile(np.linspace(0, 1, 200), (50, 1))}))
     assert not is_classifier_table(score({"logits": LOGITS}, kind="logits", axes="YX"))
     with refused("--axes NC, and for a map --axes YX"):
         score({"logits": noise}, kind="logits")

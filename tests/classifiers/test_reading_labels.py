@@ -109,6 +109,12 @@ def test_truth_by_row_must_agree_with_the_predictions(score):
         assert "label" not in score({"truth": "labels.npy"})
 
 
+def test_truth_by_name_that_is_no_better_than_chance_is_doubted(score):
+    pd.DataFrame({"case": MADE["cases"], "label": np.roll(LABELS, 7)}).to_csv("other.csv")
+    with pytest.warns(DubioWarning, match="hardly better than chance"):
+        score({"truth": "other.csv"})
+
+
 def test_a_binary_classifiers_named_column():
     frame = pd.DataFrame({"probability_ill": [0.9, 0.2, 0.7], "label": ["ill", "well", "well"]})
     assert dubio.score(frame, kind="probabilities")["correct"].tolist() == [1, 1, 0]

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from dubio.errors import AmbiguousInputError, InputError, warn
-from dubio.messages import counted, listed, option
+from dubio.messages import counted, listed, message, option
 from dubio.progress import log
 from dubio.sources.class_names import read_names
 from dubio.sources.options import ReadOptions
@@ -250,7 +250,11 @@ def _in_alphabetical_order(
             " a table of label and name.",
         )
     log.info(
-        f"{source}: the labels in alphabetical order are the classes, as the predictions show: "
-        f"{labels[0]} is {classes.names[0]}, and {labels[-1]} is {classes.names[-1]}."
+        message(
+            f"{source}: the labels in alphabetical order are the classes, as the predictions show: "
+            f"{labels[0]} is {classes.names[0]}, and {labels[-1]} is {classes.names[-1]}. For names, give ",
+            option("names"),
+            ".",
+        )
     )
     return dict(zip(labels, classes.names, strict=True))

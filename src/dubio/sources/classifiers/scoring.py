@@ -122,7 +122,8 @@ def _with_others(table: pd.DataFrame, others: pd.DataFrame) -> pd.DataFrame:
 def _reading(outputs: Outputs, kind: str, classes: int, table: pd.DataFrame) -> str:
     extras = [] if outputs.embeddings is None else [f"embeddings of {outputs.embeddings.shape[1]:,} numbers"]
     extras += ["labels"] if outputs.labels is not None and LABEL in table else []
-    said = f"{outputs.place} as {kind}, for {counted(len(table))} and {classes:,} classes"
+    said = kind if outputs.place == f"`{kind}`" else f"{outputs.place} as {kind},"
+    said += f" for {counted(len(table))} and {classes:,} classes"
     said += f", with {' and '.join(extras)}" if extras else ""
     named = [f"cases named by row, from {table['case'][0]}"] if outputs.cases is None else []
     return "; ".join([said, *outputs.remarks, *named])

@@ -24,6 +24,8 @@ from dubio.table.taken_names import plain_name
 from dubio.table.texts import as_texts
 
 _FORMS = "a table of case and label, a folder with a subfolder for each class, or an array of labels"
+#: With so many labels, chance no longer explains a lack of agreement.
+_ENOUGH = 30
 
 
 class _Truth(NamedTuple):
@@ -46,11 +48,18 @@ def given_classes(
         truth = _read(path, len(classes.names))
         texts = _by_row(truth, cases) if truth.cases is None else _by_name(truth, cases, stem(Path(source)))
         names = true_classes(texts, classes, best, options, place) if texts and any(texts) else None
-    if names and truth.cases is None:  # the reference may have as many rows as the new cases
-        predicted = np.array([*classes.names, ""], object)[best]
-        is_known = np.array(names) != ""
-        if agreement(np.array(names, object)[is_known], predicted[is_known]) < LEAST_AGREEMENT:
+    # The reference may have as many rows as the new cases, or the same names.
+    if names and not _agree(names, classes, best, fewest=_ENOUGH if truth.cases else 0):
+        if truth.cases is None:
             names = None
+        else:
+            warn(
+                option("truth", place),
+                f" agrees with the predictions of {source} hardly better than chance. If it labels other "
+                "cases of the same names, give each source its own, as in ",
+                option("truth", "{source}/labels.csv"),
+                ".",
+            )
     if names is None:
         why = "no name matches" if truth.cases else "it names no cases, and its rows do not match theirs"
         warn(
@@ -61,6 +70,15 @@ def given_classes(
     how = "by name" if truth.cases else "by row"
     log.info(f"{source}: {place} labels {sum(map(bool, names)):,} of {counted(len(cases))}, {how}.")
     return names
+
+
+def _agree(names: list[str], classes: Classes, best: np.ndarray, *, fewest: int) -> bool:
+    """Whether the labels that are classes agree with the predictions, or are too few or alike to tell."""
+    true = pd.Index(classes.names).get_indexer(pd.Index(names))
+    rows = (true >= 0) & (best >= 0)
+    if fewest and (rows.sum() < fewest or len(set(true[rows])) < 2):
+        return True
+    return bool(rows.any()) and agreement(true[rows], best[rows]) >= LEAST_AGREEMENT
 
 
 def _by_row(truth: _Truth, cases: Sequence[str]) -> list[str] | None:

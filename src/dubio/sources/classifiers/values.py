@@ -125,6 +125,9 @@ def _are_logits(rows: np.ndarray, outputs: Outputs, options: ReadOptions) -> boo
 
 
 def _refusal(rows: np.ndarray, outputs: Outputs) -> InputError:
+    if outputs.values.ndim == 2 and sums_to_one(outputs.values.T):
+        found = f"the columns of {outputs.place} sum to 1, and not its rows. Save a row for each case"
+        return InputError(found, ", or for an array pass ", option("axes", "CN"), ".")
     if _in_range(rows).all():
         sums = rows.sum(axis=1)
         found = (
@@ -186,7 +189,9 @@ def _mostly_sum_to_one(rows: np.ndarray) -> bool:
 
 
 def _scale_of(rows: np.ndarray) -> float | None:
-    return next((scale for scale in (1.0, *USUAL_SCALES) if _mostly_sum_to_one(rows / scale)), None)
+    """The rows of a map in [0, 1] can sum to 100 too, but none of its values comes near that."""
+    scales = [1.0, *(scale for scale in USUAL_SCALES if rows.max() > scale / 10)]
+    return next((scale for scale in scales if _mostly_sum_to_one(rows / scale)), None)
 
 
 def _are_logarithms(rows: np.ndarray) -> bool:
