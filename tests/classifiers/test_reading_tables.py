@@ -94,6 +94,8 @@ def test_where_two_readings_remain():
     assert np.allclose(dubio.score(lone, kind="probabilities")["probability_1"], PROBABILITIES[:, 0])
     with refused("multi-label.*--scores"):
         dubio.score(sheet(values=special.expit(LOGITS)))
+    with refused("without its probability_ columns"):
+        dubio.score(made_up.table(20).filter(regex="^(?!probability_)"))
     with refused("'Mean' looks like a summary"):
         dubio.score(sheet().replace("case_0039", "Mean"))
 

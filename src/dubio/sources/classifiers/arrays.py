@@ -55,11 +55,11 @@ def holds_outputs(path: Path, options: ReadOptions) -> bool:
     try:
         members = _Members(path, options)
         with open_array(path, key=members.key) as array:
-            if len(array.shape) not in (1, 2) or array.axes.strip("?"):
+            if not array.shape or sum(length > 1 for length in array.shape[1:]) > 1 or array.axes.strip("?"):
                 return False
             if members.has_a_row_for_each(array.shape):
                 return True
-            if options.kind in ("masks", *FINISHED):
+            if len(array.shape) > 2 or options.kind in ("masks", *FINISHED):
                 return False
             start = _start_of(array)
     except _SeveralOutputsError:
@@ -103,7 +103,7 @@ def _is_no_map(
         return True
     sides = (*shape, 1)[:2]
     is_thin = min(sides) < _THIN and max(sides) >= _LONG  # cases that are sorted by class are not rough
-    if not is_float or _is_flat(start) or not (is_thin or _is_rough(start)):
+    if not (is_float or called == LOGITS) or _is_flat(start) or not (is_thin or _is_rough(start)):
         return False
     is_elongated = max(sides) >= max(_ELONGATED * min(sides), _LONG) or min(sides) == 1
     if called and (is_elongated or (called == LOGITS and options.kind == "auto")):
@@ -143,6 +143,8 @@ def read_outputs(path: Path, options: ReadOptions) -> Outputs:
     """The outputs in a file for which `holds_outputs` holds."""
     members = _Members(path, options)
     with open_array(path, key=members.key) as array, naming(path):
+        if members.key is None and (array.key or "").lower() in EMBEDDING_WORDS + LABEL_WORDS:
+            raise InputError(f"has `{array.key}`, and no `logits` or `probabilities`. Save one of those too.")
         axes = fit_axes(options.axes or "NC"[: len(array.shape)], array.shape)
         sizes = dict(zip(axes, array.shape, strict=True))
         cases, classes = sizes.get("N", 1), sizes.get("C", 1)

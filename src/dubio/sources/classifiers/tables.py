@@ -19,7 +19,7 @@ from dubio.sources.classifiers.outputs import (
 from dubio.sources.classifiers.sheets import fraction_columns, numbers_in
 from dubio.sources.classifiers.values import sums_to_one
 from dubio.sources.options import ReadOptions
-from dubio.table.classifier import HEAD_SCORES, PREDICTION, SCORES, is_classifier_table
+from dubio.table.classifier import HEAD_SCORES, MAX_SOFTMAX_LOSS, PREDICTION, SCORES, is_classifier_table
 from dubio.table.columns import AFTER_SCORES, DECISION, IDENTITY, VERDICT
 from dubio.table.files import refuse_summary
 from dubio.table.selection import Selection, each_choice
@@ -37,6 +37,8 @@ def is_scored(cells: pd.DataFrame) -> bool:
 
 def outputs_in(cells: pd.DataFrame, options: ReadOptions, scores: Selection) -> Outputs | None:
     """None if the table is a manifest, or holds scores of another kind."""
+    if {PREDICTION, MAX_SOFTMAX_LOSS} <= set(cells.columns) and not groups_of(list(cells.columns)):
+        raise InputError("is a classifier's score table without its probability_ columns. Give it whole.")
     if _lists_files(cells) or _are_own_scores(cells, scores):
         return None
     headings = list(cells.columns)
@@ -102,6 +104,8 @@ def _lists_files(cells: pd.DataFrame) -> bool:
     texts = set(as_texts(cells[column])) - {""}
     if any(split_suffix(text) for text in texts):
         return True
+    if groups_of(list(cells.columns)) and not any("/" in text or "\\" in text for text in texts):
+        return False
     headings = "\n".join(cells.columns).lower()
     return not any(text.lower() in headings or text.isdecimal() for text in texts)
 
