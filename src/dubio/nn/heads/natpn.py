@@ -23,6 +23,8 @@ LOG_EVIDENCE_LIMIT = 30.0
 FEW_EXAMPLES = 10
 #: The largest product of a row and a class's weights that a classifier above a frozen backbone starts with.
 START_LOGIT = 16.0
+#: It is less with fewer examples a class than these.
+MANY_EXAMPLES = 100
 
 
 def digamma_series(values: Tensor) -> Tensor:
@@ -146,15 +148,19 @@ class NatPN(Head):
         self.classifier.bias.copy_(counts.log1p() - (weight * (centre + means / 2)).sum(1))
 
     def _start_ahead(self, rows: Tensor, labels: Tensor) -> None:
-        """Start as confident at any latent size, and with a mixture that is wide enough for new images."""
-        sharpening = START_LOGIT / rows.square().sum(1).mean().clamp_min(1e-6)
+        """Start as confident at any latent size, and with more doubt the fewer the rows.
+
+        The features were fitted to these very rows, so few of them are tidier than new images will be.
+        """
+        per_class = len(rows) / self.classes
+        logit = START_LOGIT * min(math.sqrt(per_class / MANY_EXAMPLES), 1)
+        sharpening = logit / rows.square().sum(1).mean().clamp_min(1e-6)
         log_counts = labels.bincount(minlength=self.classes).to(rows).log1p()
         self.classifier.weight.mul_(sharpening)
         self.classifier.bias.sub_(log_counts).mul_(sharpening).add_(log_counts)
         if isinstance(base := self.flow.base, ClassMixture):
-            # The features were fitted to these very rows, so few of them lie closer than new images will.
             within, total = (rows - base.means[labels]).square().mean(), rows.var(0, correction=0).mean()
-            doubt = FEW_EXAMPLES / (FEW_EXAMPLES + len(rows) / self.classes)
+            doubt = FEW_EXAMPLES / (FEW_EXAMPLES + per_class)
             base.start_at(base.means, within + doubt * (total - within))
 
     def _finalize(self, rows: Tensor, labels: Tensor) -> None:
