@@ -49,6 +49,24 @@ def test_a_reference_case_never_gets_a_new_cases_image(tmp_path):
     assert list(map(shades, classifier_images("both", new, old))) == [{"1": 3}, {"1": 4}]
 
 
+def test_a_namesake_in_another_set_is_not_its_image(tmp_path):
+    save(tmp_path, val_cat_1=1, val_cat_2=2, north_cat_1=3, north_cat_2=4)
+    for place, own, other in (("val", "1", "train/cat/2"), ("north", "north/cat/1", "south/cat/2")):
+        found = classifier_images(place, cases(own), cases(other, source="old.npz"))
+        assert (list(found.cases), found.reference) == ([own], {})
+    assert not classifier_images("val", cases("1"), cases("1", "3", source="old.npz")).reference
+    with pytest.warns(DubioWarning, match="1 of 1 case"):  # these are the reference's
+        assert not classifier_images("val", cases("1"), cases("1", "2", source="old.npz")).cases
+
+
+def test_webp_is_an_image_and_no_prediction(tmp_path):
+    Image.new("RGB", (4, 4), (9, 0, 0)).save("a.webp", lossless=True)
+    assert shades(classifier_images(".", cases("a.webp")).cases) == {"a.webp": 9}
+    (tmp_path / "maps").mkdir()
+    np.save("maps/a.npy", np.full((4, 4), 0.3))
+    assert dubio.score(".", scores="avg")["status"].tolist() == ["ok"]
+
+
 def test_an_array_by_its_cases_with_channels_first():
     images = np.stack([STACK] * 3, axis=1) / 255
     np.savez("images.npz", images=images, cases=[f"c{row}" for row in range(60)])

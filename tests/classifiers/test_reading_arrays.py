@@ -189,8 +189,49 @@ def test_a_map_stays_a_map(score):
     assert not is_classifier_table(score({"probabilities": special.expit(noise)}))
     assert not is_classifier_table(score({"probabilities": np.tile(np.linspace(0, 1, 200), (50, 1))}))
     assert not is_classifier_table(score({"logits": LOGITS}, kind="logits", axes="YX"))
-    with refused("--axes NC, and for a map --axes YX"):
-        score({"logits": noise}, kind="logits")
+    assert not is_classifier_table(score({"logits": noise}, kind="logits"))
+    assert not is_classifier_table(score({"probabilities": special.expit(smooth), "y": np.arange(160.0)}))
+    stripe = np.tile([0, 0.5, 0.5, 0], (40, 1))
+    for sums_to_one in (stripe, (1 + noise / 100) / 80):
+        assert not is_classifier_table(score({"probabilities": sums_to_one}))
+
+
+@pytest.mark.parametrize(("shape", "files"), [((32, 128), 1), ((2, 40), 1), ((200, 2), 3), ((50,), 3)])
+def test_random_and_thin_maps_stay_maps(tmp_path, shape, files):
+    values = np.random.default_rng(0).random(shape)
+    for place in range(files):
+        np.save(tmp_path / f"{place}.npy", values)
+        np.savez(tmp_path / f"{place}.npz", logits=special.logit(values))
+    for pattern, kind in (("*.npy", "auto"), ("*.npz", "logits")):
+        assert dubio.score(tmp_path / pattern, kind=kind, scores="avg")["avg"].notna().sum() == files
+
+
+def test_a_file_for_each_case(tmp_path):
+    for row in range(3):
+        np.savez(tmp_path / f"flat{row}.npz", logits=LOGITS[row])
+        np.savez(tmp_path / f"row{row}.npz", logits=LOGITS[[row]])
+    with refused("--axes N, and for one case's classes --axes C"):
+        dubio.score(tmp_path / "flat*")
+    assert np.allclose(probabilities_of(dubio.score(tmp_path / "flat*", axes="C")), PROBABILITIES[:3])
+    assert dubio.score(tmp_path / "row*")["case"].tolist() == ["row0", "row1", "row2"]
+
+
+@pytest.mark.parametrize("version", [2, 3])
+def test_zarr_with_text(score, version):
+    zarr = pytest.importorskip("zarr", minversion="3")
+    group = zarr.open_group("out.zarr", mode="w", zarr_format=version)
+    for key, values in MADE.items():
+        group.create_array(key, shape=values.shape, dtype=str if key == "cases" else values.dtype)[:] = values
+    expected = score(MADE).drop(columns="source")
+    pd.testing.assert_frame_equal(dubio.score("out.zarr").drop(columns="source"), expected)
+
+
+def test_the_names_that_differ_and_the_labels_that_are_called_true_count(score):
+    arrays = {"filenames": ["a"] * 60, "paths": MADE["cases"], "labels": [0] * 60, "y_true": MADE["labels"]}
+    table = score({"logits": LOGITS, **arrays})
+    assert table[["case", "label"]].equals(score(MADE)[["case", "label"]])
+    with refused("'paths' holds Python objects"):
+        score({"logits": LOGITS, "paths": MADE["cases"].astype(object)})
 
 
 def test_other_arrays_are_kept_and_change_no_score(score):

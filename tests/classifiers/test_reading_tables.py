@@ -8,6 +8,7 @@ import pytest
 from scipy import special
 
 import dubio
+from dubio.errors import DubioWarning
 from dubio.sources.classifiers import sheets
 from dubio.table.classifier import classes_of, embeddings_of, is_classifier_table, probabilities_of
 from dubio.table.files import read_table, write_table
@@ -63,10 +64,11 @@ def test_a_spreadsheets_csv(tmp_path):
     ]
 
 
-def test_numbered_columns_go_in_their_order():
+@pytest.mark.parametrize("pattern", ["logit_{}", "logit_class_{}"])
+def test_numbered_columns_go_in_their_order(pattern):
     values = np.random.default_rng(0).normal(size=(40, 12))
-    frame = sheet("logit_{}", range(12), values, **{f"emb{place}": values[:, place] for place in range(12)})
-    table = dubio.score(frame.sort_index(axis="columns"))
+    frame = sheet(pattern, range(12), values, **{f"emb{place}": values[:, place] for place in range(12)})
+    table = dubio.score(frame.assign(logit_max=values.max(axis=1)).sort_index(axis="columns"))
     assert np.allclose(probabilities_of(table), special.softmax(values, axis=1))
     assert np.allclose(embeddings_of(table), values)
 
@@ -90,7 +92,8 @@ def test_where_two_readings_remain():
     assert not is_classifier_table(dubio.score(among_others, scores="cat,doubt"))
     lone = pd.DataFrame({"case": MADE["cases"], "probability": PROBABILITIES[:, 0]})
     with refused("--kind probabilities.*--scores probability"):
-        dubio.score(lone)
+        dubio.score(lone.assign(label=1))
+    assert classes_of(dubio.score(among_others.assign(label="cat"))) == NAMES
     assert np.allclose(dubio.score(lone, kind="probabilities")["probability_1"], PROBABILITIES[:, 0])
     with refused("multi-label.*--scores"):
         dubio.score(sheet(values=special.expit(LOGITS)))
@@ -105,6 +108,35 @@ def test_other_tables_stay_what_they_were(tmp_path):
     assert not is_classifier_table(dubio.score(sheet("{}", values=LOGITS)))
     np.save(tmp_path / "map.npy", np.full((8, 8), 0.3))
     assert "avg" in dubio.score(sheet(prediction=str(tmp_path / "map.npy"))[:2])
+
+
+@pytest.mark.parametrize(
+    "columns",
+    [
+        {"probability": PROBABILITIES[:, 0]},
+        {"prob_error": PROBABILITIES[:, 0], "prob_ood": PROBABILITIES[:, 1]},
+        {"logit_norm": LOGITS[:, 0], "logit_gap": LOGITS[:, 1]},
+        {"confidence": PROBABILITIES[:, 0], "uncertainty": 1 - PROBABILITIES[:, 0]},
+        {"mine": LOGITS[:, 0], "dice": PROBABILITIES[:, 0], "error": 1 - PROBABILITIES[:, 0]},
+        {"mine": LOGITS[:, 0], **{f"{name}_fraction": PROBABILITIES[:, at] for at, name in enumerate(NAMES)}},
+        {"mine": LOGITS[:, 0], "features": "[a, b]", "prob_map": "a.npy", "prob_tool": "b"},
+    ],
+)
+def test_a_users_scores_stay_scores(columns):
+    table = dubio.score(pd.DataFrame({"case": MADE["cases"], **columns}))
+    assert not is_classifier_table(table)
+    assert set(columns) <= set(table)
+
+
+def test_a_class_that_is_never_predicted_stays():
+    values = np.pad(PROBABILITIES, ((0, 0), (1, 1)))
+    frame = sheet("{}", ["ant", *NAMES, "yak"], values, label=MADE["labels"] + 1, doubt=LOGITS[:, 0])
+    assert classes_of(dubio.score(frame)) == ["ant", *NAMES, "yak"]
+
+
+def test_labels_that_count_the_classes_in_another_order_are_doubted():
+    with pytest.warns(DubioWarning, match="0% of the predictions .* 100% would"):
+        dubio.score(sheet(label=3 - LOGITS.argmax(axis=1)))
 
 
 def test_a_cell_that_is_no_number_is_named_and_an_empty_row_is_invalid(tmp_path):

@@ -25,7 +25,7 @@ from dubio.out_of_memory import has_room_for, is_out_of_memory, out_of_memory, r
 
 _SUFFIXES_OF_READER = {
     "npy": (".npy", ".npz"),
-    "pictures": (".png", ".jpg", ".jpeg", ".bmp"),
+    "pictures": (".png", ".jpg", ".jpeg", ".webp", ".bmp"),
     "tiff": (".tif", ".tiff", ".ome.tif", ".ome.tiff", ".btf", ".ome.btf"),
     "nifti": (".nii", ".nii.gz"),
     "nrrd": (".nrrd", ".seg.nrrd", ".nhdr"),

@@ -1,4 +1,4 @@
-"""PNG, and JPEG and BMP, which are decoded whole."""
+"""PNG, JPEG, WebP and BMP, which are decoded whole."""
 
 import functools
 from contextlib import ExitStack, closing
@@ -8,7 +8,7 @@ from typing import Any
 
 import imagecodecs
 import numpy as np
-from PIL import BmpImagePlugin, Image, JpegImagePlugin, PngImagePlugin
+from PIL import BmpImagePlugin, Image, JpegImagePlugin, PngImagePlugin, WebPImagePlugin
 
 from dubio.errors import InputError
 from dubio.formats.limits import check_block
@@ -21,6 +21,7 @@ _DECODERS: dict[bytes, Any] = {
     b"\x89P": PngImagePlugin.PngImageFile,
     b"\xff\xd8": JpegImagePlugin.JpegImageFile,
     b"BM": BmpImagePlugin.BmpImageFile,
+    b"RI": WebPImagePlugin.WebPImageFile,
 }
 
 
@@ -28,11 +29,13 @@ def open_stored(path: Path, stack: ExitStack, key: str | None, role: Role) -> St
     file = stack.enter_context(path.open("rb"))
     start = file.read(26)
     if start[:2] not in _DECODERS:
-        raise InputError("is not a PNG, JPEG or BMP picture, whatever its name says. Export it again.")
+        raise InputError("is not a PNG, JPEG, WebP or BMP picture, whatever its name says. Export it again.")
     file.seek(0)
     picture = _DECODERS[start[:2]](file)
     if picture.format == "JPEG" and role != "image":
         raise InputError(f"is a JPEG, whose lossy compression alters a {role}. Export it as PNG or TIFF.")
+    if picture.format == "WEBP" and role != "image":
+        raise InputError(f"is a WebP picture, which is usually lossy. Export a {role} as PNG or TIFF.")
     png = picture.format == "PNG"
     depth = start[24] if png else 8  # bits in each channel
     shape: tuple[int, ...] = (picture.height, picture.width)

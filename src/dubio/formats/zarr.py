@@ -9,10 +9,13 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from dubio.errors import InputError
 from dubio.extras import require
 from dubio.formats.geometry import axis_letters
 from dubio.formats.keys import choose_key
+from dubio.formats.limits import check_texts
 from dubio.formats.ome_zarr import as_level, pyramid_of, says_it_holds_labels
 from dubio.formats.packing import unpacked, with_nodata
 from dubio.formats.stored import Role, StoredArray, unnamed_array
@@ -25,6 +28,15 @@ _DEEPEST = 6
 
 def keys(path: Path) -> list[str]:
     return [name for name in dict(_images(path, path)) if name != "."]
+
+
+def texts(path: Path, key: str) -> np.ndarray | None:
+    array = _open(path / key)
+    if not _is_array(array) or array.dtype.kind not in "SUTO":  # T and O are texts of any length
+        return None
+    check_texts(key, array.shape, array.dtype.itemsize)
+    check_texts(key, array.chunks, array.dtype.itemsize)
+    return np.asarray(array[...])
 
 
 def data_files(path: Path) -> list[Path]:

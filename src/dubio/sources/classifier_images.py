@@ -24,6 +24,8 @@ from dubio.table.geometry import texts_in
 #: out to be unusable, that warns and gives None. Threads may call these.
 Readers: TypeAlias = dict[str, Callable[[], np.ndarray | None]]
 _Read: TypeAlias = Callable[[], np.ndarray]
+#: The share of a source's images that may go to another source, as duplicates do.
+_MOST_LOST = 0.1
 
 
 class ClassifierImages(NamedTuple):
@@ -98,22 +100,25 @@ def _at(place: str, groups: list[_Group], *, is_shared: bool) -> Iterator[tuple[
 
 
 def _by_name(known: Sequence[object], groups: list[_Group]) -> Iterator[tuple[_Group, str, int]]:
-    """An image that fits a new case and a reference case equally well is the new one's."""
-    index = NameIndex(known)
+    """An image serves one source: that which fits best, or else has the most images here, or else is new.
 
-    def places(some: list[_Group]) -> dict[tuple[str, str], int]:
-        keys = list(dict.fromkeys((group.source, case) for group in some for case in group.cases))
-        stems = {group.source: group.stem for group in some}
-        found = index.each([case for _, case in keys], [stems[source] for source, _ in keys])
-        return {key: place for key, place in zip(keys, found, strict=True) if place is not None}
-
-    settled = places(groups)
-    taken = set(settled.values())
-    of_new = places([group for group in groups if not group.is_reference])
-    settled |= {key: place for key, place in of_new.items() if place not in taken}
+    A source whose names often lead to another's images has its own elsewhere, and gets none.
+    """
+    index = NameIndex(known, [case for group in groups for case in group.cases])
+    claims = []
     for group in groups:
-        for case in group.cases:
-            if (place := settled.get((group.source, case))) is not None:
+        pairs = zip(group.cases, index.each(group.cases, group.stem), strict=True)
+        if places := {case: place for case, place in pairs if place is not None}:
+            fit = max(index.fit(case, place, group.stem) for case, place in places.items())
+            claims.append(((fit, len(places), not group.is_reference), group, places))
+    owners: dict[int, str] = {}
+    for _, group, places in sorted(claims, key=lambda claim: claim[0], reverse=True):
+        lost = {place for place in places.values() if owners.get(place, group.source) != group.source}
+        if len(lost) > _MOST_LOST * len(places):
+            continue
+        for case, place in places.items():
+            if place not in lost:
+                owners[place] = group.source
                 yield group, case, place
 
 
@@ -159,7 +164,8 @@ def _say_what_is_missing(
         if cases is None or not missing:
             continue
         said = f"no image is evidently that of {len(missing):,} of {counted(len(cases), noun)}"
-        said += f", such as {missing[0]}. Name each image as its case, with its folder if names repeat."
+        said += f", such as {missing[0]}. Name each image as its case. If names repeat, name the cases "
+        said += "with their folders, or give each source its own place, as in {source}/images."
         if found.cases:
             log.info(f"{place}: {said}")
         elif cases is table:

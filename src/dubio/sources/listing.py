@@ -38,10 +38,26 @@ def entries(folder: Path) -> tuple[list[Path], list[Path]]:
 
 
 def list_files(folder: Path, depth: int = DEEPEST) -> list[Path]:
-    """The array files in `folder`, or if it has none, those in its subfolders: one a city, or one a case."""
+    """The array files in `folder`, or if it has none, those in its subfolders: one a city, or one a case.
+
+    WebP files count only where there are no others, since beside those they are previews.
+    """
+    return _without_previews(_files_in(folder, depth))
+
+
+def _is_webp(file: Path) -> bool:
+    return file.name.lower().endswith(".webp")
+
+
+def _without_previews(files: list[Path]) -> list[Path]:
+    return [file for file in files if not _is_webp(file)] or files
+
+
+def _files_in(folder: Path, depth: int) -> list[Path]:
     files, folders = entries(folder)
-    if not files:
-        return [file for inner in folders for file in list_files(inner, depth - 1)] if depth else []
+    if all(map(_is_webp, files)):
+        readable = [inner for inner in folders if depth and (not files or os.access(inner, os.R_OK))]
+        return files + [file for inner in readable for file in _files_in(inner, depth - 1)]
     for inner in folders:  # a stray picture must not hide the cases that have a folder each
         if os.access(inner, os.R_OK):
             files += [file for file in entries(inner)[0] if file.name.startswith(f"{inner.name}_")]
@@ -72,7 +88,7 @@ def expand(place: str) -> list[Path]:
             files += list_files(found)
         elif is_array(found):
             files.append(found)
-    return list(dict.fromkeys(files))
+    return _without_previews(list(dict.fromkeys(files)))
 
 
 def known_suffixes() -> str:

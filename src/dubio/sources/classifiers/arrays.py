@@ -33,8 +33,9 @@ _FORMATS = ("npy", "hdf5", "safetensors", "zarr")
 _AS_A_MAP = message(" If it is one image's map, pass ", option("axes", "YX"), ".")
 #: How many of an array's first values show whether it is an image.
 _PROBE = 2**18
-#: One side of a classifier's outputs is usually many times the other.
-_ELONGATED, _LONG, _THIN = 4, 32, 4
+#: An array is tall if it has `_LONG` rows, and `_TALL` times as many as columns.
+_TALL, _LONG = 8, 32
+_THIN = 4
 
 
 def can_hold_outputs(path: Path) -> bool:
@@ -46,8 +47,11 @@ def names_no_grid(axes: str | None) -> bool:
     return axes is not None and set(axes) <= set("NSC") and axes != "S"
 
 
-def holds_outputs(path: Path, options: ReadOptions) -> bool:
-    """Whether a file is a classifier's. One that cannot be read is not, so that its own case is refused."""
+def holds_outputs(path: Path, options: ReadOptions, *, is_among_many: bool = False) -> bool:
+    """Whether a file is a classifier's. One that cannot be read is not, so that its own case is refused.
+
+    Maps come in many files, so among many a file's shape is no sign.
+    """
     if not can_hold_outputs(path):
         return False
     if options.axes:
@@ -66,18 +70,29 @@ def holds_outputs(path: Path, options: ReadOptions) -> bool:
         raise
     except InputError:
         return False
-    return _is_no_map(path, array.shape, start, members.called, options)
+    return _is_no_map(path, array.shape, start, members.called, options, is_among_many)
 
 
 def may_be_logits(path: Path, options: ReadOptions) -> bool:
     """Whether a file that is taken for a map could as well be a classifier's logits."""
-    if options.axes or options.kind not in ("auto", LOGITS):
-        return False
+    start = _start_if_plain(path, options)
+    return start is not None and bool((start < -1).any()) and _is_rough(start)
+
+
+def may_be_rows(path: Path, options: ReadOptions) -> bool:
+    """Whether a file that is taken for a map has a shape that a classifier's outputs could have."""
+    start = _start_if_plain(path, options)
+    return start is not None and (start.shape[1] == 1 or (_is_tall(start.shape) and _is_rough(start)))
+
+
+def _start_if_plain(path: Path, options: ReadOptions) -> np.ndarray | None:
+    """Of floats in one or two axes, about which neither the file nor an option says more."""
+    if options.axes or options.kind not in ("auto", LOGITS, PROBABILITIES):
+        return None
     with suppress(InputError), open_array(path, key=options.key) as array:
-        if len(array.shape) == 2 and array.dtype.kind == "f" and not array.axes.strip("?"):
-            start = _start_of(array)
-            return bool((start < -1).any()) and _is_rough(start)
-    return False
+        if len(array.shape) in (1, 2) and array.dtype.kind == "f" and not array.axes.strip("?"):
+            return _start_of(array)
+    return None
 
 
 def holds_only_images(path: Path) -> bool:
@@ -95,35 +110,62 @@ def _start_of(array: StoredArray) -> np.ndarray:
 
 
 def _is_no_map(
-    path: Path, shape: tuple[int, ...], start: np.ndarray, called: str | None, options: ReadOptions
+    path: Path,
+    shape: tuple[int, ...],
+    start: np.ndarray,
+    called: str | None,
+    options: ReadOptions,
+    is_among_many: bool,
 ) -> bool:
     """For an array of one or two axes, with nothing beside it that has a row for each case."""
-    is_float = start.dtype.kind == "f"
-    if (is_float or called) and not _is_flat(start) and sums_to_one(start):
-        return True
-    sides = (*shape, 1)[:2]
-    is_thin = min(sides) < _THIN and max(sides) >= _LONG  # cases that are sorted by class are not rough
-    if not (is_float or called == LOGITS) or _is_flat(start) or not (is_thin or _is_rough(start)):
+    if not (start.dtype.kind == "f" or called) or _is_level(start):
         return False
-    is_elongated = max(sides) >= max(_ELONGATED * min(sides), _LONG) or min(sides) == 1
-    if called and (is_elongated or (called == LOGITS and options.kind == "auto")):
+    is_whole = len(start) == shape[0]
+    is_rough = _is_rough(start)
+    if sums_to_one(start):
         return True
-    if is_elongated or (called == LOGITS and min(sides) > 2 * _LONG):
-        rows, grid = ("NC", "YX") if len(shape) == 2 else ("N", "X")
-        raise AmbiguousInputError(
-            f"{path}: its array of shape {shape} may be a classifier's outputs or one image's map. For a row "
-            "for each case pass ",
-            option("axes", rows),
-            ", and for a map ",
-            option("axes", grid),
-            ".",
-        )
-    return False
+    columns_sum_to_one = is_whole and is_rough and not _is_level(start.T) and sums_to_one(start.T)
+    if start.dtype.kind != "f" and called != LOGITS:
+        return False
+    # As a map, logits need the option `kind`.
+    is_no_map = columns_sum_to_one or (called == LOGITS and options.kind == "auto")
+    if len(shape) == 1 and is_no_map and (is_among_many or columns_sum_to_one or shape[0] < _LONG):
+        raise _two_readings(path, shape, ("N", "a value for each case"), ("C", "one case's classes"))
+    # Few cases, or one column of cases that are sorted by class, need not be rough.
+    is_noisy = is_rough or (called is not None and min(start.shape) < _THIN)
+    if is_no_map:
+        return is_noisy
+    if not is_noisy or not _is_tall(shape) or is_among_many:
+        return False
+    if called:
+        return True
+    rows, grid = ("NC", "YX") if len(shape) == 2 else ("N", "X")
+    raise _two_readings(path, shape, (rows, "a row for each case of a classifier"), (grid, "a map"))
 
 
-def _is_flat(start: np.ndarray) -> bool:
-    """An empty map's rows can sum to anything."""
-    return bool((start == start.flat[0]).all())
+def _two_readings(
+    path: Path, shape: tuple[int, ...], one: tuple[str, str], other: tuple[str, str]
+) -> AmbiguousInputError:
+    """Each is the option `axes`, and what it means."""
+    return AmbiguousInputError(
+        f"{path}: its array of shape {shape} can be read in two ways. For {one[1]} pass ",
+        option("axes", one[0]),
+        f", and for {other[1]} ",
+        option("axes", other[0]),
+        ".",
+    )
+
+
+def _is_tall(shape: tuple[int, ...]) -> bool:
+    return shape[0] >= max(_TALL * math.prod(shape[1:]), _LONG)
+
+
+def _is_level(start: np.ndarray) -> bool:
+    """The rows of an empty map, or of stripes, can sum to anything."""
+    if (start == (start[0] if len(start) > 1 else start.flat[0])).all():
+        return True
+    values = np.nan_to_num(start.astype(np.float64)).clip(-1e4, 1e4)
+    return start.shape[1] >= _LONG and bool(np.median(np.ptp(values, axis=1)) < abs(np.median(values)) / 5)
 
 
 def _is_rough(start: np.ndarray) -> bool:
@@ -158,7 +200,7 @@ def read_outputs(path: Path, options: ReadOptions) -> Outputs:
         of_classes = members.named(CLASS_WORDS)
         roles = {"embeddings": of_embeddings, "labels": of_labels, "cases": of_cases}
         remarks = [f"{role} from `{name}`" for role, name in roles.items() if name not in (None, role)]
-        own_name = None if "N" in axes else [stem(path)]
+        own_name = [stem(path)] if cases == 1 else None
         return Outputs(
             values=values,
             called=members.called,
@@ -248,16 +290,21 @@ class _Members:
         return next((keys[each] for each in spellings if each in keys), None)
 
     def case_key(self, cases: int) -> str | None:
-        """An array `image` or `name` may well hold something else."""
-        for word in CASE_WORDS:
-            key = self.named((word,))
-            if key and (word in ("cases", "case") or self._shape_if_usable(key) in ((cases,), (cases, 1))):
-                return key
-        return None
+        """An array `image` or `name` may well hold something else, and file names may repeat."""
+        if own := self.named(CASE_WORDS[:2]):
+            return own
+        fitting = []
+        for key in filter(None, (self.named((word,)) for word in CASE_WORDS)):
+            is_of_files = "file" in key.lower() or "path" in key.lower()  # if unreadable, that must be said
+            if (self.shape if is_of_files else self._shape_if_usable)(key) in ((cases,), (cases, 1)):
+                fitting.append(key)
+        distinct = [key for key in fitting if len(set(self.read(key).flat)) == cases]
+        return next(iter(distinct or fitting), None)
 
     def has_a_row_for_each(self, shape: tuple[int, ...]) -> bool:
         """Whether labels, names or embeddings show that the rows of this shape are cases."""
-        lists = [key for words in (LABEL_WORDS, CASE_WORDS[:2]) if (key := self.named(words))]
+        of_labels = tuple(word for word in LABEL_WORDS if word != "y")  # beside a map, that is a coordinate
+        lists = [key for words in (of_labels, CASE_WORDS[:2]) if (key := self.named(words))]
         shapes = [self._shape_if_usable(key) for key in lists]
         if any(each == (shape[0],) or each == (shape[0], 1) for each in shapes):
             return True

@@ -13,7 +13,13 @@ from dubio.table.evidence import feature_of
 
 _SEPARATORS = "_ .:-"
 #: prob_mean and prob_max are scores of the user's own.
-_STATISTICS = frozenset({"mean", "avg", "median", "min", "max", "std", "var", "sum", "entropy", "margin"})
+_STATISTICS = frozenset(
+    {"mean", "avg", "median", "min", "max", "std", "var", "sum", "entropy", "margin", "norm", "gap", "range"}
+)
+#: Columns so named may sum to 1, as `confidence` and `uncertainty` do, and are no classes.
+_OF_SCORES = frozenset(
+    {"uncertainty", "error", "loss", "accuracy", "dice", "iou", "fraction", "frac", "share", "ratio", "area"}
+)
 
 
 class Group(NamedTuple):
@@ -46,6 +52,12 @@ def has_a_segmenters_scores(headings: Sequence[str]) -> bool:
     return any(each.aspect != "embedding" for each in features) or any(map(catalog_score, headings))
 
 
+def sound_like_scores(headings: Sequence[str]) -> bool:
+    words = [re.split(f"[{_SEPARATORS}]", each.lower()) for each in headings]
+    # Among many classes, one may well be called so.
+    return sum(not _OF_SCORES.isdisjoint(each) for each in words) >= len(headings) / 2
+
+
 def without_common_word(columns: list[str]) -> Group:
     """The group of columns such as score_cat and score_dog, cat_prob and dog_prob, or cat and dog."""
     start = os.path.commonprefix(columns)  # noqa: RUF071 (they are no paths)
@@ -62,10 +74,18 @@ def without_common_word(columns: list[str]) -> Group:
 def _named(headings: Sequence[str], words: tuple[str, ...]) -> Group | None:
     """The largest group, or else a lone column such as `probability`."""
     groups = [group for word in words if (group := _with_word(headings, word))]
-    groups = [group for group in groups if not {each.lower() for each in group.endings} <= _STATISTICS]
+    groups = [group for group in map(_without_statistics, groups) if group.columns]
     if groups:
         return max(groups, key=lambda group: len(group.columns))
     return next((Group([each], [""]) for each in headings if each.lower() in words), None)
+
+
+def _without_statistics(group: Group) -> Group:
+    """logit_max beside the classes' logits is no class. Among names, `margin` or `median` may be one."""
+    rest = [each for each in group.endings if each.lower() not in _STATISTICS]
+    no_classes = _STATISTICS if all(map(str.isdecimal, rest)) else {"max", "entropy"}
+    pairs = [pair for pair in zip(*group, strict=True) if pair[1].lower() not in no_classes]
+    return _in_order([column for column, _ in pairs], [ending for _, ending in pairs])
 
 
 def _with_word(headings: Sequence[str], word: str) -> Group | None:
@@ -78,8 +98,10 @@ def _with_word(headings: Sequence[str], word: str) -> Group | None:
 
 
 def _in_order(columns: list[str], endings: list[str]) -> Group:
-    """Numbers that count the classes go in their order, since a sort by text puts 10 before 2."""
-    if all(each.isdecimal() and len(each) < 10 for each in endings):
-        pairs = sorted(zip(columns, endings, strict=True), key=lambda pair: int(pair[1]))
-        return Group([column for column, _ in pairs], [ending for _, ending in pairs])
+    """Numbered classes, such as 2 or class_2, go in their order, since a sort by text puts 10 before 2."""
+    words = [each.rstrip("0123456789") for each in endings]
+    numbers = [each.removeprefix(word) for each, word in zip(endings, words, strict=True)]
+    if len(set(words)) == 1 and all(0 < len(each) < 10 for each in numbers):
+        order = sorted(range(len(columns)), key=lambda place: int(numbers[place]))
+        return Group([columns[place] for place in order], [endings[place] for place in order])
     return Group(columns, endings)

@@ -10,7 +10,7 @@ import pandas as pd
 
 from dubio.errors import InputError
 from dubio.sources.classifiers.arrays import read_outputs
-from dubio.sources.classifiers.labels import LEAST_AGREEMENT, agreement
+from dubio.sources.classifiers.labels import LEAST_AGREEMENT, agreement, commonest
 from dubio.sources.classifiers.reading import find_outputs
 from dubio.sources.names import cleaned
 from dubio.sources.options import ReadOptions
@@ -34,13 +34,10 @@ def contradicts(labels: Sequence[str] | None, rows: list[int], predictions: Sequ
     """Whether the images' labels, whatever they call the classes, say nothing of the predictions."""
     if labels is None or predictions is None:
         return False
-    pairs = pd.DataFrame(
-        {"label": np.array(labels, object)[rows], "prediction": np.array(predictions, object)}
-    )
-    if pairs["label"].nunique() < 2 or not set(pairs["prediction"]) - {""}:
+    own, predicted = np.array(labels, object)[rows], np.array(predictions, object)
+    if len(set(own)) < 2 or not set(predicted) - {""}:
         return False
-    commonest = pairs.groupby("label")["prediction"].transform(lambda each: each.mode().iloc[0])
-    return agreement(commonest.to_numpy(), pairs["prediction"].to_numpy()) < LEAST_AGREEMENT
+    return agreement(commonest(own, predicted)[own].to_numpy(), predicted) < LEAST_AGREEMENT
 
 
 def _written(source: str) -> tuple[int, list[str] | None] | None:

@@ -127,6 +127,8 @@ def true_classes(
     else:
         meant = _by_name(known, distinct[codes], classes, best, source)
     names = np.array([meant.get(text, "") for text in distinct], object)[codes]
+    if any(numbers[text] is not None for text in known) and not options.truth_map:
+        _doubt_the_order(names, classes, best, source)
     if outside := sorted(set(names) - {"", *classes.names}):
         warn(
             f"{source}: the label of {counted(int(pd.Series(names).isin(outside).sum()))} is none of the "
@@ -140,6 +142,29 @@ def agreement(true: np.ndarray, predicted: np.ndarray) -> float:
     shares = [pd.Series(each).value_counts(normalize=True) for each in (true, predicted)]
     chance = float(shares[0].mul(shares[1]).sum())
     return (float(np.mean(true == predicted)) - chance) / (1 - chance) if chance < 1 - 1e-9 else 0.0
+
+
+def _doubt_the_order(names: np.ndarray, classes: Classes, best: np.ndarray, source: str) -> None:
+    """Warn if the labels would match the predictions with the classes in another order."""
+    true = pd.Index(classes.names).get_indexer(pd.Index(names))
+    rows = (true >= 0) & (best >= 0)
+    true, best = true[rows], best[rows]
+    if len(true) < max(3 * _ENOUGH, 3 * len(set(true))):
+        return
+    votes = commonest(true, best)
+    right, reordered = np.mean(true == best), np.mean(votes[true].to_numpy() == best)
+    if reordered > max(2 * right, 0.6) and len(votes) > 1 and votes.nunique() > 0.8 * len(votes):
+        warn(
+            f"{source}: {right:.0%} of the predictions match the labels, and {reordered:.0%} would if those "
+            f"counted the classes in another order than {listed(classes.names, 3)}. If they do, give ",
+            option("names"),
+            " a table of label and name.",
+        )
+
+
+def commonest(labels: np.ndarray, predictions: np.ndarray) -> pd.Series:
+    """By label, the prediction that its cases have most often."""
+    return pd.Series(predictions).groupby(labels).agg(lambda each: each.mode().iloc[0])
 
 
 def _whole(text: str) -> int | None:
@@ -242,7 +267,7 @@ def _in_alphabetical_order(
     labels: list[str], texts: np.ndarray, classes: Classes, best: np.ndarray, source: str
 ) -> dict[str, str]:
     """Most tools number classes so. It counts as shown if each label's commonest prediction agrees."""
-    votes = pd.Series(best[best >= 0]).groupby(texts[best >= 0]).agg(lambda each: each.mode().iloc[0])
+    votes = commonest(texts[best >= 0], best[best >= 0])
     if len(labels) != len(classes.names) or votes.reindex(labels).tolist() != list(range(len(labels))):
         raise AmbiguousInputError(
             f"its labels are names ({listed(labels, 3)}), and its classes have only numbers. Give ",

@@ -15,6 +15,7 @@ from dubio.sources.pairing import shortenings
 
 #: A name's folders and its stem, and then its suffix.
 _Parts = tuple[tuple[str, ...], str]
+_SPLITS = frozenset({"train", "training", "val", "valid", "validation", "test", "testing"})
 
 
 def place_for(place: str, source: str) -> str:
@@ -42,14 +43,15 @@ def _walk(folder: Path, depth: int) -> list[Path]:
 class NameIndex:
     """Paths or names, found by their last parts: 7, cat/7 and /data/cat/7.png all find train/cat/7.png."""
 
-    def __init__(self, names: Iterable[object]) -> None:
+    def __init__(self, names: Iterable[object], cases: Iterable[str]) -> None:
+        """`cases` are all that will be looked for."""
         self._paths = [_parts(str(name)) for name in names]
+        self._common = _folders(self._paths) & _folders(map(_parts, cases))
         self._by_stem: dict[str, list[int]] = defaultdict(list)
         self._by_folder: dict[tuple[str, ...], list[int]] = defaultdict(list)
         for place, (parts, _) in enumerate(self._paths):
             self._by_stem[parts[-1]].append(place)
             self._by_folder[parts[-2:]].append(place)
-        self._folders = {parts[-2] for parts, _ in self._paths if len(parts) > 1}
 
     def find(self, case: str, hint: str = "") -> list[int]:
         """The places of the names that share the most with this one. Several mean that it is not settled.
@@ -61,26 +63,42 @@ class NameIndex:
         if stem is None:
             return []
         parts = (*parts[:-1], stem)
-        names_a_folder = len(parts) > 1 and parts[-2] in self._folders  # cat/7 is never dog/7.png
+        names_a_folder = len(parts) > 1 and (1, parts[-2]) in self._common
         places = self._by_folder.get(parts[-2:], []) if names_a_folder else self._by_stem[stem]
-        if len(places) < 2:
-            return places
-        fits = [_fit((parts, suffix), self._paths[place], hint) for place in places]
-        best = max(fits)
-        return [place for place, fit in zip(places, fits, strict=True) if fit == best]
+        fits = {place: _fit((parts, suffix), self._paths[place], hint) for place in places}
+        best = max(fits.values(), default=None)
+        return [place for place in places if fits[place] == best and not self._is_elsewhere(parts, place)]
 
-    def each(self, cases: Sequence[str], hints: Sequence[str]) -> list[int | None]:
+    def each(self, cases: Sequence[str], hint: str) -> list[int | None]:
         """The one place for each case. Where several cases lead to one, only the closest gets it."""
         rivals = defaultdict(list)
-        for row, (case, hint) in enumerate(zip(cases, hints, strict=True)):
+        for row, case in enumerate(cases):
             if len(places := self.find(case, hint)) == 1:
                 rivals[places[0]].append(row)
         found: list[int | None] = [None] * len(cases)
         for place, rows in rivals.items():
-            fits = [_fit(_parts(cases[row]), self._paths[place], hints[row]) for row in rows]
+            fits = [self.fit(cases[row], place, hint) for row in rows]
             if fits.count(max(fits)) == 1:
                 found[rows[fits.index(max(fits))]] = place
         return found
+
+    def fit(self, case: str, place: int, hint: str) -> tuple[int, bool, bool]:
+        """The greater, the closer."""
+        return _fit(_parts(case), self._paths[place], hint)
+
+    def _is_elsewhere(self, case: tuple[str, ...], place: int) -> bool:
+        """cat/7 is not dog/7, nor train/cat/7 val/cat/7. Folders that only one side knows may have moved."""
+        pairs = enumerate(zip(reversed(case), reversed(self._paths[place][0]), strict=False))
+        for height, (ours, theirs) in pairs:
+            if ours != theirs:
+                are_splits = ours.lower() != theirs.lower() and {ours.lower(), theirs.lower()} <= _SPLITS
+                return are_splits or not self._common.isdisjoint({(height, ours), (height, theirs)})
+        return False
+
+
+def _folders(paths: Iterable[_Parts]) -> set[tuple[int, str]]:
+    """Each folder, with how far above the file it lies."""
+    return {each for parts, _ in paths for each in enumerate(reversed(parts[:-1]), 1)}
 
 
 def _parts(name: str) -> _Parts:

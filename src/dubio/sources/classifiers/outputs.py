@@ -28,8 +28,9 @@ EMBEDDING_WORDS = (
     "feat",
 )
 LABEL_WORDS = (
-    *("labels", "label", "true_labels", "true_label", "true_class", "y_true", "targets", "target"),
-    *("truth", "ground_truth", "y"),
+    # Beside one that is called true, `label` is the predicted one.
+    *("true_labels", "true_label", "true_class", "y_true", "ground_truth", "gt", "labels", "label"),
+    *("label_ids", "targets", "target", "truth", "y"),
 )
 CASE_WORDS = (
     *("cases", "case", "filenames", "filename", "file_name", "files", "file", "paths", "path", "image_path"),

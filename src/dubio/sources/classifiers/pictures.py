@@ -10,7 +10,7 @@ from PIL import ImageOps, JpegImagePlugin
 
 from dubio.errors import InputError
 from dubio.formats import list_keys, open_array
-from dubio.formats.limits import MIB
+from dubio.formats.limits import MIB, check_block
 from dubio.sources.classifiers.arrays import can_hold_outputs, read_member, texts_of
 from dubio.sources.classifiers.outputs import CASE_WORDS, LABEL_WORDS
 
@@ -81,9 +81,13 @@ def _photo(path: Path) -> np.ndarray:
     """A JPEG, turned as its EXIF says. A large one is decoded at a part of its size, which is far quicker."""
     with path.open("rb") as file:
         photo = JpegImagePlugin.JpegImageFile(file)
+        check_block(photo.size, len(photo.getbands()))
         photo.draft(None, (_LEAST_SIDE, _LEAST_SIDE))
-        upright = ImageOps.exif_transpose(photo)
-        return np.array(upright if upright.mode == "L" else upright.convert("RGB"))
+        photo.load()
+        # Having turned it, Pillow rewrites the metadata, and fails where a camera wrote those badly.
+        with suppress(Exception):
+            ImageOps.exif_transpose(photo, in_place=True)
+        return np.array(photo if photo.mode == "L" else photo.convert("RGB"))
 
 
 def _shown(values: np.ndarray) -> np.ndarray:

@@ -18,6 +18,7 @@ from dubio.sources.classifiers.arrays import (
     holds_only_images,
     holds_outputs,
     may_be_logits,
+    may_be_rows,
     read_outputs,
 )
 from dubio.sources.classifiers.joining import Part, averaged, check_one_model, refuse_members
@@ -38,6 +39,8 @@ from dubio.table.selection import Selection
 
 #: Of many files of maps, only so many are opened to see that they are no classifier's.
 _TRIED = 24
+#: More files than this are likelier maps than a classifier's sets of cases.
+_FEW = 2
 #: How many files' readings are said.
 _MOST_LINES = 3
 
@@ -76,11 +79,13 @@ def find_outputs(
                 files[place] = expand(name) if (name := str(source)) else []
     every = [file for each in files.values() for file in each if can_hold_outputs(file)]
     tried = every[:: len(every) // _TRIED + 1]
-    if found or any(holds_outputs(file, options) for file in tried):
+    if found or any(holds_outputs(file, options, is_among_many=len(every) > _FEW) for file in tried):
         for place, each in files.items():
             found += _in_files(place, each, options)
     elif tried and all(may_be_logits(file, options) for file in tried):
-        _speak_of_axes(tried[0], options)
+        _speak_of_axes(tried[0], options, are_logits=True)
+    elif tried and all(may_be_rows(file, options) for file in tried):
+        _speak_of_axes(tried[0], options, are_logits=False)
     if found and (others := set(range(len(sources))) - {each.place for each in found}):
         other = sources[min(others)]
         if not isinstance(other, pd.DataFrame) and not Path(other).is_file():
@@ -148,7 +153,7 @@ def _in_table(
     if cells is None:
         return None
     if not is_scored(cells):
-        return outputs_in(cells, options, scores)
+        return outputs_in(cells, options, scores, name_of(source))
     bulk = probability_columns(cells) + embedding_columns(cells)
     rest, values = cells.drop(columns=bulk), pd.DataFrame(numbers_in(cells, bulk), cells.index, bulk)
     if not isinstance(source, pd.DataFrame) and Path(source).suffix.lower() != ".parquet":
@@ -165,10 +170,10 @@ def _in_files(place: int, files: list[Path], options: ReadOptions) -> list[Found
     return [Found(place, as_unicode(str(file)), names.stem(file), file) for file in ours]
 
 
-def _speak_of_axes(file: Path, options: ReadOptions) -> None:
+def _speak_of_axes(file: Path, options: ReadOptions, *, are_logits: bool) -> None:
     """The advice for a map's logits would have a classifier's read as one image."""
     as_rows = message("If it has a row for each case of a classifier, pass ", option("axes", "NC"), ".")
-    if options.kind == "auto":
+    if are_logits and options.kind == "auto":
         raise AmbiguousInputError(
             f"{file}: has values below 0, so they are not probabilities. For logits pass ",
             AS_LOGITS,

@@ -45,7 +45,7 @@ def sheet_of(source: Path | pd.DataFrame) -> pd.DataFrame | None:
         raise InputError(
             f"has two columns named {quoted(cells.columns[cells.columns.duplicated()][0])}. Keep one."
         )
-    return _with_lists_spread(cells)
+    return _with_lists_spread(cells) if groups_of(list(cells.columns)) else cells
 
 
 def numbers_in(cells: pd.DataFrame, columns: Sequence[str]) -> np.ndarray:
@@ -60,13 +60,15 @@ def numbers_in(cells: pd.DataFrame, columns: Sequence[str]) -> np.ndarray:
 
 
 def fraction_columns(cells: pd.DataFrame) -> dict[str, np.ndarray]:
-    """The columns that hold only numbers, of which some are not whole."""
+    """The columns that hold only numbers, of which some are not whole, or all are 0.0."""
     found = {}
     for name in cells.columns:
         with suppress(InputError):
             numbers_in(cells.iloc[:1], [name])  # most text shows at once
             values = numbers_in(cells, [name])[:, 0]
-            if (values[np.isfinite(values)] % 1).any():
+            # A class that is never predicted has such zeros.
+            is_never = len(values) and not values.any() and not str(cells[name].iloc[0]).isalnum()
+            if is_never or (values[np.isfinite(values)] % 1).any():
                 found[name] = values
     return found
 
@@ -137,5 +139,6 @@ def _with_lists_spread(cells: pd.DataFrame) -> pd.DataFrame:
 def _as_list(cell: object) -> Sequence[object] | np.ndarray | None:
     """In a CSV, Python parts a list's numbers by commas and NumPy by spaces."""
     if isinstance(cell, str) and cell.startswith("[") and cell.endswith("]"):
-        return cell[1:-1].replace(",", " ").split()
+        parts = cell[1:-1].replace(",", " ").split()
+        return parts if any(map(str.isdigit, cell)) or "nan" in parts else None
     return cell if isinstance(cell, list | tuple) or (isinstance(cell, np.ndarray) and cell.ndim) else None

@@ -7,7 +7,14 @@ from dubio.errors import AmbiguousInputError, InputError
 from dubio.formats import split_suffix
 from dubio.maps.kinds import AS_PROBABILITIES
 from dubio.messages import Message, listed, message, option
-from dubio.sources.classifiers.headings import Group, embedding_group, groups_of, without_common_word
+from dubio.progress import log
+from dubio.sources.classifiers.headings import (
+    Group,
+    embedding_group,
+    groups_of,
+    sound_like_scores,
+    without_common_word,
+)
 from dubio.sources.classifiers.outputs import (
     CASE_WORDS,
     LABEL_WORDS,
@@ -35,7 +42,7 @@ def is_scored(cells: pd.DataFrame) -> bool:
     return is_classifier_table(cells) and {*IDENTITY, "classes"} <= set(cells.columns)
 
 
-def outputs_in(cells: pd.DataFrame, options: ReadOptions, scores: Selection) -> Outputs | None:
+def outputs_in(cells: pd.DataFrame, options: ReadOptions, scores: Selection, source: str) -> Outputs | None:
     """None if the table is a manifest, or holds scores of another kind."""
     if {PREDICTION, MAX_SOFTMAX_LOSS} <= set(cells.columns) and not groups_of(list(cells.columns)):
         raise InputError("is a classifier's score table without its probability_ columns. Give it whole.")
@@ -50,8 +57,20 @@ def outputs_in(cells: pd.DataFrame, options: ReadOptions, scores: Selection) -> 
     if group is None or len(group.columns) == 1:  # beside the classes' own, a lone column is the largest
         if summing := _unnamed_group(rest, options):
             called, group, groups = None, summing, {}
-        elif group is None or not _is_binary(rest, group, called, options):
-            return None
+        elif group is None or (options.kind == "auto" and set(fraction_columns(rest)) - set(group.columns)):
+            return None  # among other scores, a lone column is one more
+    if options.kind == "auto" and _may_be_scores(cells, group, called):
+        log.info(
+            message(
+                f"{source}: {listed(group.columns)} taken for scores of your own. For a binary classifier's "
+                "probability pass ",
+                AS_PROBABILITIES,
+                ".",
+            )
+        )
+        return None
+    if options.kind == "auto" and called == PROBABILITIES and len(group.columns) == 1:
+        _refuse_unless_numbered(group)
     if cells.empty:
         raise InputError("lists no cases. Add one row for each.")
     check_amount(len(cells), len(group.columns) + len(of_embedding))
@@ -111,28 +130,39 @@ def _lists_files(cells: pd.DataFrame) -> bool:
 
 
 def _are_own_scores(cells: pd.DataFrame, scores: Selection) -> bool:
-    """Whether `scores` names only columns of the table's own."""
-    if scores is None or is_classifier_table(cells):
+    """Whether dubio scored it, or `scores` names only columns of the table's own."""
+    if is_classifier_table(cells):
         return False
+    if scores is None:
+        return {*IDENTITY} <= set(cells.columns)
     chosen = list(each_choice(scores, cells.columns))
     return all(name in cells for name in chosen) and not set(chosen) <= set(SCORES)
 
 
-def _is_binary(cells: pd.DataFrame, group: Group, called: str | None, options: ReadOptions) -> bool:
-    """Whether a lone column is a binary classifier's. Among other scores it is one more."""
-    if options.kind != "auto":
-        return True
-    if set(fraction_columns(cells)) - set(group.columns):
+def _could_be_a_score_table(cells: pd.DataFrame) -> bool:
+    """That has the column `case`, and says nothing of classes."""
+    return bool(_named(cells, ("case",))) and not _named(cells, (PREDICTION, *LABEL_WORDS))
+
+
+def _may_be_scores(cells: pd.DataFrame, group: Group, called: str | None) -> bool:
+    """One or two columns such as `probability`, or prob_error and prob_ood, are too weak a sign."""
+    if called != PROBABILITIES or len(group.columns) > 2 or any(map(str.isdecimal, group.endings)):
         return False
-    if called == LOGITS or group.endings[0].isdecimal():
-        return True
-    raise AmbiguousInputError(
-        f"its column {group.columns[0]} can be read in several ways. If it is a binary classifier's "
-        "probability of the positive class, pass ",
-        AS_PROBABILITIES,
-        ". If it is the winning class's, save those of all classes.",
-        _as_scores(group.columns),
-    )
+    if not _could_be_a_score_table(cells) or cells.empty:
+        return False
+    numbers = fraction_columns(cells[group.columns])
+    return len(numbers) < 2 or not sums_to_one(np.column_stack(list(numbers.values())))
+
+
+def _refuse_unless_numbered(lone: Group) -> None:
+    if not lone.endings[0].isdecimal():
+        raise AmbiguousInputError(
+            f"its column {lone.columns[0]} can be read in several ways. If it is a binary classifier's "
+            "probability of the positive class, pass ",
+            AS_PROBABILITIES,
+            ". If it is the winning class's, save those of all classes.",
+            _as_scores(lone.columns),
+        )
 
 
 def _unnamed_group(cells: pd.DataFrame, options: ReadOptions) -> Group | None:
@@ -142,9 +172,11 @@ def _unnamed_group(cells: pd.DataFrame, options: ReadOptions) -> Group | None:
     if len(columns) < 2:
         return None
     values = np.column_stack(list(fractions.values()))
-    if sums_to_one(values):
-        return without_common_word(columns)
-    run = summing_run(values)
+    run = slice(0, len(columns)) if sums_to_one(values) else summing_run(values)
+    if run and options.kind == "auto" and _could_be_a_score_table(cells) and sound_like_scores(columns[run]):
+        return None
+    if run and (columns[run] == columns or (options.kind == "auto" and not _could_be_a_score_table(cells))):
+        return without_common_word(columns[run])
     if run and options.kind == "auto":
         raise AmbiguousInputError(
             f"its columns {listed(columns[run])} sum to 1 in each row. If they are a classifier's "
@@ -167,7 +199,7 @@ def summing_run(values: np.ndarray) -> slice | None:
     totals = np.cumsum(np.pad(rows[:: len(rows) // _TRIED + 1], ((0, 0), (1, 0))), axis=1)
     for start in range(values.shape[1] - 1):
         gaps = np.abs(totals[:, start + 2 :] - totals[:, [start]] - 1).max(axis=0)
-        run = slice(start, start + 2 + int(gaps.argmin()))
+        run = slice(start, start + 2 + int(np.flatnonzero(gaps == gaps.min())[-1]))  # with columns of zeros
         if gaps.min() < 0.05 and sums_to_one(rows[:, run]):
             return run
     return None

@@ -88,9 +88,9 @@ def _by_row(truth: _Truth, cases: Sequence[str]) -> list[str] | None:
 def _by_name(truth: _Truth, cases: Sequence[str], hint: str) -> list[str]:
     assert truth.cases is not None
     pairs = list(dict.fromkeys(zip(truth.cases, truth.labels, strict=True)))
-    index = NameIndex(name for name, _ in pairs)
+    index = NameIndex([name for name, _ in pairs], cases)
     texts = []
-    for case, place in zip(cases, index.each(cases, [hint] * len(cases)), strict=True):
+    for case, place in zip(cases, index.each(cases, hint), strict=True):
         rivals = index.find(case, hint) if place is None else [place]
         if len(labels := sorted({pairs[each][1] for each in rivals})) > 1:
             raise InputError(
