@@ -23,9 +23,8 @@ from dubio.nn.predicting.own_cases import of_files
 
 def resized(image, factor, **options):
     sides = [max(round(side * factor), 6) for side in image.shape[1:]]
-    return F.interpolate(image[None], sides, **{"mode": ("bilinear", "trilinear")[image.ndim - 3]} | options)[
-        0
-    ]
+    mode = ("bilinear", "trilinear")[image.ndim - 3]
+    return F.interpolate(image[None], sides, **{"mode": mode} | options)[0]
 
 
 def cropped(image, start, share):
@@ -53,6 +52,8 @@ STEPS = {
     "squashed": (lambda x: resampled(x[None], (48,) * (x.ndim - 1))[0], windowed),
     "padded": (lambda x: F.pad(x, (0, 13, 0, 6)), same),
     "padded all round": (lambda x: F.pad(x, (6, 7, 3, 3)), same),
+    "padded in front": (lambda x: F.pad(x, (9, 0, 5, 2)), same),
+    "smaller, padded": (lambda x: F.pad(resized(x, 0.73), (0, 5, 0, 5)), same),
     "mirrored": (lambda x: resized(x.flip(-1), 0.8), same),
     "transposed": (lambda x: resized(x.transpose(1, -1), 0.8), same),
     "centre 95%": (lambda x: cropped(x, 0.025, 0.95), same),

@@ -12,6 +12,7 @@ from PIL import Image
 from scipy.ndimage import gaussian_filter
 from torch import nn
 from torch.utils.data import DataLoader, TensorDataset
+from torchvision.transforms import ToTensor
 
 import dubio
 from dubio import DubioWarning, InputError
@@ -25,6 +26,7 @@ from dubio.nn import (
     predict_folder,
     score_batch,
 )
+from dubio.nn.predicting.alignment import align
 
 AFFINE = np.diag([-0.5, 2.0, 3.0, 1.0])
 
@@ -112,6 +114,8 @@ def test_a_folder_of_volumes_pairs_with_its_truth_and_keeps_its_spacing(scan, tm
         (lambda x: x.flip(2).numpy(), 1e-4),
         (lambda x: F.pad(x, (0, 8, 0, 3)), 1e-4),
         (lambda x: F.pad(x, (2, 3, 4, 4)), 1e-4),
+        (lambda x: F.pad(x.flip(2), (7, 0, 1, 2), value=-1), 1e-4),
+        (lambda x: F.pad(F.interpolate(x[None], (57, 57), mode="bilinear")[0], (0, 7, 0, 7)), 0.04),
         (lambda x: {"pixel_values": F.interpolate(x[None], (64, 90), mode="bilinear")}, 0.04),
         (lambda x: F.interpolate(x.flip(1)[None], (30, 30), mode="bilinear")[0], 0.1),
     ],
@@ -128,6 +132,63 @@ def test_a_step_that_cannot_be_undone_is_refused(step, tmp_path):
     with pytest.raises(InputError, match=r"a\.png: its pixels.*cannot be found"):
         predict_folder(threshold(), tmp_path / "images", tmp_path / "out", preprocess=step)
     assert not (tmp_path / "out").exists()
+
+
+def awkward(kind):
+    image = torch.rand(6 if kind == "bands" else 1, 90, 90, generator=torch.Generator().manual_seed(0))
+    if kind == "speck":
+        image = torch.zeros(1, 700, 700)
+        image[0, 100, 400] = 1
+    if kind == "hot pixel":
+        image = torch.from_numpy(field(0, (90, 90)))[None]
+        image[0, 5, 9] = 1000
+    return image
+
+
+@pytest.mark.parametrize(
+    ("kind", "step", "expected"),
+    [
+        ("bands", lambda x: x[5:].flip(2), [(0, 1, 0), (1, -1, 89)]),
+        ("speck", lambda x: x.flip(2), [(0, 1, 0), (1, -1, 699)]),
+        ("grain", lambda x: x[:, ::3, ::3].flip(1), [(0, -1 / 3, 29 + 1 / 3), (1, 1 / 3, -1 / 3)]),
+        ("hot pixel", lambda x: F.pad(x, (0, 2, 2, 0)), [(0, 1, 2), (1, 1, 0)]),
+    ],
+)
+def test_awkward_images_are_found_in_the_models_input(kind, step, expected):
+    image = awkward(kind)
+    np.testing.assert_allclose(align(image, step(image), None), expected, atol=1e-5)
+
+
+@pytest.mark.parametrize("kind", ["grain", "hot pixel"])
+def test_awkward_images_are_not_found_in_a_crop(kind):
+    with pytest.raises(InputError, match="cannot be found"):
+        align(awkward(kind), awkward(kind)[:, :-3, :-5], None)
+
+
+def test_a_blank_image_may_be_padded():
+    blank = torch.full((1, 20, 20), 7.0)
+    assert [axis.source for axis in align(blank, F.pad(blank, (0, 12, 0, 12)), None)] == [0, 1]
+
+
+def test_a_size_that_the_model_rounds_loses_only_its_own_case(tmp_path):
+    pictures(tmp_path, (41, 40), names="a")
+    folder = pictures(tmp_path, names="b")[0].parent
+    with pytest.warns(DubioWarning, match=r"1 case as invalid.*a\.png.*no whole stride"):
+        predict_folder(
+            network(nn.Upsample(scale_factor=2), stride=2), folder, tmp_path / "out", preprocess=scaled
+        )
+
+
+def test_images_that_a_loader_drops_are_warned_of(tmp_path):
+    loader = DataLoader(Files(pictures(tmp_path, names="abc")), 2, drop_last=True)
+    with pytest.warns(DubioWarning, match="2 of its 3 images"):
+        predict_folder(threshold(), loader, tmp_path / "out")
+
+
+def test_an_array_is_one_batch(tmp_path):
+    with pytest.warns(DubioWarning, match="No image file"):
+        predict_folder(threshold(), field(0, (2, 1, 4, 5, 6)), tmp_path / "out")
+    assert seen(tmp_path / "out", "00001").shape == (4, 5, 6)
 
 
 @pytest.mark.parametrize("swaps", [True, False])
@@ -175,6 +236,8 @@ def test_a_loaders_cases_are_named_by_files_or_else_numbered(tmp_path):
         ([data.tensors[0][:, 0]], {}, r"of shape \(2, 40, 40\)"),
         ([{"scan": 1, "mask": 2}], {}, "Put the images under 'image'"),
         (DataLoader(data), {"preprocess": scaled}, "prepares its own"),
+        (files, {"preprocess": scaled}, "a list of files"),
+        (files[0], {"preprocess": ToTensor()}, "Start it with torchvision's ToPILImage"),
         ([], {}, "gave no images"),
     ]:
         with pytest.raises(InputError, match=said):

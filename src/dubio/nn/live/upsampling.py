@@ -21,6 +21,10 @@ _IS_WANTED = ContextVar("full size", default=False)
 _IMPOSSIBLE = -100.0
 
 
+class UnexplainedSizeError(InputError):
+    """It may befall only images of some sizes."""
+
+
 def at_full_size(model: Callable[[Tensor], Any], images: Tensor) -> Any:
     """What the model returns. If that is a `Prediction` with maps, they have the size of the images."""
     token = _IS_WANTED.set(True)
@@ -50,7 +54,7 @@ def _needs_upsampling(scores: Tensor, images: Tensor) -> bool:
     if not _IS_WANTED.get() or coarse in ((), grid):
         return False
     if len(coarse) != len(grid) or not all(map(_is_strided, coarse, grid)):
-        raise InputError(
+        raise UnexplainedSizeError(
             f"Images of size {grid} gave maps of size {coarse}, which no whole stride explains. Resize the "
             "model's output to its input's size, or pad its input if its convolutions cut off a margin."
         )

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import torch
+from scipy.ndimage import find_objects
 from torch import Tensor
 
 from dubio.errors import InputError
@@ -25,6 +26,8 @@ LOOSEST, EXACT = 0.6, 1e-4
 CLEARLY = 0.95
 #: One that no metadata states must leave this many times as much, on average, once it is moved a little.
 PEAK = 1.25
+#: A loose fit must explain the variance of this many pixels, and lose this share of that once it is moved.
+FAINTEST, SHARPLY = 100, 0.6
 
 
 class Axis(NamedTuple):
@@ -38,6 +41,8 @@ class Axis(NamedTuple):
 #: One for each of the file's axes, (Z,) Y, X.
 Alignment = tuple[Axis, ...]
 Shape = Sequence[int]
+#: The start and the length along each axis.
+Box = list[tuple[int, int]]
 
 
 def unchanged(dimensions: int) -> Alignment:
@@ -60,23 +65,29 @@ def from_affine(mapping: np.ndarray, shape: Shape) -> Alignment:
 def align(image: Tensor, inputs: Tensor, stated: Alignment | None) -> Alignment:
     """How the file's `image` lies in `inputs`, both (channels, *spatial). `stated` is what metadata says."""
     shape, grid = image.shape[1:], inputs.shape[1:]
-    groups = [list(dict.fromkeys(_whole_field(shape, grid)))]
-    if stated:
-        groups.insert(0, list(dict.fromkeys(_variants(stated, grid))))
+    groups = [_variants(stated, grid)] if stated else []
+    groups.append(_whole_field(image, inputs))
     comparison = _Comparison(image, inputs)
-    if comparison.shows_nothing:
-        return groups[0][0]
     for candidates in groups:
-        best, least = candidates[0], np.inf
+        misfits: dict[Alignment, float] = {}
+        least = np.inf
         for candidate in candidates:
-            if (misfit := comparison.misfit(candidate)) < CLEARLY * least:
-                best, least = candidate, misfit
+            if comparison.shows_nothing:
+                return candidate
+            if candidate not in misfits:
+                misfits[candidate] = comparison.misfit(candidate)
+            if misfits[candidate] < CLEARLY * least:
+                best, least = candidate, misfits[candidate]
             if least < EXACT:
                 return best
         # A crop fits a smooth image fairly well, but then moving or zooming it fits better, or as well.
-        nearby = [comparison.misfit(moved, like=best) for moved in _nearby(best, shape)]
-        stands_out = best == stated or np.mean(nearby) > PEAK * least
-        if least < LOOSEST and min(nearby) > CLEARLY * least and stands_out:
+        nearby = np.array([comparison.misfit(moved, like=best) for moved in _nearby(best, shape)])
+        stands_out = best == stated or nearby.mean() > PEAK * least
+        if least < LOOSEST and nearby.min() > CLEARLY * least and stands_out:
+            return best
+        # Little of a grainy image outlasts a filter or a coarser grid, but that little fits in one place.
+        fit, is_best = 1 - least, nearby.min() > least
+        if fit * len(comparison.values) > FAINTEST and is_best and nearby.mean() - least > SHARPLY * fit:
             return best
     raise InputError(
         f"its pixels, of size {tuple(shape)}, cannot be found in the model's input, of size {tuple(grid)}, "
@@ -114,33 +125,59 @@ def _positions(axis: Axis, length: int) -> Tensor:
     return axis.offset + axis.scale * torch.arange(length, dtype=torch.float64)
 
 
-def _flips(alignment: Alignment, grid: Shape) -> Iterator[Alignment]:
-    """The same with each choice of the tensor's axes reversed, none first."""
-    flipped = [Axis(source, -scale, grid[source] - 1 - offset) for source, scale, offset in alignment]
-    return product(*zip(alignment, flipped, strict=True))
-
-
 def _variants(stated: Alignment, grid: Shape) -> Iterator[Alignment]:
-    """What metadata says, and the same with axes swapped before or after its steps."""
+    """What metadata says, and the same with axes swapped before or after its steps, or reversed after."""
     yield from permutations(stated)
     for sources in permutations(axis.source for axis in stated):
-        swapped = tuple(axis._replace(source=source) for axis, source in zip(stated, sources, strict=True))
-        yield from _flips(swapped, grid)
+        swapped = [axis._replace(source=source) for axis, source in zip(stated, sources, strict=True)]
+        flipped = [Axis(source, -scale, grid[source] - 1 - offset) for source, scale, offset in swapped]
+        yield from product(*zip(swapped, flipped, strict=True))
 
 
-def _whole_field(shape: Shape, grid: Shape) -> Iterator[Alignment]:
-    """The ways that keep the whole image: stretched, or padded at its end or all round, and then turned."""
-    for sources in permutations(range(len(shape))):
-        sides = np.array(grid)[list(sources)]
-        fitted = np.maximum(np.round(np.multiply(shape, min(sides / shape))), 1)
-        layouts = [(sides, 0 * sides)]
-        for lengths in (np.array(shape), fitted):
-            if (lengths <= sides).all():
-                layouts += [(lengths, 0 * sides), (lengths, (sides - lengths) // 2)]
-        for lengths, starts in layouts:
-            scales = lengths / shape
-            offsets = starts + (scales - 1) / 2
-            yield from _flips(tuple(map(Axis, sources, scales.tolist(), offsets.tolist())), grid)
+def _whole_field(image: Tensor, inputs: Tensor) -> Iterator[Alignment]:
+    """The ways that lose none of the image's content, the plainest first."""
+    shape, grid = image.shape[1:], inputs.shape[1:]
+    whole = [(0, length) for length in shape]
+    # A small box says too little of the scale.
+    contents = [box for box in _unpadded(image) if (3 * np.array(box)[:, 1] >= shape).all()]
+    unpadded = _unpadded(inputs)
+    orders = permutations(range(len(shape)))
+    for sources in sorted(orders, key=lambda order: [grid[source] for source in order] != list(shape)):
+        layouts = [(whole, box) for box in _usual_places(shape, [grid[source] for source in sources])]
+        layouts += product([whole, *contents], [[box[source] for source in sources] for box in unpadded])
+        for signs in product((1, -1), repeat=len(shape)):
+            for in_file, in_tensor in layouts:
+                yield tuple(map(_laid, sources, in_file, in_tensor, signs))
+
+
+def _usual_places(shape: Shape, grid: Shape) -> Iterator[Box]:
+    """Stretched. Or, as it is or as large as fits, padded at its end or all round."""
+    yield [(0, side) for side in grid]
+    zoom = min(side / length for side, length in zip(grid, shape, strict=True))
+    fitted = [max(round(zoom * length), 1) for length in shape]
+    for lengths in [shape, fitted] if zoom >= 1 else [fitted]:
+        yield [(0, length) for length in lengths]
+        yield [((side - length) // 2, length) for side, length in zip(grid, lengths, strict=True)]
+
+
+def _unpadded(image: Tensor) -> list[Box]:
+    """What lies within margins of one value. Any padding covers the first pixel or the last."""
+    boxes = []
+    for corner in (0, -1):
+        fill = image[(slice(None), *[corner] * (image.ndim - 1))]
+        differs = (image.movedim(0, -1) != fill).any(-1).numpy()
+        if differs.any():
+            boxes.append(
+                [(span.start, span.stop - span.start) for span in find_objects(differs.view("u1"))[0]]
+            )
+    return boxes
+
+
+def _laid(source: int, in_file: tuple[int, int], in_tensor: tuple[int, int], sign: int) -> Axis:
+    """A span of the file on a span of the tensor, middle on middle."""
+    scale = sign * in_tensor[1] / in_file[1]
+    files, tensors = (start + (length - 1) / 2 for start, length in (in_file, in_tensor))
+    return Axis(source, scale, round(tensors - scale * files, 6))
 
 
 def _nearby(alignment: Alignment, shape: Shape) -> Iterator[Alignment]:
@@ -159,17 +196,21 @@ class _Comparison:
     """Some of the tensor's pixels, held against the file's under any alignment."""
 
     def __init__(self, image: Tensor, inputs: Tensor) -> None:
-        random, grid = np.random.default_rng(0), inputs.shape[1:]
-        flat = random.choice(grid.numel(), min(POOL, grid.numel()), replace=False)
-        values = inputs.flatten(1)[:, torch.from_numpy(flat)].double().numpy().T
-        # Half of the chances go to what stands out, which in a mostly empty image is all there is to see.
-        contrast = np.abs(values - np.median(values, 0)).sum(1)
-        self.image = image[:4]
-        self.shows_nothing = len(values) < FEWEST or not contrast.any()
+        random, pixels = np.random.default_rng(0), inputs.flatten(1)
+        pool = torch.from_numpy(random.choice(pixels.shape[1], min(POOL, pixels.shape[1]), replace=False))
+        usual = pixels[:, pool].double().median(1, keepdim=True).values
+        if (pixels[:, pool] != usual).any(0).sum() < POINTS:  # the pool may have missed what little there is
+            pool = torch.cat([pool, (pixels != usual.to(pixels)).any(0).nonzero()[:POOL, 0]]).unique()
+        values = pixels[:, pool].double().numpy().T
+        contrast = np.abs(values - usual.numpy().T).sum(1)
+        is_blank = torch.equal(*image.flatten(1).aminmax(dim=1))
+        self.image, self.shows_nothing = image, is_blank or len(values) < FEWEST or not contrast.any()
         if not self.shows_nothing:
+            # Half of the chances go to what stands out, which in a mostly empty image is all there is to see.
             weights = contrast + contrast.mean()
             chosen = random.choice(len(values), min(POINTS, len(values)), False, weights / weights.sum())
-            self.points, self.values = np.stack(np.unravel_index(flat[chosen], grid)), values[chosen]
+            self.points = np.stack(np.unravel_index(pool.numpy()[chosen], inputs.shape[1:]))
+            self.values = _without_spikes(values[chosen])
         self._reduced: dict[tuple[int, ...], np.ndarray] = {}
 
     def misfit(self, alignment: Alignment, like: Alignment | None = None) -> float:
@@ -178,7 +219,7 @@ class _Comparison:
         at = np.array([(self.points[source] - offset) / scale for source, scale, offset in alignment])
         shares = (at + 0.5) / shape
         inside = ((shares >= 0) & (shares < 1)).all(0)
-        if inside.sum() < FEWEST:
+        if inside.sum() < max(FEWEST, 2 * len(image)):
             return 1.0
         indices = (shares[:, inside] * np.array(image.shape[1:])[:, None]).astype(int)
         return _unexplained(image[(slice(None), *indices)].T.astype(float), self.values[inside])
@@ -189,6 +230,12 @@ class _Comparison:
         if shape not in self._reduced:
             self._reduced[shape] = resampled(self.image[None].float(), shape)[0].numpy()
         return self._reduced[shape]
+
+
+def _without_spikes(values: np.ndarray) -> np.ndarray:
+    """One hot pixel would hold all the variance, and fit anywhere. It stays if there is nothing else."""
+    low, high = np.quantile(values, [0.01, 0.99], axis=0)
+    return np.where(low < high, values.clip(low, high), values)
 
 
 def _unexplained(causes: np.ndarray, effects: np.ndarray) -> float:

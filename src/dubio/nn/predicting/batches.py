@@ -17,7 +17,7 @@ from dubio.nn.data.reader import as_tensor
 #: Where MONAI, transformers and most others put the images of a dict.
 IMAGE_KEYS = ("image", "pixel_values", "img", "images")
 #: Where a dict may have their files or names, the most telling first.
-NAME_KEYS = ("image_path", "path", "file", "filename", "file_name", "case", "name", "id")
+NAME_KEYS = ("image_path", "img_path", "path", "file", "filename", "file_name", "case", "name", "id")
 
 
 @dataclass(frozen=True)
@@ -52,7 +52,7 @@ def keeps_order(loader: object) -> bool:
 
 def each_image(loader: Iterable[Any]) -> Iterator[Loaded]:
     """Where a DataLoader's batch fails, its images are loaded singly, so only the faulty ones are lost."""
-    batches = iter([loader] if isinstance(loader, Tensor | Mapping) else loader)
+    batches = iter([loader] if isinstance(loader, Tensor | np.ndarray | Mapping) else loader)
     size = getattr(loader, "batch_size", None)
     for number in count():
         try:
@@ -109,7 +109,9 @@ def plain(images: Tensor | np.ndarray) -> Tensor:
 def _split(batch: Any) -> Iterator[Loaded]:
     images = images_in(batch)
     if not isinstance(images, Tensor | np.ndarray) or images.ndim not in (4, 5):
-        given = f"shape {tuple(images.shape)}" if hasattr(images, "shape") else type(images).__name__
+        given = (
+            f"shape {tuple(images.shape)}" if hasattr(images, "shape") else f"type {type(images).__name__}"
+        )
         raise InputError(
             f"A batch's images are of {given}. Give a tensor (N, channels, *spatial) with two or three "
             "spatial axes: alone, first in a tuple, or in a dict under 'image' or 'pixel_values'."

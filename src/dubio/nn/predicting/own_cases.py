@@ -11,7 +11,7 @@ import numpy as np
 from torch import Tensor
 
 from dubio.cases.placement import names_its_axes
-from dubio.errors import AmbiguousInputError, InputError
+from dubio.errors import AmbiguousInputError, InputError, add_advice
 from dubio.formats import open_array
 from dubio.formats.stored import StoredArray
 from dubio.nn.data.reader import Spacing, as_tensor, checked_finite, upright_views
@@ -156,7 +156,10 @@ def _preprocessed(image: Tensor, preprocess: Preprocess) -> Tensor:
     try:
         returned = preprocess(image.clone())  # it may work in place
     except Exception as error:
-        raise failure("preprocess", error) from error
+        refusal = failure(f"For a tensor of shape {tuple(image.shape)}, preprocess", error)
+        if "PIL" in str(error):
+            add_advice(refusal, "Start it with torchvision's ToPILImage().")
+        raise refusal from error
     inputs = images_in(returned)
     if isinstance(inputs, Tensor | np.ndarray) and inputs.ndim == image.ndim + 1 and len(inputs) == 1:
         inputs = inputs[0]  # a processor of transformers makes a batch

@@ -10,22 +10,14 @@ import torch
 from torch import Tensor, nn
 from torch.nn.modules.conv import _ConvNd
 
-from dubio.errors import (
-    AmbiguousInputError,
-    InputError,
-    add_advice,
-    naming,
-    stopping_the_run,
-    warn,
-    wording,
-)
+from dubio.errors import AmbiguousInputError, InputError, add_advice, naming, warn, wording
 from dubio.messages import counted
 from dubio.nn.checks import check_choice
 from dubio.nn.data.pairs import image_files
 from dubio.nn.heads.base import Prediction, moved
 from dubio.nn.live.sampler import PlainSoftmax, SigmoidPrediction
 from dubio.nn.live.scoring import NOT_FINITE, bounded
-from dubio.nn.live.upsampling import at_full_size
+from dubio.nn.live.upsampling import UnexplainedSizeError, at_full_size
 from dubio.nn.live.windows import SlidingWindows
 from dubio.nn.models.segmenter import Segmenter
 from dubio.nn.modes import evaluating
@@ -89,7 +81,10 @@ def predict_folder(
             raise next(iter(draft.refusals.values()), InputError("The loader gave no images. Make it anew."))
         draft.images = _place_of(run.files)
     run.report(draft)
-    log.info(f"Wrote {counted(len(draft.spacings) + len(draft.refusals), 'case')} to {output}.")
+    written = len(draft.spacings) + len(draft.refusals)
+    if getattr(images, "drop_last", False) and count is not None and written < count:
+        warn(f"The loader gave {written} of its {count} images. Pass it drop_last=False to review them all.")
+    log.info(f"Wrote {counted(written, 'case')} to {output}.")
     return output
 
 
@@ -103,11 +98,12 @@ def _cases(
         if dimensions is not None:
             check_choice(("2", "3"), dimensions=repr(dimensions))
         files = image_files(Path(images))
-        return of_files(files, preprocess, dimensions=dimensions, models_own=_dimensions_of(model)), len(
-            files
-        )
+        found = of_files(files, preprocess, dimensions=dimensions, models_own=_dimensions_of(model))
+        return found, len(files)
     if not isinstance(images, Iterable):
         raise InputError(f"images is a {type(images).__name__}. Give a folder or a DataLoader.")
+    if isinstance(images, Sequence) and images and isinstance(images[0], str | os.PathLike):
+        raise InputError("images is a list of files. Give their folder, a glob or a DataLoader.")
     if preprocess is not None or dimensions is not None:
         raise InputError("A loader prepares its own images. Leave out preprocess= and dimensions=.")
     if isinstance(cases, str | os.PathLike):
@@ -187,12 +183,13 @@ class _Run:
         """What the wrapper refuses would recur, and stops the run. A model may fail on one image's size."""
         images = inputs[None].to(self.device, self.weight.dtype)
         try:
-            with stopping_the_run():
-                return self._checked(images)
+            return self._checked(images)
+        except UnexplainedSizeError:
+            raise
         except InputError as error:
             if self.is_bare:
                 add_advice(error, "Such options belong to a wrapper, as in PlainSoftmax(model, kind=...).")
-            raise
+            raise AmbiguousInputError(wording(error)) from None
         except Exception as error:
             if is_out_of_memory(error):
                 raise
