@@ -48,10 +48,9 @@ class TransformersPooled(PooledFeatures):
             return outputs.pooler_output.flatten(1)
         return networks.features_first(outputs.last_hidden_state, square=False).flatten(2).mean(2)
 
-    def _load_from_state_dict(
-        self, state: dict[str, Tensor], prefix: str, *rest: Any, **options: Any
-    ) -> None:
+    def _load_from_state_dict(self, *arguments: Any, **options: Any) -> None:
         """transformers renames weights between its releases, and only its own loader knows the old names."""
+        state, prefix = arguments[:2]
         own = f"{prefix}network."
         saved = {key.removeprefix(own): state.pop(key) for key in list(state) if key.startswith(own)}
         wanted = self.network.state_dict().keys()
@@ -59,7 +58,7 @@ class TransformersPooled(PooledFeatures):
             renamed = networks.under_present_names(self.network, saved)
             saved = {key: value for key, value in renamed.items() if key in wanted}
         state.update({own + key: value for key, value in saved.items()})
-        super()._load_from_state_dict(state, prefix, *rest, **options)
+        super()._load_from_state_dict(*arguments, **options)
 
 
 def is_beyond_timm(name: str) -> bool:
