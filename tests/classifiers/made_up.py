@@ -46,6 +46,16 @@ def table(count=200, *, names=NAMES, logits=True, embeddings=True, labels=True, 
     )
 
 
+def predicted(scored: pd.DataFrame) -> pd.DataFrame:
+    """The same cases as release 1.0's `dubio predict` wrote them."""
+    doubts = {
+        "predictive": scored["entropy"],
+        "aleatoric": scored["margin_loss"],
+        "epistemic": scored["energy"],
+    }
+    return scored[["case", "prediction"]].assign(**doubts).join(scored.filter(like="probability_"))
+
+
 def saved(path: Path, count=200, **options) -> Path:
     """`outputs` in an npz. Its cases are named after the file."""
     np.savez(path, **outputs(count, **{"name": path.stem, **options}))

@@ -128,6 +128,28 @@ def test_epistemic_counts_on_one_side_whatever_its_scale(reference, new):
     assert high["reason"].str.contains("high epistemic").all()
 
 
+def test_a_heads_uncertainties_are_read_as_in_the_first_release(reference, new, others):
+    heads, table = (
+        ["predictive", "aleatoric", "epistemic"],
+        made_up.predicted(pd.concat([new, others]).reset_index()),
+    )
+    monitor = Monitor.fit(made_up.predicted(reference))
+    assert set(heads) <= set(monitor.reference_range.index) & set(monitor.explain(table))
+    alone = monitor.check(table[heads])
+    assert alone["flagged"][:300].mean() < 0.1 < alone["flagged"][300:].mean()
+    assert alone["reason"].str.len().all() and monitor.drift(alone[300:]).drifted
+    assert "expected_dice" in Monitor.fit(reference[:40].assign(dice=reference["correct"])).check(new[:3])
+
+
+def test_priority_keeps_the_order_of_a_forests_votes():
+    def votes(shares):
+        names = [f"case_{row}" for row in range(len(shares))]
+        return classifier_table(cases=names, probabilities=np.c_[np.array(shares), 1 - np.array(shares)])
+
+    monitor = Monitor.fit(votes([1.0] * 20 + [0.8, 0.6] * 5))
+    assert (np.diff(monitor.check(votes([1.0, 0.9, 0.8, 0.7]))["priority"]) > 0).all()
+
+
 @pytest.mark.parametrize("size", [20, 60])
 def test_false_alarms_keep_their_rate(size):
     batch, pool = made_up.table(300, seed=0), made_up.table(size * 25, seed=size)

@@ -26,6 +26,7 @@ from dubio.monitor.signoff.outcomes import case_outcomes
 from dubio.monitor.single import SingleMonitor
 from dubio.monitor.strays import Apart, find_apart
 from dubio.monitor.structures.fitting import fit_structures
+from dubio.table.classifier import HEAD_SCORES, is_classifier_table
 from dubio.table.columns import EPISTEMIC_PREFIX, RANGE
 from dubio.table.evidence import feature_of
 from dubio.table.score_columns import columns_to_monitor
@@ -59,6 +60,8 @@ def fit_monitor(
         return fit_classifier(table, choice, groups, rejected, fitter.seed)[0]
     names = columns_to_monitor(table, scores, kinds)
     if fitter.method == "gmm":
+        if scores is None and is_classifier_table(table):  # as in release 1.0, which knew only a head's
+            names = [name for name in names if name in HEAD_SCORES] or names
         names = _of_the_map(names, kinds, needs_more=objects is not None or rejected is not None)
     reference = read_reference(turned(table, usual_axes(table)), names, groups)
     _refuse_one_group(reference)

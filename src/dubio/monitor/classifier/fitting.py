@@ -28,7 +28,7 @@ from dubio.table.classifier import (
 from dubio.table.columns import CLASS_DISTANCE, NEIGHBOUR_DISTANCE
 from dubio.table.selection import Selection, each_choice
 from dubio.table.settings import read_settings
-from dubio.table.values import case_names, is_ok, require_columns
+from dubio.table.values import case_names, is_ok, read_dice, require_columns
 
 #: A larger reference is sampled, so that a monitor's file has a bound.
 MOST_CASES = 20_000
@@ -45,9 +45,14 @@ class Choice:
     is_chosen: bool
 
 
+def is_judged_as_classifier(table: pd.DataFrame) -> bool:
+    """Not if it has Dice, which release 1.0 took as the truth of any table, and learnt to estimate."""
+    return is_classifier_table(table) and bool(np.isnan(read_dice(table)).all())
+
+
 def choice_for(table: pd.DataFrame, scores: Selection, kinds: Sequence[str] | None) -> Choice | None:
     """None if this monitor is not the one: for another table, or for scores whose bad side is not known."""
-    if not is_classifier_table(table) or len(classes_of(table)) < 2:
+    if not is_judged_as_classifier(table) or len(classes_of(table)) < 2:
         return None
     embedding = set(embedding_columns(table))
     named = [] if scores is None else list(dict.fromkeys(each_choice(scores, table.columns)))

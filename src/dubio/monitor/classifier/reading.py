@@ -13,6 +13,7 @@ from dubio.monitor.classifier.signs import Signs
 from dubio.monitor.flags import at_rows
 from dubio.table.classifier import (
     ENERGY,
+    HEAD_SCORES,
     OUTPUT_SCORES,
     PREDICTION,
     classes_of,
@@ -36,9 +37,15 @@ def read_scores(table: pd.DataFrame, scores: Sequence[str]) -> tuple[dict[str, n
     values_or_0 = np.where(is_empty & may_be_empty, 0, values)
     faulty = np.flatnonzero(~is_ok(table) | ~(np.abs(values_or_0) < LARGEST).all(axis=1))
     causes[faulty] = why_unusable(table, scores, values_or_0, faulty)
-    causes[(causes == "") & (predictions_of(table) < 0)] = "its prediction is none of the classes"
+    if has_outputs(table):
+        causes[(causes == "") & (predictions_of(table) < 0)] = "its prediction is none of the classes"
     values[causes != ""] = np.nan
     return dict(zip(scores, values.T, strict=True)), causes
+
+
+def has_outputs(table: pd.DataFrame) -> bool:
+    """False for a head's uncertainties alone, which release 1.0 checked as well as the whole table."""
+    return PREDICTION in table and bool(classes_of(table))
 
 
 def has_embedding(embeddings: np.ndarray) -> np.ndarray:
@@ -49,13 +56,14 @@ def read_signs(
     table: pd.DataFrame, names: Sequence[str], classes: list[str], memory: Memory | None
 ) -> tuple[Signs, np.ndarray]:
     """For a monitor of these signs and `classes`. A case may lack any sign, though not all."""
-    if PREDICTION not in table or not classes_of(table):
+    if not has_outputs(table) and not any(name in table for name in names if name in HEAD_SCORES):
         raise InputError(
             "This monitor was fitted on a classifier's outputs, and these cases are not such. "
             "Give the classifier's logits or probabilities, or fit a monitor on a reference like these."
         )
-    places = _places_among(classes, classes_of(table))
-    scores, embeddings = [name for name in names if name not in DISTANCES], embeddings_of(table)
+    places = _places_among(classes, classes_of(table) or classes)
+    scores = [name for name in names if name not in DISTANCES]
+    embeddings = embeddings_of(table) if has_outputs(table) else None
     if not (memory and embeddings is not None) and not table.columns.isin(scores).any():
         require_columns(table, scores)
         if is_ok(table).any():

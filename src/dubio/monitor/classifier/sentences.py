@@ -8,6 +8,7 @@ import pandas as pd
 
 from dubio.monitor.classifier.geometry import row_blocks, smallest
 from dubio.monitor.classifier.memory import RIVALRY
+from dubio.monitor.classifier.reading import has_outputs
 from dubio.monitor.classifier.signs import EPISTEMIC, Signs
 from dubio.monitor.reasons import TYPICAL
 from dubio.table.classifier import ENERGY, classes_of, probabilities_of
@@ -65,7 +66,15 @@ def leads(table: pd.DataFrame) -> list[Lead]:
 
 
 def sentences(table: pd.DataFrame, standing: Standing) -> np.ndarray:
+    if not has_outputs(table):
+        return np.array([_without_classes(standing, row) for row in range(len(table))], object)
     return np.array([_sentence(standing, row, lead) for row, lead in enumerate(leads(table))], object)
+
+
+def _without_classes(standing: Standing, row: int) -> str:
+    if not standing.novel[row]:
+        return TYPICAL
+    return "; ".join(_on_novelty(standing, row, "")) or "the model is less sure than of most reference cases"
 
 
 def _sentence(standing: Standing, row: int, lead: Lead) -> str:
@@ -81,7 +90,7 @@ def _sentence(standing: Standing, row: int, lead: Lead) -> str:
 
 
 def _on_novelty(standing: Standing, row: int, predicted: str) -> list[str]:
-    """None if its doubt is all that makes the case novel."""
+    """Empty if its doubt is all that makes the case novel."""
     z = {name: each[row] for name, each in standing.z.items() if name != RIVALRY and not np.isnan(each[row])}
     # Where no sign is high they add up, and the highest speaks for them.
     high = {name for name in z if z[name] >= min(_HIGH, max(z.values()))}

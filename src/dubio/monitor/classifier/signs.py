@@ -10,15 +10,15 @@ import numpy as np
 
 from dubio.monitor.aspects import middle_and_spread
 from dubio.monitor.classifier.memory import DISTANCES, RIVALRY
-from dubio.table.classifier import ENTROPY, MAX_SOFTMAX_LOSS
+from dubio.table.classifier import ENTROPY, HEAD_SCORES, MAX_SOFTMAX_LOSS
 from dubio.table.columns import CLASS_DISTANCE, NEIGHBOUR_DISTANCE
 
 EPISTEMIC = "epistemic"
 #: A value for each case, by the sign's name. NaN where the case lacks it.
 Signs = Mapping[str, np.ndarray]
 
-#: The columns that are read unless others are chosen.
-USUAL_SCORES = (MAX_SOFTMAX_LOSS, ENTROPY, EPISTEMIC)
+#: The columns that are read unless others are chosen. A head's doubts count only for a case with no entropy.
+USUAL_SCORES = (MAX_SOFTMAX_LOSS, ENTROPY, *HEAD_SCORES)
 #: These say how unfamiliar a case is, whatever the model makes of it.
 _UNFAMILIAR = (EPISTEMIC, NEIGHBOUR_DISTANCE, CLASS_DISTANCE)
 #: The weights are part of the file's format, and tests/data/monitor-v2 pins them.
@@ -41,9 +41,12 @@ class Scale:
 
     def _straightened(self, values: np.ndarray) -> np.ndarray:
         if self.name == MAX_SOFTMAX_LOSS:
-            # Saturated probabilities count as the surest that the reference has short of that.
+            # A loss of 0 has no log odds. Losses under the reference's least keep their order, down to half.
             least = self.held_out[self.held_out > 0].min(initial=1)
-            loss = np.clip(values, least if least < 1 else _TINY, 1 - _TINY)
+            least = least if least < 1 else _TINY
+            loss = np.minimum(
+                np.where(values < least, (np.maximum(values, 0) + least) / 2, values), 1 - _TINY
+            )
             return np.log(loss) - np.log1p(-loss)
         if self.name == CLASS_DISTANCE:
             return np.log(values + _LEAST_SPREAD)
