@@ -13,7 +13,7 @@ from dubio.report.evaluation import evaluation_page
 from dubio.table.classifier import embedding_columns, probabilities_of
 from dubio.table.classifier_rows import classifier_table
 from dubio.table.files import write_table
-from tests.classifiers.made_up import NAMES, saved, table
+from tests.classifiers.made_up import NAMES, outputs, predicted, saved, table
 from tests.monitor import tables as of_segmenters
 from tests.refusals import refused
 
@@ -158,7 +158,7 @@ def test_a_setting_is_compared_on_what_all_its_cases_have(tables):
 def test_a_users_own_score_alone_does_not_let_the_labels_in():
     reference, test = (each.assign(own=each["entropy"]) for each in (REFERENCE, TEST))
     tables = dubio.evaluate(reference=reference, test=test, scores="own")
-    assert list(tables["metrics"]["method"]) == ["novelty", "priority", "own"]
+    assert list(tables["metrics"]["method"]) == ["novelty", "priority", "own", SCORES[0], "gmm_all"]
     unlabelled = dubio.review(test.drop(columns=["label", "correct"]), reference=reference, scores="own")
     novelty = tables["cases"].query("split == 'test'")["novelty"]
     assert list(novelty) == pytest.approx(list(unlabelled.sort_values("case")["novelty"]))
@@ -194,16 +194,59 @@ def test_a_suite_of_files_from_the_command_line(tmp_path, cli):
 
 
 @pytest.mark.filterwarnings("ignore:.*not seem to belong")
-def test_a_suite_of_classifiers_and_segmenters_is_refused(tmp_path):
+def test_classifiers_and_segmenters_in_one_suite_are_ranked_apart(tmp_path, cli):
     masks = [of_segmenters.table(20, seed, scores=["bca"], dice=True) for seed in (0, 1)]
     for name, (reference, test) in {"photos": (REFERENCE, TEST), "masks": masks}.items():
         write_table(
             pd.concat([reference.assign(split="reference"), test.assign(split="test")]),
             tmp_path / f"{name}.csv",
         )
-    (tmp_path / "suite.toml").write_text('datasets.a.table = "photos.csv"\ndatasets.b.table = "masks.csv"')
-    with refused("a is a classifier's data set and b a segmenter's.*suite of its own"):
-        dubio.evaluate(tmp_path / "suite.toml")
+    suite, out = tmp_path / "suite.toml", tmp_path / "out"
+    suite.write_text('datasets.a.table = "photos.csv"\ndatasets.b.table = "masks.csv"')
+    assert "Of the classifiers (a), ranked by themselves" in cli("evaluate", suite, "-o", out).out
+    ranks, metrics = (pd.read_csv(out / f"{name}.csv") for name in ("ranks", "metrics"))
+    means = ranks.query("metric == 'eaurc' and method == 'priority'").set_index("models")["mean"]
+    own = metrics.query("method == 'priority'").set_index("dataset")["eaurc"]
+    assert means.to_dict() == pytest.approx({"classifiers": own["a"], "segmenters": own["b"]})
+    assert 'href="evaluation-classifiers.html"' in (out / "evaluation.html").read_text("utf-8")
+    assert "Brier" in (out / "evaluation-classifiers.html").read_text("utf-8")
+    dubio.evaluate(reference=REFERENCE, test=TEST[:30], output=out)
+    assert [page.name for page in out.glob("*.html")] == ["evaluation.html"]
+
+
+def test_the_tables_of_dubio_predict_give_what_they_gave_in_the_first_release():
+    reference, test, other = (predicted(each[:40]) for each in (REFERENCE, TEST, OTHER))
+    tables = dubio.evaluate(reference=reference, test=test, ood=other)
+    assert {"ablations", "scalings", "shapley", "histograms"} <= set(tables)
+    assert "dice_average" in tables["metrics"] and tables["cases"]["dice"].isna().all()
+    mixture = dubio.Monitor.fit(reference, method="gmm")
+    assert mixture.scores == ("predictive", "aleatoric", "epistemic")
+    found = tables["cases"].query("split == 'test'")["gmm_all"]
+    assert list(found) == pytest.approx(list(mixture.check(test)["novelty"]))
+    assert "this classifier" in evaluation_page(tables)
+
+
+@pytest.mark.parametrize("choice", [{"scores": "energy"}, {"evidence": "embedding"}])
+def test_the_baseline_stands_beside_any_choice(tables, choice):
+    found = dubio.evaluate(reference=REFERENCE, test=TEST, ood={"other": OTHER}, **choice)
+    for shift, metric in ("none", "error_auroc"), ("other", "auroc"):
+        ours, usual = (row_of(each, "metrics", shift=shift, method=SCORES[0]) for each in (found, tables))
+        assert ours[metric] == pytest.approx(usual[metric])
+    assert " ".join(answer(found)).count("max softmax has AUROC") == 2
+    novelty = dubio.review(TEST, reference=REFERENCE, **choice).sort_values("case")["novelty"]
+    assert list(found["cases"].query("split == 'test'")["novelty"]) == pytest.approx(list(novelty))
+
+
+def test_a_shift_goes_without_another_data_sets_labels(tmp_path):
+    files = {name: saved(tmp_path / f"{name}.npz", 40, seed=len(name)) for name in ("reference", "test")}
+    other = tmp_path / "other.npz"
+    np.savez(other, **outputs(30, seed=3, unfamiliar=True), labels=["apple", "pear"] * 15)
+    with pytest.warns(DubioWarning, match="other: its labels cannot be matched"):
+        tables = dubio.evaluate(**files, ood=other)
+    assert list(tables["accuracy"]["split"]) == ["reference", "test"]
+    assert row_of(tables, "metrics", shift="other", method="novelty")["auroc"] > 0.7
+    with refused("its labels are names"):
+        dubio.evaluate(reference=files["reference"], test=other)
 
 
 def test_the_figures_on_cifar(data):

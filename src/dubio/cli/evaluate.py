@@ -42,25 +42,20 @@ def evaluate(
     For a classifier's outputs with labels, it measures that too, and accuracy and calibration.
     """
     from dubio.evaluation.answer import answer
-    from dubio.workflows.evaluate import PAGE
-    from dubio.workflows.evaluate import evaluate as run
+    from dubio.evaluation.models import joined_parts
+    from dubio.run.batch import Running
+    from dubio.sources.options import read_options
+    from dubio.workflows.evaluate import given_entry, pages_of, run_evaluation
 
-    tables = run(
-        suite,
-        reference=reference,
-        test=test,
-        ood=ood,
-        output=output,
-        scores=scores,
-        groups=groups,
-        seed=seed,
-        workers=workers,
-        scheduler=scheduler,
-        **reading,
-    )
-    for finding in answer(tables):
-        print(finding)
-    print(f"Wrote {output / PAGE} and {len(tables)} tables beside it.")
+    given = given_entry(reference, test, ood, read_options(reading), scores, groups)
+    parts = run_evaluation(suite, given, output, seed, Running(workers, scheduler))
+    for models, part in parts.items():
+        if len(parts) > 1:
+            print(f"Of the {models} ({', '.join(part['cases']['dataset'].unique())}), ranked by themselves:")
+        for finding in answer(part):
+            print(finding)
+    tables, pages = joined_parts(parts), [str(output / page) for page in pages_of(parts).values()]
+    print(f"Wrote {', '.join(pages)} and {len(tables)} tables beside {'it' if len(pages) == 1 else 'them'}.")
     if "invalid" in tables:
         first = tables["invalid"].iloc[0]
         print(

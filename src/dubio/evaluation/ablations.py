@@ -1,13 +1,14 @@
 """What the monitors owe to each of the map's scores, to the scaling, and to the other kinds of evidence."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from dubio.evaluation.bootstrap import Setting, summary
-from dubio.evaluation.collector import Row
-from dubio.evaluation.dataset import DataSet, Split, shared_aspects
+from dubio.evaluation.collector import Collector, Row
+from dubio.evaluation.dataset import DataSet, MapSet, Split, shared_aspects
+from dubio.evaluation.histograms import histograms
 from dubio.evaluation.methods import Fitted, fit_on
 from dubio.evaluation.remarks import unheard
 from dubio.monitor.density import DensityFitter
@@ -18,7 +19,10 @@ from dubio.table.evidence import ASPECTS, kind_of
 MOST_REFERENCE, MOST_EXPLAINED = 1000, 100
 #: Above this many reference cases, the refitted mixtures make a quick search, as those of one score do.
 _THOROUGH = 100
-_ABLATED = ("novelty", "gmm_all")
+GMM_ALL = "gmm_all"
+_ABLATED = ("novelty", GMM_ALL)
+#: The refits of one data set count as so many steps of progress.
+STEPS = 100
 
 
 @dataclass(frozen=True)
@@ -34,12 +38,37 @@ class Variant:
     places: list[int]
 
 
-def _with_maps(data: DataSet) -> list[Split]:
+def ablate(
+    collector: Collector,
+    data: MapSet,
+    mixtures: dict[str, Fitted],
+    settings: Mapping[str, Setting],
+    seed: int,
+    *,
+    monitors: Collection[str],
+    advance: Callable[[int], None] = lambda _: None,
+) -> None:
+    """Refit these monitors with one thing changed at a time, and keep how they do."""
+    refit = Refits(data, mixtures, seed)
+    wanted = [variant for variant in variants(data, mixtures, seed) if variant.monitor in monitors]
+    steps = np.diff(np.linspace(0, STEPS, len(wanted) + 1).astype(int))
+    for variant, step in zip(wanted, steps, strict=True):
+        fitted = refit(variant)
+        table = "scalings" if variant.change == "scaling" else "ablations"
+        collector.keep(table, variant_rows(data, settings, variant, fitted))
+        if (variant.monitor, variant.change) == (GMM_ALL, "alone"):
+            collector.parts["histograms"].append(
+                histograms(data, variant.places[0], fitted, mixtures[GMM_ALL])
+            )
+        advance(int(step))
+
+
+def _with_maps(data: MapSet) -> list[Split]:
     """The shifts that can be told from the test cases by the map."""
     return [shift for shift in data.shifts if "map" in shared_aspects([data.test, shift])]
 
 
-def variants(data: DataSet, mixtures: dict[str, Fitted], seed: int) -> Iterator[Variant]:
+def variants(data: MapSet, mixtures: dict[str, Fitted], seed: int) -> Iterator[Variant]:
     """Every refit that the ablations, the comparison of scalings and the histograms need."""
     shifts = _with_maps(data)
     monitors = {"novelty": list(range(len(data.scores)))} | {name: f.places for name, f in mixtures.items()}
@@ -64,7 +93,7 @@ def variants(data: DataSet, mixtures: dict[str, Fitted], seed: int) -> Iterator[
 class Refits:
     """Fits each distinct variant once."""
 
-    def __init__(self, data: DataSet, mixtures: dict[str, Fitted], seed: int) -> None:
+    def __init__(self, data: MapSet, mixtures: dict[str, Fitted], seed: int) -> None:
         self._data, self._rows = data, sample(len(data.reference.of_map), MOST_REFERENCE, seed)
         self._fitted: dict[tuple[DensityFitter, tuple[int, ...]], Fitted] = {}
         if len(self._rows) == len(data.reference.of_map):
@@ -83,7 +112,7 @@ def sample(size: int, most: int, seed: int) -> np.ndarray:
 
 
 def variant_rows(
-    data: DataSet, settings: Mapping[str, Setting], variant: Variant, fitted: Fitted
+    data: MapSet, settings: Mapping[str, Setting], variant: Variant, fitted: Fitted
 ) -> Iterator[Row]:
     """The variant's AUROC on each shift."""
     for shift in _with_maps(data):
@@ -99,11 +128,14 @@ def variant_rows(
 def shapley_rows(data: DataSet, mixture: Fitted | None, seed: int) -> Iterator[Row]:
     """Mean and mean absolute Shapley values on each split, for the default monitor and GMM-All."""
     for split in (data.test, *data.shifts):
-        explained = {"novelty": _of_default(data, split), "gmm_all": _of_mixture(data, split, mixture, seed)}
-        for monitor, shares in explained.items():
-            for score, values in shares:
-                row = {"dataset": data.name, "split": split.name, "monitor": monitor, "score": score}
-                yield row | {"mean": values.mean(), "mean_absolute": np.abs(values).mean()}
+        by_mixture = explained_by_mixture(data, split, mixture, seed)
+        for monitor, shares in (("novelty", _of_default(data, split)), (GMM_ALL, by_mixture)):
+            yield from (shapley_row(data.name, split.name, monitor, *share) for share in shares)
+
+
+def shapley_row(dataset: str, split: str, monitor: str, score: str, values: np.ndarray) -> Row:
+    row = {"dataset": dataset, "split": split, "monitor": monitor, "score": score}
+    return row | {"mean": values.mean(), "mean_absolute": np.abs(values).mean()}
 
 
 def _of_default(data: DataSet, split: Split) -> Iterator[tuple[str, np.ndarray]]:
@@ -120,8 +152,8 @@ def _of_default(data: DataSet, split: Split) -> Iterator[tuple[str, np.ndarray]]
             yield kind, explained[features].to_numpy().sum(axis=1)
 
 
-def _of_mixture(
-    data: DataSet, split: Split, mixture: Fitted | None, seed: int
+def explained_by_mixture(
+    data: MapSet, split: Split, mixture: Fitted | None, seed: int
 ) -> Iterator[tuple[str, np.ndarray]]:
     if mixture is None or not len(split.of_map):
         return

@@ -37,12 +37,18 @@ class Split(Cases):
 
 
 @dataclass(frozen=True)
-class DataSet(Splits[Split]):
+class MapSet(Splits[Split]):
+    """What it takes to fit a density on some scores, and to judge each split by it."""
+
+    #: The map's scores, which are the columns of every split's values. Masks alone have none.
+    scores: list[str]
+
+
+@dataclass(frozen=True)
+class DataSet(MapSet):
     """The splits of one data set, with the monitor that was fitted on its reference."""
 
     monitor: JointMonitor
-    #: The map's scores, which are the columns of every split's values. Masks alone have none.
-    scores: list[str]
     #: How Dice was averaged, if the tables say.
     dice_average: str
 

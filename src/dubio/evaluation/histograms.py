@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from dubio.evaluation.dataset import DataSet
+from dubio.evaluation.dataset import MapSet
 from dubio.evaluation.methods import Fitted
 from dubio.monitor.mixture import Mixture
 from dubio.monitor.scaling import Linear
@@ -11,7 +11,7 @@ from dubio.monitor.scaling import Linear
 _BINS, _FINE_BINS = 24, 96
 
 
-def histograms(data: DataSet, place: int, alone: Fitted, together: Fitted) -> pd.DataFrame:
+def histograms(data: MapSet, place: int, alone: Fitted, together: Fitted) -> pd.DataFrame:
     """Densities in bins: each split's, a mixture's of this score `alone`, and GMM-All's marginal."""
     columns = {split.name: split.of_map[:, place] for split in data.splits if len(split.of_map)}
     low, high = min(map(np.min, columns.values())), max(map(np.max, columns.values()))

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from dubio.errors import InputError
-from dubio.evaluation.dataset import DataSet, Split, shared_aspects
+from dubio.evaluation.dataset import DataSet, MapSet, Split, shared_aspects
 from dubio.evaluation.remarks import unheard
 from dubio.monitor.density import Density, DensityFitter
 from dubio.monitor.flags import at_rows
@@ -55,7 +55,7 @@ def description(method: str) -> str:
 
 
 def fit_on(
-    data: DataSet, fitter: DensityFitter, places: list[int], rows: np.ndarray | slice = slice(None)
+    data: MapSet, fitter: DensityFitter, places: list[int], rows: np.ndarray | slice = slice(None)
 ) -> Fitted:
     scores = [data.scores[place] for place in places]
     return Fitted(fitter.fit(data.reference.of_map[rows][:, places], scores), places)

@@ -6,25 +6,23 @@ import numpy as np
 import pandas as pd
 
 from dubio.errors import within
-from dubio.evaluation.ablations import Refits, shapley_rows, variant_rows, variants
+from dubio.evaluation.ablations import GMM_ALL, STEPS, ablate, shapley_rows
 from dubio.evaluation.bootstrap import Setting, make_setting
 from dubio.evaluation.collector import Collector
 from dubio.evaluation.dataset import DataSet, Split, left_out, shared_aspects
 from dubio.evaluation.flagged import flag_rows
 from dubio.evaluation.gradual import rising_shares
-from dubio.evaluation.histograms import histograms
 from dubio.evaluation.methods import Fitted, fit_mixtures, joined, judge, judge_alike
 from dubio.progress import progress
 from dubio.table.columns import JUDGED_ON
 
 _METRICS = ("auroc", "aurc", "eaurc")
-_STEPS = 100
 
 
 def evaluate_datasets(datasets: Sequence[DataSet], seed: int) -> dict[str, pd.DataFrame]:
     """The tables that these data sets allow, by name."""
     evaluation = _Evaluation(seed)
-    with progress("Comparing", _STEPS * len(datasets)) as advance:
+    with progress("Comparing", STEPS * len(datasets)) as advance:
         for data in datasets:
             with within(data.name):
                 evaluation.add(data, advance)
@@ -49,8 +47,12 @@ class _Evaluation(Collector):
         self._measure(data, mixtures, [data.test])
         settings = {shift.name: self._measure(data, mixtures, [data.test, shift]) for shift in data.shifts}
         self.keep("flags", flag_rows(data))
-        self.keep("shapley", shapley_rows(data, mixtures.get("gmm_all"), self.seed))
-        self._ablate(data, mixtures, settings, advance)
+        self.keep("shapley", shapley_rows(data, mixtures.get(GMM_ALL), self.seed))
+        if data.scores:
+            monitors = ["novelty", *mixtures]
+            ablate(self, data, mixtures, settings, self.seed, monitors=monitors, advance=advance)
+        else:
+            advance(STEPS)
 
     def _measure(self, data: DataSet, mixtures: dict[str, Fitted], splits: list[Split]) -> Setting:
         """Keep each method's metrics and curves in the setting that these splits make up."""
@@ -62,26 +64,3 @@ class _Evaluation(Collector):
         self.keep_metrics(setting, setting.measure(methods), _METRICS, remarks)
         self.keep_curves(setting, methods)
         return setting
-
-    def _ablate(
-        self,
-        data: DataSet,
-        mixtures: dict[str, Fitted],
-        settings: dict[str, Setting],
-        advance: Callable[[int], None],
-    ) -> None:
-        """Refit the monitors with one thing changed at a time, and keep how they do."""
-        if not data.scores:
-            advance(_STEPS)
-            return
-        refit, wanted = Refits(data, mixtures, self.seed), list(variants(data, mixtures, self.seed))
-        steps = np.diff(np.linspace(0, _STEPS, len(wanted) + 1).astype(int))
-        for variant, step in zip(wanted, steps, strict=True):
-            fitted = refit(variant)
-            table = "scalings" if variant.change == "scaling" else "ablations"
-            self.keep(table, variant_rows(data, settings, variant, fitted))
-            if (variant.monitor, variant.change) == ("gmm_all", "alone"):
-                self.parts["histograms"].append(
-                    histograms(data, variant.places[0], fitted, mixtures["gmm_all"])
-                )
-            advance(int(step))

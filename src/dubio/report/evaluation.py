@@ -1,5 +1,6 @@
 """The page of an evaluation."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import pandas as pd
@@ -28,8 +29,8 @@ _TESTS = ("p_bootstrap_holm", "p_wilcoxon")
 _SCATTERED = 400
 
 
-def evaluation_page(tables: Tables) -> str:
-    """Render the tables that `dubio.evaluate` returns."""
+def evaluation_page(tables: Tables, other_pages: Mapping[str, str] | None = None) -> str:
+    """Render the tables of one kind of model. A suite's other kinds have `other_pages`."""
     cases = tables["cases"]
     several = cases["dataset"].nunique() > 1
     template, particulars = ("evaluation.html", _of_segmenters)
@@ -38,6 +39,7 @@ def evaluation_page(tables: Tables) -> str:
     return render(
         template,
         several=several,
+        other_pages=other_pages or {},
         sizes={
             name: rows["split"].value_counts(sort=False)
             for name, rows in cases.groupby("dataset", sort=False)
@@ -84,6 +86,7 @@ def _of_segmenters(tables: Tables, several: bool) -> dict[str, Any]:
 def _of_classifiers(tables: Tables, several: bool) -> dict[str, Any]:
     cases = tables["cases"]
     methods = list(cases.columns.drop(["dataset", "split", "case", PREDICTION, LABEL, CORRECT]))
+    methods = [name for name in methods if name != "dice"]
     return {
         "findings": classifier_findings(tables),
         "shift_findings": shift_findings(tables),

@@ -15,6 +15,7 @@ from dubio.evaluation.classifiers.tables import evaluate_classifiers
 from dubio.evaluation.collector import TABLES
 from dubio.evaluation.dataset import DataSet
 from dubio.evaluation.entries import Entry, as_list, named_shifts
+from dubio.evaluation.models import CLASSIFIERS, SEGMENTERS, Parts, joined_parts
 from dubio.evaluation.remarks import each_once
 from dubio.evaluation.tables import evaluate_datasets
 from dubio.messages import message, option
@@ -22,7 +23,7 @@ from dubio.monitor.density import DensityFitter
 from dubio.report.evaluation import evaluation_page
 from dubio.run.batch import Running
 from dubio.sources.given import Sources
-from dubio.sources.options import Place, Reading, read_options, with_reading_keywords
+from dubio.sources.options import Place, Reading, ReadOptions, read_options, with_reading_keywords
 from dubio.table.files import write_table
 from dubio.table.kept import without_listed
 from dubio.table.selection import Selection
@@ -31,6 +32,8 @@ from dubio.workflows.outputs import claim_folder, first_columns, replacing_and_k
 from dubio.workflows.unused_options import OptionUse
 
 PAGE = "evaluation.html"
+#: For the classifiers of a suite that has segmenters too.
+SECOND_PAGE = "evaluation-classifiers.html"
 
 
 @with_reading_keywords
@@ -64,9 +67,22 @@ def evaluate(
 
     The other arguments are those of `dubio.score`. AURC and E-AURC need `truth`, or a `dice` column.
     A classifier's need labels, which also give the tables `accuracy` and `reliability`.
+    Classifiers and segmenters in one suite are ranked apart, as the column `models` then says.
     """
-    options, fitter, running = read_options(reading), DensityFitter(seed=seed), Running(workers, scheduler)
-    given = Entry(
+    given = given_entry(reference, test, ood, read_options(reading), scores, groups)
+    return joined_parts(run_evaluation(suite, given, output, seed, Running(workers, scheduler)))
+
+
+def given_entry(
+    reference: Sources | None,
+    test: Sources | None,
+    ood: Sources | Mapping[str, Sources] | None,
+    options: ReadOptions,
+    scores: Selection,
+    groups: Any,
+) -> Entry:
+    """The data set that the arguments give. With a suite it has only the options for all of them."""
+    return Entry(
         name="data",
         options=options,
         scores=list(scores) if isinstance(scores, Iterator) else scores,
@@ -75,9 +91,16 @@ def evaluate(
         test=as_list(test),
         shifts=named_shifts(ood, as_list(test), options.ensemble),
     )
+
+
+def run_evaluation(
+    suite: Place | None, given: Entry, output: Place | None, seed: int, running: Running
+) -> Parts:
+    """`evaluate`, with the tables of each kind of model apart."""
+    fitter = DensityFitter(seed=seed)
     entries = _entries(suite, given)
     inputs = [suite, *([*entry.paths, entry.options.names] for entry in entries)]
-    writes = [PAGE, *(f"{name}.csv" for name in TABLES)]
+    writes = [PAGE, SECOND_PAGE, *(f"{name}.csv" for name in TABLES)]
     with each_once(), nullcontext() if output is None else claim_folder(output, inputs, writes) as journal:
         segmenters: list[DataSet] = []
         classifiers: list[ClassifierSet] = []
@@ -89,19 +112,17 @@ def evaluate(
                 classifiers.append(data)
             else:
                 segmenters.append(data)
-            if classifiers and segmenters:
-                raise InputError(
-                    f"{suite}: {classifiers[0].name} is a classifier's data set and {segmenters[0].name} a "
-                    "segmenter's. Their methods and risks differ, so a mean over both would mislead. "
-                    "Put each kind in a suite of its own."
-                )
         use.warn()
-        tables = (
-            evaluate_classifiers(classifiers, seed) if classifiers else evaluate_datasets(segmenters, seed)
-        )
+        parts = {SEGMENTERS: evaluate_datasets(segmenters, seed)} if segmenters else {}
+        parts |= {CLASSIFIERS: evaluate_classifiers(classifiers, seed)} if classifiers else {}
         if output is not None:
-            _write(tables, Path(output))
-    return tables
+            _write(parts, Path(output))
+    return parts
+
+
+def pages_of(parts: Parts) -> dict[str, str]:
+    """The name of each part's page."""
+    return dict(zip(parts, (PAGE, SECOND_PAGE), strict=False))
 
 
 def _entries(suite: Place | None, given: Entry) -> list[Entry]:
@@ -121,14 +142,19 @@ def _entries(suite: Place | None, given: Entry) -> list[Entry]:
     return read_suite(Path(suite), given)
 
 
-def _write(tables: dict[str, pd.DataFrame], folder: Path) -> None:
+def _write(parts: Parts, folder: Path) -> None:
     """Replace the earlier evaluation as a whole. Any table left of it would pass for this one's."""
-    page = evaluation_page(tables | {"cases": without_listed(tables["cases"])})
+    tables, names, pages = joined_parts(parts), pages_of(parts), {}
+    for models, part in parts.items():
+        others = {other: name for other, name in names.items() if other != models}
+        pages[names[models]] = evaluation_page(part | {"cases": without_listed(part["cases"])}, others)
     files = [file for name in TABLES if (file := folder / f"{name}.csv").is_file()]
     ours = [file.name for file in files if first_columns(file)[:1] in (["dataset"], ["metric"])]
     foreign = [file.name for file in files if file.stem in tables and file.name not in ours]
-    earlier = ours if (folder / PAGE).exists() else []
+    second = [SECOND_PAGE] if (folder / SECOND_PAGE).is_file() else []
+    earlier = ours + second if (folder / PAGE).exists() else []
     with replacing_and_keeping(folder, "evaluation", removing=earlier, keeping=foreign) as draft:
         for name, table in tables.items():
             write_table(table, draft / f"{name}.csv")
-        write_text(draft / PAGE, page)
+        for name, page in pages.items():
+            write_text(draft / name, page)

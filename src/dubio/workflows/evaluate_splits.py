@@ -7,23 +7,30 @@ from typing import Any
 
 import pandas as pd
 
-from dubio.errors import InputError, warn
-from dubio.evaluation.classifiers.dataset import ClassifierSet, DefaultMonitor, gather_classifier
+from dubio.errors import AmbiguousInputError, InputError, warn
+from dubio.evaluation.classifiers.dataset import (
+    ClassifierSet,
+    DefaultMonitor,
+    gather_classifier,
+    with_baseline,
+)
+from dubio.evaluation.classifiers.methods import BASELINE
 from dubio.evaluation.dataset import DataSet, gather
 from dubio.evaluation.entries import Entry
 from dubio.evaluation.splits import REFERENCE, TEST, Splits, level_name, refuse_taken_names
 from dubio.evidence.rows import kinds_to_monitor
 from dubio.messages import listed, option
+from dubio.monitor.classifier.fitting import is_judged_as_classifier
 from dubio.monitor.joint import JointMonitor
 from dubio.run.batch import Running
 from dubio.sources.groups import check_groups_file
 from dubio.sources.manifests import is_manifest
 from dubio.sources.options import ReadOptions
-from dubio.table.classifier import is_classifier_table
 from dubio.table.evidence import kind_of
 from dubio.table.files import read_table
 from dubio.table.score_columns import columns_to_monitor, known_scores, number_columns, of_kinds
 from dubio.table.spelling import as_seen
+from dubio.workflows.evaluate_labels import without_labels
 from dubio.workflows.monitor import Monitor, fitted_of
 from dubio.workflows.review import score_for_monitor
 from dubio.workflows.review_checks import check_paths, without_shared_images
@@ -54,9 +61,16 @@ def scored_dataset(entry: Entry, seed: int, running: Running, use: OptionUse) ->
     fitted = fitted_of(monitor)
     assert isinstance(fitted, DefaultMonitor)
 
-    scored = {
-        name: score_for_monitor(monitor, each, options, scores, running) for name, each in sources.items()
-    }
+    scored = {}
+    for name, each in sources.items():
+        try:
+            scored[name] = score_for_monitor(monitor, each, options, scores, running)
+        except AmbiguousInputError:
+            # A shift's labels are often another data set's. Any other refusal comes again without them.
+            if name == TEST or (table := without_labels(each, options, scores, kinds)) is None:
+                raise
+            _warn_of_foreign_labels(entry.name, name)
+            scored[name] = ScoredCases(table, {}, from_outputs=True)
     use.note(options, running, known, *scored.values())
     tables = {name: of_kinds(table, kinds) for name, table in _with_own_images(scored, options).items()}
     splits = Splits(
@@ -70,16 +84,28 @@ def scored_dataset(entry: Entry, seed: int, running: Running, use: OptionUse) ->
         },
     )
     named = [] if scores is None else columns_to_monitor(known.table, scores)
-    if is_classifier_table(known.table):
+    if is_judged_as_classifier(known.table):
+        splits = splits.each(lambda _, table: with_baseline(table))
         return gather_classifier(splits, fitted, _classifier_scores([*splits.splits, *splits.levels], named))
     assert isinstance(fitted, JointMonitor)
     return gather(splits, fitted, _map_scores(fitted, named))
 
 
+def _warn_of_foreign_labels(dataset: str, shift: str) -> None:
+    warn(
+        f"{dataset}, {shift}: its labels cannot be matched with the model's classes, so it goes without "
+        "them. That is right if they are another data set's. Otherwise number them as the outputs' columns "
+        "are, or name the model's classes with ",
+        option("names"),
+        ".",
+    )
+
+
 def _classifier_scores(tables: list[pd.DataFrame], named: list[str]) -> list[str]:
-    """Those that the user named, or else all that any split has, whether the monitor reads them or not."""
+    """The baseline and those that the user named, or else all that any split has, read or not."""
     found = [name for table in tables for name in known_scores(table) if table[name].notna().any()]
-    return [name for name in dict.fromkeys(named or found) if kind_of(name) == "map"]
+    chosen = [*named, BASELINE] if named and BASELINE in found else named or found
+    return [name for name in dict.fromkeys(chosen) if kind_of(name) == "map"]
 
 
 def _map_scores(monitor: JointMonitor, named: list[str]) -> list[str]:

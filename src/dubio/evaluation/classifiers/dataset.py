@@ -11,7 +11,14 @@ from dubio.evaluation.splits import Cases, Splits, alpha_for, invalid_cases, war
 from dubio.messages import option
 from dubio.monitor.classifier.model import ClassifierMonitor
 from dubio.monitor.joint import JointMonitor
-from dubio.table.classifier import correct_of, embedding_columns, embeddings_of, probabilities_of
+from dubio.scores.classifier import classified
+from dubio.table.classifier import (
+    MAX_SOFTMAX_LOSS,
+    correct_of,
+    embedding_columns,
+    embeddings_of,
+    probabilities_of,
+)
 from dubio.table.kept import kept_cells
 from dubio.table.values import case_names, numbers_in
 
@@ -61,6 +68,14 @@ def gather_classifier(
             ", or labels with the test cases' outputs, or both.",
         )
     return data
+
+
+def with_baseline(table: pd.DataFrame) -> pd.DataFrame:
+    """The table with max softmax, worked out again if a choice of scores or evidence has left it out."""
+    if MAX_SOFTMAX_LOSS in table or not (probabilities := probabilities_of(table)).size:
+        return table
+    baseline = classified(probabilities, are_logits=False).scores[MAX_SOFTMAX_LOSS]
+    return table.assign(**{MAX_SOFTMAX_LOSS: baseline})
 
 
 def _split(name: str, table: pd.DataFrame, monitor: DefaultMonitor, scores: list[str]) -> Split:

@@ -8,6 +8,7 @@ from dubio.evaluation.classifiers.methods import BASELINE, classifier_descriptio
 from dubio.evaluation.findings import best_methods, each_setting, figures_of
 from dubio.evaluation.splits import REFERENCE, TEST
 from dubio.messages import counted
+from dubio.table.classifier import PREDICTION
 
 Tables = Mapping[str, pd.DataFrame]
 
@@ -20,8 +21,8 @@ _FEW_ERRORS = 10
 
 
 def are_of_classifiers(tables: Tables) -> bool:
-    """Whether `dubio.evaluate` made these tables for classifiers. A segmenter's cases have a column dice."""
-    return "dice" not in tables["cases"]
+    """Whether `dubio.evaluate` made these tables for classifiers. A user's own columns come later."""
+    return tables["cases"].columns[3] == PREDICTION
 
 
 def classifier_findings(tables: Tables) -> list[str]:

@@ -27,6 +27,7 @@ _WORDS = {
     "predictive": "the model's predictive uncertainty",
     "aleatoric": "the model's aleatoric uncertainty",
     "epistemic": "the model's epistemic uncertainty",
+    "gmm_all": "the paper's mixture over the model's own scores",
     NEIGHBOUR_DISTANCE: "the distance to the nearest reference cases",
     CLASS_DISTANCE: "the distance to the reference's classes",
 }
@@ -49,7 +50,7 @@ def judge_alike(data: ClassifierSet, splits: Sequence[Split]) -> list[Judged]:
     lacking = left_out(splits)
     if not lacking:
         return [judge(data, split) for split in splits]
-    if len(lacking) == len(splits[0].has):
+    if all(name in lacking for name in splits[0].has if name in (*data.monitor.scores, EMBEDDING)):
         raise InputError(
             f"No score is common to all cases of {listed(split.name for split in splits)}, so they cannot "
             "be compared. Save the same outputs for them all."

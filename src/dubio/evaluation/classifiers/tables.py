@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from dubio.errors import InputError, warn, within
-from dubio.evaluation.bootstrap import make_setting
+from dubio.evaluation.bootstrap import Setting, make_setting
 from dubio.evaluation.classifiers.dataset import ClassifierSet, Split, left_out
 from dubio.evaluation.classifiers.labelled import (
     accuracy_row,
@@ -16,10 +16,11 @@ from dubio.evaluation.classifiers.labelled import (
     reliability_rows,
 )
 from dubio.evaluation.classifiers.methods import IDEAL, judge, judge_alike
+from dubio.evaluation.classifiers.mixture import OwnMixture, own_mixture
 from dubio.evaluation.collector import Collector
 from dubio.evaluation.flagged import flag_row
 from dubio.evaluation.gradual import rising_shares
-from dubio.evaluation.methods import joined
+from dubio.evaluation.methods import MONITORS, Judged, joined
 from dubio.evaluation.splits import can_flag
 from dubio.messages import listed
 from dubio.progress import progress
@@ -41,30 +42,40 @@ def evaluate_classifiers(datasets: Sequence[ClassifierSet], seed: int) -> dict[s
 
 
 def _add(collector: Collector, data: ClassifierSet, seed: int) -> None:
-    if IDEAL in data.scores:
-        raise InputError(f"A score is named {IDEAL}, as the ideal order is. Rename that column.")
+    if taken := [name for name in data.scores if name in (IDEAL, *MONITORS)]:
+        raise InputError(f"A score is named {taken[0]}, as one of the methods is. Rename that column.")
     _warn_of_left_out(data)
+    mixture = own_mixture(data, seed)
     for name, levels in data.series.items():
-        shares = rising_shares(levels, judge_alike(data, levels))
+        shares = rising_shares(levels, _judged_alike(data, mixture, levels))
         collector.keep("gradual", ({"dataset": data.name, "series": name} | row for row in shares))
     for split in data.splits:
         described = {name: texts_in(split.table, name) for name in (PREDICTION, LABEL)}
         correct = {CORRECT: pd.array(split.correct, "Int64")}
-        collector.keep_cases(data.name, split, described | correct | judge(data, split))
+        by_mixture = {"dice": np.nan} | mixture.judge(split) if mixture else {}
+        collector.keep_cases(data.name, split, described | correct | judge(data, split) | by_mixture)
     for split in (*data.splits, *data.levels):
         collector.keep_invalid(data.name, split)
         if split.labelled.any():
             collector.keep("accuracy", [accuracy_row(data.name, split, seed)])
             collector.keep("reliability", reliability_rows(data.name, split))
-    for splits in data.settings:
-        _measure(collector, data, splits, seed)
+    settings = [_measure(collector, data, mixture, splits, seed) for splits in data.settings]
+    if mixture:
+        mixture.keep_ablations(collector, {setting.shift: setting for setting in settings}, seed)
     if can_flag(data.monitor.size):
         collector.keep("flags", (flag_row(data.name, data.monitor, s) for s in (data.test, *data.shifts)))
 
 
-def _measure(collector: Collector, data: ClassifierSet, splits: list[Split], seed: int) -> None:
+def _judged_alike(data: ClassifierSet, mixture: OwnMixture | None, splits: Sequence[Split]) -> list[Judged]:
+    pairs = zip(splits, judge_alike(data, splits), strict=True)
+    return [judged | (mixture.judge(split) if mixture else {}) for split, judged in pairs]
+
+
+def _measure(
+    collector: Collector, data: ClassifierSet, mixture: OwnMixture | None, splits: list[Split], seed: int
+) -> Setting:
     """Keep each method's metrics and curves in the setting that these splits make up."""
-    methods = joined(judge_alike(data, splits))
+    methods = joined(_judged_alike(data, mixture, splits))
     setting = make_setting(data.name, splits, None, seed)
     measured = setting.measure(methods)
     collector.keep_curves(setting, methods)
@@ -77,7 +88,8 @@ def _measure(collector: Collector, data: ClassifierSet, splits: list[Split], see
         measured |= labelled.measure(of_labelled) | error_aurocs(data.name, splits, of_labelled, seed)
         collector.keep_curves(labelled, of_labelled | {IDEAL: errors})
     remarks = {"labelled": len(errors), "errors": int(errors.sum()), "left_out": " ".join(left_out(splits))}
-    collector.keep_metrics(setting, measured, _METRICS, remarks)
+    collector.keep_metrics(setting, measured, _METRICS, remarks | ({"dice_average": ""} if mixture else {}))
+    return setting
 
 
 def _warn_of_left_out(data: ClassifierSet) -> None:
