@@ -8,7 +8,6 @@ from functools import partial
 from time import perf_counter
 from typing import Any
 
-import numpy as np
 import torch
 
 from dubio.nn.data.examples import Examples, Latents, Subset
@@ -169,7 +168,7 @@ def _pass_times(model: Classifier, trial: Examples, count: int, tested: int) -> 
         return learning.embed(inputs.to(device), targets.to(device))[0]
 
     embedded = 2 * min(count, INITIAL_ROWS) + 3 * min(count, REFRESHING_BATCHES * settings.batch) + tested
-    density_phases = np.count_nonzero([settings.warmup_epochs, settings.finetune_epochs])
+    density_phases = (settings.warmup_epochs > 0) + (settings.finetune_epochs > 0)
     whole_passes = density_phases if model.head._trainable_density() else int(model.head._fits_on_features)
     embedded += whole_passes * min(count * settings.cached_passes, settings.cached_rows)
     rows = embed(2)
