@@ -137,6 +137,8 @@ def _variants(stated: Alignment, grid: Shape) -> Iterator[Alignment]:
 def _whole_field(image: Tensor, inputs: Tensor) -> Iterator[Alignment]:
     """The ways that lose none of the image's content, the plainest first."""
     shape, grid = image.shape[1:], inputs.shape[1:]
+    if shape == grid:  # the usual case, before the search for margins reads every pixel
+        yield unchanged(len(shape))
     whole = [(0, length) for length in shape]
     # A small box says too little of the scale.
     contents = [box for box in _unpadded(image) if (3 * np.array(box)[:, 1] >= shape).all()]
@@ -162,10 +164,9 @@ def _usual_places(shape: Shape, grid: Shape) -> Iterator[Box]:
 
 def _unpadded(image: Tensor) -> list[Box]:
     """What lies within margins of one value. Any padding covers the first pixel or the last."""
-    boxes = []
-    for corner in (0, -1):
-        fill = image[(slice(None), *[corner] * (image.ndim - 1))]
-        differs = (image.movedim(0, -1) != fill).any(-1).numpy()
+    boxes, pixels = [], image.flatten(1)
+    for fill in (pixels[:, :1], pixels[:, -1:]):
+        differs = (pixels != fill).any(0).view(image.shape[1:]).numpy()
         if differs.any():
             boxes.append(
                 [(span.start, span.stop - span.start) for span in find_objects(differs.view("u1"))[0]]
