@@ -191,6 +191,9 @@ def test_a_map_stays_a_map(score):
     assert not is_classifier_table(score({"logits": LOGITS}, kind="logits", axes="YX"))
     assert not is_classifier_table(score({"logits": noise}, kind="logits"))
     assert not is_classifier_table(score({"probabilities": special.expit(smooth), "y": np.arange(160.0)}))
+    assert not is_classifier_table(
+        score({"probabilities": np.pad(special.expit(smooth[:, :1]), ((0, 0), (15, 0)))})
+    )
     stripe = np.tile([0, 0.5, 0.5, 0], (40, 1))
     for sums_to_one in (stripe, (1 + noise / 100) / 80):
         assert not is_classifier_table(score({"probabilities": sums_to_one}))

@@ -139,6 +139,13 @@ def test_labels_that_count_the_classes_in_another_order_are_doubted():
         dubio.score(sheet(label=3 - LOGITS.argmax(axis=1)))
 
 
+def test_a_stray_word_leaves_the_other_labels_numbers():
+    labels = ["unsure", *(f"{label:e}" for label in MADE["labels"][1:])]
+    with pytest.warns(DubioWarning, match="1 case is none of the classes"):
+        table = dubio.score(sheet(label=labels))
+    assert table["label"].tolist() == ["unsure", *(NAMES[label] for label in MADE["labels"][1:])]
+
+
 def test_a_cell_that_is_no_number_is_named_and_an_empty_row_is_invalid(tmp_path):
     (tmp_path / "out.csv").write_text("case,p0,p1\na,0.2,0.8\nb,,\n")
     assert dubio.score(tmp_path / "out.csv")["status"].tolist() == ["ok", "invalid"]

@@ -128,15 +128,17 @@ def _is_no_map(
     if start.dtype.kind != "f" and called != LOGITS:
         return False
     # As a map, logits need the option `kind`.
-    is_no_map = columns_sum_to_one or (called == LOGITS and options.kind == "auto")
-    if len(shape) == 1 and is_no_map and (is_among_many or columns_sum_to_one or shape[0] < _LONG):
+    cannot_be_a_map = columns_sum_to_one or (called == LOGITS and options.kind == "auto")
+    if len(shape) == 1 and cannot_be_a_map and (is_among_many or columns_sum_to_one or shape[0] < _LONG):
         raise _two_readings(path, shape, ("N", "a value for each case"), ("C", "one case's classes"))
     # Few cases, or one column of cases that are sorted by class, need not be rough.
     is_noisy = is_rough or (called is not None and min(start.shape) < _THIN)
-    if is_no_map:
+    if cannot_be_a_map:
         return is_noisy
     if not is_noisy or not _is_tall(shape) or is_among_many:
         return False
+    if start.shape[1] > 1 and not (start < 0).any() and not _is_rough(start, axes=(0,)):
+        return False  # a strip of a map, with an object in its last column only
     if called:
         return True
     rows, grid = ("NC", "YX") if len(shape) == 2 else ("N", "X")
@@ -168,13 +170,13 @@ def _is_level(start: np.ndarray) -> bool:
     return start.shape[1] >= _LONG and bool(np.median(np.ptp(values, axis=1)) < abs(np.median(values)) / 5)
 
 
-def _is_rough(start: np.ndarray) -> bool:
-    """Whether neighbours differ much as any two values do, along either axis. An image's are alike."""
+def _is_rough(start: np.ndarray, axes: tuple[int, ...] = (0, 1)) -> bool:
+    """Whether neighbours differ much as any two values do, along any of `axes`. An image's are alike."""
     is_finite = np.abs(start) < 1e4
     if not is_finite.any() or not (spread := start[is_finite].var(dtype=np.float64)):
         return False
     values = np.where(is_finite, start, np.nan).astype(np.float64)
-    for axis in (0, 1):
+    for axis in axes:
         steps = np.diff(values, axis=axis)
         if (steps := steps[np.isfinite(steps)]).size and np.mean(steps**2) > spread:
             return True

@@ -20,6 +20,8 @@ from dubio.table.spelling import as_seen
 from dubio.table.texts import as_texts
 
 _WHOLE = re.compile(r"([-+]?[0-9]{1,18})(?:[.,]0+)?")
+#: As numpy.savetxt writes every number.
+_EXPONENT = re.compile(r"[-+]?[0-9](?:\.[0-9]+)?[eE][-+][0-9]{2}")
 _UNKNOWN = frozenset({"", "na", "n/a", "#n/a", "nan", "<na>", "null", "none", "-", "?"})
 _TRUTHS = {"false": 0, "true": 1}
 #: In front of the name of a binary classifier's one class, for its other.
@@ -121,13 +123,17 @@ def true_classes(
     places = _places_by_name(classes)
     known = [text for text in distinct if text in places or as_seen(text).lower() not in _UNKNOWN]
     are_names = classes.names != numbered(len(classes.names)) and all(text in places for text in known)
-    numbers = {text: _whole(text) for text in known}
-    if None not in numbers.values() and (options.truth_map or not are_names):
-        meant = _by_number(numbers, distinct[codes], classes, best, options)
+    numbers = {text: number for text in known if (number := _whole(text)) is not None}
+    # A stray word among numbers is no class, and leaves the others what they are.
+    strays = {text: text for text in known if text not in numbers}
+    uses = Counter(distinct[codes])
+    are_numbers = 2 * sum(uses[text] for text in strays) <= sum(uses[text] for text in numbers)
+    if are_numbers and places.keys().isdisjoint(strays) and (options.truth_map or not are_names):
+        meant = _by_number(numbers, distinct[codes], classes, best, options) | strays
     else:
         meant = _by_name(known, distinct[codes], classes, best, source)
     names = np.array([meant.get(text, "") for text in distinct], object)[codes]
-    if any(numbers[text] is not None for text in known) and not options.truth_map:
+    if numbers and not options.truth_map:
         _doubt_the_order(names, classes, best, source)
     if outside := sorted(set(names) - {"", *classes.names}):
         warn(
@@ -170,6 +176,8 @@ def commonest(labels: np.ndarray, predictions: np.ndarray) -> pd.Series:
 def _whole(text: str) -> int | None:
     if match := _WHOLE.fullmatch(text.strip()):
         return int(match[1])
+    if _EXPONENT.fullmatch(text.strip()) and float(text).is_integer():
+        return int(float(text))
     return _TRUTHS.get(text.strip().lower())
 
 
@@ -178,7 +186,7 @@ def _places_by_name(classes: Classes) -> dict[str, int]:
 
 
 def _by_number(
-    numbers: dict[str, int | None],
+    numbers: dict[str, int],
     texts: np.ndarray,
     classes: Classes,
     best: np.ndarray,
@@ -188,7 +196,6 @@ def _by_number(
     lowers = bool(options.truth_map and options.truth_map.lowers)
     changed = {}
     for text, number in numbers.items():
-        assert number is not None
         new = changes.get(number, number - lowers)
         if number != options.ignore and new is not None and (new >= 0 or new in classes.numbers):
             changed[text] = new
@@ -199,7 +206,7 @@ def _by_number(
     return {text: classes.names[places[new]] if new in places else str(new) for text, new in changed.items()}
 
 
-def _refuse_signs(numbers: set[int | None], classes: Classes, options: ReadOptions) -> None:
+def _refuse_signs(numbers: set[int], classes: Classes, options: ReadOptions) -> None:
     if numbers == {-1, 1} and set(classes.numbers) == {0, 1} and options.ignore != -1:
         raise AmbiguousInputError(
             "its labels are -1 and 1. If -1 is the first class, pass ",
