@@ -191,3 +191,23 @@ def test_a_monitor_takes_no_probabilities_for_scores():
     monitor = dubio.Monitor.fit(frame)
     assert not set(NAMES) & set(monitor.scores)
     assert np.allclose(monitor.check(frame)["priority"], monitor.check(dubio.score(frame))["priority"])
+
+
+def predicted_by_1_0(**others):
+    doubt = special.entr(PROBABILITIES).sum(axis=1)
+    columns = {"prediction": LOGITS.argmax(axis=1), "predictive": doubt, "aleatoric": np.nan}
+    return sheet(classes=NUMBERS, **columns, **others)
+
+
+def test_a_predicted_table_keeps_its_dice_and_its_empty_columns():
+    assert "aleatoric" in dubio.score(predicted_by_1_0())
+    frame = predicted_by_1_0(dice=PROBABILITIES.max(axis=1))
+    checked = dubio.Monitor.fit(frame).check(frame)
+    assert checked["expected_dice"].corr(frame["dice"]) > 0.8
+
+
+@pytest.mark.parametrize("column", ["mine", "probability_0"])
+def test_any_number_in_a_predicted_table_can_be_named_as_a_score(column):
+    frame, scores = predicted_by_1_0(mine=LOGITS[:, 1]), [column, "predictive"]
+    assert set(dubio.Monitor.fit(frame, scores=scores).scores) == set(scores)
+    assert np.allclose(dubio.score(frame, scores=scores)[column], frame[column])

@@ -127,7 +127,9 @@ def number_columns(table: pd.DataFrame) -> list[str]:
 
 
 def _free_columns(table: pd.DataFrame) -> list[str]:
-    no_scores = RESERVED.union(listed_columns(table), described_columns(table))
+    # In the table of `dubio predict`, which has no `classes`, a probability can be named as a score.
+    described = described_columns(table) if "classes" in table else ()
+    no_scores = RESERVED.union(listed_columns(table), described)
     return [
         name
         for name in table.columns

@@ -56,7 +56,7 @@ def table_of(outputs: Outputs, options: ReadOptions, source: str, stem: str) -> 
         probabilities=values.probabilities,
         classes=classes.names,
         embeddings=outputs.embeddings,
-        scores={name: others[name].to_numpy(float) for name in of_head if others[name].notna().any()},
+        scores={name: others[name].to_numpy(float) for name in of_head},
         source=source,
     )
     table.loc[list(values.faults), "note"] = list(values.faults.values())

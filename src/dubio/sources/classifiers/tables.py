@@ -28,6 +28,7 @@ from dubio.sources.classifiers.values import sums_to_one
 from dubio.sources.options import ReadOptions
 from dubio.table.classifier import HEAD_SCORES, MAX_SOFTMAX_LOSS, PREDICTION, SCORES, is_classifier_table
 from dubio.table.columns import AFTER_SCORES, DECISION, IDENTITY, VERDICT
+from dubio.table.evidence import feature_of
 from dubio.table.files import refuse_summary
 from dubio.table.selection import Selection, each_choice
 from dubio.table.taken_names import plain_name
@@ -47,6 +48,8 @@ def outputs_in(cells: pd.DataFrame, options: ReadOptions, scores: Selection, sou
     if {PREDICTION, MAX_SOFTMAX_LOSS} <= set(cells.columns) and not groups_of(list(cells.columns)):
         raise InputError("is a classifier's score table without its probability_ columns. Give it whole.")
     if _lists_files(cells) or _are_own_scores(cells, scores):
+        return None
+    if _is_predicted_and_extended(cells, scores):
         return None
     headings = list(cells.columns)
     groups, of_embedding = groups_of(headings), embedding_group(headings)
@@ -127,6 +130,13 @@ def _lists_files(cells: pd.DataFrame) -> bool:
         return False
     headings = "\n".join(cells.columns).lower()
     return not any(text.lower() in headings or text.isdecimal() for text in texts)
+
+
+def _is_predicted_and_extended(cells: pd.DataFrame, scores: Selection) -> bool:
+    """A table of `dubio predict` with Dice or a named score of the user's stays a score table, as in 1.0."""
+    chosen = [] if scores is None else list(each_choice(scores, cells.columns))
+    has_own = any(name in cells and name not in SCORES and not feature_of(name) for name in chosen)
+    return {PREDICTION, "predictive"} <= set(cells.columns) and ("dice" in cells or has_own)
 
 
 def _are_own_scores(cells: pd.DataFrame, scores: Selection) -> bool:
