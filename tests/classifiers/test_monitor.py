@@ -85,7 +85,7 @@ def test_it_finds_unfamiliar_cases_and_errors(monitor, new, others):
     assert auroc(ours["novelty"], theirs["novelty"]) > auroc(new["entropy"], others["entropy"]) + 0.05
     assert roc_auc_score(new["correct"] == 0, ours["priority"]) > 0.8
     assert monitor.drift(theirs).drifted and not monitor.drift(ours).drifted
-    assert theirs["reason"][theirs["flagged"]].str.contains("far from every|unusual for every").mean() > 0.8
+    assert theirs["reason"][theirs["flagged"]].str.contains("far from the|unusual for every").mean() > 0.8
 
 
 def test_a_far_case_comes_early_however_sure_the_model_is(monitor, new):
@@ -94,7 +94,7 @@ def test_a_far_case_comes_early_however_sure_the_model_is(monitor, new):
     sure = table_of(np.array([[9.0, 0, 0, 0]]), far["embeddings"], classes=made_up.NAMES)
     checked = monitor.check(sure).iloc[0]
     assert checked["flagged"] and checked["priority"] > monitor.check(new)["priority"].median()
-    assert checked["reason"].endswith("reference case predicted as cat; the model is sure of cat (over 99%)")
+    assert checked["reason"].endswith("reference cases predicted as cat; the model is sure of cat (over 99%)")
 
 
 @pytest.mark.parametrize("score", ["entropy", "energy", "margin_loss"])

@@ -15,8 +15,8 @@ from dubio.table.classifier import ENERGY, classes_of, probabilities_of
 from dubio.table.columns import CLASS_DISTANCE, NEIGHBOUR_DISTANCE
 
 TYPICAL_OF_BATCH = "like the rest of the batch"
-#: From this z on, a sign is named for a novel case.
-_HIGH = 1.5
+#: From this z on, a sign is named for a novel case, and from that one with no softening word.
+_HIGH, _VERY_HIGH = 1.5, 2.0
 #: The model is sure of a class from this probability on.
 _SURE = 0.9
 
@@ -98,9 +98,11 @@ def _on_novelty(standing: Standing, row: int, predicted: str) -> list[str]:
     if predicted in standing.unseen:
         clauses.append(f"no {standing.others} case was predicted as {predicted}")
     elif NEIGHBOUR_DISTANCE in high:
-        clauses.append(f"far from every {standing.others} case predicted as {predicted}")
+        far = "far" if z[NEIGHBOUR_DISTANCE] >= _VERY_HIGH else "rather far"
+        clauses.append(f"{far} from the {standing.others} cases predicted as {predicted}")
     elif CLASS_DISTANCE in high:
-        clauses.append("its embedding is unusual for every class")
+        unusual = "unusual" if z[CLASS_DISTANCE] >= _VERY_HIGH else "somewhat unusual"
+        clauses.append(f"its embedding is {unusual} for every class")
     if EPISTEMIC in high:
         clauses.append("the model finds it unfamiliar (high epistemic uncertainty)")
     if ENERGY in high:
