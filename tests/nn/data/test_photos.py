@@ -5,7 +5,7 @@ import torch
 from PIL import ExifTags, Image, ImageOps
 
 import dubio.nn
-from dubio.nn.data.photos import read_photo
+from dubio.formats.photos import read_photo
 from dubio.nn.data.reader import classifier_form, conform, read_image
 from dubio.nn.models.classifier import Classifier
 from tests.nn.small import recipe
@@ -24,7 +24,7 @@ def test_a_photo_is_upright_and_close_to_its_full_decoding(tmp_path, orientation
     path, form = write_photo(tmp_path / "a.jpg", orientation), classifier_form(3, (12, 12))
     with Image.open(path) as photo:
         whole = np.moveaxis(np.asarray(ImageOps.exif_transpose(photo)), 2, 0)
-    assert sorted(read_photo(path, form.size).shape) == [3, 25, 40]
+    assert sorted(read_photo(path, 24).shape) == [3, 25, 40]
     torch.testing.assert_close(
         read_image(path, form)[0], conform(whole[None], form, path)[0], atol=0.02, rtol=0
     )

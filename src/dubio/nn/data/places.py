@@ -60,7 +60,7 @@ def _read_folder(folder: Path) -> ImageSet:
     """It has labels if its images all lie in subfolders, which then are the classes."""
     paths = _files_under(folder)
     if not paths:
-        raise InputError(f"{folder}: holds no images. Give a folder of PNG, JPEG, BMP or TIFF files.")
+        raise InputError(f"{folder}: holds no images. Give a folder of PNG, JPEG, WebP, BMP or TIFF files.")
     if archive := next((path for path in paths if path.suffix.lower() == ".npz"), None):
         raise InputError(f"{folder}: holds npz files. Give one of them, such as {archive}.")
     places = [path.relative_to(folder).parts for path in paths]

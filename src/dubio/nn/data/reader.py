@@ -11,10 +11,10 @@ from dubio.cases.oriented import Oriented, letters_of, orient
 from dubio.cases.placement import channel_axes
 from dubio.errors import InputError, naming
 from dubio.formats import open_array
+from dubio.formats.photos import read_photo
 from dubio.formats.stored import StoredArray, World
 from dubio.maps.probe import full_scale
 from dubio.messages import counted
-from dubio.nn.data.photos import read_photo
 
 Spacing = tuple[float, ...] | None
 
@@ -60,8 +60,9 @@ def segmenter_form(channels: int, dimensions: int) -> InputForm:
 
 def read_image(path: Path, form: InputForm) -> tuple[Tensor, Spacing]:
     """One file as (channels, *spatial), and the spacing of an upright one."""
-    if form.photos and (photo := read_photo(path, form.size)) is not None:
-        return conform(photo[None], form, path)[0], None
+    least_side = 2 * max(form.size) if form.size else None
+    if form.photos and (photo := read_photo(path, least_side)) is not None:
+        return conform(np.moveaxis(np.atleast_3d(photo), 2, 0)[None], form, path)[0], None
     with open_array(path, role="image") as stored:
         if form.upright:
             pixels, spacing = _upright(path, stored, form)

@@ -2,15 +2,14 @@
 
 import math
 import threading
-from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
-from PIL import ImageOps, JpegImagePlugin
 
 from dubio.errors import InputError
 from dubio.formats import list_keys, open_array
-from dubio.formats.limits import MIB, check_block
+from dubio.formats.limits import MIB
+from dubio.formats.photos import read_photo
 from dubio.sources.classifiers.arrays import can_hold_outputs, read_member, texts_of
 from dubio.sources.classifiers.outputs import CASE_WORDS, LABEL_WORDS
 
@@ -69,25 +68,12 @@ class Stack:
 
 
 def picture_in(path: Path) -> np.ndarray:
-    with suppress(OSError, SyntaxError, ValueError):  # it is no whole JPEG, and the usual reader has a say
-        return _photo(path)
+    if (photo := read_photo(path, _LEAST_SIDE)) is not None:
+        return photo
     with open_array(path, role="image") as array:
         if math.prod(array.shape) > _MOST_VALUES:
             raise InputError(f"has the shape {array.shape}, which is too large to show.", file=path)
         return _shown(array.whole())
-
-
-def _photo(path: Path) -> np.ndarray:
-    """A JPEG, turned as its EXIF says. A large one is decoded at a part of its size, which is far quicker."""
-    with path.open("rb") as file:
-        photo = JpegImagePlugin.JpegImageFile(file)
-        check_block(photo.size, len(photo.getbands()))
-        photo.draft(None, (_LEAST_SIDE, _LEAST_SIDE))
-        photo.load()
-        # Having turned it, Pillow rewrites the metadata, and fails where a camera wrote those badly.
-        with suppress(Exception):
-            ImageOps.exif_transpose(photo, in_place=True)
-        return np.array(photo if photo.mode == "L" else photo.convert("RGB"))
 
 
 def _shown(values: np.ndarray) -> np.ndarray:

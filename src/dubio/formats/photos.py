@@ -1,4 +1,4 @@
-"""Reads a JPEG as its viewer sees it: upright, and in no more detail than a model needs."""
+"""Reads a JPEG as its viewer sees it: upright, and in no more detail than is needed."""
 
 from pathlib import Path
 
@@ -20,22 +20,22 @@ _TURNS = {
 }
 
 
-def read_photo(path: Path, size: tuple[int, ...] | None) -> np.ndarray | None:
-    """uint8 (channels, H, W), or None for any file but a sound JPEG, which is left to the general reader.
+def read_photo(path: Path, least_side: int | None) -> np.ndarray | None:
+    """uint8 (H, W) or (H, W, 3), or None for any file but a sound JPEG.
 
-    A large one is decoded at up to an eighth of its sides, as long as those stay twice `size`.
+    A large one is decoded at up to an eighth of its sides, as long as those stay at least `least_side`.
     """
     try:
         with JpegImagePlugin.JpegImageFile(path) as photo:
             check_block(photo.size, len(photo.getbands()))
-            if size is not None:
-                photo.draft(None, (2 * max(size),) * 2)
+            if least_side is not None:
+                photo.draft(None, (least_side, least_side))
             turn = _TURNS.get(_orientation(photo))
             picture = photo.convert("L" if photo.mode == "L" else "RGB")
     except Exception:  # Pillow raises many kinds
         return None
     upright = picture if turn is None else picture.transpose(turn)
-    return np.moveaxis(np.atleast_3d(np.asarray(upright)), 2, 0)
+    return np.array(upright)
 
 
 def _orientation(photo: Image.Image) -> int:
