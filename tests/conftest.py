@@ -1,3 +1,4 @@
+import gc
 import io
 import os
 from contextlib import redirect_stdout
@@ -16,6 +17,12 @@ settings.register_profile("seeded", derandomize=True, deadline=None, max_example
 settings.load_profile("seeded")
 
 ROOT = Path(__file__).parent.parent
+
+
+def pytest_collection_finish():
+    """The libraries are loaded by now, and no search for garbage need go through their objects again."""
+    gc.collect()
+    gc.freeze()
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -12,6 +12,7 @@ from dubio.evaluation.entries import named_shifts
 from dubio.table.files import write_table
 from tests.monitor.tables import table
 from tests.refusals import refused
+from tests.report.chromium import PROGRAM, chromium
 
 # A small random reference can hold a case that passes for a stray.
 pytestmark = pytest.mark.filterwarnings("ignore:.*not seem to belong")
@@ -129,14 +130,10 @@ def test_each_table_is_written(tables, suite):
     np.testing.assert_allclose(pd.read_csv(suite / "out/metrics.csv")["eaurc"], tables["metrics"]["eaurc"])
 
 
+@pytest.mark.skipif(PROGRAM is None, reason="no Chromium")
 def test_the_page_works_offline_and_keeps_text_as_text(tables, suite):
-    playwright = pytest.importorskip("playwright.sync_api")
-    if not (chromium := shutil.which("chromium")):
-        pytest.skip("no Chromium")
-    quiet = ["background-networking", "component-update", "sync", "quic"]
-    with playwright.sync_playwright() as driver:
-        flags = ["--no-first-run", *(f"--disable-{name}" for name in quiet)]
-        page = driver.chromium.launch(executable_path=chromium, args=flags).new_page()
+    with chromium() as browser:
+        page = browser.new_page()
         problems, requests = [], []
         page.on("pageerror", lambda error: problems.append(error))
         page.on("console", lambda message: problems.append(message.text))

@@ -5,7 +5,9 @@ from contextlib import contextmanager
 
 from playwright.sync_api import sync_playwright
 
-PROGRAM = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
+# The shell builds no window for each page, and so takes less than half the time.
+NAMES = ("chromium-headless-shell", "chromium", "chromium-browser", "google-chrome")
+PROGRAM = next(filter(None, map(shutil.which, NAMES)), None)
 FLAGS = [
     "--disable-background-networking",
     "--disable-component-update",
