@@ -141,7 +141,9 @@ def test_only_the_cases_that_kill_their_worker_are_invalid(predict, tmp_path):
     for name in "ac":
         np.save(f"p/{name}.npy", np.load("p/b.npy")[:, :9])
     place = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "silence_logs": logging.CRITICAL}
-    with distributed.LocalCluster(n_workers=1, threads_per_worker=4, **place) as local:
+    # A LocalCluster gives up a worker that is away 15 s after a death, as it can be on a busy machine.
+    patient = dask.config.set({"distributed.deploy.lost-worker-timeout": "1h"})
+    with patient, distributed.LocalCluster(n_workers=1, threads_per_worker=4, **place) as local:
         table = dubio.score("p", scores=fatal, scheduler=local)
     assert table["status"].tolist() == ["invalid", "ok", "invalid", "ok"]
     assert "no other case beside it" in table["note"][0]
