@@ -7,6 +7,7 @@ import torch
 from PIL import Image
 
 import dubio
+from dubio.errors import DubioWarning
 from dubio.nn.data import sets
 from dubio.nn.data.places import own_test_set, read_images
 from dubio.nn.data.published import CORRUPTIONS, NAMED
@@ -36,6 +37,14 @@ def test_a_folder_for_each_class(tmp_path, monkeypatch, kept_bytes):
     batch, targets = training.batch(torch.arange(4), augment=False)
     assert (model.classes, targets.tolist()) == (["9", "10"], [1, 1, 0, 0])
     np.testing.assert_allclose(batch[:, 0], images / 255, rtol=1e-6)
+
+
+def test_pictures_in_other_formats_are_not_left_out_silently(tmp_path):
+    write_picture(tmp_path / "cat" / "a.png", stripes(1)[0][0])
+    for name in ("a.HEIC", "b.HEIC", "._b.HEIC", "notes.txt"):
+        (tmp_path / "cat" / name).touch()
+    with pytest.warns(DubioWarning, match=r"leaving out 1 picture .* such as .*b\.HEIC"):
+        assert len(read_images(tmp_path)) == 1
 
 
 @pytest.mark.parametrize("order", [(0, 1, 2, 3), (0, 2, 3, 1)])

@@ -5,9 +5,9 @@ from pathlib import Path
 
 import numpy as np
 
-from dubio.errors import InputError
+from dubio.errors import InputError, warn
 from dubio.formats import list_keys, open_array, split_suffix
-from dubio.messages import as_unicode
+from dubio.messages import as_unicode, counted
 from dubio.nn.data import published
 from dubio.nn.data.reader import channels_first
 from dubio.nn.data.sets import Files, ImageSet, Stack
@@ -15,6 +15,8 @@ from dubio.sources.listing import entries, is_folder
 
 #: How many levels of folders are searched, which also ends a loop of links.
 DEEPEST = 8
+#: Of pictures that cameras and browsers save, and that dubio does not read.
+UNREAD_SUFFIXES = (".heic", ".heif", ".avif", ".gif", ".jfif", ".jxl", ".dng", ".cr2", ".cr3", ".nef", ".arw")
 
 
 def read_images(
@@ -61,6 +63,7 @@ def _read_folder(folder: Path) -> ImageSet:
     paths = _files_under(folder)
     if not paths:
         raise InputError(f"{folder}: holds no images. Give a folder of PNG, JPEG, WebP, BMP or TIFF files.")
+    _warn_of_unread(folder, paths)
     if archive := next((path for path in paths if path.suffix.lower() == ".npz"), None):
         raise InputError(f"{folder}: holds npz files. Give one of them, such as {archive}.")
     places = [path.relative_to(folder).parts for path in paths]
@@ -70,6 +73,17 @@ def _read_folder(folder: Path) -> ImageSet:
     labelled = None not in classes and not splits and not {"images", "truth"} <= classes
     labels = np.array([as_unicode(parts[0]) for parts in places]) if labelled else None
     return Files(str(folder), np.array(paths), labels)
+
+
+def _warn_of_unread(folder: Path, read: list[Path]) -> None:
+    """A picture with a converted copy beside it is not missed."""
+    found = [path for path in folder.rglob("[!.]*") if path.suffix.lower() in UNREAD_SUFFIXES]
+    converted = {path.with_suffix("") for path in read} if found else set()
+    if unread := sorted(path for path in found if path.with_suffix("") not in converted):
+        warn(
+            f"{folder}: leaving out {counted(len(unread), 'picture')} in a format that dubio does not read, "
+            f"such as {unread[0]}. Convert to JPEG or PNG."
+        )
 
 
 def _read_npz(path: Path, labels: bool) -> ImageSet:
