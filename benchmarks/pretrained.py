@@ -8,6 +8,9 @@ The three sets are as for `dubio train`. Each --limit is a number of training im
 import argparse
 
 import pandas as pd
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
 from dubio.nn.data.places import read_images
 from dubio.nn.randomness import reseed
@@ -33,6 +36,8 @@ def rows(images, bench, changes, seed):
         fit(model, training, seed=seed)
         yield {"model": name, **figures(model, bench)}
     yield {"model": "logistic regression", **figures(Baseline(model, training), bench)}
+    tuned = make_pipeline(StandardScaler(), LogisticRegression(C=0.01, max_iter=1000))
+    yield {"model": "standardised, C = 0.01", **figures(Baseline(model, training, tuned), bench)}
 
 
 def main():

@@ -1,6 +1,7 @@
 """What a model above a frozen backbone has to beat: logistic regression on the same features."""
 
 import warnings
+from typing import Any
 
 import torch
 
@@ -14,15 +15,15 @@ ITERATIONS = 1000
 
 
 class Baseline:
-    """scikit-learn's, with its default penalty, fitted to the model's own training examples."""
+    """scikit-learn's default unless another `regression` is given, fitted to the model's training set."""
 
-    def __init__(self, model: Classifier, training: LabelledFeatures) -> None:
+    def __init__(self, model: Classifier, training: LabelledFeatures, regression: Any = None) -> None:
         from sklearn.linear_model import LogisticRegression
 
         self.classes, self._features = model.classes, training.features
         rows, targets = training.batch(torch.arange(len(training)), augment=False)
         self._seen = targets.unique()
-        self._regression = LogisticRegression(max_iter=ITERATIONS)
+        self._regression = LogisticRegression(max_iter=ITERATIONS) if regression is None else regression
         if len(self._seen) > 1:
             with warnings.catch_warnings(action="ignore"):  # of slow convergence, or of many small classes
                 self._regression.fit(rows.numpy(), targets.numpy())
