@@ -193,12 +193,30 @@ def test_a_collapse_is_told_and_a_study_counts_it_as_diverged(tmp_path):
     assert Runs(tmp_path, read_images(npz), Bench(read_images(npz)), "none").run(idle, 0) == {}
 
 
+def test_a_rare_class_is_named_and_is_no_collapse(tmp_path):
+    labels = (np.arange(400) < 3).astype(int)
+    rows = np.random.default_rng(0).normal(size=(400, 4)) + 6 * labels[:, None]
+    np.savez(tmp_path / "rows.npz", images=rows, labels=labels)
+    plain = {"base": "natpn-pretrained", "data": {"size": None, "validation": 0}, "training.epochs": 1}
+    plain["encoder"] = {"name": "mlp", "pretrained": False, "latent": 4}
+    with pytest.warns(DubioWarning, match=r"fewer than 5 training images: 1 \(3\)\."):  # and of nothing else
+        model = dubio.nn.train(plain, tmp_path / "rows.npz", tmp_path / "model")
+    assert model(torch.tensor(rows[:3, None, None]).float()).probabilities.argmax(1).all()
+
+
+def test_a_spline_flow_on_few_frozen_features_is_warned_of(root, tmp_path):
+    splines = pretrained("natpn-pretrained", root / "resnet", {"head": {"flow": "nsf", "flow_layers": 1}})
+    with pytest.warns(DubioWarning, match="learns so few images by heart"):
+        dubio.nn.train(splines, root / "train", tmp_path)
+
+
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
         ({"encoder.name": "./nowhere"}, "The encoder ./nowhere: there is no such folder"),
         ({"data.channels": 1}, "takes 3 channels, not 1"),
         ({"encoder.constraint": "bi-lipschitz"}, "A frozen backbone cannot learn"),
+        ({"encoder.frozen": False}, "no phase trains the backbone"),
         ({"encoder.name": "cnn"}, "has no pretrained weights"),
     ],
 )

@@ -11,6 +11,7 @@ from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from torch import nn
 
 import dubio.nn
+from dubio.errors import DubioWarning
 from dubio.nn.encoders.backbones import BACKBONES, Backbone
 from dubio.nn.encoders.fitted import discriminants
 from dubio.nn.heads.flows import ClassMixture
@@ -61,7 +62,8 @@ def test_natpn_finds_images_that_lie_amid_the_classes(measured, tmp_path):
 
 
 def test_natpn_has_evidence_for_new_images_after_two_examples_a_class(measured):
-    metrics = measured({"name": "natpn", "flow": "radial", "flow_layers": 1, "flow_base": "mixture"}, count=8)
+    with pytest.warns(DubioWarning, match="fewer than 5 training images"):
+        metrics = measured({"name": "natpn", "flow": "radial", "flow_layers": 1, "flow_base": "mixture"}, 8)
     assert metrics["accuracy"] > 0.7 and metrics["brier"] < 0.65  # with none, it is 0.75
 
 

@@ -226,6 +226,11 @@ class Recipe(Schema):
                 "A frozen backbone cannot learn under a bi-lipschitz constraint or a reconstruction. "
                 "Leave those out, or set encoder.frozen = false."
             )
+        if encoder.frozen is False and self.frozen:
+            raise InputError(
+                'encoder.frozen is false, but no phase trains the backbone. Set training.scheme = "joint", '
+                "with a training.encoder.rate as low as 1e-4 for pretrained weights."
+            )
         return self
 
     @property

@@ -18,10 +18,10 @@ from dubio.nn.recipes.sections import Recipe
 from dubio.nn.studies.toy import spread
 from dubio.nn.training.baseline import Baseline
 from dubio.nn.training.bench import Bench, validation_metrics
-from dubio.nn.training.classification import Labelled, prepare_classifier
-from dubio.nn.training.features import LabelledFeatures
-from dubio.nn.training.passes import has_collapsed
+from dubio.nn.training.classification import prepare_classifier
+from dubio.nn.training.features import Labelled, LabelledFeatures
 from dubio.nn.training.procedure import fit
+from dubio.nn.training.soundness import has_collapsed
 from dubio.validation import validated
 
 #: The metrics of each set. A run that diverged, or collapsed to one prediction, has none.

@@ -5,7 +5,7 @@ from typing import Any
 
 import pandas as pd
 
-from dubio.errors import InputError, warn
+from dubio.errors import InputError
 from dubio.messages import message, option
 from dubio.nn.data.feature_store import features_folder
 from dubio.nn.data.labelled import LabelledImages, channel_statistics, split, with_label_noise
@@ -17,14 +17,12 @@ from dubio.nn.models.classifier import Classifier
 from dubio.nn.recipes.sections import Recipe
 from dubio.nn.training.baseline import Baseline
 from dubio.nn.training.bench import FROZEN_SAMPLE, Bench, validation_metrics
-from dubio.nn.training.features import LabelledFeatures, features_of
-from dubio.nn.training.passes import has_collapsed
+from dubio.nn.training.features import Labelled, LabelledFeatures, features_of
+from dubio.nn.training.soundness import warn_if_unsound
 from dubio.nn.training.task import Request, Task
 from dubio.progress import log
 
 LISTED_CLASSES = 12
-
-Labelled = LabelledImages | LabelledFeatures
 
 
 def classification_task(request: Request) -> Task:
@@ -131,11 +129,7 @@ def _measure(
             results.pop("test", None)
         return pd.DataFrame(list(results.values()), index=list(results))
 
-    if has_collapsed(model, training):
-        warn(
-            "Training has collapsed: the model gives every image nearly the same probabilities. "
-            "Raise training.min_batches or training.epochs, change the learning rates, or check the labels."
-        )
+    warn_if_unsound(model, training)
     shown = table = metrics(model)
     if isinstance(training, LabelledFeatures) and len(table):
         baseline = metrics(Baseline(model, training))

@@ -124,6 +124,10 @@ class LabelledFeatures:
         return self.features.of(self.images.images)
 
     @property
+    def targets(self) -> np.ndarray:
+        return self.images.targets
+
+    @property
     def fingerprint(self) -> str:
         return self.images.fingerprint + self.features.fingerprint
 
@@ -137,4 +141,7 @@ class LabelledFeatures:
         if augment and self.images.settings.augments:
             inputs, targets = self.images.batch(indices, augment=True)
             return self.features.of_inputs(inputs), targets
-        return self.rows[indices], torch.from_numpy(self.images.targets)[indices]
+        return self.rows[indices], torch.from_numpy(self.targets)[indices]
+
+
+Labelled = LabelledImages | LabelledFeatures

@@ -7,11 +7,8 @@ from dubio.nn.data.examples import Examples, Latents, batches
 from dubio.nn.models.base import Model
 from dubio.nn.modes import batch_norms
 from dubio.nn.optimization.loop import DivergedError
-from dubio.nn.randomness import own_randomness, reseed
 
 REFRESHING_BATCHES = 16
-#: The rows that a collapse is judged on, and the probability that they must move from their mean, on average.
-COLLAPSE_ROWS, COLLAPSE_SHARE = 256, 0.02
 
 
 def _shuffled_batches(model: Model, examples: Examples) -> tuple[Tensor, ...]:
@@ -61,16 +58,6 @@ def cache_latents(
             "Training stopped: the encoder's features are not finite. Lower the learning rates."
         )
     return latents
-
-
-def has_collapsed(model: Model, examples: Examples) -> bool:
-    """Whether a trained model gives all its examples much the same probabilities, uniform or not."""
-    with own_randomness(), torch.no_grad():
-        reseed("collapse")
-        rows = cache_latents(model._learning_part(), examples, COLLAPSE_ROWS).rows
-        probabilities = model.head(rows).probabilities
-    total_variation = (probabilities - probabilities.mean(0)).abs().sum(1) / 2
-    return float(total_variation.mean()) < COLLAPSE_SHARE
 
 
 @torch.no_grad()
