@@ -3,7 +3,6 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import entr
 
 #: Values at a time, so that the float64 copies stay small.
 _BLOCK = 2**20
@@ -38,6 +37,8 @@ def classified(values: np.ndarray, *, are_logits: bool) -> Classified:
 
 def _of_block(block: np.ndarray, best: np.ndarray, are_logits: bool) -> tuple[np.ndarray, dict]:
     """All is worked out from the other classes' odds against the likeliest, which are exact near 0."""
+    from scipy.special import entr
+
     winners = np.arange(len(block)), best
     top = block[winners]
     odds = np.exp(block - top[:, None]) if are_logits else block / top[:, None]

@@ -3,7 +3,6 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import softmax
 
 from dubio.errors import InputError
 from dubio.maps.kinds import AS_LOGITS, AS_PROBABILITIES, AS_SCORES
@@ -204,5 +203,7 @@ def _exp(values: np.ndarray) -> np.ndarray:
 
 
 def _softmax(logits: np.ndarray) -> np.ndarray:
+    from scipy.special import softmax
+
     with np.errstate(invalid="ignore"):
         return softmax(logits.astype(np.float64), axis=1)
