@@ -6,6 +6,7 @@ from types import SimpleNamespace
 import pandas as pd
 import pytest
 
+from dubio.nn.data.places import read_images
 from dubio.nn.studies import timing
 from dubio.nn.studies.dry_run import duration
 from dubio.nn.training.features import Features
@@ -46,10 +47,39 @@ def downloads(tmp_path, monkeypatch):
 def test_all_that_is_missing_is_named_together_before_any_download(tmp_path, cli, downloads):
     options = ["--scale", "paper", "--data", "CIFAR100", "--shifted", tmp_path / "CIFAR-100-C"]
     done = cli("study", "kernel", *options, "-o", tmp_path / "out")
-    assert done.code == 2 and "for 3 reasons" in done.err
+    assert done.code == 2 and "for 2 reasons" in done.err
     for words in ("pip install gdown", "camelyon17_v1.0", "CIFAR-100-C: does not exist", "with --ood"):
         assert words in done.err
     assert not downloads and not list(tmp_path.iterdir())
+
+
+def test_the_papers_scale_runs_without_camelyon_unless_it_is_asked_for(tmp_path, cli, monkeypatch):
+    """As in release 1.0, which had the other four sets."""
+    images, labels = stripes(20)
+    here = SimpleNamespace(data=images, targets=labels, labels=labels)
+    monkeypatch.setattr("dubio.nn.data.published._open_torchvision", lambda *_: here)
+    monkeypatch.setattr("dubio.nn.data.published.Files", lambda name, _: read_images("SVHN"))
+    monkeypatch.setattr("dubio.nn.studies.plots.plot_table", lambda *_: None)
+    here.base_folder, here.filename = "celeba", []
+    monkeypatch.setenv("TORCH_HOME", str(tmp_path / "torch"))
+    (tmp_path / "quick.toml").write_text(RECIPE)
+    (tmp_path / "mine.toml").write_text('recipes = ["quick.toml"]\nseeds = 1')
+    command = ["study", tmp_path / "mine.toml", "--scale", "paper", "--data", "CIFAR10", "-o", tmp_path / "o"]
+    done = cli(*command)
+    assert done.code == 0 and "Leaving out Camelyon17" in done.err and "4 of the paper's 5" in done.err
+    assert "over: SVHN, STL10, CelebA, oodom:SVHN." in (tmp_path / "o" / "mine-table.md").read_text()
+    asked = cli(*command, "--ood", "Camelyon17")
+    assert asked.code == 2 and "Leaving out" not in asked.err
+    (tmp_path / "torch" / "datasets" / "camelyon17_v1.0").mkdir(parents=True)
+    assert cli(*command).code == 2  # a folder that is there and incomplete is not passed over
+
+
+def test_the_test_set_is_no_out_of_distribution_set(study, downloads):
+    def warns(ood):
+        done = study("set.data.size = 2", "--dry-run", "--ood", ood, data="CIFAR100")
+        return "CIFAR100 is both the test set and" in done.err
+
+    assert warns("CIFAR100") and not warns("oodom:CIFAR100") and not warns("CIFAR10")
 
 
 def test_failed_downloads_are_named_together(tmp_path, cli, downloads):

@@ -58,11 +58,20 @@ def known_name(text: str) -> str | None:
     return next((name for name in NAMED if name.lower() == plain), None)
 
 
+def _root() -> Path:
+    return Path(os.environ.get("TORCH_HOME", "~/.cache/torch"), "datasets").expanduser()
+
+
+def camelyon_folder() -> Path:
+    """Where the name Camelyon17 leads."""
+    return _root() / "camelyon17_v1.0"
+
+
 def read_named(name: str, part: str, download: bool) -> ImageSet:
     """From `datasets` under TORCH_HOME, where torchvision's sets are downloaded on first use."""
-    root = Path(os.environ.get("TORCH_HOME", "~/.cache/torch"), "datasets").expanduser()
     if name == CAMELYON:
-        return _read_own_camelyon(root / "camelyon17_v1.0", part)
+        return _read_own_camelyon(camelyon_folder(), part)
+    root = _root()
     by_split, train = name in ("SVHN", "STL10", "CelebA"), part == "train"
     options: dict[str, Any] = {"split": "train" if train else "test"} if by_split else {"train": train}
     found = _open_torchvision(name, root, options, download)

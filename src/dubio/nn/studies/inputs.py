@@ -1,5 +1,6 @@
 """Finds all that a study needs before any work, and says in one message what is missing."""
 
+import os
 import zlib
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -8,7 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from dubio.errors import InputError, wording
+from dubio.errors import InputError, warn, wording
 from dubio.messages import Message, joined, message, option
 from dubio.nn.data import published
 from dubio.nn.data.labelled import split
@@ -27,6 +28,21 @@ HELD_OUT = 0.2
 TRIED_IMAGES = 8
 #: For a set of which nothing is known. It only lets the search for other faults go on.
 UNKNOWN = published.Extent(10, 10, (3, 32, 32), 2)
+
+
+def without_absent_camelyon(plan: Study) -> Study:
+    """Camelyon17 must be fetched by hand, so a study insists on it only where it was asked for by name."""
+    folder = published.camelyon_folder()
+    is_optional = plan._has_usual_ood and published.CAMELYON in plan.ood and plan.pictures != "toy"
+    if not is_optional or os.path.lexists(folder):
+        return plan
+    others = tuple(name for name in plan.ood if name != published.CAMELYON)
+    warn(
+        f"Leaving out {published.CAMELYON}, so the OOD means cover {len(others)} of the paper's "
+        f"{len(plan.ood)} sets and are not comparable with its tables. To include it, unpack or link WILDS's "
+        f"{folder.name} at {folder} first: adding it later repeats every run but for its pretraining."
+    )
+    return plan.model_copy(update={"ood": others})
 
 
 class StandIn(ImageSet):
@@ -93,6 +109,19 @@ class Inputs:
                 except InputError as error:
                     self._note(wording(error))
                     self.can_be_timed = False
+
+    def warn_of_familiar_ood(self) -> None:
+        """A scale's usual set may be the very one that the study trains on."""
+        test = self.bench.test
+        for probe in self.bench.others:
+            is_alike = not probe.labelled and probe.shift is None and probe.data.source == test.source
+            if is_alike and probe.data.fingerprint() == test.fingerprint():
+                warn(
+                    f"{probe.name} is both the test set and an out-of-distribution set, so its AUROC is 0.5 "
+                    "whatever the model. Name other sets with ",
+                    option("ood"),
+                    ".",
+                )
 
     def _note(self, *fault: object) -> None:
         if message(*fault) not in self.faults:

@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Sequence
 
 import pandas as pd
 
@@ -16,9 +17,9 @@ COLUMNS = {
 }
 LEGEND = (
     "Mean ± standard error over seeds, times 100. The Brier score is the paper's, from 0 to 141.4. "
-    "OOD is the AUROC of predictive or epistemic uncertainty, averaged over those sets. "
     "Each method's best mean is bold, even where it leads by less than the error."
 )
+OOD_LEGEND = " OOD is the AUROC of predictive or epistemic uncertainty, averaged over: {}."
 
 
 def _as_text(name: object) -> str:
@@ -45,7 +46,7 @@ def _variant(row: pd.Series) -> str:
     return _as_text(row["variant"] + (f" ({'; '.join(notes)})" if notes else ""))
 
 
-def as_markdown(table: pd.DataFrame, title: str) -> str:
+def as_markdown(table: pd.DataFrame, title: str, ood_sets: Sequence[str] = ()) -> str:
     """A block of rows for each method, and a column for each of the paper's metrics that the study has."""
     metrics = [metric for metric in COLUMNS if metric in table and table[metric].notna().any()]
     headings = [f"{COLUMNS[metric][0]} ({'↑' if COLUMNS[metric][2] else '↓'})" for metric in metrics]
@@ -55,4 +56,5 @@ def as_markdown(table: pd.DataFrame, title: str) -> str:
         variants = [_variant(row) for _, row in rows.iterrows()]
         lines += map(list, zip(methods, variants, *(_cells(rows, name) for name in metrics), strict=True))
     body = "".join(f"| {' | '.join(line)} |\n" for line in lines)
-    return f"# {_as_text(title)}\n\n{body}\n{LEGEND}\n"
+    legend = LEGEND + (OOD_LEGEND.format(_as_text(", ".join(ood_sets))) if ood_sets else "")
+    return f"# {_as_text(title)}\n\n{body}\n{legend}\n"

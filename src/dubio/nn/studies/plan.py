@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Annotated, Any
 
-from pydantic import Field
+from pydantic import Field, PrivateAttr
 
 from dubio.errors import InputError, within
 from dubio.messages import as_unicode
@@ -103,6 +103,8 @@ class Study(Schema):
     grid: dict[str, Any] = Field(default_factory=dict)
     variants: ListOf[RecipeVariant] = Field(default_factory=lambda: (RecipeVariant(),))
     pictures: Annotated[str, one_of(("none", "reconstructions", "toy"))] = "none"
+    #: Whether `ood` is the scale's own, and not what the study or the command asked for.
+    _has_usual_ood: bool = PrivateAttr(default=False)
 
     def arms(self, beside: Path) -> list[Arm]:
         """Every recipe, crossed with every variant and every point of the grid, and then any baselines."""
@@ -145,5 +147,7 @@ def read_study(
         studies = {
             name: validated(Study, defaults[name] | table | by_scale[name] | replaced) for name in SCALES
         }
+        plan = studies[scale]
+        plan._has_usual_ood = "ood" not in table | by_scale[scale] | replaced
         beside = Path() if "recipes" in replaced else path.parent
-        return path.stem, studies[scale], studies[scale].arms(beside)
+        return path.stem, plan, plan.arms(beside)

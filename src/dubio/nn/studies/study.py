@@ -18,7 +18,7 @@ from dubio.nn.models.saving import load
 from dubio.nn.recipes.sections import Recipe
 from dubio.nn.studies import plots, summary
 from dubio.nn.studies.dry_run import forecast
-from dubio.nn.studies.inputs import Inputs
+from dubio.nn.studies.inputs import Inputs, without_absent_camelyon
 from dubio.nn.studies.paper_table import as_markdown
 from dubio.nn.studies.plan import Arm, Study, read_study
 from dubio.nn.studies.runs import BaselineRuns, Figures, Runs
@@ -39,7 +39,10 @@ def _dry_run(arms: list[Arm], seeds: range, runs: Runs, inputs: Inputs) -> str:
 
 def _inputs(plan: Study, arms: list[Arm], data: Place | None, test: Place | None, dry_run: bool) -> Inputs:
     """No data set is downloaded until all else is known to be here."""
+    plan = without_absent_camelyon(plan)
     inputs = Inputs.find(plan, data, test, download=False)
+    if not inputs.faults:
+        inputs.warn_of_familiar_ood()
     inputs.check_backbones(recipe for arm in arms for recipe in arm.candidates.values())
     if inputs.downloads and not inputs.faults and not dry_run:
         log.info(f"Downloading {', '.join(inputs.downloads)}.")
@@ -137,7 +140,8 @@ def run_study(
             write_table(table, draft / means)
             write_table(details, draft / each_run)
             if metrics:
-                write_text(draft / page, as_markdown(table, title))
+                ood_sets = [probe.name for probe in inputs.bench.others if not probe.labelled]
+                write_text(draft / page, as_markdown(table, title, ood_sets))
                 plots.plot_table(table, metrics, title, draft / plot)
             if metrics and plan.pictures == "toy":
                 plots.plot_toy(models, draft / pictures)
