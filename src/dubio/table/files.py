@@ -2,8 +2,10 @@
 
 import os
 import unicodedata
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
@@ -174,6 +176,20 @@ def with_numbers(cells: pd.DataFrame, texts: Collection[str]) -> pd.DataFrame:
 
 
 def read_parquet(path: Path) -> pd.DataFrame:
+    with _opened_parquet(path) as file:
+        frame = file.read().to_pandas(ignore_metadata=True)
+    check_size(frame)
+    return frame
+
+
+def parquet_headings(path: Path) -> list[str]:
+    """The names of its columns, without reading a row."""
+    with _opened_parquet(path) as file:
+        return list(file.schema_arrow.names)
+
+
+@contextmanager
+def _opened_parquet(path: Path) -> Iterator[Any]:
     parquet = require("pyarrow.parquet", extra="formats", purpose="Parquet")
     try:
         with path.open("rb") as stream, parquet.ParquetFile(stream) as file:
@@ -183,13 +199,11 @@ def read_parquet(path: Path) -> pd.DataFrame:
                 raise InputError(
                     f"unpacks to more than the limit of {in_words(TABLE_BYTES)} for a table. Split it."
                 )
-            frame = file.read().to_pandas(ignore_metadata=True)
+            yield file
     except Exception as error:
         if isinstance(error, InputError) or is_out_of_memory(error):
             raise
         raise InputError(f"is not a whole Parquet file ({error}). Copy or write it again.") from error
-    check_size(frame)
-    return frame
 
 
 def _is_number_column(name: str) -> bool:

@@ -1,6 +1,6 @@
 """Reads a table that may hold a classifier's outputs. Unlike a score table, it need have no column `case`."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -13,7 +13,7 @@ from dubio.messages import as_unicode
 from dubio.sources.classifiers.headings import embedding_group, groups_of, has_a_segmenters_scores
 from dubio.sources.classifiers.outputs import EMBEDDING_WORDS, KIND_WORDS
 from dubio.table import delimited
-from dubio.table.files import read_parquet
+from dubio.table.files import parquet_headings, read_parquet
 from dubio.table.limits import check_size, quoted
 from dubio.table.taken_names import is_unnamed, plain_name
 
@@ -27,17 +27,11 @@ def sheet_of(source: Path | pd.DataFrame) -> pd.DataFrame | None:
 
     A CSV's cells are text, but for the outputs in a large one.
     """
+    cells = source if isinstance(source, pd.DataFrame) else _in_file(source)
+    if cells is None or _is_a_segmenters(cells.columns):
+        return None
     if isinstance(source, pd.DataFrame):
-        check_size(source)
-        cells: pd.DataFrame | None = source
-    elif not source.is_file() or source.stat().st_size > TABLE_BYTES:
-        return None
-    elif source.suffix.lower() == ".parquet":
-        cells = read_parquet(source)
-    else:
-        cells = _delimited(source) if source.suffix.lower() in (".csv", ".tsv") else None
-    if cells is None or has_a_segmenters_scores([plain_name(name) for name in cells.columns]):
-        return None
+        check_size(cells)
     cells = _with_index_as_column(cells.rename(columns=lambda name: as_unicode(str(name))))
     if cells.columns.has_duplicates:
         if not groups_of(list(cells.columns)):
@@ -73,11 +67,24 @@ def fraction_columns(cells: pd.DataFrame) -> dict[str, np.ndarray]:
     return found
 
 
+def _is_a_segmenters(headings: Iterable[str]) -> bool:
+    return has_a_segmenters_scores([plain_name(name) for name in headings])
+
+
+def _in_file(path: Path) -> pd.DataFrame | None:
+    """Of a segmenter's table only the headings are read, since its own reader comes next."""
+    if not path.is_file() or path.stat().st_size > TABLE_BYTES:
+        return None
+    if path.suffix.lower() == ".parquet":
+        return None if _is_a_segmenters(parquet_headings(path)) else read_parquet(path)
+    return _delimited(path) if path.suffix.lower() in (".csv", ".tsv") else None
+
+
 def _delimited(path: Path) -> pd.DataFrame | None:
     headers = delimited.possible_headers(path)
     known = (each for each in headers if "case" in map(str.lower, each) or groups_of(each))
     header = next(known, headers[0] if headers else [])
-    if not header or has_a_segmenters_scores([plain_name(name) for name in header]):
+    if not header or _is_a_segmenters(header):
         return None
     groups = groups_of(header)
     outputs = [name for group in groups.values() for name in group.columns]
