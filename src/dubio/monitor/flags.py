@@ -49,6 +49,11 @@ def as_novel(novelty: np.ndarray, held_out: np.ndarray) -> np.ndarray:
     return len(held_out) - np.searchsorted(held_out, novelty - 1e-9 * np.abs(novelty))
 
 
+def p_values(novelty: np.ndarray, held_out: np.ndarray) -> np.ndarray:
+    """The share of the sorted reference and the case itself that is at least as novel."""
+    return (1 + as_novel(novelty, held_out)) / (len(held_out) + 1)
+
+
 def way_to_the_next(novelty: np.ndarray, held_out: np.ndarray) -> np.ndarray:
     """How far each case is, from 0 to 1, between its two neighbours in the sorted reference. 0 if it has one.
 

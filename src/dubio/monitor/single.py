@@ -9,7 +9,7 @@ import pandas as pd
 from dubio.monitor import reasons
 from dubio.monitor.density import Density
 from dubio.monitor.drift import Drift, batch_drift
-from dubio.monitor.flags import Checked, as_novel, at_rows, judged_rows, warn_if_too_small
+from dubio.monitor.flags import Checked, at_rows, judged_rows, p_values, warn_if_too_small
 from dubio.monitor.quality import Quality
 from dubio.monitor.structures.findings import by_doubt
 from dubio.monitor.version_1 import FirstPriority
@@ -65,7 +65,7 @@ class SingleMonitor:
         all_values, usable = self._read(table)
         values = all_values[usable]
         novelty = self.density.novelty(values)
-        p_value = (1 + as_novel(novelty, self.held_out)) / (self.size + 1)
+        p_value = p_values(novelty, self.held_out)
         priority = self.priority(values, novelty) if self.priority else novelty
         flagged = at_rows(p_value, usable) <= alpha
 

@@ -17,7 +17,7 @@ from dubio.monitor.classifier.reading import read_signs
 from dubio.monitor.classifier.sentences import Standing, sentences, spoken
 from dubio.monitor.classifier.signs import Scale, Signs, doubt_weights, novelty_weights, weighted
 from dubio.monitor.drift import Drift, batch_drift
-from dubio.monitor.flags import Checked, as_novel, judged_rows, warn_if_too_small
+from dubio.monitor.flags import Checked, as_novel, judged_rows, p_values, warn_if_too_small
 from dubio.monitor.reasons import NOTABLE
 from dubio.monitor.signoff.outcomes import Outcomes
 from dubio.monitor.structures.findings import by_doubt
@@ -138,7 +138,7 @@ class ClassifierMonitor:
         return pd.DataFrame(columns, index=table.index)
 
     def _p_values(self, names: Collection[str], z: Signs) -> np.ndarray:
-        return (1 + as_novel(self.novelty(names, z), np.sort(self.novelty(names)))) / (self.size + 1)
+        return p_values(self.novelty(names, z), np.sort(self.novelty(names)))
 
     def priority(self, names: Collection[str], z: Signs | None = None) -> np.ndarray:
         """Doubt ranks the errors of familiar cases best. But confidence in a novel case is worth nothing.

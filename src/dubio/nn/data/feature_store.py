@@ -9,13 +9,14 @@ from pathlib import Path
 import numpy as np
 
 from dubio.errors import warn
+from dubio.nn.data.home import torch_home
 
 #: Seconds to wait while another run writes.
 PATIENCE = 60
 
 
 def features_folder() -> Path:
-    return Path(os.environ.get("TORCH_HOME", "~/.cache/torch"), "dubio-features").expanduser()
+    return torch_home() / "dubio-features"
 
 
 class FeatureStore:

@@ -1,7 +1,6 @@
 """Published data sets: some by name, and CIFAR-C and Camelyon17 in their own layouts."""
 
 import importlib.util
-import os
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -12,6 +11,7 @@ import pandas as pd
 from dubio.errors import InputError
 from dubio.extras import require
 from dubio.formats import open_array
+from dubio.nn.data.home import torch_home
 from dubio.nn.data.reader import channels_first
 from dubio.nn.data.sets import Files, ImageSet, Shape, Stack
 
@@ -59,7 +59,7 @@ def known_name(text: str) -> str | None:
 
 
 def _root() -> Path:
-    return Path(os.environ.get("TORCH_HOME", "~/.cache/torch"), "datasets").expanduser()
+    return torch_home() / "datasets"
 
 
 def camelyon_folder() -> Path:
