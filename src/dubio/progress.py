@@ -2,11 +2,20 @@
 
 import logging
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 
 #: Says what was inferred, resumed or skipped, as text or a `Message`. The command line prints its records.
 log = logging.getLogger("dubio")
+
+
+def log_first(lines: Iterable[object], most: int) -> None:
+    """Log the first few distinct lines, and how many more there are."""
+    distinct = list(dict.fromkeys(lines))
+    for line in distinct[:most]:
+        log.info(line)
+    if len(distinct) > most:
+        log.info(f"({len(distinct) - most} more such lines are not shown.)")
 
 
 @contextmanager

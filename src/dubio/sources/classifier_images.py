@@ -13,8 +13,8 @@ from dubio.errors import InputError, warn, wording
 from dubio.messages import counted, option
 from dubio.progress import log
 from dubio.sources import names
-from dubio.sources.classifiers.arrays import can_hold_outputs
 from dubio.sources.classifiers.image_rows import contradicts, rows_of
+from dubio.sources.classifiers.members import can_hold_outputs
 from dubio.sources.classifiers.named_files import NameIndex, files_under, place_for
 from dubio.sources.classifiers.pictures import Stack, is_stack, picture_in
 from dubio.table.classifier import PREDICTION

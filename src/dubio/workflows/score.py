@@ -11,8 +11,8 @@ from dubio.cases.source_checks import judged_together, settle_sources
 from dubio.errors import InputError, warn
 from dubio.evidence.rows import kinds_to_monitor
 from dubio.maps.kinds import AS_MASKS
-from dubio.messages import Message, listed, message, option
-from dubio.progress import log
+from dubio.messages import listed, message, option
+from dubio.progress import log, log_first
 from dubio.run.batch import Running, score_cases
 from dubio.run.one_case import CaseResult
 from dubio.sources import tools
@@ -265,8 +265,8 @@ def _score_files(
         )
     results = epistemic_for_all_or_none(cases, score_cases(cases, options, scores, running))
     # Many layouts in one folder must not crowd out a remark on the masks.
-    _say([result.read_as for result in results if result.read_as])
-    _say([remark for result in results for remark in result.remarks])
+    log_first((result.read_as for result in results if result.read_as), _MOST_LINES)
+    log_first((remark for result in results for remark in result.remarks), _MOST_LINES)
     by_source = defaultdict(list)
     for case, result in zip(cases, results, strict=True):
         by_source[case.source].append(result)
@@ -275,15 +275,6 @@ def _score_files(
     for together in judged_together(cases).values():
         warn_of_misreading(together, [rows[case.name] for case in together], options)
     return by_source
-
-
-def _say(lines: list[Message]) -> None:
-    """Log the first few distinct lines."""
-    distinct = list(dict.fromkeys(lines))
-    for line in distinct[:_MOST_LINES]:
-        log.info(line)
-    if len(distinct) > _MOST_LINES:
-        log.info(f"({len(distinct) - _MOST_LINES} more such lines are not shown.)")
 
 
 def _refuse_useless(results: list[CaseResult], by_source: list[list[CaseResult]]) -> None:

@@ -10,7 +10,7 @@ from dubio.errors import InputError
 from dubio.formats import list_keys, open_array
 from dubio.formats.limits import MIB
 from dubio.formats.photos import read_photo
-from dubio.sources.classifiers.arrays import can_hold_outputs, read_member, texts_of
+from dubio.sources.classifiers.members import can_hold_outputs, read_member, texts_of
 from dubio.sources.classifiers.outputs import CASE_WORDS, LABEL_WORDS
 
 IMAGES = "images"

@@ -11,17 +11,11 @@ from dubio.errors import AmbiguousInputError, InputError, naming
 from dubio.maps.kinds import AS_LOGITS
 from dubio.messages import as_unicode, message, option
 from dubio.out_of_memory import refusing_lack_of_memory
-from dubio.progress import log
+from dubio.progress import log, log_first
 from dubio.sources import names
-from dubio.sources.classifiers.arrays import (
-    can_hold_outputs,
-    holds_only_images,
-    holds_outputs,
-    may_be_logits,
-    may_be_rows,
-    read_outputs,
-)
+from dubio.sources.classifiers.arrays import holds_outputs, may_be_logits, may_be_rows, read_outputs
 from dubio.sources.classifiers.joining import Part, averaged, check_one_model, refuse_members
+from dubio.sources.classifiers.members import can_hold_outputs, holds_only_images
 from dubio.sources.classifiers.outputs import Outputs
 from dubio.sources.classifiers.scoring import table_of, with_options
 from dubio.sources.classifiers.sheets import numbers_in, sheet_of
@@ -112,10 +106,7 @@ def classifier_scores(
             part, reading = _part(each, options)
         parts.append(part)
         readings += [f"{each.name}: read {reading}."] if reading else []
-    for reading in readings[:_MOST_LINES]:
-        log.info(reading)
-    if len(readings) > _MOST_LINES:
-        log.info(f"({len(readings) - _MOST_LINES} more such lines are not shown.)")
+    log_first(readings, _MOST_LINES)
     check_one_model(parts, are_members=options.ensemble)
     if options.ensemble and not (len(found) == 1 and found[0].is_scored):
         parts = [averaged(_members(found, parts))]

@@ -11,8 +11,8 @@ from dubio.errors import InputError, naming, warn
 from dubio.formats import list_keys
 from dubio.messages import counted, listed, option
 from dubio.progress import log
-from dubio.sources.classifiers.arrays import can_hold_outputs, read_member, texts_of
 from dubio.sources.classifiers.labels import LEAST_AGREEMENT, Classes, agreement, label_texts, true_classes
+from dubio.sources.classifiers.members import can_hold_outputs, read_member, texts_of
 from dubio.sources.classifiers.named_files import NameIndex, files_under, place_for
 from dubio.sources.classifiers.outputs import CASE_WORDS, LABEL_WORDS
 from dubio.sources.classifiers.sheets import sheet_of
