@@ -219,6 +219,7 @@ def test_a_file_for_each_case(tmp_path):
     assert dubio.score(tmp_path / "row*")["case"].tolist() == ["row0", "row1", "row2"]
 
 
+@pytest.mark.filterwarnings("ignore:The codec `vlen-utf8` is currently not part")  # says zarr 3.0
 @pytest.mark.parametrize("version", [2, 3])
 def test_zarr_with_text(score, version):
     zarr = pytest.importorskip("zarr", minversion="3")
