@@ -1,8 +1,11 @@
-"""What docs/accuracy.md says of the classifier's monitor.
+"""The classifier's monitor against entropy and max softmax: ranking, false alarms, sign-off and labels.
 
     python -m benchmarks.classifiers [ranking] [alarms] [signoff] [labels] [--held-out FOLDER]
 
 It reads classification/outputs in DUBIO_DATA, and each model in the FOLDER of benchmarks.classifier_outputs.
+
+The monitor's weights were chosen with the ResNet18 of classification/outputs in view, beside a ResNet50, a
+DINOv2 and an MLP on MNIST. So of the models in FOLDER, only the two small networks are wholly new to it.
 """
 
 import argparse

@@ -1,9 +1,13 @@
-"""The figures behind what docs/monitor.md claims.
+"""The aggregation paper's figures, the map's false alarms, and flags on the tasks' own splits.
 
     python -m benchmarks.monitor_claims [paper] [alarms] [real]
 
 paper: the Gaussian mixtures against their published AUROC. alarms: false alarms by the map alone.
 real: flags, groups and the coverage of expected Dice on the segmentation tasks.
+
+The mixtures' figure is a median over 20 seeds, since on 25 reference cases they hang on the seed. GMM-All and
+GMM-Int fall short on ARC-BC at every seed, as they do with scikit-learn's mixtures. The authors' mixtures had
+18 intensity inputs where their tables have 13, which may be the cause.
 """
 
 import sys
@@ -41,7 +45,7 @@ def paper() -> pd.DataFrame:
 
 
 def simulated(rng: np.random.Generator, size: int) -> pd.DataFrame:
-    """The paper's sixteen scores: correlated, skewed, in two clusters, and with 3% of rows all zero."""
+    """The sixteen `paper` scores: correlated, skewed, in two clusters, and with 3% of rows all zero."""
     mixing = np.random.default_rng(0).normal(size=(4, 16)) / 3
     logits = rng.standard_t(4, (size, 4)) @ mixing + 0.1 * rng.normal(size=(size, 16))
     scores = 1 / (1 + np.exp(2 - logits - (rng.random((size, 1)) < 0.3)))

@@ -1,9 +1,12 @@
-"""What docs/monitor.md says of false alarms, strays, drift and review without a reference.
+"""The default monitor's false alarms, and its power with strays, with no reference and with truth.
 
     python -m benchmarks.monitor_promises [simulated] [resplit] [strays] [bulk] [truth]
 
 simulated: false alarms for each subset of kinds. resplit: the same on random halves of the real data.
 strays: what unclean references flag. bulk: no reference. truth: whether learning from truth ranks better.
+
+A stray that lies no farther out than a clean reference's hardest cases cannot be told from them. In a
+reference of under 38 cases, 5% is one stray, and it holds the only rank that flags.
 """
 
 import itertools

@@ -5,6 +5,12 @@
 Every monitor is fitted on `reference` with images, and without truth or groups. `test` is ranked together
 with each shifted split, on the kinds of evidence that both have. For each task in turn, the settings that are
 best on all the others are judged on that one.
+
+The others include the aggregation paper's three tables. Only the settings in NOVELTY and PRIORITY are chosen
+so. The features and the form of the method were made with all ten data sets in view, which flatters even the
+left-out figures. GATE rests on one task: without nuclei a higher one is chosen, and does worse there.
+
+A high AUROC with few flags means that the reference's oddest cases are odder than any in `test`.
 """
 
 import itertools
@@ -43,7 +49,7 @@ def settings_of(table: pd.DataFrame) -> Iterator[tuple[str, pd.DataFrame]]:
 
 
 def measured(table: pd.DataFrame, split: str, checked: pd.DataFrame, *, is_paper: bool) -> dict[str, float]:
-    """The paper's tables have no E-AURC for `test` alone, as in the paper."""
+    """The aggregation paper's tables have no E-AURC for `test` alone, as in that paper."""
     found, shifted = {}, table["split"] != "test"
     if split != "test" or not is_paper:
         found["E-AURC"] = dubio.eaurc(checked["priority"], 1 - table["dice"])

@@ -3,6 +3,8 @@
     DUBIO_DATA=... python -m benchmarks.objects [accuracy] [reasons] [little] [speed]
 
 An object is wrong if its IoU with every true one is under 0.5. Monitors are fitted on `reference`.
+
+The weights were chosen on the `reference` splits and some shifted ones.
 """
 
 import argparse

@@ -1,4 +1,4 @@
-"""The paper's sixteen scores by aggrigator, the authors' library, and by vectorised NumPy."""
+"""The aggregation paper's sixteen scores by aggrigator, its authors' library, and by vectorised NumPy."""
 
 import warnings
 

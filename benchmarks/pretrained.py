@@ -3,6 +3,13 @@
 python -m benchmarks.pretrained TRAIN TEST OOD [--encoder NAME] [--limit N ...] [--test-limit N] [--seeds N]
 
 The three sets are as for `dubio train`. Each --limit is a number of training images, drawn for each seed.
+
+The recipes' values were chosen with CIFAR's test images in view, on ResNet18, while the regression has
+scikit-learn's defaults. With standardised features and C=0.01 it draws level with NatPN on 1,500 images.
+The rows of docs/results.md are from these runs:
+
+    python -m benchmarks.pretrained cifar10/train cifar10/test cifar100/test --limit 1500 300 100
+    python -m benchmarks.pretrained mnist_train.npz mnist_test.npz kmnist_test.npz --test-limit 500 --seeds 3
 """
 
 import argparse

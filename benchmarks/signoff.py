@@ -1,11 +1,13 @@
-"""What docs/signoff.md says of the promise, on the real data.
+"""Whether a sign-off keeps its promise on the real data, beside plain conformal selection.
 
     python -m benchmarks.signoff [splits] [by_case] [ungrouped] [masks] [marks] [shifts] [--repeats N]
 
 splits: `reference` and `test` are pooled, and their groups dealt into random halves. by_case: the cases are
 dealt, whatever their groups. ungrouped: the groups are dealt, but dubio is not told of them. masks: with
 shape evidence alone. marks: marks in place of truth, on all cases or on the top of the list. shifts: each
-shifted split against the real reference.
+shifted split against the real reference, alone and as up to a fifth of a batch with `test`.
+
+The sign-off's score was chosen with these tasks in view.
 """
 
 import argparse

@@ -2,6 +2,9 @@
 
 dubio train natpn-small --data $DUBIO_DATA/classification/mnist_train.npz -o out/natpn-small
 python -m benchmarks.single_pass_shifts out/natpn-small
+
+The small recipes were chosen by validation accuracy, and by AUROC against some of these KMNIST and notMNIST
+images, Fashion-MNIST and the same shifts of the validation digits. So no kind of shift here is new to them.
 """
 
 import os

@@ -3,6 +3,12 @@
     python -m benchmarks.structures [ranking|faults|alarms|losses|dice|truth]
 
 Monitors are fitted with images, and without groups. Only `dice` and `truth` give them the reference's truth.
+
+The weights and gates were chosen with all of these tasks in view.
+
+faults: one structure of an ordinary case gets one fault of benchmarks.faults, and references are drawn from
+all ordinary cases. Those are unchecked predictions, with islands, splits and gaps of their own, and only one
+case in twenty may be flagged. So many faults that are named are not flagged.
 """
 
 import sys

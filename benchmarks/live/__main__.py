@@ -5,6 +5,14 @@
 
 Models and score tables are kept in DIR, so a run that is interrupted goes on where it stopped. Delete DIR
 after changing a recipe or the code.
+
+The U-Nets are small and briefly trained, with dropout. All methods but the deep ensemble share one for each
+task, and the heads are fitted to it frozen, although NatPN, DUE and SNGP are made for joint training. AUROC
+is the mean over the shifts, and E-AURC over the test sets, alone and with each shift. Monitors read the
+entropy map's scores, and the epistemic map's where there is one.
+
+The layers of `unet-small` were chosen from the table of --layers, on these same shifts. No choice there is
+best everywhere, and the bi-Lipschitz constraint, which was tried on worms alone, did not help.
 """
 
 import argparse

@@ -4,6 +4,8 @@ DUBIO_DATA=... python -m benchmarks.live.alignment [IMAGES_OF_EACH_TASK]
 
 Each real image goes through each step, and so does a grid of its coordinates. Brought back, that grid must
 lie within one pixel, of the coarser of the two grids, of where it began. The baseline stretches the map.
+
+The rules of the check were set with such trials in view.
 """
 
 import os

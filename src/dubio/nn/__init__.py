@@ -1,4 +1,10 @@
-"""Models that give their uncertainty in one forward pass. Needs the `torch` extra."""
+"""Models that give their uncertainty in one forward pass. Needs the `torch` extra.
+
+Its packages are layers. From the top: `studies` trains variants of a recipe, and `training` one of them.
+`predicting` applies a model to many images. `models` are the networks of a recipe, and `live` wraps a user's
+own. Below those lie `optimization`, `data` and `recipes`, and last `encoders` and `heads`. A head sees rows
+of features, so one class serves images, pixels and voxels.
+"""
 
 # ruff: noqa: E402
 
