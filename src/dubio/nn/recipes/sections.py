@@ -1,6 +1,6 @@
-"""The sections of a recipe: every key with its type and default. The defaults follow the paper's findings.
+"""The sections of a recipe: every key with its type and default. docs/recipes.md explains the keys.
 
-docs/training.md and docs/segmentation-models.md explain the keys.
+The defaults follow the findings of the single-pass paper (Charpentier, Zhang and Günnemann).
 """
 
 import functools

@@ -89,7 +89,24 @@ def _features_alone(recipe: Recipe) -> Recipe:
 
 
 class Study(Schema):
-    """A study at one scale. docs/studies.md explains the keys."""
+    """A study at one scale. In its file, [small], [features] and [paper] hold keys for that scale alone.
+
+    What a file leaves out comes from scales.toml.
+
+    Attributes:
+        title: For the plot.
+        recipes: Built-in names, or files, which are looked for beside the study's.
+        seeds: How many.
+        limit: The size of one fixed sample of each test set.
+        training_limit: The same for the training images.
+        ood: As for `dubio train`, and so is `shifted`.
+        heads: Recipes with any other head are left out.
+        set: Recipe keys to change in every run.
+        grid: Recipe keys, each with a list of values. Every variant is crossed with every point.
+        variants: Each has a `name`, and may have `set`, `heads` and `choose`. `choose` is a grid of
+            candidates, of which the one with the lowest mean validation Brier score stands.
+        pictures: "reconstructions", or "toy", which also brings its own data.
+    """
 
     title: str = ""
     recipes: ListOf[str] = ()
