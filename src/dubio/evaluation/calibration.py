@@ -1,4 +1,9 @@
-"""How well a classifier's probabilities fit the labels: accuracy, Brier score and calibration error."""
+"""How well a classifier's probabilities fit the labels: accuracy, Brier score and calibration error.
+
+The single-pass paper's text divides the Brier score by the number of classes. `brier_paper` does not, which
+is the scale of its tables. Calibration error is biased upward, and more so in resamples, so its interval lies
+high.
+"""
 
 from dataclasses import dataclass
 from typing import Self

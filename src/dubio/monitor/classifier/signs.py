@@ -1,6 +1,10 @@
 """The signs of trouble in a classifier's case, and how they join into novelty and doubt.
 
 Every sign counts on one side only: higher is more suspicious.
+
+With z for a sign on the reference's scale, novelty is z of entropy plus the mean z of the two distances and
+of `epistemic`. Doubt is z of the log odds against the prediction, plus a quarter of z of the rivalry: how
+much nearer the neighbours of other classes are.
 """
 
 from collections.abc import Collection, Mapping

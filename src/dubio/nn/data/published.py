@@ -1,4 +1,8 @@
-"""Published data sets: some by name, and CIFAR-C and Camelyon17 in their own layouts."""
+"""Published data sets: some by name, and CIFAR-C and Camelyon17 in their own layouts.
+
+Named sets lie in $TORCH_HOME/datasets. torchvision downloads its own, and WILDS's camelyon17_v1.0 must be put
+there by hand. The single-pass paper does not list its 10,000 Camelyon17 patches, so the sample is dubio's.
+"""
 
 import importlib.util
 from contextlib import suppress

@@ -17,6 +17,8 @@ class FittedMap(LatentMap):
     A random projection would lose most of what tells the classes apart. And an unfamiliar image excites the
     features of no class, so it lands amid all of them, where a density is high. On a sphere there is no such
     middle.
+
+    The price is that nothing is far away on it, not even an image that was multiplied by 255.
     """
 
     centre: Tensor

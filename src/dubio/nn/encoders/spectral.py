@@ -122,6 +122,8 @@ def spectral_normalize(module: AnyModule, example: Tensor, *, lipschitz: float =
 
     `example` is one input batch, which gives each convolution its size. Other sizes still run afterwards.
     With residual connections this is the bi-Lipschitz constraint. Call it before making an optimiser.
+
+    Attention and layer norms are not bounded as a whole.
     """
     check_positive(lipschitz=lipschitz)
     sizes = _convolved_sizes(module, example)

@@ -92,6 +92,10 @@ class Head(FullPrecision):
 
     Call `initialize` once before training, minimise `loss`, then call `finalize` once. Positions with a
     negative target are left out. A head computes in float32 even under autocast or after `.half()`.
+
+    Its `state_dict` holds all its state, and in evaluation mode a result does not depend on the rest of the
+    batch. Before exporting it, call `.eval()` after the last change to the weights: DUE then computes the
+    factors that it exports. Outputs that are None are left out of an ONNX graph.
     """
 
     #: Whether `finalize` reads its features, which then should be the whole training set's.

@@ -1,4 +1,9 @@
-"""Deterministic Uncertainty Estimation: a sparse variational Gaussian process for each class."""
+"""Deterministic Uncertainty Estimation: a sparse variational Gaussian process for each class.
+
+The loss is the negative ELBO, and the inducing points start at k-means centres. The single-pass paper
+predicts the softmax of the mean, on which the variance has no effect. Here the softmax is averaged over
+draws.
+"""
 
 import math
 from typing import Any, Self

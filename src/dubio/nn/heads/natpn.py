@@ -1,4 +1,13 @@
-"""The Natural Posterior Network: a flow's density decides how much evidence a prediction carries."""
+"""The Natural Posterior Network: a flow's density decides how much evidence a prediction carries.
+
+With the budget B, α = prior_evidence / C + B · p(z) · softmax(linear(z)).
+The loss is ψ(α₀) − ψ(α_y) − λ · entropy.
+
+It departs from the single-pass paper in four ways. `epistemic` is −log p(z) and not the evidence α₀, whose
+clamp makes ties. `aleatoric` is the expected entropy and not the predictive one, so it leaves out the lack of
+evidence. The loss subtracts the expected log-likelihood where the text adds it, since it is minimised. And
+the classifier starts at the class means.
+"""
 
 import math
 from collections.abc import Callable
@@ -99,7 +108,11 @@ class NatPN(Head):
             self.flow = radial_flow(features, layers, base)
 
     def density_loss(self, features: Tensor) -> Tensor:
-        """−mean log p(z): the loss for warming up and fine-tuning `flow`. The encoder gets no gradient."""
+        """−mean log p(z): the loss for warming up and fine-tuning `flow`. The encoder gets no gradient.
+
+        Warm up on features from the encoder in training mode: where the flow gives no density, `loss` has no
+        gradient.
+        """
         rows = self._rows(features.detach())
         with self._full_precision(rows):
             return -self.flow(rows).mean()

@@ -1,4 +1,8 @@
-"""Spectral-normalised Neural Gaussian Process: a GP approximated by random Fourier features."""
+"""Spectral-normalised Neural Gaussian Process: a GP approximated by random Fourier features.
+
+SNGP's authors weight a precision matrix for each class by p(1 − p). Here one unweighted matrix serves all
+classes, since that needs only the features.
+"""
 
 import math
 

@@ -28,6 +28,10 @@ class MCDropout(Sampler):
     Every call draws the same masks and shares them across the batch, so an image's result does not
     depend on its neighbours. Torch's own random state is left as it was.
 
+    Masks are not shared where the batch is not the first axis, as in Swin's windows, nor by stochastic depth,
+    alpha dropout or TorchScript models. Dropout behind `if self.training:` or inside fused attention is not
+    reached. A model that did not train with dropout after `layers` may lose accuracy.
+
     Args:
         model: As for `PlainSoftmax`, and so are `output` and `kind`.
         samples: How many passes.

@@ -156,7 +156,7 @@ class PlainSoftmax(Sampler):
             a position or a function. The keys `out` and `logits` are found without it.
         kind: What the class scores are: logits or probabilities. `auto` takes them as logits, but refuses
             ones that look like a softmax's probabilities. Several channels in [0, 1] that do not sum to 1
-            are independent sigmoids, which `auto` warns of.
+            are independent sigmoids, which `auto` warns of. Each map is then the largest of the channels'.
     """
 
     def __init__(self, model: nn.Module, *, output: Output = None, kind: str = "auto") -> None:

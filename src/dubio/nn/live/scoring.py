@@ -48,6 +48,9 @@ def score_batch(
     The entropy map is scored, and an `epistemic` map beside it. They stay on their device. The predicted mask
     goes to the host, where its shape is measured.
 
+    Only these rows score a sampler's mutual information; a file of samples does not. So a monitor that is
+    fitted on them holds a second one without the epistemic scores, for tables that lack them.
+
     Args:
         prediction: Of a segmenter, a sampling wrapper, `add_density` or a head.
         cases: A name for each image; by default its position in the batch.

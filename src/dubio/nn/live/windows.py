@@ -25,6 +25,8 @@ SPILL_BYTES = 2**30
 class SlidingWindows(nn.Module):
     """Runs a model on overlapping windows, and weights each window's centre most.
 
+    The samples' masks are not kept, so `score_batch` gives no `pairwise_dice_loss`.
+
     Args:
         model: Gives a `Prediction`: a segmenter, or a wrapper such as `PlainSoftmax`. Logits at a lower
             resolution are upsampled to their window.

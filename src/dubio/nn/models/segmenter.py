@@ -22,6 +22,9 @@ class Segmenter(Model):
     """From images (N, channels, *spatial), with their files' own values, to a `Prediction` of their size.
 
     `epistemic` comes from the head, calibrated into [0, 1]. Large images go through sliding windows.
+
+    Under the sequential scheme the head has no effect on the U-Net, which learns only in pretraining. NatPN's
+    default flow and SNGP's default size cost many times more than a small U-Net.
     """
 
     encoder: PixelEncoder

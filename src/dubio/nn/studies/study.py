@@ -1,4 +1,10 @@
-"""Runs a study, and writes its tables and plots."""
+"""Runs a study, and writes its tables and plots.
+
+NAME.csv has a row for each recipe and variant: the `chosen` candidate, how many `runs` finished or
+`diverged`, and each metric's mean and standard error (`_se`). Metrics that start with `ood_` or `shifted_`
+are means over those sets. The errors are over seeds, and leave out that all seeds share the test images.
+NAME-runs.csv has each candidate, seed and set, and NAME-table.md has the single-pass paper's layout.
+"""
 
 import logging
 import os

@@ -1,4 +1,8 @@
-"""Runs a frozen backbone once for each image."""
+"""Runs a frozen backbone once for each image.
+
+The features are kept in $TORCH_HOME/dubio-features, for any later training or study with the same weights and
+preprocessing. Augmented images have no stored features.
+"""
 
 import hashlib
 from dataclasses import dataclass

@@ -1,4 +1,9 @@
-"""The phases of training, in order: pretraining, warm-up, joint or sequential training, and fine-tuning."""
+"""The phases of training, in order: pretraining, warm-up, joint or sequential training, and fine-tuning.
+
+Warm-up and fine-tuning read features that are computed once for each phase, for speed. The single-pass paper
+does not say what they read. Its pretraining noise is a standard deviation here, as in its released code,
+where its text says variance.
+"""
 
 import math
 from collections.abc import Callable

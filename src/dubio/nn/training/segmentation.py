@@ -1,4 +1,8 @@
-"""The task of a segmenter: a model that suits the images and masks, and its Dice on those held out."""
+"""The task of a segmenter: a model that suits the images and masks, and its Dice on those held out.
+
+In the log, the examples are patches, and validation accuracy is the head's on sampled positions, not that of
+the masks.
+"""
 
 from functools import partial
 from pathlib import Path

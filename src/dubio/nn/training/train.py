@@ -48,6 +48,8 @@ def train(
 
     An interrupted run goes on from its checkpoint when called again.
 
+    A set may also be `oodom` or `cmnist`, which shift the familiar images, or `oodom:SET` or `cmnist:SET`.
+
     Args:
         recipe: A built-in name, a TOML file, or the same tables as a dict.
         data: A folder for each class, an npz with `images` and `labels`, or a torchvision data set's name.

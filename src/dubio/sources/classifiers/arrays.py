@@ -1,4 +1,9 @@
-"""Finds a classifier's outputs in an npz, HDF5, Zarr, safetensors or npy file, and tells them from a map."""
+"""Finds a classifier's outputs in an npz, HDF5, Zarr, safetensors or npy file, and tells them from a map.
+
+Without the option `axes`, a 2-D array is outputs if its rows sum to 1, if labels, cases or embeddings lie
+beside it, or if it is noisy and named `logits`. A tall and noisy one is outputs if it has a name, and is
+otherwise refused, unless it is one of many files. All others are maps.
+"""
 
 import math
 from contextlib import suppress

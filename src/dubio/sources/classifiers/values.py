@@ -1,4 +1,9 @@
-"""Settles whether a classifier's values are logits or probabilities, and on what scale."""
+"""Settles whether a classifier's values are logits or probabilities, and on what scale.
+
+Rows are probabilities, whatever their name, if they sum to 1, to 100 or to the option `scale`, or if their
+exponentials sum to 1. Others are logits if they are named so, or have no name and go below 0. One column is a
+binary classifier's value for class 1.
+"""
 
 from typing import NamedTuple
 
