@@ -1,4 +1,8 @@
-"""The second, epistemic map that a container may hold beside its probabilities."""
+"""The second, epistemic map that a container may hold beside its probabilities.
+
+It is the array `epistemic`, in [0, 1] and on the prediction's grid. It is not used in an ensemble, or where
+`key` picks one of several predictions.
+"""
 
 import re
 from contextlib import ExitStack

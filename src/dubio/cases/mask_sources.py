@@ -1,4 +1,12 @@
-"""Decides, for a source as a whole, whether it holds masks and what their labels stand for."""
+"""Decides, for a source as a whole, whether it holds masks and what their labels stand for.
+
+Only 0 and 1, only 0 and 255, or flat regions of whole numbers are masks. A few widely spaced greys are
+probabilities. Small integers that rise step by step or change at every pixel may be either, so the user must
+say. So must one who has a label of 255 far above the others, or a negative one, which may be void.
+
+Binary members of an ensemble that are valid probabilities too, as 0 and 255 in 8 bits are, are read as
+probabilities unless `kind` says masks.
+"""
 
 from collections.abc import Iterator
 from contextlib import ExitStack, suppress

@@ -1,4 +1,9 @@
-"""How the labels in a mask correspond to a model's classes, which count from 0."""
+"""How the labels in a mask correspond to a model's classes, which count from 0.
+
+Labels from 1 to K, for K classes, count from 1 if a predicted mask agrees with the argmax that way. Truth
+then follows the predicted masks, as it does for an export of ilastik. For a model of two classes, 0 and 255
+or numbered objects are background and foreground.
+"""
 
 from collections.abc import Iterable, Set
 from dataclasses import dataclass

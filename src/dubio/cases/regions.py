@@ -1,4 +1,8 @@
-"""Classes that have a channel each and may overlap: a model's independent sigmoids, or a truth's regions."""
+"""Classes that have a channel each and may overlap: a model's independent sigmoids, or a truth's regions.
+
+Against a truth with a binary channel for each sigmoid, Dice compares each channel with its own. Against a
+label map, or with `labels` or `truth_map`, the channels are first painted into one label map.
+"""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass

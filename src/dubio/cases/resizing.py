@@ -1,4 +1,14 @@
-"""Whether a prediction that is smaller than its mask covers the same field, or is a crop of it."""
+"""Whether a prediction that is smaller than its mask covers the same field, or is a crop of it.
+
+Masks and nnU-Net's probabilities are never resized. For the others, the first of these that applies decides:
+
+- Headers of one field, or logits and one whole factor: resized, unless the headers show a crop.
+- Headers of different fields, or the shapes of a transposed mask: never.
+- The same voxel size, or ratios near 1: only to a predicted mask whose edges then fit better than any crop's.
+- One ratio for all changed axes, or a square plane: unless the mask's edges clearly fit a crop, a flip, a
+  transposition, or a picture that was padded or cut to a square.
+- Any other ratios: if the mask's edges fit as well as any crop's.
+"""
 
 from enum import IntEnum
 from itertools import permutations

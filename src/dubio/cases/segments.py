@@ -1,4 +1,9 @@
-"""Matches masks by their classes' names, where a file numbers those in its own way, as Slicer's do."""
+"""Matches masks by their classes' names, where a file numbers those in its own way, as Slicer's do.
+
+Truth is matched with the names in the prediction's header or dataset.json, and not with those of the option
+`names`. A segment that only the truth has counts as missed. With no name in common, the masks are compared by
+number, with a note.
+"""
 
 import re
 from collections import Counter

@@ -1,4 +1,8 @@
-"""Arrays that stack several cases along the axis that `axes` calls N."""
+"""Arrays that stack several cases along the axis that `axes` calls N.
+
+A long stack is best stored uncompressed or in chunks: a compressed npz or NIfTI is unpacked from its start
+for each case.
+"""
 
 from dataclasses import replace
 

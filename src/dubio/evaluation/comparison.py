@@ -1,4 +1,9 @@
-"""Which methods are better than which, over all settings."""
+"""Which methods are better than which, over all settings.
+
+`p_bootstrap` is a normal approximation to the paired resamples, which hold the reference and its monitors
+fixed. `p_wilcoxon` is by signed ranks over the settings, and takes five to reach 0.05. The columns that end
+in `_holm` are corrected over all ordered pairs of methods.
+"""
 
 import itertools
 import math

@@ -1,4 +1,7 @@
-"""Runs a pretrained network on pictures, and pools its features into one vector."""
+"""Runs a pretrained network on pictures, and pools its features into one vector.
+
+The features are those at a quarter, half and three quarters of its depth, each averaged over the picture.
+"""
 
 import hashlib
 from pathlib import Path

@@ -1,4 +1,10 @@
-"""How a mask fits its image: what lies inside each class, and whether its outline follows an edge."""
+"""How a mask fits its image: what lies inside each class, and whether its outline follows an edge.
+
+`inside` is asinh of a class's mean grey, and `variation` the log of its standard deviation. `grain` and
+`edge` are the logs of the mean difference between neighbouring pixels, inside it and across its outline, in
+units of the image's mean difference. `step` runs from −1, if it is darker than its surroundings all along the
+outline, to 1.
+"""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator

@@ -1,7 +1,23 @@
-"""The evidence in a raw image by itself: its tone and its texture. docs/evidence.md defines each feature.
+"""The evidence in a raw image by itself: its tone and its texture.
 
 Only `brightness` and `contrast` are in the image's own units. The rest are of the standardised image, so they
 mean the same for 8 bits, floats and Hounsfield units.
+
+Grey is the mean of the channels. asinh serves as a logarithm for values of either sign. Tone is:
+
+- `brightness`, `contrast`, `level`: asinh of the mean grey, log of its standard deviation, and asinh of their
+  ratio. `percentile_P` is asinh of that percentile.
+- `tilt_y`, `tilt_x`, `rim`: how much brighter it is towards the bottom, the right, and away from the middle.
+- `balance_C`, `range_C`, `colour_C`: channel C's mean, spread and distance from grey. `colour` is the mean of
+  those distances.
+
+Texture has these logarithms for each level L of a Haar pyramid, from blocks of 2×2 pixels to 16×16:
+
+- `detail_L`: the mean detail over that of the next coarser level. Noise raises `detail_0`, and blur lowers
+  it.
+- `noise_L`: the diagonal part's share of the detail.
+- `evenness_L`, `peaks_L`: the median, and the root mean square, of the detail over its mean.
+- `direction_L`: the change along rows over that along columns.
 """
 
 from dataclasses import dataclass

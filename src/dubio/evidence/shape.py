@@ -1,4 +1,13 @@
-"""The evidence in a predicted mask: each class's size, form and place. See docs/evidence.md."""
+"""The evidence in a predicted mask: each class's size, form and place.
+
+A class's features are, with natural logarithms:
+
+- `size`, `share`: the log of its share of the grid, and of the foreground.
+- `thickness`: the log of volume over surface, in units of the finest voxel step. `compactness` is the same
+  with size taken out.
+- `pieces`: the entropy of its pieces' sizes, so that a speck hardly counts.
+- `place_*`: its centre, from 0 to 1 along each axis. `offset_*` is that less the whole foreground's centre.
+"""
 
 from math import log, prod
 

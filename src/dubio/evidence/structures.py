@@ -1,4 +1,11 @@
-"""What the review of each structure needs beyond its shape evidence. See docs/structures.md."""
+"""What the review of each structure needs beyond its shape evidence.
+
+- `sprawl`: the log of the size of the ellipsoid with its moments, over its own size.
+- `elongation`: the log of that ellipsoid's longest axis over its shortest.
+- `exposure`: the share of its surface that lies against background, the border aside.
+- `scatter`: the share of its pixels' variance that lies between its pieces. A small, far island raises it.
+- `border`: the share of its pixels whose piece touches the border.
+"""
 
 from collections.abc import Mapping
 from math import log, pi, sqrt

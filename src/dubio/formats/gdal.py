@@ -1,4 +1,7 @@
-"""What GDAL notes in a TIFF about its values: which pixels hold no data, and each band's scale and offset."""
+"""What GDAL notes in a TIFF about its values: which pixels hold no data, and each band's scale and offset.
+
+The files beside a GeoTIFF (.msk, .tfw, .aux.xml) and ground control points are not read.
+"""
 
 import math
 from collections.abc import Callable

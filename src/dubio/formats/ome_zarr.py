@@ -1,4 +1,8 @@
-"""OME's notes on a Zarr group: its levels of resolution, their axes and where they lie."""
+"""OME's notes on a Zarr group: its levels of resolution, their axes and where they lie.
+
+As a mask, a store stands for the one image in its `labels` group, which has the image's scale unless it has
+its own. As a prediction or an image, it stands for the image.
+"""
 
 from dataclasses import replace
 from typing import Any

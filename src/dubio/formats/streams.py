@@ -1,4 +1,8 @@
-"""Bytes at any offset of a plain or compressed stream, in bounded memory."""
+"""Bytes at any offset of a plain or compressed stream, in bounded memory.
+
+Reading all slabs of a deflated stream takes under two passes through it. With bzip2, each slab may decode the
+file from its start.
+"""
 
 import bisect
 import bz2

@@ -1,4 +1,8 @@
-"""TIFF, OME-TIFF, GeoTIFF and ImageJ stacks: which series, and what its axes are."""
+"""TIFF, OME-TIFF, GeoTIFF and ImageJ stacks: which series, and what its axes are.
+
+A file with several separate images has the keys 0, 1 and so on. Fax compression of one-bit images needs a
+recent tifffile and imagecodecs; with those of 2024 it is refused.
+"""
 
 import logging
 import threading

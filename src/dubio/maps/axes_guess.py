@@ -1,4 +1,9 @@
-"""Infers an array's axes from its file's letters, its class sums and the size of its mask."""
+"""Infers an array's axes from its file's letters, its class sums and the size of its mask.
+
+With C the axis that sums to 1, (C, a, b, c) is a volume, and five axes begin with samples. In (a, C, b, c),
+(a, b, c, C), and three axes with no C, the first may be samples or slices: a mask's shape decides, or else
+the user. A time axis longer than 1 is never taken for depth.
+"""
 
 from collections.abc import Iterable
 from dataclasses import dataclass

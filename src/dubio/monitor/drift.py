@@ -1,4 +1,7 @@
-"""Whether a batch as a whole has moved away from the reference."""
+"""Whether a batch as a whole has moved away from the reference.
+
+The level is approximate. It allows for the reference's groups, and assumes that the batch is grouped alike.
+"""
 
 import math
 from collections.abc import Sequence

@@ -1,4 +1,9 @@
-"""The default monitor. It holds each aspect of a case against the reference, and joins what both have."""
+"""The default monitor. It holds each aspect of a case against the reference, and joins what both have.
+
+Each aspect has its own distance, so that an encoder's hundreds of numbers cannot drown the map's few scores.
+No directions are dropped, as PCA would: a shift shows best where the reference varies least, as in two scores
+that always agreed and now do not. Shrinkage keeps those directions, and copes with few cases.
+"""
 
 from collections.abc import Collection
 from dataclasses import dataclass, field

@@ -1,4 +1,8 @@
-"""The paper's novelty: the negative log-likelihood of a Gaussian mixture chosen by BIC."""
+"""The aggregation paper's novelty: the negative log-likelihood of a Gaussian mixture chosen by BIC.
+
+The mixtures have full covariances, and each number of components gets ten starts. With d scores and fewer
+than 2d² cases, the likelihood is averaged over bootstrap refits.
+"""
 
 import itertools
 from dataclasses import dataclass

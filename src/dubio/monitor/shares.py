@@ -1,4 +1,9 @@
-"""Splits a case's novelty among the columns that a monitor reads."""
+"""Splits a case's novelty among the columns that a monitor reads.
+
+With one aspect other than shape, the shares are exact Shapley values. Otherwise each aspect's part is split
+in proportion to the Shapley values of its distance, and what an odd structure adds goes to its
+`shape.present`.
+"""
 
 import numpy as np
 

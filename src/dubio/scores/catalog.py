@@ -1,4 +1,8 @@
-"""Every score's name, title, properties, formula and the statistics that it needs."""
+"""Every score's name, title, properties, formula and the statistics that it needs.
+
+A score is monotonic if it never falls when every pixel rises. It is proportion-invariant if cropping certain
+background from around an uncertain object leaves it unchanged, and local if it rests on one region.
+"""
 
 import difflib
 import math

@@ -1,6 +1,18 @@
 """The shared statistics that every score is a formula over. A back end is given a Plan and fills Statistics.
 
 All of them are over the valid pixels: those whose predicted label is not the ignore label.
+
+A pixel's weight comes from its 3×3 or 3×3×3 window. The map is mirrored at its border, and an ignored pixel
+takes the centre's value.
+
+- `mor`, `gea`: Moran's I, and 1 − Geary's C, over face neighbours and clipped to [0, 1]. Both are 1 in a flat
+  window.
+- `eds`: the share of the window's pixels whose Sobel magnitude is an edge. The filter sees the window alone,
+  with its rim repeated. In 3-D the gradients are divided by 4.
+- `ent`: the entropy of the window's values in four equal bins, over log 4.
+
+Maps are float32 and totals float64. Thresholds are compared in float32, so a stored 0.7 counts as 0.7 or
+more.
 """
 
 import math

@@ -1,4 +1,9 @@
-"""Whether a case's files, one for each class, sum to 1, to less, or to more."""
+"""Whether a case's files, one for each class, sum to 1, to less, or to more.
+
+Files that sum to 1 are all the classes, and the background is the one named for it, if any. If they sum to at
+most 1, background is the rest. If they sum to more in some case, they are independent sigmoids. Logits are
+one softmax if there is a background file or `background` is None, and otherwise sigmoids too.
+"""
 
 from contextlib import ExitStack, suppress
 from math import prod

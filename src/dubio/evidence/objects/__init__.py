@@ -1,7 +1,7 @@
 """The evidence on each object of a case: a number in its mask, or else a connected piece of a class.
 
-docs/cells.md defines each score. The first pass finds the objects and their form, and the second sums the map
-and the image over them and holds them against the truth.
+The first pass finds the objects and their form, and the second sums the map and the image over them and holds
+them against the truth. docs/formats.md lists the scores.
 """
 
 from collections.abc import Collection

@@ -1,4 +1,10 @@
-"""What the uncertainty map and the image hold inside each object, and just outside it."""
+"""What the uncertainty map and the image hold inside each object, and just outside it.
+
+`contrast` is the distance of its mean from the pixels around it, and `edge` the mean step across its outline,
+both in the image's standard deviations. The rest are over `contrast`: `variation` is the spread inside it,
+and `hollow` and `seam` are how far its centre and its line of contact lean towards the surroundings'
+brightness.
+"""
 
 from math import exp, isnan
 
