@@ -13,6 +13,7 @@ import dubio
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+SURFACE = (ROOT / "tests" / "public_surface.txt").read_text("utf-8")
 BLOCK = re.compile(r"(<!-- not run -->\s*)?^```(python|bash)\n(.*?)^```", re.MULTILINE | re.DOTALL)
 
 
@@ -76,6 +77,34 @@ def test_links_lead_somewhere(page):
 
 def test_the_readme_lists_every_page():
     assert set(re.findall(r"\(docs/([\w-]+\.md)", PAGES[0].read_text("utf-8"))) == {p.name for p in PAGES[1:]}
+
+
+def spelled_as_code(*pages):
+    """The words between backticks, outside the blocks of code."""
+    prose = re.sub(
+        r"```.*?```",
+        "",
+        "".join((ROOT / "docs" / page).read_text("utf-8") for page in pages),
+        flags=re.DOTALL,
+    )
+    return set(" ".join(re.findall(r"`([^`]+)`", prose)).split())
+
+
+def test_the_page_of_commands_names_every_flag_and_function_and_no_other():
+    named = spelled_as_code("commands.md")
+    flags = {*re.findall(r"^dubio \w+ (--[\w-]+)", SURFACE, re.MULTILINE), "--help", "--version"}
+    assert {word for word in named if word.startswith("--")} == flags
+    functions = {f"dubio.{name}" for name in [*dubio.__all__, "nn"]}
+    assert {word for word in named if word.startswith("dubio.")} == functions
+
+
+def test_every_public_column_and_score_can_be_looked_up():
+    named = spelled_as_code("formats.md", "scores.md")
+    columns = re.findall(r"^(?:column|measure) (?:of [a-z ]+ |structure\.)?(\w+)", SURFACE, re.MULTILINE)
+    assert len(columns) > 100
+    assert set(columns) - named == set()
+    families = re.findall(r"^score (\w+)", SURFACE, re.MULTILINE)
+    assert set(families) - named - {word.split("_")[0] for word in named} == set()
 
 
 def test_docstring_examples():
