@@ -5,8 +5,8 @@
 Each release runs with its own defaults, in this environment, with its kernels compiled and the files in the
 page cache. The three programs take turns, and each figure is the median over the rounds. The reader is one
 thread of NumPy, Pillow and nibabel, and its time includes its start. Release 1.0 comes from git's history.
-The reviews of real tasks run where DUBIO_DATA has them. --folder keeps the inputs and 1.0's kernels for another
-run, and --cpu-time is for a busy machine.
+The reviews of real tasks run where DUBIO_DATA has them. --folder keeps the inputs and 1.0's kernels for
+another run, and --cpu-time is for a busy machine.
 """
 
 import argparse
