@@ -6,6 +6,8 @@ Each name loads on first use, so that importing dubio costs nothing.
 import importlib
 from typing import TYPE_CHECKING, Any
 
+from dubio.startup import importing
+
 if TYPE_CHECKING:
     from dubio.errors import DubioWarning, InputError
     from dubio.evaluation.metrics import auroc, eaurc
@@ -56,7 +58,8 @@ def __getattr__(name: str) -> Any:
         return importlib.import_module("dubio.nn")
     if name not in _HOMES:
         raise AttributeError(f"module 'dubio' has no attribute {name!r}")
-    globals()[name] = getattr(importlib.import_module(f"dubio.{_HOMES[name]}"), name)
+    with importing():
+        globals()[name] = getattr(importlib.import_module(f"dubio.{_HOMES[name]}"), name)
     return globals()[name]
 
 

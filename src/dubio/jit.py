@@ -7,6 +7,9 @@ import numba
 import numpy as np
 from llvmlite import ir
 from numba import extending
+from numba.core import event
+
+from dubio.progress import log
 
 # Its annotations describe the function that emits code, and not the call that a kernel makes.
 intrinsic: Any = extending.intrinsic
@@ -21,12 +24,55 @@ _OPTIONS: dict[str, Any] = {
 _INNER: dict[str, Any] = _OPTIONS | {"no_cpython_wrapper": True}
 
 
+class _Compiling(event.Listener):
+    """Says once why a run stands still. Numba sends no such event for a kernel that it finds on disk."""
+
+    has_spoken = False
+
+    def on_start(self, started: event.Event) -> None:
+        compiled = started.data["dispatcher"]
+        if self.has_spoken or not compiled.py_func.__module__.startswith("dubio."):
+            return
+        self.has_spoken = True
+        if compiled.stats.cache_path:
+            log.warning("Compiling for this machine, which takes some seconds. Later runs reuse the result.")
+        else:
+            log.warning("Compiling, which takes some seconds. To keep the result, set NUMBA_CACHE_DIR.")
+
+    def on_end(self, ended: event.Event) -> None:
+        pass
+
+
+COMPILING = _Compiling()
+event.register("numba:compile", COMPILING)
+
+
+class _LoadingContext:
+    """Numba's target context, as a kernel's cache sees it.
+
+    The cache calls `refresh` first, which imports all that Numba can compile, and SciPy's BLAS: a fifth of
+    a short run. Finished code that allocates nothing needs none of it, and the compiler refreshes for itself.
+    """
+
+    def __init__(self, context: Any) -> None:
+        self._context = context
+
+    def refresh(self) -> None:
+        pass
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._context, name)
+
+
 def kernel(function: Callable[..., Any]) -> Any:
     """Compile on first call, release the GIL, and cache on disk if there is anywhere to write."""
     try:
-        return numba.njit(nogil=True, cache=True, **_OPTIONS)(function)
+        cached = numba.njit(nogil=True, cache=True, **_OPTIONS)(function)
     except RuntimeError:  # neither the installation nor the user's cache folder is writable
         return numba.njit(nogil=True, **_OPTIONS)(function)
+    if extending.is_jitted(cached):  # which it is not under NUMBA_DISABLE_JIT
+        cached.targetctx = _LoadingContext(cached.targetctx)
+    return cached
 
 
 def finite(function: Callable[..., Any]) -> Any:

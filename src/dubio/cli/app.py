@@ -1,5 +1,7 @@
 """Gathers the commands, and turns refusals, warnings and remarks into plain lines."""
 
+import atexit
+import gc
 import importlib
 import io
 import logging
@@ -67,6 +69,7 @@ def _as_refusal(error: Exception) -> InputError | None:
 
 def main(arguments: list[str] | None = None) -> None:
     """Run a command and exit: 0 done, 2 refused, 3 some cases invalid, 4 a condition to fail on holds."""
+    atexit.register(gc.freeze)  # or Python would search every library for garbage as it exits
     if isinstance(sys.stdout, io.TextIOWrapper):  # a console or a pipe may lack some letters of a name
         sys.stdout.reconfigure(errors="backslashreplace")
     remarks, level = _Remarks(), log.level

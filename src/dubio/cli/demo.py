@@ -8,6 +8,7 @@ import typer
 
 from dubio.cli.options import Seed
 from dubio.cli.summary import print_review
+from dubio.startup import importing
 
 
 def demo(
@@ -24,11 +25,12 @@ def demo(
 
     The predictions stay, for trying other commands.
     """
-    from dubio.demo.folders import NAMES_FILE, write_inputs
-    from dubio.progress import log
-    from dubio.run.batch import Running
-    from dubio.sources.options import ReadOptions
-    from dubio.workflows.review import run_review
+    with importing():
+        from dubio.demo.folders import NAMES_FILE, write_inputs
+        from dubio.progress import log
+        from dubio.run.batch import Running
+        from dubio.sources.options import ReadOptions
+        from dubio.workflows.review import run_review
 
     write_inputs(output, seed)
     new, reference = (str(output / name / "predictions") for name in ("new", "reference"))

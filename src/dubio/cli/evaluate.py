@@ -8,6 +8,7 @@ import typer
 
 from dubio.cli.invalid import SOME_INVALID
 from dubio.cli.options import Groups, Scheduler, Scores, Seed, Workers, with_reading_flags
+from dubio.startup import importing
 
 
 def _sources(text: str) -> Any:
@@ -41,11 +42,12 @@ def evaluate(
 
     For a classifier's outputs with labels, it measures that too, and accuracy and calibration.
     """
-    from dubio.evaluation.answer import answer
-    from dubio.evaluation.models import joined_parts
-    from dubio.run.batch import Running
-    from dubio.sources.options import read_options
-    from dubio.workflows.evaluate import given_entry, pages_of, run_evaluation
+    with importing():
+        from dubio.evaluation.answer import answer
+        from dubio.evaluation.models import joined_parts
+        from dubio.run.batch import Running
+        from dubio.sources.options import read_options
+        from dubio.workflows.evaluate import given_entry, pages_of, run_evaluation
 
     given = given_entry(reference, test, ood, read_options(reading), scores, groups)
     parts = run_evaluation(suite, given, output, seed, Running(workers, scheduler))

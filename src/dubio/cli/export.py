@@ -7,6 +7,7 @@ import typer
 
 from dubio.cli.invalid import SOME_INVALID, name_invalid
 from dubio.messages import counted
+from dubio.startup import importing
 
 
 def export(
@@ -29,7 +30,8 @@ def export(
 
     By default it takes the cases that a sign-off leaves to review, else the flagged ones, else the top 20.
     """
-    from dubio.workflows.export import EXPORT, export_review
+    with importing():
+        from dubio.workflows.export import EXPORT, export_review
 
     table = export_review(folder, output, top=top, marked=marked, marks=marks or ())
     print(f"Wrote {output / EXPORT} and the files of {counted(int((table['status'] == 'ok').sum()))}.")

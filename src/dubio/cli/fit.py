@@ -18,6 +18,7 @@ from dubio.cli.options import (
     with_reading_flags,
 )
 from dubio.sources.options import ReadOptions, with_objects
+from dubio.startup import importing
 
 
 @with_reading_flags
@@ -46,9 +47,10 @@ def fit(
     Give at least 19 cases that the model was not trained on. With --truth, the monitor also estimates Dice.
     With --truth, --marks or a classifier's labels, it can sign off.
     """
-    from dubio.monitor.density import DensityFitter
-    from dubio.run.batch import Running
-    from dubio.workflows.fit import fit_to_file
+    with importing():
+        from dubio.monitor.density import DensityFitter
+        from dubio.run.batch import Running
+        from dubio.workflows.fit import fit_to_file
 
     options, running = ReadOptions(**reading), Running(workers, scheduler)
     options = with_objects(options) if objects else options

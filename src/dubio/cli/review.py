@@ -21,6 +21,7 @@ from dubio.cli.options import (
 )
 from dubio.cli.summary import print_review
 from dubio.sources.options import ReadOptions
+from dubio.startup import importing
 
 CONDITION_HOLDS = 4
 
@@ -91,8 +92,9 @@ def review(
 
     Run the same command again to score only the cases that are new or changed.
     """
-    from dubio.run.batch import Running
-    from dubio.workflows.review import run_review
+    with importing():
+        from dubio.run.batch import Running
+        from dubio.workflows.review import run_review
 
     found = run_review(
         sources,

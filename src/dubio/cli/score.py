@@ -8,6 +8,7 @@ import typer
 from dubio.cli.invalid import exit_if_invalid
 from dubio.cli.options import Scheduler, Scores, Sources, Workers, with_reading_flags
 from dubio.sources.options import ReadOptions
+from dubio.startup import importing
 
 
 @with_reading_flags
@@ -29,8 +30,9 @@ def score(
 
     Run the same command again to score only the cases that are new or changed.
     """
-    from dubio.run.batch import Running
-    from dubio.workflows.score import score_to_file
+    with importing():
+        from dubio.run.batch import Running
+        from dubio.workflows.score import score_to_file
 
     table, rows = score_to_file(
         sources, output, ReadOptions(**reading), scores, Running(workers, scheduler), level

@@ -10,7 +10,6 @@ from dubio.errors import InputError
 from dubio.evidence.embedding import check_encoder
 from dubio.messages import option
 from dubio.progress import log, progress
-from dubio.run.cluster import run_on_cluster
 from dubio.run.journal import Journal
 from dubio.run.one_case import CaseResult
 from dubio.run.threads import run_on_threads
@@ -63,5 +62,7 @@ def score_cases(
         if running.scheduler is None:
             run_on_threads(todo, options, scores, finished, running.workers)
         elif todo:
+            from dubio.run.cluster import run_on_cluster
+
             run_on_cluster(todo, options, scores, finished, running.scheduler)
     return results

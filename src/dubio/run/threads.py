@@ -48,8 +48,9 @@ def run_on_threads(
 
     if workers is None and cases and memory_needed(cases[0], options) < _TINY_BYTES:
         _run_while_quick(waiting, score)
-    wanted = min(workers or usable_cores(), len(waiting), most_at_once(cases))
-    threads = usable_threads(wanted) if len(waiting) > 1 else 1
+    threads = 1
+    if len(waiting) > 1:
+        threads = usable_threads(min(workers or usable_cores(), len(waiting), most_at_once(cases)))
     if threads > 1:
         _run_in_pool(
             waiting, score_beside_others, lambda index: memory_needed(cases[index], options), threads
