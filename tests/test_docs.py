@@ -7,20 +7,27 @@ import shlex
 import shutil
 from pathlib import Path
 
+import pandas as pd
 import pytest
 
 import dubio
+from dubio.serve import listening
+from dubio.sources.mark_store import STORE, store_marks
+from dubio.table.marks import Mark
 
 ROOT = Path(__file__).parent.parent
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
 SURFACE = (ROOT / "tests" / "public_surface.txt").read_text("utf-8")
-BLOCK = re.compile(r"(<!-- not run -->\s*)?^```(python|bash)\n(.*?)^```", re.MULTILINE | re.DOTALL)
+BLOCK = re.compile(
+    r"(<!-- not run -->\s*)?^```(python|bash)\n(.*?)^```(?:\s*<!-- prints -->\s*```text\n(.*?)^```)?",
+    re.MULTILINE | re.DOTALL,
+)
+COUNT = re.compile(r"(?<![\d.])(\d+)(?![\d.%])")
 
 
 def blocks(page):
-    return [
-        (not skipped, language, code) for skipped, language, code in BLOCK.findall(page.read_text("utf-8"))
-    ]
+    """Whether each is run, its language, its code, and the lines that the page says it prints."""
+    return [(not skipped, *rest) for skipped, *rest in BLOCK.findall(page.read_text("utf-8"))]
 
 
 def commands(code):
@@ -28,31 +35,53 @@ def commands(code):
     return [words for words in lines if words]
 
 
+def check_printed(shown, printed):
+    """The demo's model trains a little differently on each processor, so a count may be off by a few."""
+    for line in shown.splitlines():
+        parts = COUNT.split(line)
+        found = re.search(r"(\d+)".join(map(re.escape, parts[::2])), printed)
+        assert found, f"{line}\n{printed}"
+        assert list(map(int, found.groups())) == pytest.approx(list(map(int, parts[1::2])), abs=4), found[0]
+
+
+def reject_the_top_six(server):
+    """What the tutorial's reader does while the server runs."""
+    cases = pd.read_csv("batch/review.csv")["case"].head(6)
+    assert sorted(cases) == ["dim_01", "dim_02", "dim_03", "dim_04", "dim_05", "wrong_bead"]
+    store_marks(
+        Path("batch", STORE), [Mark(case, "", "", "", "rejected", "Ann", "", "", "") for case in cases]
+    )
+
+
 @pytest.mark.parametrize(
     "page", [p for p in PAGES if any(run for run, *_ in blocks(p))], ids=lambda p: p.name
 )
-def test_examples_run(page, demo, cli, tmp_path, monkeypatch):
+def test_examples_run(page, demo, cli, tmp_path, monkeypatch, capsys):
     shutil.copytree(demo, tmp_path / "dubio-demo")
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(listening, "USUAL_PORT", 0)
+    monkeypatch.setattr(listening.Listening, "run", reject_the_top_six)
     for name, text in re.findall(
         r"<!-- file: (\S+) -->\s*```\w+\n(.*?)```", page.read_text("utf-8"), re.DOTALL
     ):
         Path(name).write_text(text, "utf-8")
     names = {"__name__": "__main__"}
-    for run, language, code in blocks(page):
+    for run, language, code, shown in blocks(page):
         if run and language == "python":
             exec(compile(code, page.name, "exec"), names)
-        elif run:
+            check_printed(shown, capsys.readouterr().out)
+        elif run and code != "dubio demo\n":  # the fixture has run that
             for program, *words in commands(code):
                 assert program == "dubio"
                 outcome = cli(*words)
                 assert outcome.code == 0, f"{words}: {outcome.err}"
+            check_printed(shown, outcome.out)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_examples_that_need_your_own_data_use_real_flags(page, cli, monkeypatch):
     monkeypatch.setenv("COLUMNS", "200")
-    for _, language, code in blocks(page):
+    for _, language, code, _ in blocks(page):
         if language == "python":
             compile(code, page.name, "exec")
             continue
@@ -76,7 +105,8 @@ def test_links_lead_somewhere(page):
 
 
 def test_the_readme_lists_every_page():
-    assert set(re.findall(r"\(docs/([\w-]+\.md)", PAGES[0].read_text("utf-8"))) == {p.name for p in PAGES[1:]}
+    linked = re.findall(r"([\w-]+\.md)\)", PAGES[0].read_text("utf-8"))
+    assert set(linked) == {page.name for page in PAGES[1:]}
 
 
 def spelled_as_code(*pages):
@@ -96,6 +126,14 @@ def test_the_page_of_commands_names_every_flag_and_function_and_no_other():
     assert {word for word in named if word.startswith("--")} == flags
     functions = {f"dubio.{name}" for name in [*dubio.__all__, "nn"]}
     assert {word for word in named if word.startswith("dubio.")} == functions
+
+
+def test_the_manual_names_all_of_nn():
+    manual = "".join(page.read_text("utf-8") for page in PAGES[2:])
+    code = " ".join(re.findall(r"```.*?```|`[^`]+`", manual, re.DOTALL))
+    names = set(re.findall(r"^dubio\.nn\.(\w+)", SURFACE, re.MULTILINE))
+    assert len(names) > 10
+    assert names - set(re.findall(r"\w+", code)) == set()
 
 
 def test_every_public_column_and_score_can_be_looked_up():

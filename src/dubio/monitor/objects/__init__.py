@@ -1,1 +1,1 @@
-"""Holds each object against the others of its image and of the reference. See docs/cells.md."""
+"""Holds each object against the others of its image and of the reference."""

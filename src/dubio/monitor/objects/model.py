@@ -1,4 +1,4 @@
-"""Gives each object a priority and a reason. See docs/cells.md."""
+"""Gives each object a priority and a reason."""
 
 from collections.abc import Collection
 from dataclasses import dataclass

@@ -1,1 +1,1 @@
-"""Holds each structure of a case against the same class in the reference. See docs/structures.md."""
+"""Holds each structure of a case against the same class in the reference."""
