@@ -8,6 +8,7 @@ import pytest
 from dubio.cases import memory
 from dubio.cases import view as views
 from dubio.cases.memory import memory_needed
+from dubio.formats import streams
 from dubio.maps import blocks, probe
 from dubio.run.one_case import score_case
 from dubio.sources.options import ReadOptions
@@ -104,6 +105,22 @@ def test_memory_follows_the_blocks_and_not_the_classes(tmp_path, monkeypatch, gi
         tracemalloc.stop()
     assert_scores(row, {"avg": entropy(p).mean()})
     assert peak < p.nbytes / 2
+
+
+def test_a_compressed_case_of_a_few_blocks_is_inflated_once(tmp_path, monkeypatch):
+    p = probabilities(14, 12, 24, 24)
+    np.savez_compressed(tmp_path / "a.npz", probabilities=p)
+    shrink(monkeypatch, block=p.nbytes // 3)
+    monkeypatch.setattr(memory, "HELD_BYTES", 2 * p.nbytes // 3)
+    monkeypatch.setattr(streams, "_AT_ONCE", 0)
+    inflated, add = [], streams.Crc.add
+    monkeypatch.setattr(
+        streams.Crc, "add", lambda crc, at, piece: (inflated.append(len(piece)), add(crc, at, piece))
+    )
+    options = ReadOptions()
+    (case,) = find_cases([tmp_path / "a.npz"], options)
+    assert_scores(score_case(case, options).row, {"avg": entropy(p).mean()})
+    assert p.nbytes < sum(inflated) < 1.01 * p.nbytes
 
 
 @pytest.mark.parametrize("chunks", [None, (4, 3, 5), (9, 9, 9)])

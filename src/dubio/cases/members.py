@@ -9,7 +9,7 @@ import numpy as np
 
 from dubio.cases.headers import are_on_maps, turns
 from dubio.cases.known_layouts import known_layout, open_prediction
-from dubio.cases.memory import may_hold
+from dubio.cases.memory import may_hold, may_hold_predictions
 from dubio.cases.missing import NOTHING_LEFT
 from dubio.cases.oriented import Oriented, orient
 from dubio.cases.placement import aligned_frame, long_sides, names_its_axes
@@ -74,8 +74,9 @@ def _member(
     """Decide the file's layout, and decode it now if it is small enough to hold."""
     size = prod(file.shape) * file.dtype.itemsize * len(files.predictions)
     is_all_grid = options.kind in FINISHED or len(long_sides(file.shape)) <= 2
+    grid = file.shape if is_all_grid else None
     decoded = Decoded(file)
-    if held := may_hold(size, file.shape if is_all_grid else None):
+    if held := may_hold_predictions(size, grid):
         decoded.values = file.whole()
     stored = replace(file, read=decoded.read, chunks=None if held else file.chunks)
     named = names_its_axes(stored) or options.axes is not None
@@ -87,7 +88,7 @@ def _member(
             layout = decide_layout(
                 stored.shape,
                 stored.dtype,
-                _probe(stored, marks, at_hand=held),
+                _probe(stored, marks, at_hand=may_hold(size, grid)),  # it may copy all that is at hand
                 axes=options.axes,
                 kind=options.kind,
                 scale=options.scale,
@@ -100,7 +101,7 @@ def _member(
             raise
     array = orient(stored, layout.axes, lead="SC")
     # Slabs of a compressed file cost a second pass, to find where each channel begins.
-    if not held and may_hold(size, array.shape[2:]):
+    if not held and may_hold_predictions(size, array.shape[2:]):
         decoded.values = file.whole()
     return Member(path, array, replace(layout, nodata=marks), named, decoded)
 

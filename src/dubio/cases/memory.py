@@ -14,6 +14,8 @@ from dubio.sources.options import ReadOptions
 #: Predictions are decoded whole up to this size, plus so many bytes a voxel.
 HELD_BYTES = 128 * 2**20
 HELD_PER_VOXEL = 12
+#: Predictions that are held go by blocks so many times smaller, since those cost no read and stay in cache.
+HELD_BLOCKS = 4
 #: Larger grids are never whole in memory, and go by bands of BAND_PIXELS.
 GIANT_PIXELS = 2**27
 BAND_PIXELS = 2**25
@@ -31,6 +33,16 @@ def may_hold(size: int, grid: tuple[int, ...] | None = None) -> bool:
     """Whether so many bytes of predictions may be decoded whole. A known grid allows more."""
     voxels = 0 if grid is None or is_giant(grid) else prod(grid)
     return size <= HELD_BYTES + HELD_PER_VOXEL * voxels
+
+
+def may_hold_predictions(size: int, grid: tuple[int, ...] | None = None) -> bool:
+    """The same, with the room that their smaller blocks leave."""
+    return may_hold(size - _room_left_by_small_blocks(), grid)
+
+
+def _room_left_by_small_blocks() -> int:
+    """Two blocks are in memory at once: as stored, and as float32."""
+    return 2 * (blocks.BLOCK_BYTES - blocks.BLOCK_BYTES // HELD_BLOCKS)
 
 
 def bands_of(shape: tuple[int, ...], chunks: tuple[int, ...] | None) -> list[Region]:

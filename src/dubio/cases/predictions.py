@@ -8,7 +8,7 @@ import numpy as np
 
 from dubio.cases.interpolation import Stretch, by_headers, edge_to_edge, interpolated
 from dubio.cases.members import Member
-from dubio.cases.memory import may_hold
+from dubio.cases.memory import HELD_BLOCKS, may_hold
 from dubio.cases.oriented import Oriented, orient
 from dubio.formats.stored import unnamed_array
 from dubio.maps.axes import runs_x_first, spatial_letters
@@ -63,6 +63,8 @@ class Predictions:
         array = self.first.array
         copies = 4 if self.upsampled else 1  # interpolating takes working arrays
         pixels = pixels_in_block(copies * self.samples * self.channels)
+        if prod(extent(band)) > pixels and all(member.decoded.values is not None for member in self.members):
+            pixels = max(1, pixels // HELD_BLOCKS)
         chunks = array.chunks[2:] if array.chunks and not self.upsampled else None
         if runs_x_first(array.letters) and not runs_x_first(array.stored.axes):  # X varies slowest
             return (region[::-1] for region in blocks(band[::-1], pixels, chunks and chunks[::-1]))

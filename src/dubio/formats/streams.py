@@ -22,7 +22,8 @@ DEFLATE_RATIO = 1032
 #: The most bytes that one call of the decoder gives, and the most that it is given.
 _STEP = MIB
 _INPUT_STEP = MIB // 8
-_AT_ONCE = 96 * MIB
+#: The most that a member which is unpacked in one call may take, packed and unpacked together.
+_AT_ONCE = 192 * MIB
 _MOST_MILESTONES = 32
 _MOST_BOOKMARKS = 512
 
@@ -154,7 +155,7 @@ class Inflated:
 
         libdeflate cannot stream, but it is faster by a quarter and never waits for the GIL.
         """
-        if self._crc is None or self._source.capacity > _AT_ONCE:
+        if self._crc is None or self._source.capacity + size > _AT_ONCE:
             return None
         packed: Any = np.empty(self._source.capacity, np.uint8)
         out = np.empty(size, np.uint8)
