@@ -78,5 +78,5 @@ def _image_features(case: ResolvedCase, array: Oriented, notes: list[str]) -> Ce
 def shortened(cells: Cells) -> Cells:
     """Six digits are as many as float32 gives, and keep a table of hundreds of features small."""
     return {
-        name: cell if isinstance(cell, str | int) else float(f"{cell:.6g}") for name, cell in cells.items()
+        name: cell if isinstance(cell, (str, int)) else float(f"{cell:.6g}") for name, cell in cells.items()
     }

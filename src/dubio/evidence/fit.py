@@ -83,15 +83,15 @@ def measure(case: ResolvedCase, image: Oriented, zoom: int, scale: Scale) -> dic
         return None
     whole = sum(sums.values(), np.zeros(len(_SUMS)))
     pairs = whole[_INNER_PAIRS] + whole[_OUTER_PAIRS] / 2
-    usual_gap = (whole[_INNER_GAPS] + whole[_OUTER_GAPS] / 2) / max(pairs, 1) + 1e-3
+    usual_gap = float(whole[_INNER_GAPS] + whole[_OUTER_GAPS] / 2) / max(float(pairs), 1) + 1e-3
     values = {"image.classes": float(len(names))}
     for label, name in names.items():
-        features = _features(sums[label], usual_gap)
+        features = _features(sums[label].tolist(), usual_gap)
         values |= {f"image.{feature}.{name}": value for feature, value in features.items()}
     return values
 
 
-def _features(sums: np.ndarray, usual_gap: float) -> dict[str, float]:
+def _features(sums: list[float], usual_gap: float) -> dict[str, float]:
     mean = sums[_TOTAL] / sums[_SIZE]
     features = {
         "inside": asinh(mean),

@@ -165,7 +165,8 @@ def warn_of_shared_files(new: ScoredCases, known: ScoredCases) -> None:
 
 def _repeated_rows(new: pd.DataFrame, known: pd.DataFrame) -> set[str]:
     """The cases with the same name and scores in both tables, for tables that name no files."""
-    scores = [name for name in score_columns(new) if name in score_columns(known)]
+    of_known = score_columns(known)
+    scores = [name for name in score_columns(new) if name in of_known]
     scores = scores or [name for name in feature_columns(new) if name in known]
     ours, theirs = (table[is_ok(table)].set_index("case")[scores].astype(float) for table in (new, known))
     ours, theirs = ours.align(theirs, join="inner", axis="index")
