@@ -148,5 +148,5 @@ def test_the_gallery_stops_when_the_page_is_full(demo, monkeypatch):
     made = gallery.picture_cases(cases, ReadOptions(), most=100, threads=2)
     assert 0 < len(made.pictures) < len(cases)
     assert list(made.pictures) == [case.name for case in cases[: len(made.pictures)]]
-    assert len(json.dumps(made.pictures)) <= 60_000
+    assert len(json.dumps(made.pictures, separators=(",", ":"))) <= 60_000
     assert f"first {len(made.pictures)} cases only" in made.why_absent

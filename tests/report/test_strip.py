@@ -4,6 +4,7 @@ import json
 import re
 from types import SimpleNamespace
 
+import matplotlib
 import numpy as np
 import pandas as pd
 import pytest
@@ -11,9 +12,9 @@ from playwright.sync_api import expect
 
 from dubio.report import layers
 from dubio.report.focus import Structure
+from dubio.report.heat import HEAT_COLOURS
 from dubio.report.pictures import picture_case
 from dubio.report.review import Gallery, Verdict
-from dubio.report.strip_layers import heat_address, image_address
 from dubio.sources.options import ReadOptions
 from dubio.sources.search import find_cases
 from dubio.workflows import gallery, review_report
@@ -78,12 +79,15 @@ def test_a_strip_keeps_to_its_bytes_and_the_main_pictures_come_first():
     assert tight["frames"] == main["frames"]
 
 
-def test_small_layers_have_the_pixels_of_the_main_ones():
+def test_small_layers_keep_their_pixels_and_heat_is_magma():
     values = np.random.default_rng(0).random((9, 7)).astype(np.float32)
     values[0, :3] = np.nan, -1, np.inf
-    assert (pixels(heat_address(values, 128), "RGB") == pixels(layers.heat_layer(values, 128), "RGB")).all()
+    magma = matplotlib.colormaps["magma"](np.arange(256), bytes=True)[:, :3]
+    levels = np.round(255 * np.nan_to_num(values).clip(0, 1)).astype(int)
+    assert (magma == HEAT_COLOURS).all()
+    assert (pixels(layers.heat_layer(values, 128), "RGB") == magma[levels]).all()
     image = np.random.default_rng(0).integers(256, size=(9, 7), dtype=np.uint8)
-    assert (pixels(image_address(image, 128)) == image).all()
+    assert (pixels(layers.image_address(image, 128)) == image).all()
 
 
 @pytest.fixture

@@ -3,12 +3,13 @@
 import base64
 import io
 from collections.abc import Mapping
-from functools import cache
 from typing import NamedTuple
 
-import matplotlib
 import numpy as np
 from PIL import Image, ImageColor
+
+from dubio.report.heat import HEAT_COLOURS
+from dubio.report.png import png
 
 #: The first three are Okabe and Ito's. The rest were chosen to lie as far as possible from those, from each
 #: other and from white, for normal and colour-blind vision, as full and as faded lines on a grey image.
@@ -37,22 +38,25 @@ def class_colour(label: int, given: Mapping[int, str] | None = None) -> str:
     return (given or {}).get(label) or CLASS_COLOURS[(label - 1) % len(CLASS_COLOURS)]
 
 
-@cache
-def heat_colours() -> np.ndarray:
-    """256 RGB rows, for uncertainty from 0 to 1. Lightness rises steadily, so hue is not needed."""
-    return matplotlib.colormaps["magma"](np.arange(256), bytes=True)[:, :3]
-
-
 def image_layer(image: np.ndarray, side: int) -> Shown:
     """Eight-bit images keep their brightness, so that a dim one looks dim. Others are stretched."""
     if image.dtype == np.uint8:
-        picture = _shrink(Image.fromarray(image), side)
-        brightest = float(np.percentile(np.asarray(picture), 100 - CLIPPED))
-        return Shown(_encode(picture), gain=min(255 / max(brightest, 1), 20))
+        levels = _shrink(image, side)
+        return Shown(_encode(levels), gain=gain_of(levels))
     values = image.astype(np.float64)
     low, high = grey_window(values[np.isfinite(values)])
-    picture = _shrink(_eight_bit((values - low) / (high - low)), side)
-    return Shown(_encode(picture), window=f"{low:.5g} to {high:.5g}")
+    levels = eight_bit((values - low) / (high - low))
+    return Shown(image_address(levels, side), window=f"{low:.5g} to {high:.5g}")
+
+
+def image_address(levels: np.ndarray, side: int) -> str:
+    """An image of eight bits, as it is."""
+    return _encode(_shrink(levels, side))
+
+
+def gain_of(levels: np.ndarray) -> float:
+    brightest = float(np.percentile(levels, 100 - CLIPPED))
+    return min(255 / max(brightest, 1), 20)
 
 
 def grey_window(values: np.ndarray) -> tuple[float, float]:
@@ -65,9 +69,8 @@ def grey_window(values: np.ndarray) -> tuple[float, float]:
 
 
 def heat_layer(values: np.ndarray, side: int) -> str:
-    picture = _shrink(_eight_bit(values), side)
-    picture.putpalette(heat_colours().tobytes())
-    return _encode(picture)
+    levels = _shrink(eight_bit(values), side)
+    return _encode(levels, HEAT_COLOURS[: int(levels.max()) + 1])
 
 
 def outline_layer(
@@ -90,12 +93,12 @@ def outline_layer(
     width = width or max(1, round(scale * longest / 220))
 
     def resized(layer: np.ndarray) -> np.ndarray:
-        return layer.take(rows, 0).take(columns, 1)
+        return layer.take(columns, 1).take(rows, 0)
 
     # Classes are looked up on whichever grid is smaller.
     smaller = resized(labels) if scale < 1 else labels
     present = np.unique(smaller)
-    places = np.searchsorted(present, smaller).astype(np.int32)
+    places = np.searchsorted(present, smaller).astype(np.min_scalar_type(2 * len(present)))
     places = places if scale < 1 else resized(places)
     border = _border(places, width)
     if objects is not None:
@@ -110,19 +113,17 @@ def outline_layer(
         colour = ImageColor.getrgb(class_colour(label, colours))[:3]
         fill, line = FILL_OPACITY, 255 if chosen in (None, label) else FADED_OPACITY
         table += [(0, 0, 0, 0)] * 2 if label in hidden else [(*colour, fill), (*colour, line)]
-    picture = _painted(entries, np.array([*table, (255, 255, 255, 255)], np.uint8))
-    return _address(_compress(picture, "png"), "png")
+    return _address(_painted(entries, np.array([*table, (255, 255, 255, 255)], np.uint8)), "png")
 
 
-def _painted(entries: np.ndarray, table: np.ndarray) -> Image.Image:
-    """A picture of rows of an RGBA table. It has a palette, which is smaller, if the colours are few."""
+def _painted(entries: np.ndarray, table: np.ndarray) -> bytes:
+    """A PNG of rows of an RGBA table. It has a palette, which is smaller, if the colours are few."""
+    if len(table) <= 256:
+        return png(entries, palette=table)
     palette, places = np.unique(table, axis=0, return_inverse=True)
-    if len(palette) > 256:
-        return Image.fromarray(table[entries])
-    picture = Image.fromarray(places.ravel().astype(np.uint8)[entries])
-    picture.putpalette(palette[:, :3].tobytes())
-    picture.info["transparency"] = palette[:, 3].tobytes()
-    return picture
+    if len(palette) <= 256:
+        return png(places.ravel().astype(np.uint8)[entries], palette=palette)
+    return _compress(table[entries], "png")
 
 
 def _border(labels: np.ndarray, width: int) -> np.ndarray:
@@ -141,28 +142,34 @@ def samples(length: int, scale: float) -> np.ndarray:
     return ((np.arange(count) + 0.5) * length / count).astype(np.intp)
 
 
-def _eight_bit(values: np.ndarray) -> Image.Image:
-    return Image.fromarray(np.round(255 * np.nan_to_num(values).clip(0, 1)).astype(np.uint8))
+def eight_bit(shares: np.ndarray) -> np.ndarray:
+    """From 0 to 1 as 0 to 255. `fmax` makes 0 of what is no number."""
+    return np.rint(255 * np.minimum(np.fmax(shares, 0), 1)).astype(np.uint8)
 
 
-def _shrink(picture: Image.Image, side: int) -> Image.Image:
-    scale = min(1, side / max(picture.size))
-    width, height = (max(1, round(length * scale)) for length in picture.size)
-    return picture.resize((width, height), Image.Resampling.BOX)
+def _shrink(levels: np.ndarray, side: int) -> np.ndarray:
+    if (scale := side / max(levels.shape[:2])) >= 1:
+        return levels
+    height, width = (max(1, round(length * scale)) for length in levels.shape[:2])
+    return np.asarray(Image.fromarray(levels).resize((width, height), Image.Resampling.BOX))
 
 
-def _encode(picture: Image.Image) -> str:
-    if picture.width * picture.height <= LOSSLESS_PIXELS:
-        lossless = _compress(picture, "png")
+def _encode(levels: np.ndarray, palette: np.ndarray | None = None) -> str:
+    """Grey levels, colours, or places in a `palette`."""
+    if levels.shape[0] * levels.shape[1] <= LOSSLESS_PIXELS:
+        if levels.ndim == 2:
+            lossless = png(levels, palette=palette, by_difference=palette is None)
+        else:
+            lossless = _compress(levels, "png")
         if len(lossless) <= LOSSLESS_BYTES:
             return _address(lossless, "png")
-    coloured = picture.convert("RGB") if picture.mode == "P" else picture
+    coloured = levels if palette is None else palette.take(levels, axis=0)
     return _address(_compress(coloured, "jpeg", quality=85), "jpeg")
 
 
-def _compress(picture: Image.Image, kind: str, **settings: int) -> bytes:
+def _compress(pixels: np.ndarray, kind: str, **settings: int) -> bytes:
     buffer = io.BytesIO()
-    picture.save(buffer, kind, **settings)
+    Image.fromarray(pixels).save(buffer, kind, **settings)
     return buffer.getvalue()
 
 

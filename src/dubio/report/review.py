@@ -20,8 +20,8 @@ from dubio.report.classifier import (
     classifier_columns,
 )
 from dubio.report.decisions import has_decisions, is_to_review
+from dubio.report.heat import HEAT_COLOURS
 from dubio.report.kept import kept_texts, without_kept
-from dubio.report.layers import heat_colours
 from dubio.report.marks import mark_data, mark_keys, mask_digests, version_1_keys
 from dubio.report.packing import coded, first_that_fit, rounded, shortened, size_in_page
 from dubio.report.page import render
@@ -199,7 +199,7 @@ def review_page(
         data=data,
         unlisted=len(table) - listed,
         facts={**origins, **_settings(table)},
-        heat=",".join("#{:02x}{:02x}{:02x}".format(*colour) for colour in heat_colours()[::15]),
+        heat=",".join("#{:02x}{:02x}{:02x}".format(*colour) for colour in HEAT_COLOURS[::15]),
     )
 
 

@@ -11,7 +11,7 @@ from dubio.report import layers
 from dubio.report.packing import size_in_page
 from dubio.report.planes import Box, Plane, slice_at
 from dubio.report.strip_choice import slices_that_matter
-from dubio.report.strip_layers import eight_bit, heat_address, image_address, mask_runs
+from dubio.report.strip_masks import mask_runs
 
 if TYPE_CHECKING:
     from dubio.cases.view import CaseView
@@ -49,7 +49,7 @@ class _Greys:
         if self.window is None:
             return image
         low, high = self.window
-        return eight_bit((image.astype(np.float64) - low) / (high - low))
+        return layers.eight_bit((image.astype(np.float64) - low) / (high - low))
 
 
 def strip_of(view: "CaseView", opening: Opening, allowance: int) -> dict[str, Any] | None:
@@ -94,15 +94,14 @@ def _greys(image: np.ndarray | None, axis: int, indices: Sequence[int], box: Box
     sparse = tuple(slice(part.start, part.stop, (part.stop - part.start) // _SAMPLED or 1) for part in box)
     values = np.moveaxis(image, axis, 0)[:, sparse[0], sparse[1]][list(indices)]
     if image.dtype == np.uint8:
-        brightest = float(np.percentile(values, 100 - layers.CLIPPED))
-        return _Greys(gain=min(255 / max(brightest, 1), 20))
+        return _Greys(gain=layers.gain_of(values))
     return _Greys(window=layers.grey_window(values[np.isfinite(values)].astype(np.float64)))
 
 
 def _frame(plane: Plane, greys: _Greys, side: int) -> dict[str, Any]:
     return {
-        "image": None if plane.image is None else image_address(greys.applied(plane.image), side),
-        "heat": None if plane.uncertainty is None else heat_address(plane.uncertainty, side),
+        "image": None if plane.image is None else layers.image_address(greys.applied(plane.image), side),
+        "heat": None if plane.uncertainty is None else layers.heat_layer(plane.uncertainty, side),
         "outline": mask_runs(plane.labels, plane.objects, side),
         "truth": mask_runs(plane.truth, plane.true_objects, side),
     }

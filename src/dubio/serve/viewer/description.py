@@ -10,7 +10,8 @@ from dubio.cases.held_array import HeldArray
 from dubio.cases.held_image import HeldImage
 from dubio.report.anatomy import screen_planes
 from dubio.report.focus import Structure
-from dubio.report.layers import CLASS_COLOURS, class_colour, grey_window, heat_colours
+from dubio.report.heat import HEAT_COLOURS
+from dubio.report.layers import CLASS_COLOURS, class_colour, grey_window
 from dubio.serve.viewer.places import Place, place_of_case, place_of_structure
 
 #: A mask with more labels than this numbers its objects, and the legend lists only the first.
@@ -42,7 +43,7 @@ def described(case: HeldCase, structures: list[Structure], worst: Structure | No
         "legend": _legend(case, structures),
         "labelOf": {each.label: meaning.label_of(each.label) for each in structures},
         "palette": CLASS_COLOURS,
-        "heat": heat_colours().ravel().tolist(),
+        "heat": HEAT_COLOURS.ravel().tolist(),
         "place": structure_in(case, worst) if worst else in_words(case, place_of_case(case)),
         "warnings": [_HEADERS_DIFFER] if len(stated) > 1 else [],
     }
