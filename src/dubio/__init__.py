@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from dubio.workflows.review import review
     from dubio.workflows.score import score
 
-__version__ = "1.0.0"
+__version__ = "1.1.0"
 
 # `nn` is public too, but listing it here would make `from dubio import *` need torch.
 __all__ = [
