@@ -45,6 +45,15 @@ def list_files(folder: Path, depth: int = DEEPEST) -> list[Path]:
     return _without_previews(_files_in(folder, depth))
 
 
+def walk(folder: Path, depth: int, *, skip_unreadable: bool) -> list[Path]:
+    """The array files in `folder` and in `depth` levels of subfolders, which also ends a loop of links."""
+    files, folders = entries(folder)
+    for inner in folders if depth else ():
+        if not skip_unreadable or os.access(inner, os.R_OK):
+            files += walk(inner, depth - 1, skip_unreadable=skip_unreadable)
+    return files
+
+
 def _is_webp(file: Path) -> bool:
     return file.name.lower().endswith(".webp")
 

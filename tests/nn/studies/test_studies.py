@@ -34,7 +34,7 @@ def study(tmp_path, cli):
 def test_built_in_studies_vary_something_at_every_scale(name):
     for scale in SCALES:
         if scale == "features" and name in ("constraints", "reconstruction"):
-            with pytest.raises(dubio.InputError, match="A frozen backbone cannot learn"):
+            with pytest.raises(dubio.InputError, match=r"cannot learn.*Choose a scale that trains it"):
                 read_study(name, scale, {})
             continue
         _, plan, arms = read_study(name, scale, {})

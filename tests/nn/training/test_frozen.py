@@ -12,7 +12,7 @@ from sklearn.linear_model import LogisticRegression
 
 import dubio.nn
 from dubio.errors import DubioWarning
-from dubio.nn.data.feature_store import features_folder
+from dubio.nn.data.feature_store import FeatureStore, features_folder
 from dubio.nn.data.places import read_images
 from dubio.nn.data.shifts import SHIFTS
 from dubio.nn.encoders.encoder import Encoder
@@ -159,6 +159,13 @@ def test_other_weights_sizes_shifts_and_pixels_get_other_features(root, tmp_path
         store.write_bytes(b"damaged" * 100)
     with pytest.warns(DubioWarning, match="features cannot be kept here"):
         assert computed() == 20
+
+
+def test_a_damaged_row_of_features_counts_as_absent(passes):
+    store, rows = FeatureStore("rows"), {b"a": np.float32([1.5, 2.5]), b"b": np.float32([3.5, 4.5])}
+    store.write(rows)
+    store.path.write_bytes(store.path.read_bytes().replace(rows[b"a"].tobytes(), rows[b"b"].tobytes()))
+    assert {key: row.tolist() for key, row in store.read([b"a", b"b"]).items()} == {b"b": [3.5, 4.5]}
 
 
 def test_a_resumed_run_is_identical(tmp_path, monkeypatch):

@@ -11,9 +11,9 @@ from dubio.messages import as_unicode, counted
 from dubio.nn.data import published
 from dubio.nn.data.reader import channels_first
 from dubio.nn.data.sets import Files, ImageSet, Stack
-from dubio.sources.listing import entries, is_folder
+from dubio.sources.listing import is_folder, walk
 
-#: How many levels of folders are searched, which also ends a loop of links.
+#: How many levels of folders are searched.
 DEEPEST = 8
 #: Of pictures that cameras and browsers save, and that dubio does not read.
 UNREAD_SUFFIXES = (".heic", ".heif", ".avif", ".gif", ".jfif", ".jxl", ".dng", ".cr2", ".cr3", ".nef", ".arw")
@@ -51,16 +51,9 @@ def own_test_set(place: str | os.PathLike[str]) -> str | None:
     return str(sibling) if sibling.exists() else None
 
 
-def _files_under(folder: Path, depth: int = DEEPEST) -> list[Path]:
-    files, folders = entries(folder)
-    if not depth:
-        return files
-    return files + [file for inner in folders for file in _files_under(inner, depth - 1)]
-
-
 def _read_folder(folder: Path) -> ImageSet:
     """It has labels if its images all lie in subfolders, which then are the classes."""
-    paths = _files_under(folder)
+    paths = walk(folder, DEEPEST, skip_unreadable=False)  # or a class would go missing unnoticed
     if not paths:
         raise InputError(f"{folder}: holds no images. Give a folder of PNG, JPEG, WebP, BMP or TIFF files.")
     _warn_of_unread(folder, paths)

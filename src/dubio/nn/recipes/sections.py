@@ -32,6 +32,7 @@ from dubio.nn.recipes.values import (
 )
 from dubio.validation import Schema, validated
 
+CANNOT_LEARN = "A frozen backbone cannot learn under a bi-lipschitz constraint or a reconstruction."
 AUGMENTATIONS = ("flip", "mirror", "rotate", "contrast")
 Schedule = Annotated[str, one_of(("constant", "cosine", "steps", "ramp"))]
 
@@ -222,10 +223,7 @@ class Recipe(Schema):
         if encoder.frozen and self.segmentation is not None:
             raise InputError("encoder.frozen is for classifiers. Leave it out of a segmenter's recipe.")
         if encoder.frozen and (encoder.constraint == "bi-lipschitz" or encoder.reconstruction):
-            raise InputError(
-                "A frozen backbone cannot learn under a bi-lipschitz constraint or a reconstruction. "
-                "Leave those out, or set encoder.frozen = false."
-            )
+            raise InputError(f"{CANNOT_LEARN} Leave those out, or set encoder.frozen = false.")
         if encoder.frozen is False and self.frozen:
             raise InputError(
                 'encoder.frozen is false, but no phase trains the backbone. Set training.scheme = "joint", '

@@ -10,11 +10,11 @@ from typing import Annotated, Any
 from pydantic import Field, PrivateAttr
 
 from dubio.errors import InputError, within
-from dubio.messages import as_unicode
+from dubio.messages import as_unicode, option
 from dubio.nn.checks import check_choice
 from dubio.nn.heads import HEADS
 from dubio.nn.recipes.reading import locate, read_recipe
-from dubio.nn.recipes.sections import Recipe
+from dubio.nn.recipes.sections import CANNOT_LEARN, Recipe
 from dubio.nn.recipes.values import Count, ListOf, one_of
 from dubio.validation import Schema, read_toml, validated
 
@@ -167,4 +167,12 @@ def read_study(
         plan = studies[scale]
         plan._has_usual_ood = "ood" not in table | by_scale[scale] | replaced
         beside = Path() if "recipes" in replaced else path.parent
-        return path.stem, plan, plan.arms(beside)
+        try:
+            return path.stem, plan, plan.arms(beside)
+        except InputError as error:
+            if scale != "features" or "recipes" in replaced or CANNOT_LEARN not in str(error):
+                raise
+            problem = f"{CANNOT_LEARN} Choose a scale that trains it: "
+            raise InputError(
+                problem, option("scale", "small"), " or ", option("scale", "paper"), "."
+            ) from None

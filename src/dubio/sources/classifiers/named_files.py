@@ -2,14 +2,13 @@
 
 import glob
 import operator
-import os
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from itertools import takewhile
 from pathlib import Path
 
 from dubio.formats import split_suffix
-from dubio.sources.listing import DEEPEST, entries, expand, is_folder
+from dubio.sources.listing import DEEPEST, expand, is_folder, walk
 from dubio.sources.names import cleaned
 from dubio.sources.pairing import shortenings
 
@@ -28,16 +27,10 @@ def files_under(place: str) -> list[Path]:
     """The files in a folder and in all its subfolders, or those of a glob."""
     path = Path(place).expanduser()
     if is_folder(path):
-        return _walk(path, DEEPEST)
+        return walk(path, DEEPEST, skip_unreadable=True)
     if not path.exists() and glob.escape(place) == place:
         return []
     return expand(place)
-
-
-def _walk(folder: Path, depth: int) -> list[Path]:
-    files, folders = entries(folder)
-    readable = [inner for inner in folders if depth and os.access(inner, os.R_OK)]
-    return files + [file for inner in readable for file in _walk(inner, depth - 1)]
 
 
 class NameIndex:
