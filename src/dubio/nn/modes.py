@@ -1,8 +1,9 @@
-"""Training and evaluation mode: switching between them, and the batch norms that they matter to."""
+"""The modes of a pass: training, evaluation and tracing, and the batch norms that they matter to."""
 
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 
+import torch
 from torch import Tensor, nn
 from torch.nn.modules.batchnorm import _BatchNorm
 
@@ -21,6 +22,11 @@ def evaluating(model: nn.Module) -> Iterator[None]:
         for layer, training in modes:
             if layer.training != training:
                 layer.training = training
+
+
+def is_traced() -> bool:
+    """Whether this pass is recorded as a graph, by torch.compile, torch.export or either ONNX exporter."""
+    return torch.compiler.is_compiling() or torch.jit.is_tracing()
 
 
 def batch_norms(model: nn.Module) -> list[_BatchNorm]:

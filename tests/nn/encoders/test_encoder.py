@@ -1,3 +1,5 @@
+from functools import partial
+
 import pytest
 import timm
 import torch
@@ -56,6 +58,13 @@ def test_timm_models_of_every_layout(name, width):
     encoder = Encoder(name, (1, 64, 64), latent=7)
     assert encoder.backbone.width == width
     assert encoder(torch.zeros(2, 1, 64, 64)).shape == (2, 7)
+
+
+def test_a_timm_model_with_several_branches_is_joined_by_its_own_head(monkeypatch):
+    narrow = {"embed_dims": (8,) * 4, "serial_depths": (1,) * 4, "parallel_depth": 1}
+    monkeypatch.setattr(timm, "create_model", partial(timm.create_model, **narrow))
+    encoder, images = Encoder("coat_tiny", (3, 32, 32)).eval(), torch.rand(2, 3, 32, 32)
+    torch.testing.assert_close(encoder._pooled(images), encoder.backbone[0].network(images))
 
 
 def test_a_timm_model_takes_the_constraints():

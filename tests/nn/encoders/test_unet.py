@@ -1,6 +1,8 @@
 import numpy as np
 import pytest
 
+from dubio.errors import InputError
+
 torch = pytest.importorskip("torch")
 from dubio.nn.data.patches import Moments, Pair, Patches  # noqa: E402
 from dubio.nn.encoders.unet import UNet  # noqa: E402
@@ -29,6 +31,20 @@ def test_timm_encoders_take_any_size_and_get_gradients(tiny, name):
     assert next(model.encoder.unet.backbone.parameters()).grad.abs().sum() > 0
     with torch.no_grad():
         assert model.eval()(torch.randn(1, 1, 45, 70)).probabilities.shape == (1, 3, 45, 70)
+
+
+@pytest.mark.parametrize(
+    ("name", "message"),
+    [
+        ("hiera_tiny_224", r"cannot take images of shape \(1, 64, 64\).*segmentation.window to 224"),
+        ("legacy_xception", "cuts a margin off"),
+    ],
+)
+def test_timm_encoders_that_do_not_fit_are_refused(tiny, name, message, monkeypatch):
+    monkeypatch.setattr(torch.nn.Module, "apply", lambda module, initialize: module)  # the slowest part
+    model = Segmenter(tiny.changed({"encoder.name": name}), {"channels": 1, "dimensions": 2, "classes": 3})
+    with pytest.raises(InputError, match=message):
+        model.encoder(torch.zeros(2, 1, 64, 64))
 
 
 def test_the_loss_by_hand():

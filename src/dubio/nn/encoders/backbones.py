@@ -9,6 +9,8 @@ import torch
 from torch import Tensor, nn
 
 from dubio.errors import InputError
+from dubio.evidence.encoder_files import cause_of
+from dubio.evidence.networks import timm_habits
 from dubio.extras import require
 
 
@@ -118,6 +120,8 @@ class TimmFeatures(nn.Module):
 
     def forward(self, images: Tensor) -> Tensor:
         features = self.network.forward_features(images)  # type: ignore[operator]
+        if not isinstance(features, Tensor):  # several branches, which only its own head can join
+            return self.network.forward_head(features, pre_logits=True)[..., None, None]  # type: ignore[operator]
         if features.ndim == 3:  # tokens
             return features.transpose(1, 2)[..., None]
         return features.movedim(3, 1) if getattr(self.network, "output_fmt", "") == "NHWC" else features
@@ -143,6 +147,11 @@ def timm_model(name: str, built_in: Collection[str], sizing: dict[str, Any], **o
         raise InputError(f"timm cannot make the encoder {name!r} ({error}). {remedy}") from error
 
 
+def trained_side(network: nn.Module) -> int:
+    """Of the images that a timm model was made for."""
+    return timm_habits(getattr(network, "pretrained_cfg", {})).size[0]
+
+
 def timm_backbone(name: str, shape: tuple[int, ...], pretrained: bool) -> Backbone:
     options = {"pretrained": pretrained, "in_chans": shape[0], "num_classes": 0}
     network = timm_model(name, BACKBONES, {"img_size": shape[1:]}, **options)
@@ -150,9 +159,11 @@ def timm_backbone(name: str, shape: tuple[int, ...], pretrained: bool) -> Backbo
     try:
         with torch.no_grad():
             width = features(torch.zeros(1, *shape)).shape[1]
-    except (RuntimeError, AssertionError) as error:
+    except Exception as error:  # timm's models raise every kind on a size that they cannot take
+        size = trained_side(network)
         raise InputError(
-            f"The encoder {name!r} cannot take images of shape {shape} ({error}). Resize them."
+            f"The encoder {name!r} cannot take images of shape {shape} ({cause_of(error)}). "
+            f"Resize them: it was made for {size} pixels a side (data.size = {size})."
         ) from error
     backbone = Backbone(width, features).train()
     trained_on = getattr(network, "pretrained_cfg", {})

@@ -12,6 +12,12 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from dubio.errors import InputError
+from dubio.evidence.encoder_files import cause_of
+from dubio.nn.encoders.backbones import trained_side
+from dubio.nn.modes import is_traced
+from dubio.out_of_memory import is_out_of_memory
+
+SUITABLE = "resnet18, tf_efficientnetv2_s or convnext_tiny"
 
 
 class Conv3d(nn.Conv3d):
@@ -111,9 +117,7 @@ class UNet(nn.Module):
         """Backbones round odd sizes each their own way, or refuse them, so they get a padded image."""
         first, (height, width) = len(self.down), images.shape[2:]
         stride = 2 ** (first + len(self.borrowed) - 1)
-        found = backbone(F.pad(images, (0, -width % stride, 0, -height % stride)))
-        if str(getattr(backbone, "output_fmt", "")).endswith("NHWC"):
-            found = [features.movedim(-1, 1) for features in found]
+        found = _stages(backbone, F.pad(images, (0, -width % stride, 0, -height % stride)), first)
         return [
             self._drop(features[..., : math.ceil(height / 2**level), : math.ceil(width / 2**level)], level)
             for level, features in enumerate(found, first)
@@ -124,6 +128,31 @@ class UNet(nn.Module):
         return self.dropout(features) if level else features
 
 
+def _stages(backbone: nn.Module, images: Tensor, first: int) -> list[Tensor]:
+    """The features at each level from `first` on, channels first. Only a run tells what a model takes."""
+    try:
+        found = backbone(images)
+    except (RuntimeError, AssertionError, IndexError) as error:
+        if is_out_of_memory(error):
+            raise
+        side = trained_side(backbone)
+        raise InputError(
+            f"This encoder cannot take images of shape {tuple(images.shape[1:])} ({cause_of(error)}). It "
+            f"was made for {side}×{side}. If no image is smaller, set segmentation.patch and "
+            f"segmentation.window to {side}. Otherwise choose one that takes any size, such as {SUITABLE}."
+        ) from error
+    if str(getattr(backbone, "output_fmt", "")).endswith("NHWC"):
+        found = [features.movedim(-1, 1) for features in found]
+    if not is_traced() and any(
+        f.shape[2] * 2**level < images.shape[2] for level, f in enumerate(found, first)
+    ):
+        raise InputError(
+            "This encoder cuts a margin off its feature maps, so they do not line up with the image. "
+            f"Choose one that pads, such as {SUITABLE}."
+        )
+    return found
+
+
 def _levels(backbone: nn.Module) -> dict[int, int]:
     """The number of channels at each level of a timm feature extractor."""
     info = backbone.feature_info
@@ -132,6 +161,6 @@ def _levels(backbone: nn.Module) -> dict[int, int]:
     if first < 1 or strides != [2**level for level in range(first, first + len(strides))]:
         raise InputError(
             f"This encoder has features at strides {strides}, and a U-Net needs strides that double from 2 "
-            "or 4 on. Choose a model with stages, such as resnet18, tf_efficientnetv2_s or convnext_tiny."
+            f"or 4 on. Choose a model with stages, such as {SUITABLE}."
         )
     return dict(enumerate(channels, first))
