@@ -1,10 +1,13 @@
-"""Times the sixteen scores of a 1024×2048 map in the tensor back end, on a GPU if there is one.
+"""Times the paper's sixteen scores in the tensor back end and in the kernels, on a GPU if there is one.
 
 python -m benchmarks.tensors [--profile]
 """
 
+import statistics
 import sys
 import time
+from typing import NamedTuple
+from unittest import mock
 
 import numpy as np
 import torch
@@ -12,36 +15,74 @@ from scipy.ndimage import gaussian_filter
 
 import dubio
 from dubio.maps import devices
-from dubio.nn.devices import best_device
+from dubio.maps.tensors import best_device
+
+SHAPES = ((256, 256), (1024, 2048), (96, 192, 192))
+#: Seconds for which each scoring is repeated, after a first call that compiles or sets up.
+PATIENCE = 1.0
 
 
-def fastest(values, labels, repeats):
-    """The scores and the least time. Scores come back as numbers, so the device has finished."""
-    times = []
-    for _ in range(repeats + 1):
+class Comparison(NamedTuple):
+    shape: tuple[int, ...]
+    kernels: float
+    tensors: float
+    difference: float
+
+    def __str__(self):
+        return (
+            f"{'×'.join(map(str, self.shape))}: tensors {1e3 * self.tensors:.2f} ms, kernels on one core "
+            f"{1e3 * self.kernels:.2f} ms, largest difference {self.difference:.0e}"
+        )
+
+
+def made_up(shape):
+    """A map that is uncertain along the outlines of blobs, and their mask."""
+    field = gaussian_filter(np.random.default_rng(0).standard_normal(shape, np.float32), 6)
+    field /= field.std()
+    return np.exp(-8 * field**2), (field > 0).astype("u1")
+
+
+def synchronize(device):
+    torch.get_device_module(device).synchronize()
+
+
+def timed(values, labels, device):
+    """The scores, and the median seconds that they take."""
+    scores, times = dubio.aggregate(values, labels=labels), []
+    while sum(times) < PATIENCE:
+        synchronize(device)
         began = time.perf_counter()
-        scores = dubio.aggregate(values, labels=labels)
+        dubio.aggregate(values, labels=labels)
+        synchronize(device)
         times.append(time.perf_counter() - began)
-    return scores, min(times[1:])
+    return scores, statistics.median(times)
+
+
+def compare(shape, device):
+    """The tensors are on the device before the clock starts, as a model's outputs are."""
+    arrays = made_up(shape)
+    expected, kernels = timed(*arrays, torch.device("cpu"))
+    with mock.patch.object(devices, "HOST_DEVICES", ()):
+        scores, tensors = timed(*(torch.from_numpy(array).to(device) for array in arrays), device)
+    difference = np.max([abs(scores[name] - expected[name]) for name in expected])
+    return Comparison(shape, kernels, tensors, difference)
+
+
+def profile(device):
+    values, labels = (torch.from_numpy(array).to(device) for array in made_up((1024, 2048)))
+    with mock.patch.object(devices, "HOST_DEVICES", ()), torch.profiler.profile() as recording:
+        dubio.aggregate(values, labels=labels)
+    spent = "self_cpu_time_total" if device.type == "cpu" else "self_device_time_total"
+    print(recording.key_averages().table(sort_by=spent, row_limit=15))
 
 
 def main():
-    field = gaussian_filter(np.random.default_rng(0).normal(size=(1024, 2048)).astype("f"), 6)
-    field /= field.std()
-    values, labels = np.exp(-8 * field**2), (field > 0).astype("u1")
-    expected, kernels = fastest(values, labels, 5)
-
-    device, devices.HOST_DEVICES = best_device(), ()
-    tensors = [torch.from_numpy(array).to(device) for array in (values, labels)]
-    scores, seconds = fastest(*tensors, 1 if device.type == "cpu" else 50)
-    print(f"Numba kernels, one thread: {1e3 * kernels:.1f} ms")
-    print(f"Tensor back end on {device}: {1e3 * seconds:.1f} ms")
-    print(f"Largest difference: {max(abs(scores[name] - expected[name]) for name in expected):.1e}")
+    device = best_device()
+    print(f"On {device}")
+    for shape in SHAPES:
+        print(compare(shape, device))
     if "--profile" in sys.argv:
-        with torch.profiler.profile() as profile:
-            dubio.aggregate(tensors[0], labels=tensors[1])
-        spent = "self_cpu_time_total" if device.type == "cpu" else "self_device_time_total"
-        print(profile.key_averages().table(sort_by=spent, row_limit=15))
+        profile(device)
 
 
 if __name__ == "__main__":

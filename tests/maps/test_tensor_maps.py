@@ -1,14 +1,12 @@
 """Tensors give what arrays give, which the other tests check against plain NumPy."""
 
-from contextlib import nullcontext
-
 import numpy as np
 import pytest
 from scipy.special import expit, log_softmax, softmax
 
 import dubio
 from dubio.maps.measures import MEASURES
-from tests.accelerator import pretend_accelerator
+from tests.accelerator import DEVICES, accelerator, copies_to_the_host
 
 torch = pytest.importorskip("torch")
 
@@ -17,18 +15,23 @@ SOFT = softmax(LOGITS, 1)
 CROPPED = SOFT[0] * (np.arange(50) < 9)
 
 
-@pytest.fixture(params=[nullcontext, pretend_accelerator], ids=["cpu", "accelerator"])
+@pytest.fixture(params=["host", *DEVICES])
 def device(request):
-    return request.param
+    if request.param == "host":
+        yield torch.device("cpu")
+    else:
+        with accelerator(request.param) as device:
+            yield device
 
 
 def both(device, outputs, **options):
-    tensor = torch.from_numpy(outputs)
-    with device() as copies:
+    tensor = torch.from_numpy(outputs).to(device)
+    with copies_to_the_host() as copies:
         result = dubio.uncertainty(tensor, **options)
-    assert max(copies or [0]) <= 64 * max(outputs.shape)  # a few lines, to find the class axis
-    assert result.dtype == torch.float32
-    np.testing.assert_allclose(result, dubio.uncertainty(outputs, **options), atol=3e-6)
+    if device.type == "cuda":
+        assert max(copies) <= 64 * max(outputs.shape)  # a few lines, to find the class axis
+    assert (result.dtype, result.device) == (torch.float32, tensor.device)
+    np.testing.assert_allclose(result.cpu(), dubio.uncertainty(outputs, **options), atol=3e-6)
 
 
 @pytest.mark.parametrize("measure", MEASURES)
@@ -70,8 +73,7 @@ def test_a_finished_map_is_only_scaled(device):
 
 def test_bfloat16_with_gradients(device):
     logits = torch.from_numpy(LOGITS[0]).bfloat16().requires_grad_()
-    with device():
-        result = dubio.uncertainty(logits, axes="CYX", kind="logits")
+    result = dubio.uncertainty(logits.to(device), axes="CYX", kind="logits").cpu()
     assert not result.requires_grad
     expected = dubio.uncertainty(logits.detach().float().numpy(), axes="CYX", kind="logits")
     np.testing.assert_allclose(result, expected, atol=3e-6)
@@ -91,5 +93,5 @@ def test_faults_are_refused_as_in_arrays(fault, kind):
 
     expected, tensor = outcome(outputs), torch.from_numpy(outputs)
     assert isinstance(expected, str) == (kind == "auto" or not np.isfinite(fault))
-    with pretend_accelerator():
-        assert outcome(tensor) == expected
+    with accelerator() as device:
+        assert outcome(tensor.to(device)) == expected

@@ -6,7 +6,7 @@ import pytest
 import dubio
 from dubio.scores.compute import score_bands
 from dubio.table.selection import select
-from tests.accelerator import pretend_accelerator
+from tests.accelerator import accelerator
 
 
 def in_bands(values, scores="paper", *, labels=None, background=0, ignore=None, spacing=None):
@@ -24,8 +24,10 @@ def in_bands(values, scores="paper", *, labels=None, background=0, ignore=None, 
 def as_tensors(values, scores="paper", *, labels=None, **options):
     """Takes the path of a GPU's tensors."""
     torch = pytest.importorskip("torch")
-    values, labels = (a if a is None else torch.from_numpy(np.array(a)) for a in (values, labels))
-    with pretend_accelerator():
+    with accelerator() as device:
+        values, labels = (
+            a if a is None else torch.from_numpy(np.array(a)).to(device) for a in (values, labels)
+        )
         return dubio.aggregate(values, scores, labels=labels, **options)
 
 

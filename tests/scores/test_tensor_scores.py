@@ -5,7 +5,7 @@ import pytest
 
 import dubio
 from dubio.scores.statistics import WEIGHTS
-from tests.accelerator import pretend_accelerator
+from tests.accelerator import DEVICES, accelerator, copies_to_the_host, needs_float64
 from tests.scores import plain
 
 torch = pytest.importorskip("torch")
@@ -16,9 +16,11 @@ def values():
     return torch.rand(60, 70, generator=torch.Generator().manual_seed(0)) ** 3
 
 
+@needs_float64
 def test_only_statistics_leave_the_device(values):
     labels = (4 * values).long()
-    with pretend_accelerator() as copies:
+    with accelerator() as device, copies_to_the_host() as copies:
+        values, labels = values.to(device), labels.to(device)
         scores = dubio.aggregate(values, ["paper", "moran", "boundary_1", "gmean"], labels=labels, ignore=3)
     assert len(scores) == 19
     assert 0 < sum(copies) < 100
@@ -34,8 +36,10 @@ def test_cpu_tensors_are_scored_as_arrays(values):
 def test_decompose_in_bands(values, weight, shape, monkeypatch):
     monkeypatch.setattr("dubio.scores.tensors.local.STACK", 9000)
     values = values.reshape(shape)
-    with pretend_accelerator():
-        high, low = dubio.decompose(values, weight)
+    with accelerator() as device:
+        parts = dubio.decompose(values.to(device), weight)
+        assert {part.device.type for part in parts} == {device.type}
+        high, low = (part.cpu() for part in parts)
     np.testing.assert_allclose(
         high, values.numpy() * plain.weight(values.double().numpy(), weight), atol=1e-5
     )
@@ -48,8 +52,8 @@ def test_own_functions_get_arrays(values):
         return np.median(values[labels == 1])
 
     mask = (values > 0.5).numpy()
-    with pretend_accelerator():
-        scores = dubio.aggregate(values, median, labels=mask)
+    with accelerator() as device:
+        scores = dubio.aggregate(values.to(device), median, labels=mask)
     assert scores == {"median": np.median(values.numpy()[mask])}
 
 
@@ -66,5 +70,21 @@ def test_own_functions_get_arrays(values):
 )
 def test_refusals(values, change, message):
     values, labels = change(values)
-    with pretend_accelerator(), pytest.raises(dubio.InputError, match=message):
-        dubio.aggregate(values, labels=labels)
+    with accelerator() as device, pytest.raises(dubio.InputError, match=message):
+        dubio.aggregate(values.to(device), labels=labels)
+
+
+@pytest.mark.parametrize("device", DEVICES)
+def test_sums_over_a_large_map_do_not_drift(device):
+    values, labels = torch.full((1024, 1024), 0.9), torch.ones(1024, 1024, dtype=torch.uint8)
+    with accelerator(device):
+        scores = dubio.aggregate(values.to(device), ["bca", "std"], labels=labels.to(device))
+    assert scores == pytest.approx({"bca": 0.9, "std": 0}, abs=1e-6)
+
+
+def test_a_16_bit_value_reaches_its_own_threshold():
+    """257 times the reciprocal of 65535 is less than their quotient, in float32."""
+    values = torch.tensor([[257, 0]], dtype=torch.uint16)
+    with accelerator() as device:
+        (score,) = dubio.aggregate(values.to(device), f"ata_{257 / 65535}").values()
+    assert score == pytest.approx(257 / 65535)

@@ -15,6 +15,7 @@ from dubio.errors import InputError
 from dubio.evidence.encoder_files import EncoderFiles
 from dubio.evidence.networks import Network, load_network, refusing_unusable
 from dubio.extras import require
+from dubio.maps.tensors import best_device
 
 #: Of more features than this, neighbours are averaged.
 FEATURES = 512
@@ -26,12 +27,12 @@ class Encoder:
     """Loaded and tried out once. One thread at a time may use it."""
 
     def __init__(self, name: str) -> None:
-        self._device = _best_device()
+        self._device = best_device()
         self._dtype = _precision(self._device)
         with refusing_unusable(), torch.random.fork_rng(devices=[]):
             files = EncoderFiles(name)
             self._network = load_network(files)
-            self._network.module.eval().to(self._device, self._dtype)
+            self._network.module.eval().to(self._dtype).to(self._device)
             self._any_size = not self._network.fixed_size and self._takes_any_size()
             self._try_out()
             self.fingerprint = _fingerprint(files.weights(), self._network)
@@ -50,7 +51,7 @@ class Encoder:
     def _features(self, picture: np.ndarray, size: tuple[int, int]) -> np.ndarray:
         """The mean of each feature over the picture, one stage after the other."""
         with torch.inference_mode(), torch.autocast(self._device.type, enabled=False):
-            stages = self._network.stages(self._prepared(picture, size).to(self._device, self._dtype))
+            stages = self._network.stages(self._prepared(picture, size).to(self._dtype).to(self._device))
             means = torch.cat([stage[0].flatten(1).mean(1) for stage in stages])
         return means.cpu().numpy().astype(np.float64)
 
@@ -77,11 +78,6 @@ class Encoder:
         first, second = (self.embed(_ramp()[None]) for _ in range(2))
         if np.abs(first - second).max() > 1e-4 * np.abs(first).max():
             raise InputError("it gives other features each time that it sees a picture. Choose another.")
-
-
-def _best_device() -> torch.device:
-    backends = {"cuda": torch.cuda, "mps": torch.backends.mps, "xpu": torch.xpu}
-    return torch.device(next((name for name, backend in backends.items() if backend.is_available()), "cpu"))
 
 
 def _precision(device: torch.device) -> torch.dtype:

@@ -16,9 +16,16 @@ def is_tensor(values: Any) -> bool:
     return torch is not None and isinstance(values, torch.Tensor)
 
 
+def has_float64(device: Any) -> bool:
+    """Apple's GPUs lack it, and so do some of Intel's."""
+    if device.type == "xpu":
+        return sys.modules["torch"].xpu.get_device_properties(device).has_fp64
+    return device.type != "mps"
+
+
 def stays_on_device(values: Any) -> bool:
-    """Whether the tensor back end takes this."""
-    return is_tensor(values) and values.device.type not in HOST_DEVICES
+    """Whether the tensor back end takes this. It needs float64, since sums over a map drift in float32."""
+    return is_tensor(values) and values.device.type not in HOST_DEVICES and has_float64(values.device)
 
 
 def on_host(values: Any) -> Any:

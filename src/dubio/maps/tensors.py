@@ -12,7 +12,7 @@ import torch
 from torch import Tensor
 
 from dubio.maps import values as arrays
-from dubio.maps.devices import on_host
+from dubio.maps.devices import has_float64, on_host
 from dubio.maps.kernels import SETTLED_SUM
 from dubio.maps.layout import Layout
 from dubio.maps.measures import check_measure
@@ -21,9 +21,20 @@ from dubio.maps.probe import ValueProbe, full_scale, scattered
 from dubio.maps.reduce import Reducer, sum_slack
 
 
-def widest(values: Tensor) -> torch.dtype:
-    """The type for sums: float64, which Apple's GPUs lack."""
-    return torch.float32 if values.device.type == "mps" else torch.float64
+def best_device() -> torch.device:
+    """An accelerator if there is one, and otherwise the CPU."""
+    backends = {"cuda": torch.cuda, "mps": torch.backends.mps, "xpu": torch.xpu}
+    return torch.device(next((name for name, backend in backends.items() if backend.is_available()), "cpu"))
+
+
+def within_reach_of_float64(values: Tensor) -> Tensor:
+    """On the CPU, if their own device has no float64."""
+    return values if has_float64(values.device) else values.cpu()
+
+
+def precise(values: Tensor) -> Tensor:
+    """As float64, on their own device if it has that."""
+    return within_reach_of_float64(values).double()
 
 
 def numpy_type(values: Tensor) -> np.dtype:
@@ -34,7 +45,9 @@ def unit_map(values: Tensor) -> Tensor:
     """As `dubio.maps.values.unit_map`."""
     if values.is_complex() or not values.numel():
         arrays.unit_map(on_host(values))
-    scaled = values.detach().float() / full_scale(numpy_type(values))
+    # Given a plain number, CUDA multiplies by its reciprocal, which can move a value across a threshold.
+    scale = torch.full((), full_scale(numpy_type(values)), dtype=torch.float32, device=values.device)
+    scaled = values.detach().float() / scale
     arrays.check_range(*torch.stack(scaled.aminmax()).tolist())
     return scaled.clamp_(0, 1).abs_().contiguous()
 
@@ -141,9 +154,13 @@ def _probabilities(sample: Tensor, logits: bool) -> tuple[Tensor, Tensor]:
 
 def sums_by_class(numbers: Tensor, classes: int, weights: Tensor | None = None) -> Tensor:
     """(N, classes), from (N, pixels): how many pixels each class has, or their weight. −1 is left out."""
+    numbers, count = within_reach_of_float64(numbers), len(numbers) * (classes + 1)
     offsets = torch.arange(len(numbers), device=numbers.device)[:, None] * (classes + 1) + 1
-    weights = None if weights is None else weights.flatten().to(widest(weights))
-    sums = torch.bincount((numbers + offsets).flatten(), weights, len(numbers) * (classes + 1))
+    bins = (numbers + offsets).flatten()
+    if weights is None:
+        sums = torch.bincount(bins, minlength=count)
+    else:  # with weights, bincount has no deterministic form on CUDA
+        sums = bins.new_zeros(count, dtype=torch.float64).scatter_add_(0, bins, precise(weights).flatten())
     return sums.view(len(numbers), -1)[:, 1:]
 
 
@@ -151,10 +168,11 @@ def overlaps(
     probabilities: Tensor, labels: Tensor, masks: Sequence[Tensor], ignore: int | None
 ) -> list[Overlap]:
     """For a batch (N, C, *spatial) with its labels, and the labels of each of its first samples."""
+    probabilities, labels, *masks = map(within_reach_of_float64, (probabilities, labels, *masks))
     probabilities, labels, classes = probabilities.flatten(2), labels.flatten(1), probabilities.shape[1]
     left_out = labels == (-1 if ignore is None else ignore)
     numbers = labels.masked_fill(left_out, -1)
-    mass = probabilities.masked_fill(left_out[:, None], 0).sum(2, dtype=widest(probabilities))
+    mass = probabilities.masked_fill(left_out[:, None], 0).sum(2, dtype=torch.float64)
     hit = sums_by_class(numbers, classes, probabilities.gather(1, labels[:, None]))
     sums = on_host(torch.stack([mass, hit, sums_by_class(numbers, classes).to(mass)], 1))
     votes = [mask.flatten(1).long().masked_fill(left_out, -1) for mask in masks]

@@ -7,14 +7,9 @@ from lightning_fabric import Fabric
 from lightning_fabric.plugins.environments import LightningEnvironment
 
 from dubio.errors import InputError
+from dubio.maps.tensors import best_device
 from dubio.messages import option
 from dubio.nn.checks import check_at_least
-
-
-def best_device() -> torch.device:
-    """An accelerator if there is one, and otherwise the CPU."""
-    backends = {"cuda": torch.cuda, "mps": torch.backends.mps, "xpu": torch.xpu}
-    return torch.device(next((name for name, backend in backends.items() if backend.is_available()), "cpu"))
 
 
 def make_fabric(devices: int = 1, *, mixed_precision: bool = False, accelerator: str | None = None) -> Fabric:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
+import torch
 import torch.nn.functional as F
 from torch import Tensor
 
@@ -15,8 +16,27 @@ def resampled(values: Tensor, grid: tuple[int, ...]) -> Tensor:
     if values.shape[2:] == grid:
         return values
     if all(new <= old for new, old in zip(grid, values.shape[2:], strict=True)):
-        return _POOLS[len(grid)](values, grid)
+        return _POOLS[len(grid)](values, grid) if values.device.type == "cpu" else _averaged(values, grid)
     return F.interpolate(values, grid, mode=_LINEAR[len(grid)])
+
+
+def _averaged(values: Tensor, grid: tuple[int, ...]) -> Tensor:
+    """Adaptive average pooling, one axis at a time.
+
+    torch's own needs 2-D sizes that divide on Apple's GPUs, and has no deterministic gradient on CUDA.
+    """
+    for axis, new in enumerate(grid, 2):
+        old = values.shape[axis]
+        if old % new == 0:
+            values = values.unflatten(axis, (new, old // new)).mean(axis + 1)
+            continue
+        cells = torch.arange(new, device=values.device)[:, None]
+        starts, ends = cells * old // new, ((cells + 1) * old + new - 1) // new
+        places = starts + torch.arange(old // new + 2, device=values.device)
+        windows = values.movedim(axis, -1)[..., places.clamp_max(old - 1)]
+        means = windows.masked_fill(places >= ends, 0).sum(-1) / (ends - starts)[:, 0]
+        values = means.movedim(-1, axis)
+    return values
 
 
 def resampled_map(values: Tensor, grid: tuple[int, ...]) -> Tensor:

@@ -1,7 +1,5 @@
 """A live prediction and the same one in files give the same rows, and a monitor of either checks both."""
 
-from contextlib import nullcontext
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -9,7 +7,7 @@ from pandas.testing import assert_frame_equal
 
 import dubio
 from dubio.sources.tools.dubio_predict import write_notes
-from tests.accelerator import pretend_accelerator
+from tests.accelerator import DEVICES, accelerator, copies_to_the_host, needs_float64
 
 torch = pytest.importorskip("torch")
 from torch import nn  # noqa: E402
@@ -22,7 +20,7 @@ REFERENCE_CASES = 30
 STRANGE_CASES, STRANGE_GAIN = 4, 20
 
 
-@pytest.fixture(params=[nullcontext, pretend_accelerator], ids=["cpu", "accelerator"])
+@pytest.fixture(params=[None, DEVICES[0]], ids=["host", "accelerator"])
 def device(request):
     return request.param
 
@@ -88,13 +86,25 @@ def _sampled(sampler, models, images, folder):
     return prediction, "SC"
 
 
-def live_and_from_files(method, images, folder, device=nullcontext, **options):
+def live_and_from_files(method, images, folder, device=None, **options):
     folder.mkdir(exist_ok=True)
     prediction, leading = method(images, folder)
     from_files = dubio.score(folder, axes=leading + "ZYX"[5 - images.ndim :], workers=1, **options)
-    with device():
-        live = score_batch(prediction, cases=names_of(images), **options)
-    return live, from_files
+    return scored_on(device, prediction, cases=names_of(images), **options), from_files
+
+
+def scored_on(device, prediction, **options):
+    if device is None:
+        return score_batch(prediction, **options)
+    with accelerator(device):
+        return score_batch(placed(prediction, device), **options)
+
+
+def placed(prediction, device):
+    moved = prediction._replace(**{k: v.to(device) for k, v in prediction._asdict().items() if v is not None})
+    if hasattr(moved, "masks"):
+        moved.masks = [mask.to(device) for mask in moved.masks]
+    return moved
 
 
 def epistemic_columns(table):
@@ -174,13 +184,14 @@ def test_a_mask_and_a_score_of_ones_own_are_noted_as_in_files(tmp_path):
     assert_same_rows(live, from_files)
 
 
+@needs_float64
 def test_an_accelerator_sends_only_sums_and_masks_to_the_host(tmp_path):
     prediction, _ = ensemble(noise(3, (24, 30)), tmp_path)
-    with pretend_accelerator() as copies:
-        score_batch(prediction, evidence="map")
+    with accelerator() as device, copies_to_the_host() as copies:
+        score_batch(placed(prediction, device), evidence="map")
     assert 0 < max(copies) < 100
-    with pretend_accelerator() as copies:
-        score_batch(prediction)
+    with accelerator() as device, copies_to_the_host() as copies:
+        score_batch(placed(prediction, device))
     assert [size for size in copies if size >= 100] == [24 * 30] * 3
 
 
@@ -266,8 +277,7 @@ def test_one_broken_image_spoils_only_its_row(device):
     whole = score_batch(PlainSoftmax(nn.Identity())(logits))
     logits[1, 0, 2, 2] = torch.nan
     prediction = PlainSoftmax(nn.Identity())(logits)
-    with device():
-        table = score_batch(prediction)
+    table = scored_on(device, prediction)
     assert table.status.tolist() == ["ok", "invalid", "ok"]
     assert table.qfr.tolist() == pytest.approx([whole.qfr[0], np.nan, whole.qfr[2]], nan_ok=True)
 

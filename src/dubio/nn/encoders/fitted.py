@@ -4,6 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from dubio.nn.encoders.latent import LatentMap
+from dubio.nn.precision import placed_like
 
 #: Directions found beyond those wanted, which makes the wanted ones accurate.
 SPARE_DIRECTIONS = 16
@@ -42,10 +43,10 @@ class FittedMap(LatentMap):
         rows = features.cpu().double()
         centre = rows.mean(0)
         spread = float((rows - centre).square().mean().sqrt()) or 1.0
-        self.centre.copy_(centre)
+        self.centre.copy_(placed_like(centre, self.centre))
         self.spread.fill_(spread)
         weight = discriminants((rows - centre) / spread, targets.cpu(), self.linear.out_features)
-        self._assign(weight, torch.zeros(len(weight)))
+        self._assign(placed_like(weight, self.centre), torch.zeros(len(weight)))
 
 
 def discriminants(rows: Tensor, targets: Tensor, count: int) -> Tensor:

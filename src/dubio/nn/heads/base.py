@@ -1,7 +1,6 @@
 """The interface of every head. A head itself only ever sees rows: one for each image, pixel or voxel."""
 
 from collections.abc import Callable, Iterable
-from contextlib import AbstractContextManager, nullcontext
 from typing import Any, NamedTuple, Self
 
 import torch
@@ -11,6 +10,8 @@ from torch.utils import _pytree
 from dubio.errors import InputError
 from dubio.nn.checks import check_at_least
 from dubio.nn.grids import channels_second, rows_of
+from dubio.nn.modes import is_traced
+from dubio.nn.precision import full_precision
 
 #: Rows predicted at once, which bounds the working memory for a feature map of any size.
 CHUNK = 8192
@@ -65,16 +66,6 @@ def entropy(probabilities: Tensor, dim: int = 1) -> Tensor:
     return -(probabilities * probabilities.clamp_min(1e-30).log()).sum(dim)
 
 
-def precise(values: Tensor) -> Tensor:
-    """As float64, which Apple's GPUs lack."""
-    return (values.cpu() if values.device.type == "mps" else values).double()
-
-
-def is_traced() -> bool:
-    """Whether this pass is recorded as a graph, by torch.compile, torch.export or either ONNX exporter."""
-    return torch.compiler.is_compiling() or torch.jit.is_tracing()
-
-
 class FullPrecision(nn.Module):
     """Keeps its tensors in float32 when the model around it is halved."""
 
@@ -91,7 +82,7 @@ class Head(FullPrecision):
     """Takes features (N, D, *spatial) and targets (N, *spatial). Classification has no spatial axes.
 
     Call `initialize` once before training, minimise `loss`, then call `finalize` once. Positions with a
-    negative target are left out. A head computes in float32 even under autocast or after `.half()`.
+    negative target are left out. A head computes in float32 even under autocast or TF32, or after `.half()`.
 
     Its `state_dict` holds all its state, and in evaluation mode a result does not depend on the rest of the
     batch. Before exporting it, call `.eval()` after the last change to the weights: DUE then computes the
@@ -114,7 +105,7 @@ class Head(FullPrecision):
 
     def forward(self, features: Tensor) -> Prediction:
         rows = self._rows(features)
-        with self._full_precision(rows):
+        with full_precision(rows):
             if self.training or is_traced() or len(rows) <= CHUNK:
                 result = self._predict(rows)
             else:
@@ -130,7 +121,7 @@ class Head(FullPrecision):
         rows, labels = self._labelled_rows(features, targets)
         if not len(rows):  # a zero that still reaches every parameter, as data-parallel training expects
             return rows.sum() + sum(0 * parameter.sum() for parameter in self.parameters())
-        with self._full_precision(rows):
+        with full_precision(rows):
             return self._loss(rows, labels)
 
     @torch.no_grad()
@@ -139,14 +130,14 @@ class Head(FullPrecision):
         rows, labels = self._training_set(features, targets)
         examples = len(rows) if examples is None else examples
         check_at_least(1, examples=examples)
-        with self._full_precision(rows):
+        with full_precision(rows):
             self._initialize(rows, labels, examples)
 
     @torch.no_grad()
     def finalize(self, features: Tensor, targets: Tensor) -> None:
         """Fit what gradients do not, on the trained encoder's features of the training set."""
         rows, labels = self._training_set(features, targets)
-        with self._full_precision(rows):
+        with full_precision(rows):
             self._finalize(rows, labels)
 
     def _predict(self, rows: Tensor) -> Prediction:
@@ -205,11 +196,6 @@ class Head(FullPrecision):
                 f"{type(self).__name__} needs finite features, of at least one labelled example."
             )
         return rows.to(self.prepared.device), labels.to(self.prepared.device)
-
-    @staticmethod
-    def _full_precision(rows: Tensor) -> AbstractContextManager[Any]:
-        device = rows.device.type
-        return torch.autocast(device, enabled=False) if torch.is_autocast_enabled(device) else nullcontext()
 
     def _load_from_state_dict(self, *arguments: Any, **options: Any) -> None:
         super()._load_from_state_dict(*arguments, **options)

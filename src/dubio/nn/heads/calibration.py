@@ -8,6 +8,7 @@ from torch import Tensor
 
 from dubio.errors import InputError
 from dubio.nn.heads.base import FullPrecision
+from dubio.nn.precision import placed_like
 
 KNOTS = 64
 #: The share of familiar values that lie above 0.5 in the map.
@@ -47,7 +48,7 @@ class Calibration(FullPrecision):
         least = max(1e-6 * knots.abs().max().item(), 1e-12)
         steps = least * torch.arange(KNOTS)
         self.scores.copy_((knots - steps).cummax(0).values + steps)
-        self.surprises.copy_(-(-shares).log1p())
+        self.surprises.copy_(placed_like(-(-shares).log1p(), self.surprises))
         self.fitted = True
         return self
 

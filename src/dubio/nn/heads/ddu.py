@@ -5,8 +5,10 @@ import math
 import torch
 from torch import Tensor
 
-from dubio.nn.heads.base import Prediction, precise
+from dubio.maps.tensors import precise
+from dubio.nn.heads.base import Prediction
 from dubio.nn.heads.softmax import Softmax
+from dubio.nn.precision import placed_like
 
 
 def cholesky_with_jitter(matrix: Tensor, jitter: float) -> Tensor:
@@ -53,8 +55,8 @@ class DDU(Softmax):
             members = precise(rows[labels == label])
             centred = members - members.mean(0)
             factor = cholesky_with_jitter(centred.T @ centred / max(len(members) - 1, 1), jitter)
-            self.means[label] = members.mean(0).to(rows)
-            self.whitening[label] = torch.linalg.inv(factor).T.to(rows)
+            self.means[label] = placed_like(members.mean(0), rows)
+            self.whitening[label] = placed_like(torch.linalg.inv(factor).T, rows)
             log_volume = float(factor.diagonal().log().sum())
             self.log_normalizers[label] = -log_volume - self.features / 2 * math.log(2 * math.pi)
         self._mark_prepared()

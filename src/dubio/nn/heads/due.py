@@ -13,9 +13,11 @@ from torch import Tensor, nn
 from torch.nn.functional import softplus
 
 from dubio.errors import InputError
+from dubio.maps.tensors import precise
 from dubio.nn.checks import check_at_least, check_choice, check_positive
-from dubio.nn.heads.base import Head, Prediction, entropy, precise
+from dubio.nn.heads.base import Head, Prediction, entropy
 from dubio.nn.heads.kernels import KERNELS
+from dubio.nn.precision import placed_like
 
 JITTER = 1e-4
 INITIAL_SAMPLE = 1000
@@ -86,7 +88,7 @@ class DUE(Head):
     def _covariance(self, squared_distances: Tensor, classes: slice = slice(None)) -> Tensor:
         """(M, N) -> (C, M, N), in the distances' precision."""
         raw = torch.stack([self.raw_output_scale, self.raw_length_scale, self.raw_mixture])[:, classes]
-        height, length, mixture = softplus(raw.to(squared_distances))[:, :, None, None].unbind()
+        height, length, mixture = softplus(placed_like(raw, squared_distances))[:, :, None, None].unbind()
         return height * KERNELS[self.kernel](squared_distances * length.pow(-2), mixture)
 
     def _factors(self) -> Tensor:
@@ -98,7 +100,7 @@ class DUE(Head):
         lower = torch.linalg.cholesky_ex(prior).L
         inverse = torch.linalg.solve_triangular(lower, identity, upper=False)
         posterior = torch.cat([self.posterior_root.tril().mT, self.posterior_mean[:, None]], 1)
-        return torch.cat([inverse, precise(posterior) @ inverse], 1).to(self.inducing_points)
+        return placed_like(torch.cat([inverse, precise(posterior) @ inverse], 1), self.inducing_points)
 
     def _inference_factors(self) -> Tensor:
         """`_factors`, computed again only when a parameter has changed."""
@@ -149,8 +151,9 @@ class DUE(Head):
         mean, variance = self._moments(rows, self._factors())
         noise = torch.randn(self.train_samples, *mean.shape, dtype=mean.dtype, device=mean.device)
         logits = mean + noise * variance.sqrt()
-        misfit = nn.functional.cross_entropy(logits, labels.expand(self.train_samples, -1))
-        return misfit + self._divergence() / self.examples
+        # For logits with a third axis, CUDA has no deterministic form of cross_entropy's own mean.
+        misfit = nn.functional.cross_entropy(logits, labels.expand(self.train_samples, -1), reduction="none")
+        return misfit.mean() + self._divergence() / self.examples
 
     def _initialize(self, rows: Tensor, labels: Tensor, examples: int) -> None:
         from sklearn.cluster import MiniBatchKMeans
@@ -166,7 +169,7 @@ class DUE(Head):
         else:
             repeated = sample[torch.arange(count) % len(sample)]
             centres = repeated + length / 100 * torch.randn(count, self.features)
-        self.inducing_points.copy_(centres)
+        self.inducing_points.copy_(placed_like(centres, rows))
         self.raw_length_scale.fill_(_before_softplus(length))
         self.examples.fill_(examples)
         self._cached_for = None
@@ -189,9 +192,9 @@ class DUE(Head):
         squared_distances = torch.cdist(self.inducing_points, rows).square()
         basis = precise(whitening @ self._covariance(squared_distances, slice(1))[0])
         logits = (START_ODDS + math.log(self.classes)) * (precise(members) - 1 / self.classes)
-        covariance = torch.linalg.inv(torch.eye(count).to(basis) + basis @ basis.T / START_NOISE)
-        self.posterior_mean.copy_((covariance @ basis @ logits).T / START_NOISE)
-        self.posterior_root.copy_(torch.linalg.cholesky(covariance))
+        covariance = torch.linalg.inv(placed_like(torch.eye(count), basis) + basis @ basis.T / START_NOISE)
+        self.posterior_mean.copy_(placed_like((covariance @ basis @ logits).T / START_NOISE, rows))
+        self.posterior_root.copy_(placed_like(torch.linalg.cholesky(covariance), rows))
         self._cached_for = None
 
     def train(self, mode: bool = True) -> Self:

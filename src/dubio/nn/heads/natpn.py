@@ -16,8 +16,10 @@ import torch
 from torch import Tensor, nn
 
 from dubio.nn.checks import check_at_least, check_choice, check_positive
-from dubio.nn.heads.base import Head, Prediction, TrainableDensity, entropy, is_traced
+from dubio.nn.heads.base import Head, Prediction, TrainableDensity, entropy
 from dubio.nn.heads.flows import ClassMixture, ResampledNormal, radial_flow, spline_flow
+from dubio.nn.modes import is_traced
+from dubio.nn.precision import full_precision
 
 #: The logarithm of the certainty budget, from the latent dimension.
 BUDGETS: dict[str, Callable[[int], float]] = {
@@ -114,7 +116,7 @@ class NatPN(Head):
         gradient.
         """
         rows = self._rows(features.detach())
-        with self._full_precision(rows):
+        with full_precision(rows):
             return -self.flow(rows).mean()
 
     def _posterior(self, rows: Tensor) -> tuple[Tensor, Tensor]:

@@ -9,8 +9,10 @@ import math
 import torch
 from torch import Tensor, nn
 
+from dubio.maps.tensors import precise
 from dubio.nn.checks import check_at_least, check_positive
-from dubio.nn.heads.base import CHUNK, Head, Prediction, entropy, precise
+from dubio.nn.heads.base import CHUNK, Head, Prediction, entropy
+from dubio.nn.precision import placed_like
 
 
 def orthogonal_frequencies(dimensions: int, count: int) -> Tensor:
@@ -85,5 +87,6 @@ class SNGP(Head):
             fourier = precise(self._fourier_features(chunk))
             precision += fourier.T @ fourier
         factor = torch.linalg.cholesky(precision)
-        self.whitening.copy_(torch.linalg.solve_triangular(factor, identity, upper=False).T)
+        inverse = torch.linalg.solve_triangular(factor, identity, upper=False)
+        self.whitening.copy_(placed_like(inverse.T, self.whitening))
         self._mark_prepared()

@@ -18,6 +18,7 @@ from dubio.nn.heads.calibration import Calibration
 from dubio.nn.live.outputs import Output, named_layer
 from dubio.nn.live.sampler import PlainSoftmax
 from dubio.nn.optimization.lone_head import fit_head
+from dubio.nn.precision import full_precision
 from dubio.nn.randomness import own_randomness
 from dubio.nn.recipes.sections import HeadSettings, Recipe
 from dubio.nn.tensor_files import DAMAGE, read_tensors, write_tensors
@@ -59,7 +60,7 @@ class _DensityMap(FullPrecision):
         self.calibration.fit(self._scores(rows))
 
     def forward(self, features: Tensor) -> Tensor:
-        with torch.autocast(features.device.type, enabled=False):
+        with full_precision(features):
             return self.calibration(self._scores(features))
 
     def _latent(self, features: Tensor) -> Tensor:
@@ -192,7 +193,8 @@ def add_density(
         latent = min(latent, rows.shape[1])
         _check_sample(table["name"], rows, labels, latent)
         wrapped.density = _DensityMap(settings, rows.shape[1], latent, classes).to(rows.device)
-        wrapped.density.fit(rows, labels, seed)
+        with full_precision(rows):
+            wrapped.density.fit(rows, labels, seed)
     return wrapped
 
 

@@ -15,6 +15,7 @@ from dubio.nn.checks import check_at_least
 from dubio.nn.live.outputs import Output, named_layer
 from dubio.nn.live.sampler import Sampler, checked_model
 from dubio.nn.modes import evaluating
+from dubio.nn.randomness import forked
 
 #: Layers that are random only in training mode, by the class names that torch, timm and torchvision use.
 RANDOM_LAYERS = re.compile(r"Dropout(\dd)?$|DropPath$|DropBlock(\dd)?$|StochasticDepth$")
@@ -152,7 +153,6 @@ def _are_equal(first: Tensor, second: Tensor) -> bool:
 def _seeded(seed: int, device: torch.device) -> Iterator[None]:
     """Seed the global generators, which layers of other libraries draw from, and restore them afterwards."""
     accelerated = device.type not in ("cpu", "meta")
-    devices = range(torch.get_device_module(device).device_count()) if accelerated else []
-    with torch.random.fork_rng(devices, device_type=device.type if accelerated else "cuda"):
+    with forked(device):
         (torch.manual_seed if accelerated else torch.default_generator.manual_seed)(seed)
         yield

@@ -46,7 +46,7 @@ def upsampled(logits: Tensor, images: Tensor, *, sigmoids: bool) -> Tensor:
     grid = images.shape[2:]
     if sigmoids:
         return F.logsigmoid(resampled(torch.logit(logits.exp(), eps=1e-7), grid))
-    return resampled(logits.masked_fill(logits.isneginf(), _IMPOSSIBLE), grid)
+    return resampled(logits.masked_fill(logits == -torch.inf, _IMPOSSIBLE), grid)
 
 
 def _needs_upsampling(scores: Tensor, images: Tensor) -> bool:

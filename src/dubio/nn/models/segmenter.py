@@ -60,7 +60,7 @@ class Segmenter(Model):
         return Moments.of([image]) if self.settings.standardize_each else Moments(self.mean, self.deviation)
 
     def _predict(self, images: Tensor, moments: list[Moments]) -> Prediction:
-        images, grid = images.to(self.mean.device), images.shape[2:]
+        images, grid = images.float().to(self.mean.device), images.shape[2:]
         standardized = [own.standardize(image) for own, image in zip(moments, images, strict=True)]
         logits, features = self.encoder(torch.stack(standardized).to(self.mean.dtype))
         coarse = self.head(self.encoder.latent_map(features))

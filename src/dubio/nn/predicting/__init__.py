@@ -3,8 +3,8 @@
 from pathlib import Path
 
 from dubio.errors import InputError
+from dubio.maps.tensors import best_device
 from dubio.messages import option
-from dubio.nn.devices import best_device
 from dubio.nn.models.classifier import Classifier
 from dubio.nn.models.saving import load
 from dubio.nn.models.segmenter import Segmenter

@@ -181,7 +181,7 @@ class _Run:
 
     def _predict(self, inputs: Tensor) -> Prediction:
         """What the wrapper refuses would recur, and stops the run. A model may fail on one image's size."""
-        images = inputs[None].to(self.device, self.weight.dtype)
+        images = inputs[None].to(self.weight.dtype).to(self.device)
         try:
             return self._checked(images)
         except UnexplainedSizeError:

@@ -3,8 +3,8 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
+from dubio.maps.tensors import best_device
 from dubio.messages import counted
-from dubio.nn.devices import best_device
 from dubio.nn.randomness import digest
 from dubio.nn.recipes.sections import Recipe
 from dubio.nn.studies.inputs import Inputs

@@ -10,9 +10,9 @@ from typing import Any
 
 import torch
 
+from dubio.maps.tensors import best_device
 from dubio.nn.data.examples import Examples, Latents, Subset
 from dubio.nn.data.sets import ImageSet
-from dubio.nn.devices import best_device
 from dubio.nn.models.classifier import Classifier
 from dubio.nn.optimization.loop import Loop, Phase, only_training
 from dubio.nn.optimization.optimizers import make_optimizer

@@ -14,13 +14,14 @@ import torch
 from torch import Tensor
 
 from dubio.errors import InputError
+from dubio.maps.tensors import best_device
 from dubio.nn.data.feature_store import FeatureStore
 from dubio.nn.data.labelled import LabelledImages
 from dubio.nn.data.sets import ImageSet
 from dubio.nn.data.shifts import Shift
-from dubio.nn.devices import best_device
 from dubio.nn.encoders.encoder import Encoder
 from dubio.nn.models.classifier import Classifier
+from dubio.nn.precision import full_precision
 from dubio.nn.predicting.table import batch_size
 from dubio.nn.randomness import digest
 from dubio.progress import progress
@@ -64,9 +65,10 @@ class Features:
     @torch.no_grad()
     def of_inputs(self, inputs: Tensor) -> Tensor:
         """Of normalised images, which are not remembered."""
-        device = best_device()
-        self._encoder.backbone.eval().to(device)
-        return self._encoder._pooled(inputs.to(device)).cpu()
+        inputs = inputs.to(best_device())
+        self._encoder.backbone.eval().to(inputs.device)
+        with full_precision(inputs):  # later runs read what is stored, whatever this one's caller asked for
+            return self._encoder._pooled(inputs).cpu()
 
     def _compute(self, images: ImageSet, shift: Shift | None, keys: list[bytes], missing: list[int]) -> None:
         unstored: dict[bytes, np.ndarray] = {}

@@ -7,7 +7,6 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from dubio.maps.tensors import widest
 from dubio.scores.statistics import EDGE, FLATNESS, Rim
 
 #: The most values that the stack of windows holds at once.
@@ -76,17 +75,16 @@ def patch_maxima(maps: Tensor, side: int, holes: bool) -> Tensor:
 
 
 def _box_sums(maps: Tensor, sides: list[int]) -> Tensor:
+    """Not by cumsum, which torch 2.5 refuses on CUDA where deterministic algorithms are asked for."""
+    maps = maps.double()
     for axis, side in enumerate(sides, 1):
-        running = maps.cumsum(axis, dtype=widest(maps))
-        count = maps.shape[axis] - side
-        maps = running.narrow(axis, side - 1, count + 1).clone()
-        maps.narrow(axis, 1, count).sub_(running.narrow(axis, 0, count))
+        maps = maps.unfold(axis, side, 1).sum(-1)
     return maps
 
 
 def pair_sums(maps: Tensor) -> Tensor:
     """(N, 4): the fields of `Pairs`."""
-    maps, sums = maps.to(widest(maps)), []
+    maps, sums = maps.double(), []
     for axis in range(1, maps.ndim):
         a, b = (maps.narrow(axis, start, maps.shape[axis] - 1) for start in (0, 1))
         valid = (a >= 0) & (b >= 0)

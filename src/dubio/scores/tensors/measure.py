@@ -4,7 +4,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from dubio.maps.tensors import sums_by_class, widest
+from dubio.maps.tensors import sums_by_class
 from dubio.scores.statistics import ClassSums, Pairs, Plan, Statistics, Tail
 from dubio.scores.tensors import local
 
@@ -42,7 +42,7 @@ def _planes(maps: Tensor, thick: int | None) -> Tensor:
 
 
 def _add_totals(batch: list[Statistics], flat: Tensor, plan: Plan) -> None:
-    wide, thresholds = flat.to(widest(flat)), [0.0, *plan.thresholds]
+    wide, thresholds = flat.double(), [0.0, *plan.thresholds]
     columns = [wide.amax(1)]
     if plan.means:
         harmless = wide.masked_fill(flat < 0, 1)
@@ -64,7 +64,7 @@ def _add_totals(batch: list[Statistics], flat: Tensor, plan: Plan) -> None:
 
 def _add_local(batch: list[Statistics], planes: Tensor, plan: Plan, holes: bool) -> None:
     names, sides, cases = sorted(plan.weights), sorted(plan.patches), len(batch)
-    mass = planes.new_zeros((len(names), cases), dtype=widest(planes))
+    mass = planes.new_zeros((len(names), cases), dtype=torch.float64)
     start = 0
     for weights in local.window_weights(planes, names) if names else ():
         band = planes[:, start : start + weights[names[0]].shape[1]].clamp_min(0)
@@ -116,9 +116,15 @@ def _add_ranks(batch: list[Statistics], flat: Tensor, plan: Plan) -> None:
     if not most:
         return
     places = torch.tensor([own + [1] * (most - len(own)) for own in ranks], device=flat.device) - 1
-    ordered = flat.sort(1, descending=True).values.to(widest(flat))
-    totals = ordered.cumsum(1).gather(1, places)
-    squares = ordered.square().cumsum(1).gather(1, places) if plan.squares else torch.zeros_like(totals)
+    ordered = flat.sort(1, descending=True).values.double()
+    totals = _sums_up_to(ordered, places)
+    squares = _sums_up_to(ordered.square(), places) if plan.squares else torch.zeros_like(totals)
     found = torch.stack([totals, squares, ordered.gather(1, places)], 2).tolist()
     for s, own, tails in zip(batch, ranks, found, strict=True):
         s.top = {rank: Tail(rank, *tail) for rank, tail in zip(own, tails, strict=False)}
+
+
+def _sums_up_to(rows: Tensor, places: Tensor) -> Tensor:
+    """Each row's sums from its start to each of its `places`. As in `_box_sums`, cumsum is avoided."""
+    positions = torch.arange(rows.shape[1], device=rows.device)
+    return torch.stack([(rows * (positions <= last)).sum(1) for last in places.split(1, 1)], 1)
