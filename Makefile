@@ -1,11 +1,11 @@
-# Each target makes the virtual environment that it needs.
+# Each target but gpu-check makes the virtual environment that it needs.
 PYTHON ?= python3
 BIN := $(if $(filter Windows_NT,$(OS)),Scripts,bin)
 DEV := .venv/$(BIN)
 DEMO := .venv-demo/$(BIN)
 OLDEST := .venv-oldest/$(BIN)
 
-.PHONY: demo test test-oldest lint bench
+.PHONY: demo test test-oldest lint bench gpu-check gpu-wheels
 
 demo: .venv-demo/.installed
 	$(DEMO)/dubio demo -o dubio-demo
@@ -25,6 +25,19 @@ lint: .venv/.installed
 
 bench: .venv/.installed
 	$(DEV)/python -m benchmarks.kernels
+
+# A GPU machine has its own torch and perhaps no network, so this uses $(PYTHON) as it is, and any wheels in .whl/.
+# DEVICE=cpu rehearses it.
+gpu-check:
+	$(if $(wildcard .whl/*.whl),$(PYTHON) -m pip install --quiet --no-index --no-deps --upgrade --target build/wheels .whl/*.whl)
+	PYTHONPATH="$(CURDIR)/src:$(CURDIR)/build/wheels" $(PYTHON) -m benchmarks.gpu_check $(DEVICE)
+
+# Fetches what such a machine most often lacks.
+GPU_PYTHON ?= 3.12
+DOWNLOAD = $(PYTHON) -m pip download --quiet --dest .whl --only-binary :all: --python-version $(GPU_PYTHON) --platform manylinux2014_x86_64
+gpu-wheels:
+	$(DOWNLOAD) pydantic
+	$(DOWNLOAD) --no-deps zuko
 
 .venv-demo/.installed: pyproject.toml
 	$(PYTHON) -m venv .venv-demo
