@@ -1,16 +1,18 @@
 """Sums up each class of a mask in one pass: its size, centre, spread, surface, pieces and uncertainty."""
 
-from collections import defaultdict
-from collections.abc import Iterable, Iterator
-from itertools import chain, islice
+from collections.abc import Iterable
+from math import log
 from typing import NamedTuple
 
 import numpy as np
 
-from dubio.evidence.runs import Runs, linked_runs
+from dubio.evidence.runs import linked_runs
 from dubio.evidence.slabs import Slab
+from dubio.jit import kernel
 
-_PAIRS = np.triu_indices(3)
+#: The columns of a class's sums. A piece has those before _SURFACE.
+_SIZE, _POSITION, _ON_BORDER, _SURFACE, _EXPOSED, _UNCERTAINTY, _MOMENTS = 0, 1, 4, 5, 6, 7, 8
+_PIECES, _CUT_SIZE, _CONCENTRATION, _PIECE_MOMENTS, _COLUMNS = 17, 18, 19, 20, 23
 
 
 class ClassSums(NamedTuple):
@@ -39,64 +41,90 @@ def class_sums(
     slabs: Iterable[Slab], depth: int, areas: np.ndarray, background: int | None
 ) -> dict[int, ClassSums]:
     """The sums of every label but background in a volume of `depth` planes. `areas` is from `face_areas`."""
-    of_runs: dict[int, np.ndarray] = defaultdict(lambda: np.zeros(14))
-    of_pieces: dict[int, np.ndarray] = defaultdict(lambda: np.zeros(6))
-    still_open = np.empty((0, 5))
+    totals: dict[int, np.ndarray] = {}
+    still_open = np.empty((0, _SURFACE))
     for runs in linked_runs(slabs, depth, areas, background):
-        _add_by_label(of_runs, runs.labels, _terms(runs))
-        # What depends on a whole piece waits until that has ended.
-        terms = chain(islice(_terms(runs), 4), [runs.on_border])
-        pieces = np.array([np.bincount(runs.pieces, each, len(runs.is_open)) for each in terms], float).T
-        np.add.at(pieces, runs.continued, still_open)
-        still_open, pieces = pieces[runs.is_open], pieces[~runs.is_open]
-        _add_by_label(of_pieces, runs.piece_labels[~runs.is_open], _terms_of_pieces(*pieces.T))
-    return {label: _named(of_runs[label], of_pieces[label]) for label in sorted(of_runs)}
+        labels = np.unique(runs.piece_labels)
+        row_of_piece = labels.searchsorted(runs.piece_labels)
+        of_classes, of_pieces = np.zeros((len(labels), _COLUMNS)), np.zeros((len(runs.is_open), _SURFACE))
+        values = runs.slab.values
+        _add_runs(
+            *(runs.z, runs.y, runs.starts, runs.lengths, runs.surfaces, runs.exposed, runs.on_border),
+            np.zeros(len(runs.labels)) if values is None else runs.sums_of(values),
+            *(runs.pieces, row_of_piece, of_pieces, of_classes),
+        )
+        if len(still_open):
+            np.add.at(of_pieces, runs.continued, still_open)
+        _add_pieces(of_pieces, runs.is_open, row_of_piece, of_classes)
+        still_open = of_pieces[runs.is_open]
+        for label, sums in zip(labels.tolist(), of_classes, strict=True):
+            totals[label] = totals[label] + sums if label in totals else sums
+    return {label: _named(totals[label]) for label in sorted(totals)}
 
 
-def _terms(runs: Runs) -> Iterator[np.ndarray]:
-    """What each run adds to its class, first to its size and position.
+@kernel
+def _add_runs(
+    z: np.ndarray,
+    y: np.ndarray,
+    starts: np.ndarray,
+    lengths: np.ndarray,
+    surfaces: np.ndarray,
+    exposed: np.ndarray,
+    on_border: np.ndarray,
+    uncertainty: np.ndarray,
+    pieces: np.ndarray,
+    row_of_piece: np.ndarray,
+    of_pieces: np.ndarray,
+    of_classes: np.ndarray,
+) -> None:
+    for run in range(len(pieces)):
+        piece, length = pieces[run], float(lengths[run])
+        row, centre = row_of_piece[piece], (z[run] + 0.5, y[run] + 0.5, starts[run] + length / 2)
+        of_pieces[piece, _SIZE] += length
+        of_pieces[piece, _ON_BORDER] += on_border[run]
+        of_classes[row, _SURFACE] += surfaces[run]
+        of_classes[row, _EXPOSED] += exposed[run]
+        of_classes[row, _UNCERTAINTY] += uncertainty[run]
+        for one in range(3):
+            of_pieces[piece, _POSITION + one] += length * centre[one]
+            for other in range(3):
+                within_run = (length * length - 1) / 12 if one == 2 and other == 2 else 0.0
+                of_classes[row, _MOMENTS + 3 * one + other] += length * (
+                    centre[one] * centre[other] + within_run
+                )
 
-    A speckled mask has many runs, so these come one at a time.
-    """
-    lengths = runs.lengths.astype(float)
-    centre = (runs.z + 0.5, runs.y + 0.5, runs.starts + lengths / 2)
-    yield lengths
-    yield from (lengths * each for each in centre)
-    for one, other in zip(*_PAIRS, strict=True):
-        within_run = (lengths**2 - 1) / 12 if one == other == 2 else 0
-        yield lengths * (centre[one] * centre[other] + within_run)
-    yield from (runs.surfaces, runs.exposed, runs.on_border)
-    yield np.zeros(len(lengths)) if runs.slab.values is None else runs.sums_of(runs.slab.values)
+
+@kernel
+def _add_pieces(
+    of_pieces: np.ndarray, is_open: np.ndarray, row_of_piece: np.ndarray, of_classes: np.ndarray
+) -> None:
+    """Add the pieces that have ended, since much depends on the whole of one."""
+    for piece in range(len(is_open)):
+        if is_open[piece]:
+            continue
+        row, size = row_of_piece[piece], of_pieces[piece, _SIZE]
+        for column in range(_SURFACE):
+            of_classes[row, column] += of_pieces[piece, column]
+        of_classes[row, _PIECES] += 1
+        of_classes[row, _CUT_SIZE] += size * (of_pieces[piece, _ON_BORDER] > 0)
+        of_classes[row, _CONCENTRATION] += size * log(size)
+        for axis in range(3):
+            position = of_pieces[piece, _POSITION + axis]
+            of_classes[row, _PIECE_MOMENTS + axis] += position * position / size
 
 
-def _terms_of_pieces(
-    size: np.ndarray, z: np.ndarray, y: np.ndarray, x: np.ndarray, on_border: np.ndarray
-) -> Iterator[np.ndarray]:
-    yield from (np.ones_like(size), size * (on_border > 0), size * np.log(size))
-    yield from (position**2 / size for position in (z, y, x))
-
-
-def _add_by_label(sums: dict[int, np.ndarray], labels: np.ndarray, columns: Iterable[np.ndarray]) -> None:
-    found, place = np.unique(labels, return_inverse=True)
-    totals = np.column_stack([np.bincount(place, column) for column in columns])
-    for label, total in zip(found.tolist(), totals, strict=True):
-        sums[label] += total
-
-
-def _named(of_runs: np.ndarray, of_pieces: np.ndarray) -> ClassSums:
-    moments = np.empty((3, 3))
-    moments[_PAIRS] = moments.T[_PAIRS] = of_runs[4:10]
-    surface, exposed, on_border, uncertainty = of_runs[10:].tolist()
+def _named(sums: np.ndarray) -> ClassSums:
+    numbers = sums.tolist()
     return ClassSums(
-        size=float(of_runs[0]),
-        position=of_runs[1:4],
-        moments=moments,
-        surface=surface,
-        exposed=exposed,
-        on_border=on_border,
-        uncertainty=uncertainty,
-        pieces=int(of_pieces[0]),
-        cut_size=float(of_pieces[1]),
-        concentration=float(of_pieces[2]),
-        piece_moments=of_pieces[3:],
+        size=numbers[_SIZE],
+        position=sums[_POSITION:_ON_BORDER],
+        moments=sums[_MOMENTS:_PIECES].reshape(3, 3),
+        surface=numbers[_SURFACE],
+        exposed=numbers[_EXPOSED],
+        on_border=numbers[_ON_BORDER],
+        uncertainty=numbers[_UNCERTAINTY],
+        pieces=int(numbers[_PIECES]),
+        cut_size=numbers[_CUT_SIZE],
+        concentration=numbers[_CONCENTRATION],
+        piece_moments=sums[_PIECE_MOMENTS:],
     )

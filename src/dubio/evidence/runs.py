@@ -84,31 +84,71 @@ def _link(
     firsts: np.ndarray,
     ends: np.ndarray,
     labels: np.ndarray,
-    rows: np.ndarray,
-    distance: int,
-    area: float,
+    first_row: int,
+    height: int,
+    areas: np.ndarray,
     background: int,
     parents: np.ndarray,
-    surfaces: np.ndarray,
+    faces: np.ndarray,
 ) -> None:
-    """Walk each of `rows` beside the row `distance` before it. Join equal labels, and give others surface.
+    """Walk each row beside the one before it, in its plane and then across the planes.
 
-    The first row of `surfaces` is that against other classes, and the second that against background.
+    Equal labels are joined, and others get surface. The first row of `faces` is that against other classes,
+    and the second that against background.
     """
-    for row in rows:
-        ours, theirs, x = firsts[row], firsts[row - distance], 0
-        while ours < firsts[row + 1]:
-            end = min(ends[ours], ends[theirs])
-            if labels[ours] != labels[theirs]:
-                surfaces[int(labels[theirs] == background), ours] += area * (end - x)
-                surfaces[int(labels[ours] == background), theirs] += area * (end - x)
-            elif labels[ours] != background:
-                first, second = _root(parents, ours), _root(parents, theirs)
-                parents[max(first, second)] = min(first, second)
-            x = end
-            ours, theirs = ours + (ends[ours] == end), theirs + (ends[theirs] == end)
+    for axis, distance in ((1, 1), (0, height)):
+        for row in range(max(first_row, distance), len(firsts) - 1):
+            if axis == 1 and row % height == 0:
+                continue
+            ours, theirs, x = firsts[row], firsts[row - distance], 0
+            while ours < firsts[row + 1]:
+                end = min(ends[ours], ends[theirs])
+                if labels[ours] != labels[theirs]:
+                    faces[int(labels[theirs] == background), ours] += areas[axis] * (end - x)
+                    faces[int(labels[ours] == background), theirs] += areas[axis] * (end - x)
+                elif labels[ours] != background:
+                    first, second = _root(parents, ours), _root(parents, theirs)
+                    parents[max(first, second)] = min(first, second)
+                x = end
+                ours, theirs = ours + (ends[ours] == end), theirs + (ends[theirs] == end)
     for run in range(len(parents)):  # a parent comes before its children, so it already points at the root
         parents[run] = parents[parents[run]]
+
+
+@kernel
+def _describe(
+    firsts: np.ndarray,
+    ends: np.ndarray,
+    labels: np.ndarray,
+    first_row: int,
+    height: int,
+    areas: np.ndarray,
+    background: int,
+    faces: np.ndarray,
+    first_plane: int,
+    depth: int,
+    places: np.ndarray,
+    surfaces: np.ndarray,
+) -> None:
+    """Fill a column of `places` and of `surfaces` for each run but background's, in the order of `Runs`."""
+    kept = 0
+    for row in range(len(firsts) - 1):
+        z, y, is_new = first_plane + row // height, row % height, row >= first_row
+        sides = areas[0] * ((z == 0) + (z == depth - 1)) + areas[1] * ((y == 0) + (y == height - 1))
+        tip = areas[2] * is_new
+        for run in range(firsts[row], firsts[row + 1]):
+            if labels[run] == background:
+                continue
+            at_left, at_right = run == firsts[row], run == firsts[row + 1] - 1
+            start = 0 if at_left else ends[run - 1]
+            length = (ends[run] - start) * is_new
+            is_open_left = not at_left and labels[run - 1] == background
+            is_open_right = not at_right and labels[run + 1] == background
+            places[0, kept], places[1, kept], places[2, kept], places[3, kept] = z, y, start, length
+            surfaces[0, kept] = faces[0, run] + faces[1, run] + length * sides + 2 * tip
+            surfaces[1, kept] = faces[1, run] + tip * (is_open_left + is_open_right)
+            surfaces[2, kept] = length * sides + tip * (at_left + at_right)
+            kept += 1
 
 
 @kernel
@@ -143,52 +183,48 @@ def linked_runs(
 
 def _linked(
     slab: Slab, seam: _Seam | None, depth: int, areas: np.ndarray, background: int
-) -> tuple[Runs, _Seam]:
+) -> tuple[Runs, _Seam | None]:
+    """The slab's runs, and its seam unless it is the last."""
     volume = slab.classes if seam is None else np.concatenate([seam.plane, slab.classes])
-    planes, height, width = volume.shape
+    height = volume.shape[1]
     firsts, ends, labels = _runs_of(volume)
-    parents, surfaces = np.arange(len(ends)), np.zeros((2, len(ends)))
-    repeated = 0 if seam is None else len(seam.parents)
+    parents, faces = np.arange(len(ends)), np.zeros((2, len(ends)))
+    first_plane, first_row = slab.first, 0
     if seam is not None:
-        parents[:repeated] = seam.parents
-    rows = np.arange(0 if seam is None else height, planes * height)
-    _link(firsts, ends, labels, rows[rows % height > 0], 1, areas[1], background, parents, surfaces)
-    _link(firsts, ends, labels, rows[rows >= height], height, areas[0], background, parents, surfaces)
+        parents[: len(seam.parents)] = seam.parents
+        first_plane, first_row = slab.first - 1, height
+    of_slab = (firsts, ends, labels, first_row, height, areas, background)
+    _link(*of_slab, parents, faces)
 
     is_kept = labels != background
-    is_root = is_kept & (parents == np.arange(len(parents)))
-    piece_of_root = np.cumsum(is_root) - 1
-    roots, witnesses, place = np.unique(
-        parents[firsts[-1 - height] :], return_index=True, return_inverse=True
-    )
-    is_open = np.zeros(is_root.sum(), bool)
-    is_open[piece_of_root[roots[is_kept[roots]]]] = slab.first + len(slab.classes) < depth
+    count = np.count_nonzero(is_kept)
+    places, surfaces = np.empty((4, count), np.intp), np.empty((3, count))
+    _describe(*of_slab, faces, first_plane, depth, places, surfaces)
 
-    kept = np.flatnonzero(is_kept)
-    z, y = np.divmod(np.repeat(np.arange(planes * height), np.diff(firsts))[kept], height)
-    z += slab.first - (seam is not None)
-    starts = ends[kept - 1] % width
-    is_new = kept >= repeated
-    lengths = (ends[kept] - starts) * is_new
-    at_left, at_right = starts == 0, ends[kept] == width
-    sides = areas[0] * (1.0 * (z == 0) + (z == depth - 1)) + areas[1] * (1.0 * (y == 0) + (y == height - 1))
-    open_ends = 1.0 * (~at_left & ~is_kept[kept - 1]) + (~at_right & ~is_kept[(kept + 1) % len(ends)])
+    is_root = is_kept & (parents == np.arange(len(parents)))
+    piece_of_root, piece_labels = is_root.cumsum() - 1, labels[is_root]
+    is_open, next_seam = np.zeros(len(piece_labels), bool), None
+    if slab.first + len(slab.classes) < depth:
+        in_last_plane = parents[firsts[-1 - height] :]
+        roots, witnesses, place = np.unique(in_last_plane, return_index=True, return_inverse=True)
+        is_open[piece_of_root[roots[is_kept[roots]]]] = True
+        next_seam = _Seam(volume[-1:].copy(), witnesses[place], witnesses[is_kept[roots]])
     runs = Runs(
         slab=slab,
-        labels=labels[kept],
-        z=z,
-        y=y,
-        starts=starts,
-        lengths=lengths,
-        surfaces=surfaces[0, kept] + surfaces[1, kept] + lengths * sides + 2 * areas[2] * is_new,
-        exposed=surfaces[1, kept] + areas[2] * open_ends * is_new,
-        on_border=lengths * sides + areas[2] * (1.0 * at_left + at_right) * is_new,
-        pieces=piece_of_root[parents[kept]],
-        piece_labels=labels[is_root],
+        labels=labels[is_kept],
+        z=places[0],
+        y=places[1],
+        starts=places[2],
+        lengths=places[3],
+        surfaces=surfaces[0],
+        exposed=surfaces[1],
+        on_border=surfaces[2],
+        pieces=piece_of_root[parents[is_kept]],
+        piece_labels=piece_labels,
         is_open=is_open,
         continued=np.empty(0, np.intp) if seam is None else piece_of_root[parents[seam.witnesses]],
     )
-    return runs, _Seam(volume[-1:].copy(), witnesses[place], witnesses[is_kept[roots]])
+    return runs, next_seam
 
 
 def _runs_of(volume: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -43,9 +43,9 @@ def as_volume(array: np.ndarray) -> np.ndarray:
 
 def face_areas(grid: tuple[int, ...], spacing: tuple[float, ...] | None) -> np.ndarray:
     """The area of a voxel's face across each axis of a slab, where the largest is 1."""
-    steps = np.array(spacing or [1.0] * len(grid))
-    areas = steps.min() / steps
-    return areas if len(areas) == 3 else np.insert(areas, 1, 0.0)
+    steps = spacing or [1.0] * len(grid)
+    areas = [min(steps) / step for step in steps]
+    return np.array(areas if len(areas) == 3 else [areas[0], 0.0, areas[1]])
 
 
 def structure_names(case: ResolvedCase, labels: list[int]) -> dict[int, str]:

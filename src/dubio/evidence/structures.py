@@ -8,7 +8,7 @@
 """
 
 from collections.abc import Mapping
-from math import log, pi, sqrt
+from math import log, pi, prod, sqrt
 
 import numpy as np
 
@@ -18,27 +18,27 @@ from dubio.table.structures import structure_column
 
 #: The product of an ellipse's or an ellipsoid's standard deviations, over its size. No form has less.
 _ROUND = {2: 1 / (4 * pi), 3: 3 / (4 * pi * 5**1.5)}
+#: A pixel is a box and no point, which adds a twelfth to the variance along each axis.
+_OF_A_PIXEL = np.eye(3) / 12
 
 
 def of_form(sums: ClassSums, name: str, areas: np.ndarray) -> dict[str, float]:
     """The cells of one class that is present. `areas` is from `face_areas`."""
-    axes = np.flatnonzero(areas)
+    axes = slice(None) if areas[1] else slice(None, None, 2)  # an image has no middle axis
     steps = 1 / areas[axes]
     centre = sums.position[axes] / sums.size
-    # A pixel is a box and no point, which adds a twelfth to the variance along each axis.
-    in_pixels = (
-        sums.moments[np.ix_(axes, axes)] / sums.size - np.outer(centre, centre) + np.eye(len(axes)) / 12
-    )
-    variances = np.linalg.eigvalsh(in_pixels * np.outer(steps, steps))
+    in_pixels = sums.moments[axes, axes] / sums.size - centre[:, None] * centre + _OF_A_PIXEL[axes, axes]
+    variances = np.linalg.eigvalsh(in_pixels * steps[:, None] * steps).tolist()
     between_pieces = float((sums.piece_moments[axes] / sums.size - centre**2) @ steps**2)
+    volume = sums.size * prod(steps.tolist())
     inside = sums.surface - sums.on_border
     measures = {
         "pixels": int(sums.size),
         "pieces": sums.pieces,
         "border": sums.cut_size / sums.size,
         "exposure": sums.exposed / inside if inside > 1e-6 else 0.0,
-        "scatter": max(0.0, between_pieces) / variances.sum() if sums.pieces > 1 else 0.0,
-        "sprawl": round(log(sqrt(variances.prod()) / (sums.size * steps.prod()) / _ROUND[len(axes)]), 6),
+        "scatter": max(0.0, between_pieces) / sum(variances) if sums.pieces > 1 else 0.0,
+        "sprawl": round(log(sqrt(prod(variances)) / volume / _ROUND[len(steps)]), 6),
         "elongation": round(log(variances[-1] / variances[0]) / 2, 6),
     }
     return {structure_column(measure, name): value for measure, value in measures.items()}
