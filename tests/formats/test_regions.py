@@ -111,13 +111,14 @@ def test_one_flipped_bit_is_noticed_in_slabs_and_whole(tmp_path, small_steps, na
         stored.whole()
 
 
-def test_a_flipped_bit_in_a_png_is_noticed(tmp_path):
+@pytest.mark.parametrize(("extras", "said"), [({}, "CRC error"), ({"dpi": (72, 72)}, "checksum")])
+def test_a_flipped_bit_in_a_png_is_noticed(tmp_path, extras, said):
     path, values = tmp_path / "a.png", np.random.default_rng(0).integers(0, 256, (255, 256), dtype=np.uint8)
-    Image.fromarray(values).save(path, compress_level=0)
+    Image.fromarray(values).save(path, compress_level=0, **extras)
     damaged = bytearray(path.read_bytes())
     damaged[5000] ^= 4
     path.write_bytes(damaged)
-    with pytest.raises(InputError, match="checksum"), open_array(path) as stored:
+    with pytest.raises(InputError, match=said), open_array(path) as stored:
         stored.whole()
 
 

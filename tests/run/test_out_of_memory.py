@@ -91,10 +91,10 @@ def test_threads_under_a_limit_on_address_space(monkeypatch):
 
 
 @pytest.mark.parametrize("error", FORMS, ids=str)
-@pytest.mark.parametrize(("owner", "step"), [(npy, "open_stored"), (one_case, "row_of")])
+@pytest.mark.parametrize(("owner", "step"), [(npy, "open_stored"), (one_case, "rows_of")])
 def test_each_form_is_known_and_none_is_remembered(predict, cli, monkeypatch, error, owner, step):
     with monkeypatch.context() as patch:
-        fail(patch, owner, step, error, lambda case, *_: case.name.startswith("p01"))
+        fail(patch, owner, step, error, lambda files, *_: "p01" in str(files))
         outcome = cli("score", predict("p", 3), "-o", "t.csv")
     assert outcome.code == 3 and f"p01.npy: the case {CAUSE}" in outcome.err
     assert cli("score", "p", "-o", "t.csv").code == 0
@@ -128,7 +128,7 @@ def test_an_image_that_did_not_fit_is_read_in_the_next_run(predict, cli, monkeyp
 
 def test_a_case_that_others_crowded_out_is_tried_again_alone(predict, monkeypatch):
     main = threading.current_thread()
-    fail(monkeypatch, one_case, "row_of", MemoryError(), lambda *_: threading.current_thread() is not main)
+    fail(monkeypatch, one_case, "rows_of", MemoryError(), lambda *_: threading.current_thread() is not main)
     assert set(dubio.score(predict("p", 4), workers=2)["status"]) == {"ok"}
 
 

@@ -25,7 +25,7 @@ Sources = Annotated[
 ]
 Workers = Annotated[
     int | None,
-    typer.Option(metavar="N", help="Threads. By default, all usable cores.", rich_help_panel=_RUNNING),
+    typer.Option(metavar="N", help="The cores to use. By default, all.", rich_help_panel=_RUNNING),
 ]
 Scheduler = Annotated[
     str | None, typer.Option(metavar="ADDRESS", help="Score on this Dask cluster.", rich_help_panel=_RUNNING)

@@ -18,22 +18,38 @@ from dubio.scores.compute import Scored
 from dubio.sources.case_files import CaseFiles
 from dubio.sources.options import ReadOptions
 from dubio.table.class_names import names_cell
-from dubio.table.columns import CLASS_NAMES, OWN_SCORES, RESERVED, catalog_score
+from dubio.table.columns import CLASS_NAMES, OWN_SCORES, RESERVED, catalog_score, own_scores_cell
 from dubio.table.evidence import KINDS, NEEDS, kind_of
-from dubio.table.score_columns import own_scores_cell
 from dubio.table.selection import Selection, kinds_named
 from dubio.table.structures import of_structure, structure_column
 
 Row = dict[str, Any]
 
 
-def row_of(files: CaseFiles, case: ResolvedCase, scores: Selection, options: ReadOptions) -> Row:
-    """Measure the chosen kinds of evidence in a resolved case, and its Dice if it has truth."""
-    counter = DiceCounter(case, case.truth) if case.truth and case.has_labels else None
-    watched = replace(case, bands=counter.bands) if counter else case
+def rows_of(
+    files: Sequence[CaseFiles], cases: Sequence[ResolvedCase], scores: Selection, options: ReadOptions
+) -> list[Row]:
+    """Measure the chosen kinds of evidence in each resolved case, and its Dice if it has truth."""
     kinds = kinds_to_monitor(options, scores) or kinds_named(scores)
-    evidence = [map_evidence.measure(watched, scores)] if "map" in kinds else []
-    features, notes = features_of(watched, files, kinds, options.encoder)
+    counters = [DiceCounter(case, case.truth) if case.truth and case.has_labels else None for case in cases]
+    watched = [
+        replace(case, bands=counter.bands) if counter else case
+        for case, counter in zip(cases, counters, strict=True)
+    ]
+    evidence = [[map_evidence.measure(case, scores)] if "map" in kinds else [] for case in watched]
+    features = [features_of(*each, kinds, options.encoder) for each in zip(watched, files, strict=True)]
+    return [_row(*each, options) for each in zip(files, cases, evidence, features, counters, strict=True)]
+
+
+def _row(
+    files: CaseFiles,
+    case: ResolvedCase,
+    evidence: Sequence[Scored],
+    beyond_the_map: tuple[Row, list[str]],
+    counter: DiceCounter | None,
+    options: ReadOptions,
+) -> Row:
+    features, notes = beyond_the_map
     totals = case.totals()
     row = scored_row(
         files.name,

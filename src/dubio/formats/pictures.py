@@ -1,10 +1,12 @@
 """PNG, JPEG, WebP and BMP, which are decoded whole."""
 
 import functools
+import re
+import struct
+from collections.abc import Callable
 from contextlib import ExitStack, closing
-from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import imagecodecs
 import numpy as np
@@ -12,7 +14,7 @@ from PIL import BmpImagePlugin, Image, JpegImagePlugin, PngImagePlugin, WebPImag
 
 from dubio.errors import InputError
 from dubio.formats.limits import check_block
-from dubio.formats.stored import Role, StoredArray, unnamed_array
+from dubio.formats.stored import Role, StoredArray
 from dubio.formats.streams import DEFLATE_RATIO, cut_short
 from dubio.messages import option
 
@@ -23,11 +25,16 @@ _DECODERS: dict[bytes, Any] = {
     b"BM": BmpImagePlugin.BmpImageFile,
     b"RI": WebPImagePlugin.WebPImageFile,
 }
+#: The start of a PNG of 8 or 16 bits of grey, not interlaced, with nothing between its header and its pixels.
+#: Its sides are below libpng's limit.
+_BARE_GREY_PNG = re.compile(rb"\x89PNG\r\n\x1a\n\0\0\0\rIHDR(\0\0..){2}[\x08\x10]\0\0\0\0.{8}IDAT", re.DOTALL)
 
 
 def open_stored(path: Path, stack: ExitStack, key: str | None, role: Role) -> StoredArray:
     file = stack.enter_context(path.open("rb"))
-    start = file.read(26)
+    start = file.read(41)
+    if _BARE_GREY_PNG.fullmatch(start):
+        return _bare_grey_png(path, file, start)
     if start[:2] not in _DECODERS:
         raise InputError("is not a PNG, JPEG, WebP or BMP picture, whatever its name says. Export it again.")
     file.seek(0)
@@ -42,9 +49,8 @@ def open_stored(path: Path, stack: ExitStack, key: str | None, role: Role) -> St
     dtype = np.dtype(np.uint16 if depth == 16 else np.uint8)
     bands = len(picture.getbands())
     check_block(shape, dtype.itemsize * bands)
-    size = picture.height * picture.width * depth // 8
-    if png and size > path.stat().st_size * DEFLATE_RATIO:
-        raise cut_short(size)
+    if png:
+        _check_length(path, shape, depth)
     if png and picture.n_frames > 1:
         raise InputError("is an animated PNG. Save a stack as TIFF.")
 
@@ -61,8 +67,38 @@ def open_stored(path: Path, stack: ExitStack, key: str | None, role: Role) -> St
 
     if bands > 1 or (picture.mode == "P" and role == "image"):
         shape = values().shape  # only the values say whether the channels differ
-    array = unnamed_array(shape, dtype, lambda region: values()[region].copy())
-    return replace(array, axes="YXC"[: len(shape)], chunks=shape)
+    return _stored(shape, dtype, values)
+
+
+def _bare_grey_png(path: Path, file: BinaryIO, start: bytes) -> StoredArray:
+    """Most maps and masks are such. libpng checks and decodes a small one in half of Pillow's time."""
+    width, height, depth = struct.unpack_from(">IIB", start, 16)
+    shape, dtype = (height, width), np.dtype(np.uint16 if depth == 16 else np.uint8)
+    check_block(shape, dtype.itemsize)
+    _check_length(path, shape, depth)
+
+    @functools.cache
+    def values() -> np.ndarray:
+        file.seek(0)
+        return imagecodecs.png_decode(file.read())
+
+    return _stored(shape, dtype, values)
+
+
+def _check_length(png: Path, shape: tuple[int, ...], depth: int) -> None:
+    if (size := shape[0] * shape[1] * depth // 8) > png.stat().st_size * DEFLATE_RATIO:
+        raise cut_short(size)
+
+
+def _stored(shape: tuple[int, ...], dtype: np.dtype, values: Callable[[], np.ndarray]) -> StoredArray:
+    return StoredArray(
+        shape=shape,
+        dtype=dtype,
+        read=lambda region: values()[region].copy(),
+        axes="YXC"[: len(shape)],
+        spacing=(None,) * len(shape),
+        chunks=shape,
+    )
 
 
 def _decode(picture: Image.Image, depth: int, role: Role) -> np.ndarray:

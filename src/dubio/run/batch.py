@@ -1,4 +1,4 @@
-"""Scores a list of cases: those in the journal are recalled, and the others run on threads or a cluster."""
+"""Scores a list of cases: those in the journal are recalled, and the others run here or on a cluster."""
 
 from collections.abc import Sequence
 from contextlib import ExitStack, closing
@@ -12,7 +12,8 @@ from dubio.messages import option
 from dubio.progress import log, progress
 from dubio.run.journal import Journal
 from dubio.run.one_case import CaseResult
-from dubio.run.threads import run_on_threads
+from dubio.run.processes import are_many_and_small, run_with_helpers
+from dubio.run.threads import Finished, run_on_threads
 from dubio.sources.case_files import CaseFiles
 from dubio.sources.options import ReadOptions
 from dubio.table.selection import Selection, select_all
@@ -22,7 +23,7 @@ from dubio.table.selection import Selection, select_all
 class Running:
     """Where cases are scored, and where their results are kept for a later run."""
 
-    #: The number of threads, or None to choose it.
+    #: How many cases run at once, or None to choose it.
     workers: int | None = None
     #: A Dask client, or a scheduler's address.
     scheduler: Any = None
@@ -47,19 +48,27 @@ def score_cases(
             journal = stack.enter_context(closing(Journal(running.journal, options, scores, weights)))
             stamps = [journal.stamp(case) for case in cases]
             results = [journal.recall(stamp) for stamp in stamps]
-        left = [index for index, result in enumerate(results) if result is None]
-        if len(left) < len(cases):
-            log.info(f"Resuming: {len(cases) - len(left)} of {len(cases)} cases are already scored.")
-        advance = stack.enter_context(progress("Scoring", len(left)))
+        if recalled := sum(result is not None for result in results):
+            log.info(f"Resuming: {recalled} of {len(cases)} cases are already scored.")
+        advance = stack.enter_context(progress("Scoring", len(cases) - recalled))
 
-        def finished(position: int, result: CaseResult) -> None:
-            results[left[position]] = result
-            if journal is not None:
-                journal.record(stamps[left[position]], result)
-            advance(1)
+        def unscored() -> tuple[list[CaseFiles], Finished]:
+            """The cases that have no result yet, and where each one's goes."""
+            left = [index for index, result in enumerate(results) if result is None]
 
-        todo = [cases[index] for index in left]
+            def finished(position: int, result: CaseResult) -> None:
+                results[left[position]] = result
+                if journal is not None:
+                    journal.record(stamps[left[position]], result)
+                advance(1)
+
+            return [cases[index] for index in left], finished
+
+        todo, finished = unscored()
         if running.scheduler is None:
+            if are_many_and_small(todo, options, scores):
+                run_with_helpers(todo, options, scores, finished, running.workers)
+                todo, finished = unscored()
             run_on_threads(todo, options, scores, finished, running.workers)
         elif todo:
             from dubio.run.cluster import run_on_cluster

@@ -1,5 +1,7 @@
-"""The work that a thread or a Dask worker does for one case."""
+"""The work that a thread, a helper process or a Dask worker does for one case, or for a few small ones."""
 
+from collections.abc import Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -7,7 +9,7 @@ import numpy as np
 from dubio.cases.resolve import resolve
 from dubio.cases.resolved import ResolvedCase
 from dubio.errors import AmbiguousInputError, InputError, wording
-from dubio.evidence.rows import Row, invalid_row, kinds_to_monitor, lacking, row_of
+from dubio.evidence.rows import Row, invalid_row, kinds_to_monitor, lacking, rows_of
 from dubio.extras import MissingExtraError
 from dubio.messages import Message, as_unicode
 from dubio.out_of_memory import OutOfMemoryError, is_out_of_memory, out_of_memory
@@ -39,13 +41,7 @@ class CaseResult:
 def score_case(files: CaseFiles, options: ReadOptions, scores: Selection = None) -> CaseResult:
     """The case's row, which is `invalid` on bad input. What would go wrong for every case is raised."""
     try:
-        with resolve(files, options) as case:
-            row = row_of(files, case, scores, options) | _origin(files)
-            objects = (
-                _objects(files, case, options, scores, row) if isinstance(options, ObjectOptions) else None
-            )
-            remarks = (*case.remarks, *tools.remarks_on(row, case.convention), *lacking(row, options))
-            return CaseResult(row, None, case.layout.read_as, remarks, case.totals().hard, objects)
+        return score_together([files], options, scores)[0]
     except (AmbiguousInputError, MissingExtraError):
         raise
     except Exception as error:
@@ -56,6 +52,30 @@ def score_case(files: CaseFiles, options: ReadOptions, scores: Selection = None)
         if not isinstance(error, InputError):
             raise
         return refused(files, wording(error))
+
+
+def score_together(files: Sequence[CaseFiles], options: ReadOptions, scores: Selection) -> list[CaseResult]:
+    """The results of cases that fit in memory together. A refusal of any is raised.
+
+    Each step is taken for all of them before the next. Its code then stays in the processor's caches, which
+    saves a small case a third of its time.
+    """
+    with ExitStack() as stack:
+        cases = [stack.enter_context(resolve(each, options)) for each in files]
+        if len(cases) > 1:  # a lone one may be a giant, whose map is not kept
+            for case in cases:
+                case.totals()  # which makes its map
+        rows = rows_of(files, cases, scores, options)
+        return [_result(*each, options, scores) for each in zip(files, cases, rows, strict=True)]
+
+
+def _result(
+    files: CaseFiles, case: ResolvedCase, row: Row, options: ReadOptions, scores: Selection
+) -> CaseResult:
+    row |= _origin(files)
+    objects = _objects(files, case, options, scores, row) if isinstance(options, ObjectOptions) else None
+    remarks = (*case.remarks, *tools.remarks_on(row, case.convention), *lacking(row, options))
+    return CaseResult(row, None, case.layout.read_as, remarks, case.totals().hard, objects)
 
 
 def _objects(

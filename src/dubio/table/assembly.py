@@ -8,7 +8,7 @@ import pandas as pd
 from dubio.errors import InputError, warn
 from dubio.progress import log
 from dubio.table.classifier import CORRECT, LABEL, PREDICTION, is_classifier_table, probability_columns
-from dubio.table.columns import AFTER_SCORES, IDENTITY, OWN_SCORES, VERDICT
+from dubio.table.columns import AFTER_SCORES, IDENTITY, OWN_SCORES, VERDICT, own_scores_cell
 from dubio.table.evidence import in_usual_order
 from dubio.table.files import tidy
 from dubio.table.kept import kept_columns, listed_columns, with_listing
@@ -19,7 +19,6 @@ from dubio.table.score_columns import (
     known_scores,
     number_columns,
     own_scores,
-    own_scores_cell,
     with_only,
 )
 from dubio.table.selection import Selection

@@ -7,13 +7,14 @@ A cell maps each key to the other of the two: {"1": "liver"}, or {"liver": 1}.
 import json
 import re
 from collections.abc import Mapping
-from typing import NamedTuple
-
-import pandas as pd
+from typing import TYPE_CHECKING, NamedTuple
 
 from dubio.errors import InputError
 from dubio.table.columns import CLASS_NAMES
 from dubio.table.geometry import texts_in
+
+if TYPE_CHECKING:  # a helper process makes rows, and starts sooner without it
+    import pandas as pd
 
 Cell = dict[str, str | int]
 _LABEL = re.compile(r"-?[0-9]{1,10}")
@@ -46,7 +47,7 @@ def _is_name_or_label(value: object) -> bool:
     return isinstance(value, str) or (isinstance(value, int) and abs(value) < 2**32)
 
 
-def names_in(table: pd.DataFrame) -> Cell:
+def names_in(table: "pd.DataFrame") -> Cell:
     """What all its cells say. Where they differ, the first in the order of their texts wins."""
     texts = sorted(set(texts_in(table, CLASS_NAMES)), reverse=True)
     return {key: value for text in texts for key, value in read_cell(text).items()}
@@ -59,14 +60,14 @@ def called(key: str, cell: Mapping[str, str | int]) -> Called:
     return Called(int(key), given or f"class {key}")
 
 
-def each_cell(table: pd.DataFrame, fallback: Mapping[str, str]) -> list[Cell]:
+def each_cell(table: "pd.DataFrame", fallback: Mapping[str, str]) -> list[Cell]:
     """For each case, its cell. `fallback` has the names that it lacks."""
     texts = texts_in(table, CLASS_NAMES)
     cells: dict[str, Cell] = {text: {**fallback, **read_cell(text)} for text in set(texts)}
     return [cells[text] for text in texts]
 
 
-def renamed(table: pd.DataFrame, names: Mapping[int, str]) -> pd.DataFrame:
+def renamed(table: "pd.DataFrame", names: Mapping[int, str]) -> "pd.DataFrame":
     """The table with these names for its labels, but for the cases whose classes go by their names."""
     texts, given = texts_in(table, CLASS_NAMES), read_cell(names_cell(names))
     backgrounds = texts_in(table, "background")

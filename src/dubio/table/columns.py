@@ -1,5 +1,6 @@
 """The names of a score table's columns, and what they mean."""
 
+import json
 from functools import lru_cache
 
 from dubio.scores import catalog
@@ -73,6 +74,11 @@ RANGE = {"min": 0.0, "low": 0.05, "median": 0.5, "high": 0.95, "max": 1.0}
 def catalog_score(column: str) -> catalog.Score | None:
     """The catalog's score behind a column, on either map."""
     return catalog.find(column.removeprefix(EPISTEMIC_PREFIX))
+
+
+def own_scores_cell(columns: list[str]) -> str:
+    """What the column `own_scores` holds, for these columns."""
+    return json.dumps(columns, ensure_ascii=False)
 
 
 def title(column: str) -> str:

@@ -92,11 +92,6 @@ def listed_own_scores(table: pd.DataFrame) -> set[str]:
         ) from error
 
 
-def own_scores_cell(columns: list[str]) -> str:
-    """What the column `own_scores` holds, for these columns."""
-    return json.dumps(columns, ensure_ascii=False)
-
-
 def _unlisted_own_scores(table: pd.DataFrame) -> list[str]:
     """Own scores in a table from dubio 1.0, which did not list them, but wrote them among the catalog's.
 

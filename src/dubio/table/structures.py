@@ -4,9 +4,10 @@ They are named `structure.measure.class`. No aspect of a monitor is fitted on th
 """
 
 from functools import lru_cache
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
-import pandas as pd
+if TYPE_CHECKING:  # a helper process makes rows, and starts sooner without it
+    import pandas as pd
 
 #: Each measure, and the kind of evidence that it comes from. Dice is no evidence.
 MEASURES = {
@@ -42,7 +43,7 @@ def of_structure(column: object) -> StructureColumn | None:
     return StructureColumn(measure, key) if prefix == _PREFIX and measure in MEASURES and key else None
 
 
-def structure_columns(table: pd.DataFrame) -> list[str]:
+def structure_columns(table: "pd.DataFrame") -> list[str]:
     """By class and measure, whatever case first had each."""
     found = {name: column for name in table.columns if (column := of_structure(name))}
     order = list(MEASURES)

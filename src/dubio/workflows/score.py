@@ -94,7 +94,7 @@ def score(
             with whichever of `foreground`, `soft_dice_loss` and `pairwise_dice_loss` the input allows.
         level: "structure" gives a row for each case and each class but background, and "object" one for each
             object. Invalid cases then have no row, and are named in a warning.
-        workers: The number of threads. By default, all usable cores.
+        workers: How many threads, or for many small cases processes. By default, all usable cores.
         scheduler: A Dask client, or a scheduler's address, to score on a cluster.
 
     Raises:

@@ -1,0 +1,123 @@
+"""Shares many small cases with helper processes, since they are mostly Python, which threads cannot share.
+
+A helper is a fresh interpreter at the end of two pipes. So it never runs the user's script, prints nothing on
+Ctrl-C, and ends with its parent however that dies, which the pools of multiprocessing and loky do not all
+offer. The parent scores too, and never waits for a helper: one that is slow, or fails, only helps less.
+"""
+
+import os
+import pickle
+import subprocess
+import sys
+import threading
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+from typing import IO
+
+from dubio.run import small_cases
+from dubio.run.resources import usable_cores, usable_memory, usable_threads
+from dubio.run.small_cases import Results, is_small, score_small
+from dubio.run.threads import Finished
+from dubio.sources.case_files import CaseFiles
+from dubio.sources.options import ReadOptions
+from dubio.table.selection import Selection, select_all
+
+#: A helper's start costs about as much as so many cases.
+_CASES_FOR_A_HELPER = 400
+#: About twice what one takes.
+_BYTES_FOR_A_HELPER = 400 * 2**20
+_BATCH = 16
+
+
+def are_many_and_small(cases: Sequence[CaseFiles], options: ReadOptions, scores: Selection) -> bool:
+    """Whether to run them from here. A user's own functions and an encoder stay on threads."""
+    if len(cases) < _CASES_FOR_A_HELPER or options.encoder:
+        return False
+    if any(score.function for score in select_all(scores)):
+        return False
+    return any(is_small(case, options) for case in cases[:: len(cases) // 4])
+
+
+def _count_helpers(cases: int, workers: int | None) -> int:
+    if not _can_start_python():
+        return 0
+    affordable = min(cases // _CASES_FOR_A_HELPER, usable_memory() // _BYTES_FOR_A_HELPER)
+    return min(usable_threads(workers or usable_cores()) - 1, affordable)
+
+
+def _can_start_python() -> bool:
+    """In a frozen or embedding application, the executable is that application."""
+    return Path(sys.executable or "").name.lower().startswith("python") and not hasattr(sys, "frozen")
+
+
+def run_with_helpers(
+    cases: Sequence[CaseFiles],
+    options: ReadOptions,
+    scores: Selection,
+    finished: Finished,
+    workers: int | None,
+) -> None:
+    """Score the small cases, in so many processes at most. This is one of them.
+
+    `finished` is not called for the others, nor for those that a helper has in hand when it ends.
+    """
+    waiting = deque(slice(start, start + _BATCH) for start in range(1, len(cases), _BATCH))
+    answered = deque[tuple[slice, Results]]()
+
+    def hand_over() -> None:
+        while answered:
+            batch, results = answered.popleft()
+            for index, result in enumerate(results, batch.start):
+                if result is not None:
+                    finished(index, result)
+
+    def score_here(batch: slice) -> None:
+        answered.append((batch, score_small(cases[batch], options, scores)))
+        hand_over()
+
+    def feed(requests: IO[bytes], answers: IO[bytes]) -> None:
+        with suppress(Exception):  # it has ended, and whatever made it will show when its cases run here
+            for batch in _taken_from(waiting):
+                pickle.dump((cases[batch], options, scores), requests)
+                requests.flush()
+                answered.append((batch, pickle.load(answers)))
+
+    score_here(slice(0, 1))  # so that only one process compiles
+    with ExitStack() as stack:
+        with suppress(OSError, RuntimeError):  # the system starts no more processes or threads
+            for _ in range(_count_helpers(len(cases), workers)):
+                stack.enter_context(_helper(feed))
+        for batch in _taken_from(waiting):
+            score_here(batch)
+    hand_over()
+
+
+def _taken_from(waiting: deque[slice]) -> Iterator[slice]:
+    """Several threads may take from the same queue."""
+    with suppress(IndexError):
+        while True:
+            yield waiting.popleft()
+
+
+@contextmanager
+def _helper(feed: Callable[[IO[bytes], IO[bytes]], None]) -> Iterator[None]:
+    """A process, and a thread that feeds it until the block ends."""
+    # It finds modules where this process does, and with -P nowhere else.
+    command = [sys.executable, "-P", "-m", small_cases.__name__]
+    environment = os.environ | {
+        "PYTHONPATH": os.pathsep.join(map(str, sys.path)),
+        "OPENBLAS_NUM_THREADS": "1",
+    }
+    pipe = subprocess.PIPE
+    helper = subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL, env=environment)
+    feeder = threading.Thread(target=feed, args=[helper.stdin, helper.stdout], name="dubio", daemon=True)
+    try:
+        feeder.start()
+        yield
+    finally:
+        helper.kill()
+        if feeder.is_alive():
+            feeder.join()
+        helper.communicate()  # which closes the pipes

@@ -1,0 +1,136 @@
+"""Many small cases, in batches and with helper processes."""
+
+import io
+import os
+import pickle
+import subprocess
+import sys
+import threading
+from pathlib import Path
+from types import SimpleNamespace
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import dubio
+from dubio.progress import log
+from dubio.run import processes, small_cases
+from dubio.sources.options import ReadOptions
+from dubio.sources.search import find_cases
+from dubio.table.files import read_table
+
+
+@pytest.fixture
+def many(monkeypatch):
+    """Makes eight cases count as many."""
+    monkeypatch.setattr(processes, "_CASES_FOR_A_HELPER", 8)
+    monkeypatch.setattr(processes, "_BATCH", 3)
+
+
+@pytest.fixture
+def mixed(predict):
+    """Twelve cases with truth, of which one is damaged, one holds NaN, and one is large."""
+    predict("p", 12)
+    rng = np.random.default_rng(1)
+    Path("p/p02.npy").write_bytes(b"no array")
+    np.save("p/p05.npy", np.full((2, 12, 16), np.nan, np.float32))
+    np.save("p/p07.npy", rng.random((512, 512), np.float32))
+    Path("truth").mkdir()
+    for index in range(12):
+        truth = rng.integers(2, size=(512, 512) if index == 7 else (12, 16), dtype=np.uint8)
+        np.save(f"truth/p{index:02}.npy", truth)
+    return dubio.score("p", truth="truth")
+
+
+def test_a_helper_changes_no_cell_and_its_cases_are_remembered(mixed, many, scored, cli, monkeypatch):
+    loaded, answered, here = pickle.load, threading.Event(), []
+
+    def load(pipe):
+        try:
+            results = loaded(pipe)
+        finally:
+            answered.set()
+        here.append([result and result.row["status"] for result in results])
+        return results
+
+    def slowly(cases, *arguments):
+        assert cases[0].name == "p00" or answered.wait(120)
+        return small_cases.score_small(cases, *arguments)
+
+    monkeypatch.setattr(pickle, "load", load)
+    monkeypatch.setattr(processes, "score_small", slowly)
+    Path("pickle.py").write_text("raise SystemExit")  # a user's files are no modules
+    monkeypatch.setattr(sys, "path", [place for place in sys.path if place not in ("", ".")])
+    command = ["score", "p", "--truth", "truth", "--workers", 2, "-o", "t.csv"]
+    assert cli(*command).code == 3
+    assert "ok" in here[0]
+    assert {"p02", "p07"} <= set(scored)  # which are for the threads
+    pd.testing.assert_frame_equal(read_table("t.csv"), mixed, check_exact=True)
+    assert "10 of 12 cases are already scored" in cli(*command).err
+
+
+@pytest.mark.parametrize("helper", ["exit(1)", "print('noise')", "import time; time.sleep(600)", None])
+def test_a_helper_that_fails_hangs_or_cannot_start_only_helps_less(mixed, many, monkeypatch, helper):
+    started, popen = [], subprocess.Popen
+
+    def start(_, **options):
+        started.append(popen([sys.executable, "-S", "-c", helper] if helper else ["./missing"], **options))
+        return started[-1]
+
+    monkeypatch.setattr(subprocess, "Popen", start)
+    pd.testing.assert_frame_equal(dubio.score("p", truth="truth", workers=2), mixed, check_exact=True)
+    assert [each.returncode is not None for each in started] == [True] * bool(helper)
+
+
+def test_ctrl_c_ends_the_helper(predict, many, cli, monkeypatch):
+    started, popen = [], subprocess.Popen
+
+    def start(*command, **options):
+        started.append(popen(*command, **options))
+        return started[-1]
+
+    def interrupted(*arguments):
+        if started:
+            raise KeyboardInterrupt
+        return small_cases.score_small(*arguments)
+
+    monkeypatch.setattr(subprocess, "Popen", start)
+    monkeypatch.setattr(processes, "score_small", interrupted)
+    assert cli("score", predict("p", 12), "--workers", 2, "-o", "t.csv").code == 130
+    assert started[0].returncode is not None
+
+
+def test_where_no_helper_is_started(predict, many, monkeypatch):
+    monkeypatch.setattr(subprocess, "Popen", lambda *_, **__: pytest.fail("a helper was started"))
+    dubio.score(predict("few", 7), workers=2)
+    dubio.score(predict("p", 8), workers=1)
+    own = dubio.score("p", scores={"process": lambda *_: os.getpid()}, workers=2)
+    assert set(own["process"]) == {os.getpid()}
+    with monkeypatch.context() as patch:
+        patch.setattr(processes, "usable_memory", lambda: 2**28)
+        dubio.score("p", workers=2)
+    monkeypatch.setattr(sys, "executable", "/opt/Slicer/SlicerApp")
+    dubio.score("p", workers=2)
+
+
+@pytest.mark.parametrize("say", [None, log.info, lambda text: print(text, file=sys.stderr)])
+def test_a_helper_leaves_a_batch_that_says_something_and_ends_with_its_input(predict, monkeypatch, say):
+    score_small, answers = small_cases.score_small, io.BytesIO()
+
+    def saying(*arguments):
+        if say:
+            say("something")
+        return score_small(*arguments)
+
+    request = pickle.dumps((find_cases(predict("p", 2), ReadOptions()), ReadOptions(), None))
+    with monkeypatch.context() as patch:
+        patch.setattr(small_cases, "score_small", saying)
+        patch.setattr(log, "handlers", [])
+        patch.setattr(sys, "stdin", SimpleNamespace(buffer=io.BufferedReader(io.BytesIO(request))))
+        patch.setattr(sys, "stdout", SimpleNamespace(buffer=answers))
+        patch.setattr(sys, "stderr", sys.stderr)
+        level = log.level
+        small_cases._serve()
+        log.setLevel(level)
+    assert [result is None for result in pickle.loads(answers.getvalue())] == [bool(say)] * 2
