@@ -1,4 +1,9 @@
-"""From a review's folder to its cases' masks and maps, as files for a viewer."""
+"""From a review's folder to its cases' masks and maps, as files for a viewer.
+
+The predictions are read again, from the paths in summary.json. Each is held against its row of review.csv, so
+copies pass and edited files do not. `cases/overlay.py` chooses the geometry. Viewers hide label 0, so a case
+in which that is a class gets a note.
+"""
 
 from collections import defaultdict
 from collections.abc import Sequence

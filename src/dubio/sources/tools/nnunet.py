@@ -1,4 +1,7 @@
-"""nnU-Net, versions 1 and 2: CASE.npz with a mask beside it, and dataset.json. Its pickles are not opened."""
+"""nnU-Net, versions 1 and 2: CASE.npz with a mask beside it, and dataset.json. Its pickles are not opened.
+
+The conventions are those of the exporter of nnunetv2 2.8.1. Version 1's are tested on imitated files only.
+"""
 
 from dataclasses import replace
 from pathlib import Path

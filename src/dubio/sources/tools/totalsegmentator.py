@@ -1,4 +1,7 @@
-"""TotalSegmentator: its previews, and its npz of probabilities, which lies in RAS on its own grid."""
+"""TotalSegmentator: its previews, and its npz of probabilities, which lies in RAS on its own grid.
+
+The conventions come from the source of its release 2.18. Only its masks are brought back to the scan's grid.
+"""
 
 import re
 from contextlib import suppress
