@@ -21,7 +21,8 @@ def print_review(review: "Review") -> None:
         flag = "flagged  " if review.verdict.can_flag else ""
         decision = "decision  " if review.found.sign_off else ""
         lines.append(f"rank  {'case':{width}}  priority  {flag}{decision}reason")
-        for name, row in zip(names, top.to_dict("records"), strict=True):
+        rows = top.filter(["rank", "priority", "flagged", "decision", "reason"]).to_dict("records")
+        for name, row in zip(names, rows, strict=True):
             flagged = ("yes" if row["flagged"] else "no").ljust(len(flag)) if flag else ""
             decided = row["decision"].ljust(len(decision)) if decision else ""
             lines.append(

@@ -48,9 +48,13 @@ def require_columns(table: pd.DataFrame, scores: Sequence[str]) -> None:
 def numbers_in(table: pd.DataFrame, columns: Sequence[str]) -> np.ndarray:
     """These columns side by side as float64. One that the table lacks is NaN."""
     values = np.full((len(table), len(columns)), np.nan)
-    for place, name in enumerate(columns):
-        if name in table:
-            values[:, place] = numbers(table, name)
+    places = [place for place, name in enumerate(columns) if name in table]
+    present = table[[columns[place] for place in places]]
+    if (present.dtypes == np.float64).all():  # far quicker than hundreds of columns, one at a time
+        values[:, places] = present.to_numpy()
+    else:
+        for place in places:
+            values[:, place] = numbers(table, columns[place])
     return values
 
 
