@@ -106,7 +106,7 @@ def outline_layer(
     # Each class has two rows in the table, for its fill and its border. The last row is white.
     entries = 2 * places + border
     if chosen is not None and chosen in present:
-        own = places == np.searchsorted(present, chosen)
+        own = places == present.tolist().index(chosen)
         entries[_border(own, width) & ~own] = 2 * len(present)
     table = []
     for label in present.tolist():
@@ -128,12 +128,11 @@ def _painted(entries: np.ndarray, table: np.ndarray) -> bytes:
 
 def _border(labels: np.ndarray, width: int) -> np.ndarray:
     """The pixels within `width` of another label, along a row or a column."""
-    border = np.zeros(labels.shape, bool)
-    for lines, marks in ((labels, border), (labels.T, border.T)):
-        for shift in range(1, width + 1):
-            differs = lines[shift:] != lines[:-shift]
-            marks[shift:] |= differs
-            marks[:-shift] |= differs
+    rows, columns = labels.shape
+    padded, border = np.pad(labels, width, "edge"), np.zeros(labels.shape, bool)
+    for start in {*range(2 * width + 1)} - {width}:
+        border |= labels != padded[start : start + rows, width:-width]
+        border |= labels != padded[width:-width, start : start + columns]
     return border
 
 

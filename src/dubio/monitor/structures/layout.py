@@ -14,7 +14,9 @@ def usual_centres(centres: np.ndarray) -> np.ndarray:
     usual = median(centres)
     for _ in range(_ROUNDS):
         shifts = median(centres - usual, axis=1)
-        usual = median(centres - shifts[:, None])
+        before, usual = usual, median(centres - shifts[:, None])
+        if np.array_equal(before, usual, equal_nan=True):
+            break
     return np.nan_to_num(usual)
 
 
