@@ -15,3 +15,11 @@ def importing() -> Iterator[None]:
     finally:
         if was_enabled:
             gc.enable()
+
+
+@contextmanager
+def importing_for_command() -> Iterator[None]:
+    """The same, and the collector passes over all that is there until the command ends."""
+    with importing():
+        yield
+        gc.freeze()

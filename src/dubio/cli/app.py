@@ -90,3 +90,4 @@ def main(arguments: list[str] | None = None) -> None:
     finally:
         log.removeHandler(remarks)
         log.setLevel(level)
+        gc.unfreeze()

@@ -8,7 +8,7 @@ import typer
 
 from dubio.cli.options import Seed
 from dubio.cli.summary import print_review
-from dubio.startup import importing
+from dubio.startup import importing_for_command
 
 
 def demo(
@@ -25,7 +25,7 @@ def demo(
 
     The predictions stay, for trying other commands.
     """
-    with importing():
+    with importing_for_command():
         from dubio.demo.folders import NAMES_FILE, write_inputs
         from dubio.progress import log
         from dubio.run.batch import Running

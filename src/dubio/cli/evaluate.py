@@ -8,7 +8,7 @@ import typer
 
 from dubio.cli.invalid import SOME_INVALID
 from dubio.cli.options import Groups, Scheduler, Scores, Seed, Workers, with_reading_flags
-from dubio.startup import importing
+from dubio.startup import importing_for_command
 
 
 def _sources(text: str) -> Any:
@@ -42,7 +42,7 @@ def evaluate(
 
     For a classifier's outputs with labels, it measures that too, and accuracy and calibration.
     """
-    with importing():
+    with importing_for_command():
         from dubio.evaluation.answer import answer
         from dubio.evaluation.models import joined_parts
         from dubio.run.batch import Running

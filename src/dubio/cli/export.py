@@ -7,7 +7,7 @@ import typer
 
 from dubio.cli.invalid import SOME_INVALID, name_invalid
 from dubio.messages import counted
-from dubio.startup import importing
+from dubio.startup import importing_for_command
 
 
 def export(
@@ -30,7 +30,7 @@ def export(
 
     By default it takes the cases that a sign-off leaves to review, else the flagged ones, else the top 20.
     """
-    with importing():
+    with importing_for_command():
         from dubio.workflows.export import EXPORT, export_review
 
     table = export_review(folder, output, top=top, marked=marked, marks=marks or ())

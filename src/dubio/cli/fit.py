@@ -18,7 +18,7 @@ from dubio.cli.options import (
     with_reading_flags,
 )
 from dubio.sources.options import ReadOptions, with_objects
-from dubio.startup import importing
+from dubio.startup import importing_for_command
 
 
 @with_reading_flags
@@ -47,7 +47,7 @@ def fit(
     Give at least 19 cases that the model was not trained on. With --truth, the monitor also estimates Dice.
     With --truth, --marks or a classifier's labels, it can sign off.
     """
-    with importing():
+    with importing_for_command():
         from dubio.monitor.density import DensityFitter
         from dubio.run.batch import Running
         from dubio.workflows.fit import fit_to_file

@@ -21,7 +21,7 @@ from dubio.cli.options import (
 )
 from dubio.cli.summary import print_review
 from dubio.sources.options import ReadOptions
-from dubio.startup import importing
+from dubio.startup import importing_for_command
 
 CONDITION_HOLDS = 4
 
@@ -92,7 +92,7 @@ def review(
 
     Run the same command again to score only the cases that are new or changed.
     """
-    with importing():
+    with importing_for_command():
         from dubio.run.batch import Running
         from dubio.workflows.review import run_review
 

@@ -8,7 +8,7 @@ import typer
 from dubio.cli.invalid import exit_if_invalid
 from dubio.cli.options import Scheduler, Scores, Sources, Workers, with_reading_flags
 from dubio.sources.options import ReadOptions
-from dubio.startup import importing
+from dubio.startup import importing_for_command
 
 
 @with_reading_flags
@@ -30,7 +30,7 @@ def score(
 
     Run the same command again to score only the cases that are new or changed.
     """
-    with importing():
+    with importing_for_command():
         from dubio.run.batch import Running
         from dubio.workflows.score import score_to_file
 
