@@ -38,11 +38,9 @@ class WideGaussian:
 
     def gaps(self, values: np.ndarray, others: np.ndarray) -> np.ndarray:
         """The squared distance between each case and each of the others, in the measure of `novelty`."""
-        from scipy.spatial.distance import cdist
-
         ours, theirs = self.standardised(values), self.standardised(others)
-        along = cdist(ours @ self.directions.T, theirs @ self.directions.T, "sqeuclidean")
-        return np.maximum(cdist(ours, theirs, "sqeuclidean") - along, 0) / self.rest
+        along = _squared_distances(ours @ self.directions.T, theirs @ self.directions.T)
+        return np.maximum(_squared_distances(ours, theirs) - along, 0) / self.rest
 
     def shapley(self, values: np.ndarray) -> np.ndarray:
         return _terms(self.standardised(values), self.directions, self.rest) - self.typical
@@ -50,6 +48,15 @@ class WideGaussian:
 
 def _standardised(values: np.ndarray, mean: np.ndarray, weight: np.ndarray) -> np.ndarray:
     return np.ascontiguousarray(np.where(np.isnan(values), 0, (values - mean) * weight))
+
+
+def _squared_distances(ours: np.ndarray, theirs: np.ndarray) -> np.ndarray:
+    """Exactly 0 between equal rows, which a matrix product would not give."""
+    distances = np.empty((len(ours), len(theirs)))
+    for place, row in enumerate(ours):
+        away = theirs - row
+        distances[place] = np.einsum("ni,ni->n", away, away)
+    return distances
 
 
 def _terms(z: np.ndarray, directions: np.ndarray, rest: float) -> np.ndarray:

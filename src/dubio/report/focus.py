@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 import numpy as np
-from scipy import ndimage
 
+from dubio.report.layers import border_of
 from dubio.report.planes import (
     Box,
     Plane,
@@ -97,7 +97,9 @@ def _doubtful_part(view: "CaseView", mask: np.ndarray) -> Focus | None:
     whole = bounds(section)
     if _longest(whole) <= 2 * patch_side(plane):
         return Focus(plane, whole, "it")
-    near = ndimage.binary_dilation(section, iterations=_RIM)
+    near = section
+    for _ in range(_RIM):
+        near = near | border_of(near, 1)
     patch = uncertain_patch(replace(plane, uncertainty=plane.uncertainty * near))
     assert patch is not None
     return Focus(plane, patch, "its most uncertain part", _if_near(patch, whole))
@@ -108,6 +110,8 @@ def _loose_piece(view: "CaseView", mask: np.ndarray, usual: int) -> Focus | None
 
     It is shown beside the largest if one slice can hold both.
     """
+    from scipy import ndimage  # slow to import, and most reviews have no loose piece
+
     kept = _without_gaps(mask)
     box = np.ix_(*kept)
     pieces, count = ndimage.label(mask[box])

@@ -100,14 +100,14 @@ def outline_layer(
     present = np.unique(smaller)
     places = np.searchsorted(present, smaller).astype(np.min_scalar_type(2 * len(present)))
     places = places if scale < 1 else resized(places)
-    border = _border(places, width)
+    border = border_of(places, width)
     if objects is not None:
-        border |= _border(resized(objects), width)
+        border |= border_of(resized(objects), width)
     # Each class has two rows in the table, for its fill and its border. The last row is white.
     entries = 2 * places + border
     if chosen is not None and chosen in present:
         own = places == present.tolist().index(chosen)
-        entries[_border(own, width) & ~own] = 2 * len(present)
+        entries[border_of(own, width) & ~own] = 2 * len(present)
     table = []
     for label in present.tolist():
         colour = ImageColor.getrgb(class_colour(label, colours))[:3]
@@ -126,7 +126,7 @@ def _painted(entries: np.ndarray, table: np.ndarray) -> bytes:
     return _compress(table[entries], "png")
 
 
-def _border(labels: np.ndarray, width: int) -> np.ndarray:
+def border_of(labels: np.ndarray, width: int) -> np.ndarray:
     """The pixels within `width` of another label, along a row or a column."""
     rows, columns = labels.shape
     padded, border = np.pad(labels, width, "edge"), np.zeros(labels.shape, bool)

@@ -4,7 +4,6 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
-from scipy import ndimage
 
 from dubio.report import layers
 from dubio.report.packing import shortened, size_in_page
@@ -62,6 +61,8 @@ def pixels_of(window: "CaseView", row: dict[Any, Any]) -> np.ndarray | None:
     if pd.notna(row.get("object")):
         own = (window.labels if window.objects is None else window.objects) == int(row["object"])
         return own if own.any() else None
+    from scipy import ndimage  # slow to import, and only a review of objects comes here
+
     pieces, count = ndimage.label(window.labels == window.label_of(int(row["label"])))
     if not count:
         return None

@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from scipy import ndimage
 
 from dubio.report import layers
 from dubio.report.classes import class_figures
@@ -128,13 +127,18 @@ def _spots(plane: Plane, box: Box, labels: Sequence[int]) -> dict[int, list[floa
         return {}
     part = plane.labels[box]
     wanted = np.sort(labels)
-    numbered = np.where(np.isin(part, wanted), np.searchsorted(wanted, part) + 1, 0)
-    everything = tuple(slice(0, length) for length in part.shape)
-    return {
-        label: [round(share, 3) for share in _patch_within(everything, found).values()]
-        for label, found in zip(wanted.tolist(), ndimage.find_objects(numbered, len(wanted)), strict=True)
-        if found
-    }
+    places = np.nonzero(np.isin(part, wanted))
+    numbers = np.searchsorted(wanted, part[places])
+    firsts, lasts = np.full((2, len(wanted)), max(part.shape)), np.full((2, len(wanted)), -1)
+    for axis, along in enumerate(places):
+        np.minimum.at(firsts[axis], numbers, along)
+        np.maximum.at(lasts[axis], numbers, along)
+    everything, spots = tuple(slice(0, length) for length in part.shape), {}
+    for label, starts, stops in zip(wanted.tolist(), firsts.T.tolist(), (lasts.T + 1).tolist(), strict=True):
+        if stops[0]:
+            found = tuple(map(slice, starts, stops))
+            spots[label] = [round(share, 3) for share in _patch_within(everything, found).values()]
+    return spots
 
 
 def _patch_within(box: Box, patch: Box) -> dict[str, float]:
