@@ -18,6 +18,7 @@ import pandas as pd
 import dubio
 from benchmarks.score_tables import READING, segmentation_table
 from dubio.monitor.breakdown.drifting import Breakdown, break_down
+from dubio.workflows.monitor import fitted_of
 
 SITES, DAYS = ["A", "B", "C"], ["2026-12-28", "2026-12-29", "2026-12-30"]
 FAILED = {"site": "C", "date": "2026-12-30"}
@@ -47,7 +48,7 @@ def spread(batch: pd.DataFrame, rng: np.random.Generator) -> pd.DataFrame:
 
 
 def by_site_and_date(batch: pd.DataFrame, monitor: dubio.Monitor) -> Breakdown:
-    return break_down(batch, ["site", "date"], monitor.drift, 0.05)
+    return break_down(batch, ["site", "date"], fitted_of(monitor).drift, 0.05)
 
 
 def alarms() -> pd.DataFrame:

@@ -10,7 +10,7 @@ from scipy import stats
 from dubio.monitor.breakdown.drifting import break_down
 from dubio.monitor.breakdown.many_tests import corrected, excess_p_value
 from dubio.monitor.breakdown.subsets import Subset
-from dubio.monitor.drift import Drift, batch_drift
+from dubio.monitor.drift import DriftTest, batch_drift
 from tests.refusals import refused
 
 REFERENCE = np.linspace(0, 1, 199)
@@ -137,7 +137,7 @@ def test_any_drift_function_will_do_and_nothing_need_be_flagged():
     table = trial({}).drop(columns="novelty")
 
     def other(rows):
-        return Drift(0.002 if set(rows["site"]) == {"B"} else 0.5, False, "")
+        return DriftTest(0.002 if set(rows["site"]) == {"B"} else 0.5, False, "", 0.0)
 
     found = break_down(table, ["site"], other, 0.05)
     assert [each.p_value for each in found.subsets] == pytest.approx([1, 0.006, 1])

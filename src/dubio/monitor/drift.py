@@ -5,7 +5,7 @@ The level is approximate. It allows for the reference's groups, and assumes that
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -22,8 +22,14 @@ class Drift:
     p_value: float
     drifted: bool
     sentence: str
-    #: What so many cases would get if all were beyond the reference, or 0 where that is not known.
-    least_p_value: float = field(default=0.0, repr=False, compare=False)
+
+
+@dataclass(frozen=True)
+class DriftTest(Drift):
+    """With what only dubio needs. The fields of `Drift` are public."""
+
+    #: What so many cases would get if all were beyond the reference.
+    least_p_value: float
 
 
 def batch_drift(
@@ -31,14 +37,14 @@ def batch_drift(
     design_effect: float,
     least_tail: int = 1,
     group_size: float | None = None,
-) -> Drift:
+) -> DriftTest:
     """Two one-sided tests, joined by Bonferroni's rule: all cases a little more novel, or some much more.
 
     Both compare two samples, because the cases' own p-values share one reference and are not independent.
     `samples` pairs the novelty of each part of the batch with the reference's that it compares with.
     """
     if not (total := sum(len(novelty) for novelty, _ in samples)):
-        return Drift(1.0, False, "There are no valid cases to compare with the reference.", 1.0)
+        return DriftTest(1.0, False, "There are no valid cases to compare with the reference.", 1.0)
     p_value = least = 1.0
     for novelty, held_out in samples:
         rank = min(len(held_out), max(least_tail, int(_TAIL * (len(held_out) + 1))))
@@ -53,7 +59,7 @@ def batch_drift(
         sentence = f"The batch as a whole has drifted from the reference ({figure(p_value)})."
     else:
         sentence = f"There is no clear sign that the batch as a whole has drifted ({figure(p_value)})."
-    return Drift(p_value, bool(p_value <= LEVEL), sentence, least)
+    return DriftTest(p_value, bool(p_value <= LEVEL), sentence, least)
 
 
 def figure(p_value: float) -> str:

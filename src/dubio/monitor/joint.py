@@ -18,7 +18,7 @@ from dubio.messages import Message, counted, message, option
 from dubio.monitor import defaults, reasons
 from dubio.monitor.aspects import USUAL, Aspect, ByAspect
 from dubio.monitor.differences import Circumstances, differences, on_names, on_numbering, on_order_of_axes
-from dubio.monitor.drift import Drift, batch_drift
+from dubio.monitor.drift import DriftTest, batch_drift
 from dubio.monitor.flags import Checked, at_rows, judged_rows, warn_if_too_small
 from dubio.monitor.objects.model import ObjectMonitor
 from dubio.monitor.orientation import turned
@@ -216,7 +216,7 @@ class JointMonitor:
         explained[causes != ""] = np.nan
         return explained
 
-    def drift(self, checked: pd.DataFrame, unflagged_at: float | None = None) -> Drift:
+    def drift(self, checked: pd.DataFrame, unflagged_at: float | None = None) -> DriftTest:
         """Cases that were judged on other aspects are tested apart, and share the level by their number.
 
         Cases that are all unflagged at some alpha are held against the reference's that would be too.

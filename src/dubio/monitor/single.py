@@ -8,7 +8,7 @@ import pandas as pd
 
 from dubio.monitor import reasons
 from dubio.monitor.density import Density
-from dubio.monitor.drift import Drift, batch_drift
+from dubio.monitor.drift import DriftTest, batch_drift
 from dubio.monitor.flags import Checked, at_rows, judged_rows, p_values, warn_if_too_small
 from dubio.monitor.quality import Quality
 from dubio.monitor.structures.findings import by_doubt
@@ -100,7 +100,7 @@ class SingleMonitor:
             shapley[name] = np.where(usable, moved / len(absent), np.nan)
         return shapley[self.scores]
 
-    def drift(self, checked: pd.DataFrame) -> Drift:
+    def drift(self, checked: pd.DataFrame) -> DriftTest:
         """Whether the batch that `check` returned is, as a whole, more novel than the reference."""
         judged, lacks_epistemic = judged_rows(checked)
         monitor = self.without_epistemic if self.without_epistemic and lacks_epistemic else self

@@ -183,7 +183,8 @@ class Monitor:
 
     def drift(self, checked: pd.DataFrame) -> Drift:
         """Whether the batch that `check` returned is, as a whole, more novel than the reference."""
-        return self._fitted.drift(_as_frame(checked))
+        test = self._fitted.drift(_as_frame(checked))
+        return Drift(test.p_value, test.drifted, test.sentence)
 
     def __repr__(self) -> str:
         return f"<{self}>"

@@ -10,7 +10,7 @@ from dubio.monitor.breakdown.culprits import culprits
 from dubio.monitor.breakdown.many_tests import corrected, excess_p_value
 from dubio.monitor.breakdown.sentences import name_of, sentences_on
 from dubio.monitor.breakdown.subsets import Key, Subset, check_number, rows_of_subsets
-from dubio.monitor.drift import LEVEL, Drift
+from dubio.monitor.drift import LEVEL, DriftTest
 from dubio.table.categories import categories
 from dubio.table.values import is_ok
 
@@ -40,7 +40,7 @@ class Breakdown:
 def break_down(
     checked: pd.DataFrame,
     columns: Sequence[str],
-    drift: Callable[[pd.DataFrame], Drift],
+    drift: Callable[[pd.DataFrame], DriftTest],
     alpha: float,
 ) -> Breakdown:
     """`checked` is a review table, and `drift` tests any choice of its rows."""
@@ -62,7 +62,7 @@ def break_down(
 class _Tests:
     """Two tests of any rows: whether the valid ones have drifted, and whether too many are invalid."""
 
-    def __init__(self, checked: pd.DataFrame, drift: Callable[[pd.DataFrame], Drift]) -> None:
+    def __init__(self, checked: pd.DataFrame, drift: Callable[[pd.DataFrame], DriftTest]) -> None:
         # Rows are taken thousands of times, which is slow from text that Arrow holds, a column at a time.
         texts = [name for name, dtype in checked.dtypes.items() if isinstance(dtype, pd.StringDtype)]
         self._checked = checked.astype(dict.fromkeys(texts, object)).copy()
@@ -74,7 +74,7 @@ class _Tests:
     def of(self, rows: np.ndarray) -> tuple[list[float], list[float]]:
         """The two p-values, and the lowest that each could be for so many rows."""
         valid = rows[self.is_valid[rows]]
-        drift = self._drift(self._checked.take(valid)) if len(valid) else Drift(1.0, False, "", 1.0)
+        drift = self._drift(self._checked.take(valid)) if len(valid) else DriftTest(1.0, False, "", 1.0)
         found, at_worst = (
             self._of_invalid(invalid, len(rows))
             for invalid in (len(rows) - len(valid), min(len(rows), self._invalid))

@@ -16,7 +16,7 @@ from dubio.monitor.classifier.memory import DISTANCES, RIVALRY, Memory
 from dubio.monitor.classifier.reading import read_signs
 from dubio.monitor.classifier.sentences import Standing, sentences, spoken
 from dubio.monitor.classifier.signs import Scale, Signs, doubt_weights, novelty_weights, weighted
-from dubio.monitor.drift import Drift, batch_drift
+from dubio.monitor.drift import DriftTest, batch_drift
 from dubio.monitor.flags import Checked, as_novel, judged_rows, p_values, warn_if_too_small
 from dubio.monitor.reasons import NOTABLE
 from dubio.monitor.signoff.outcomes import Outcomes
@@ -160,7 +160,7 @@ class ClassifierMonitor:
         terms[causes != ""] = np.nan
         return pd.DataFrame(terms, table.index, self.scores)
 
-    def drift(self, checked: pd.DataFrame, unflagged_at: float | None = None) -> Drift:
+    def drift(self, checked: pd.DataFrame, unflagged_at: float | None = None) -> DriftTest:
         """Cases that were judged on other signs are tested apart, and share the level by their number.
 
         Cases that are all unflagged at some alpha are held against the reference's that would be too.
