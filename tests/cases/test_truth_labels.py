@@ -18,7 +18,7 @@ REGIONS = np.stack([RADIUS < 7, RADIUS < 11, (RADIUS >= 4) & (RADIUS < 7)])
 SIGMOIDS = {"kind": "probabilities", "axes": "CYX"}
 
 
-@pytest.mark.parametrize("truth_map", ["9=3, 7=IGNORE", {9: 3, 7: None}, {"9": 3, "7": "ignore"}])
+@pytest.mark.parametrize("truth_map", ["9=3, 7=IGNORE", {9: 3, 7: "ignore"}, {"9": 3, "7": "ignore"}])
 def test_a_map_renumbers_and_leaves_out(tmp_path, truth_map):
     truth = np.where(MASK == 3, 9, MASK).astype("u1")
     truth[:5], truth[-1] = 7, 1

@@ -101,12 +101,13 @@ def test_marks_choose_cases(cli, project):
 
     (project / "review/marks.csv").write_text("case,mark\na,rejected\nb,accepted\nbroken,rejected\n")
     Path("more.csv").write_text("case,mark\nb,rejected\n")
-    assert (taken("rejected"), taken("accepted")) == ({"a"}, {"b"})
+    assert taken("rejected") == {"a"}
     assert taken("rejected", "--marks", "more.csv", "--marks", project / "review/marks.csv") == {"a", "b"}
     before = visible("out")
-    done = cli("export", project / "review", "-o", "out", "--marked", "accepted", "--marks", "more.csv")
+    Path("more.csv").write_text("case,mark\nb,accepted\n")
+    done = cli("export", project / "review", "-o", "out", "--marked", "rejected", "--marks", "more.csv")
     assert (done.code, visible("out")) == (2, before)
-    assert "No valid case is marked accepted, so out is left as it is" in done.err
+    assert "No valid case is marked rejected, so out is left as it is" in done.err
 
 
 def test_a_second_export_clears_the_first_and_keeps_the_users_files(cli, project):
@@ -147,7 +148,7 @@ def test_a_failure_leaves_the_earlier_export(cli, project, monkeypatch):
         ("p", (), "*.npy: the review read it, and it is no longer there"),
         ("", ("--top", 0), "--top 0: give a number"),
         ("", ("--top", 1, "--marked", "rejected"), "either --top or --marked"),
-        ("", ("--marked", "bad"), "choose rejected or accepted"),
+        ("", ("--marked", "accepted"), "the only choice is rejected"),
         ("", ("--marked", "rejected"), "has no marks.csv"),
         ("", ("--marks", "m.csv"), "Add --marked rejected"),
         ("", ("-o", "copy [2]/p"), "inputs are read from there"),

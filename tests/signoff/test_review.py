@@ -130,13 +130,13 @@ def test_the_unflagged_cases_of_a_drifted_site_are_not_accepted():
         (1, 1, "flagged", 4),
         (1, 1, "drift", 3),
         (1, 0, "drift", 0),
-        (0, 0, "flagged,drift", 0),
+        (0, 0, "flagged --fail-on drift", 0),
         (20, 0, "drift", 4),
     ],
 )
 def test_exit_codes(review, odd, invalid, fail_on, code):
     new = pd.concat([cohort(20, 1), cohort(odd, 2, eds=20), cohort(invalid, 3).assign(avg=np.nan)])
-    done = review(new, cohort(200), "--fail-on", fail_on, "--alpha", "0.005")
+    done = review(new, cohort(200), "--fail-on", *fail_on.split(), "--alpha", "0.005")
     assert (done.code, "could not be scored" in done.err) == (code, bool(invalid))
 
 

@@ -19,7 +19,7 @@ def export(
     ],
     top: Annotated[int | None, typer.Option(metavar="N", help="The first N valid cases, by rank.")] = None,
     marked: Annotated[
-        str | None, typer.Option(metavar="rejected|accepted", help="The cases that have this mark.")
+        str | None, typer.Option(metavar="rejected", help="The cases that a reviewer rejected.")
     ] = None,
     marks: Annotated[
         list[Path] | None,

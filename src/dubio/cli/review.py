@@ -118,7 +118,8 @@ def review(
     print_review(found)
     has_invalid = name_invalid(found.table)
     if held := [name for name, holds in found.fail_on.items() if holds]:
-        print(f"Exit code {CONDITION_HOLDS}, as --fail-on {','.join(held)} asks.", file=sys.stderr)
+        flags = " ".join(f"--fail-on {name}" for name in held)
+        print(f"Exit code {CONDITION_HOLDS}, as {flags} asks.", file=sys.stderr)
         raise typer.Exit(CONDITION_HOLDS)
     if has_invalid or found.lost:
         raise typer.Exit(SOME_INVALID)

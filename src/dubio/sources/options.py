@@ -110,7 +110,7 @@ class Reading(TypedDict, total=False):
     nodata: float | str | None
     labels: Place | None
     truth: Place | None
-    truth_map: str | int | Mapping[int, int | str | None] | None
+    truth_map: str | int | Mapping[int, int | str] | None
     images: Place | None
     names: Place | None
     background: int | None

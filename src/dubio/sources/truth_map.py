@@ -59,7 +59,7 @@ def parse_truth_map(value: Any) -> TruthMap:
 
 
 def _is_ignore(value: object) -> bool:
-    return value is None or str(value).strip().lower() == IGNORE
+    return str(value).strip().lower() == IGNORE
 
 
 def _label(value: object) -> int:

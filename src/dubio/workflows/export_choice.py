@@ -23,8 +23,8 @@ def check_choice(top: int | None, marked: str | None, marks: Sequence[Place]) ->
         raise InputError("Give either ", _TOP, " or ", _MARKED, ".")
     if top is not None and top < 1:
         raise InputError(option("top", top), ": give a number of cases, from 1.")
-    if marked not in (None, "rejected", "accepted"):
-        raise InputError(option("marked", marked), ": choose rejected or accepted.")
+    if marked not in (None, "rejected"):
+        raise InputError(option("marked", marked), ": the only choice is rejected.")
     if marks and marked is None:
         raise InputError(option("marks"), " needs a mark to go by. Add ", option("marked", "rejected"), ".")
 
@@ -38,7 +38,7 @@ def chosen_rows(
     if top is not None:
         return valid.head(top)
     if marked is not None:
-        return _valid(table[rejected_in(review, marks) == (marked == "rejected")])
+        return _valid(table[_is_rejected(review, marks)])
     if review.summary.get("sign_off") and DECISION in table:
         rows, what = _valid(table[table[DECISION] == REVIEW]), "that the sign-off leaves to review"
     elif (is_flagged := valid["flagged"].isin([True])).any():
@@ -51,11 +51,11 @@ def chosen_rows(
     return rows
 
 
-def rejected_in(review: Reopened, marks: Sequence[Place]) -> np.ndarray:
-    """For each row 1 if anyone rejected any of it, else 0 if someone accepted it whole, else NaN."""
+def _is_rejected(review: Reopened, marks: Sequence[Place]) -> np.ndarray:
+    """For each row, whether anyone rejected the case or one of its structures."""
     rejected = marks_on_reference(review.table, list(marks) or review.folder)
     assert rejected is not None
-    return rejected
+    return rejected == 1
 
 
 def _valid(rows: pd.DataFrame) -> pd.DataFrame:

@@ -12,11 +12,10 @@ CONDITIONS = ("flagged", "drift")
 
 def conditions_in(fail_on: Sequence[str], *, has_monitor: bool) -> list[str]:
     """`has_monitor` is whether one is given or will be fitted."""
-    asked = [name.strip().lower() for given in fail_on for name in given.split(",")]
-    for name in asked:
+    for name in fail_on:
         if name not in CONDITIONS:
-            raise InputError(option("fail_on", name), f": choose {' or '.join(CONDITIONS)}.")
-    if asked and not has_monitor:
+            raise InputError(option("fail_on", name), ": choose flagged or drift. For both, repeat it.")
+    if fail_on and not has_monitor:
         raise InputError(
             option("fail_on"),
             " could never hold without ",
@@ -25,7 +24,7 @@ def conditions_in(fail_on: Sequence[str], *, has_monitor: bool) -> list[str]:
             option("monitor"),
             ".",
         )
-    return [name for name in CONDITIONS if name in asked]
+    return [name for name in CONDITIONS if name in fail_on]
 
 
 def holding(conditions: Sequence[str], found: Findings) -> dict[str, bool]:
