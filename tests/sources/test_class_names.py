@@ -8,6 +8,7 @@ import pytest
 from dubio.evaluation.entries import Entry
 from dubio.evaluation.suite import read_suite
 from dubio.sources.class_names import read_names
+from dubio.sources.classifiers.labels import named_classes
 from dubio.sources.options import ReadOptions
 from tests.refusals import refused
 
@@ -63,6 +64,35 @@ def test_dataset_json(tmp_path, dataset, names):
 
 
 @pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("a.txt", "\ufeffbackground\r\nleft kidney\r\n12th rib\r\n\r\n"),
+        ("a.txt", "# organs\n2 12th rib\n\n1\tleft kidney\n0: background"),
+        ("a.txt", "label,name\n0,background\n1,left kidney\n2,12th rib\n"),
+        ("a.json", '["background", "left kidney", "12th rib"]'),
+        ("a.json", '{"2": "12th rib", "1": "left kidney", "0": "background"}'),
+        ("a.json", '{"12th rib": 2, "left kidney": 1, "background": 0}'),
+    ],
+)
+def test_lists_as_people_keep_them(tmp_path, name, text):
+    names = read_names(written(tmp_path / name, text)).names
+    assert names == {0: "background", 1: "left kidney", 2: "12th rib"}
+
+
+def test_a_list_need_not_count_from_0_if_the_background_does_not(tmp_path):
+    with refused("is label 0 or 1. Give each name its label"):
+        read_names(written(tmp_path / "a.txt", "background\ncell\n"), background=1)
+
+
+def test_a_classifiers_list_is_in_the_order_of_its_outputs(tmp_path):
+    options = ReadOptions(names=written(tmp_path / "a.txt", "cat\ndog\n"))
+    assert named_classes(None, 2, options) == (["cat", "dog"], ["0", "1"], {0: 0, 1: 1})
+    assert named_classes(["2", "1"], 2, options) == (["cat", "dog"], ["2", "1"], {2: 0, 1: 1})
+    with refused("lists 2 names, and the classifier has 3 classes"):
+        named_classes(None, 3, options)
+
+
+@pytest.mark.parametrize(
     ("name", "text", "cause"),
     [
         ("a.csv", "label,name\n1,a\n1,b\n", "line 3: label 1 is named twice"),
@@ -81,7 +111,18 @@ def test_dataset_json(tmp_path, dataset, names):
         ("a.csv", "label,name\n1,é\n".encode("cp1252"), "not UTF-8"),
         ("a.xlsx", "PK", "CSV UTF-8"),
         ("a.json", "{", "not readable JSON"),
-        ("a.json", '{"1": "a"}', 'no entry "labels"'),
+        ("a.json", '{"name": "a"}', 'no entry "labels"'),
+        ("a.json", '{"1": 2, "2": 1}', 'no entry "labels"'),
+        ("a.json", '{"1": "a", "1": "b"}', "label 1 is named twice"),
+        ("a.json", '["liver", "spleen"]', "'liver', is label 0 or 1"),
+        ("a.txt", "liver\nspleen\n", "'liver', is label 0 or 1. If it is 1, put the name \"background\""),
+        ("a.txt", "background\n\nspleen\n", "line 2: label 1 has no name"),
+        ("a.txt", "background\n# organs\nspleen\n", "line 2 may be a comment"),
+        ("a.txt", "id organ\n1 liver\n2 spleen\n", "line 1: 'id organ' is not a label and a name"),
+        ("a.txt", "1 liver 255 0 0 255\n", "is not a label and a name alone"),
+        ("a.txt", "1: 'liver',\n", "is not a label and a name alone"),
+        ("a.txt", "1 é\n".encode("cp1252"), "not UTF-8"),
+        ("a.txt", "\n", "names no class"),
         ("a.json", '{"labels": {"a": 1, "b": 1}}', "label 1 is named twice"),
         ("a.json", '{"labels": {"a": 1.5}}', "no whole number"),
         ("a.csv", None, "Check the path of --names"),

@@ -301,7 +301,8 @@ def _reading(source: str, tallies: list[Tally], cases: list[CaseFiles], options:
 
 
 def _are_named(labels: set[int], options: ReadOptions) -> bool:
-    return bool(options.names and 2 * len(labels & set(read_names(options.names).names)) > len(labels))
+    named = read_names(options.names, options.background).names if options.names else {}
+    return 2 * len(labels & set(named)) > len(labels)
 
 
 def _numbered_on_request(source: str, tallies: list[Tally], options: ReadOptions) -> bool:

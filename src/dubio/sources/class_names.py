@@ -1,16 +1,20 @@
-"""The file that `--names` gives: a table of labels, names and colours, or nnU-Net's dataset.json."""
+"""The file that `--names` gives: a table of labels, names and colours, a list, or nnU-Net's dataset.json."""
 
+import json
 import re
 import unicodedata
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from dubio.errors import InputError, naming
 from dubio.formats.legends import Entry, Legend
 from dubio.messages import as_unicode, listed, option
+from dubio.sources import name_lists
 from dubio.sources.options import Place
 from dubio.sources.tools.nnunet_labels import read_labels
 from dubio.sources.tools.sidecars import sidecar
+from dubio.table.delimited import possible_headers
 from dubio.table.files import read_cells
 
 _TABLES = (".csv", ".tsv", ".txt", ".parquet")
@@ -37,12 +41,15 @@ class _Row(NamedTuple):
     colour: str = ""
 
 
-def read_names(path: Place) -> Names:
-    """The names and colours in the file. Any fault in it is refused."""
+def read_names(path: Place, background: int | None = 0, labels: Sequence[int] | None = None) -> Names:
+    """The names and colours in the file. Any fault in it is refused.
+
+    A list without labels is read by the masks' `background`, or by a classifier's `labels` in their order.
+    """
     path = Path(path).expanduser()
     with naming(path):
         try:
-            rows = _rows(path)
+            rows = _rows(path, background, labels)
         except OSError as error:
             raise InputError(
                 f"cannot be read ({error.strerror or error}). Check the path of ", option("names"), "."
@@ -56,27 +63,45 @@ def as_legend(given: Names) -> Legend:
     return Legend(tuple(Entry(label, name, given.colours.get(label)) for label, name in given.names.items()))
 
 
-def _rows(path: Path) -> list[_Row]:
+def _rows(path: Path, background: int | None, labels: Sequence[int] | None) -> list[_Row]:
     if path.stat().st_size > _LARGEST:
         raise InputError(
             f"is over {_LARGEST >> 20} MiB. Give ", option("names"), " a row for each class only."
         )
     if not path.is_file() or path.suffix.lower() not in (*_TABLES, ".json"):
         raise InputError(
-            "is no .csv, .tsv or .parquet table, and no dataset.json. Give ",
+            "is no .csv, .tsv, .parquet, .txt or .json file. Give ",
             option("names"),
             " one of those; save a workbook's sheet as CSV UTF-8.",
         )
-    return _dataset_rows(path) if path.suffix.lower() == ".json" else _table_rows(path)
+    if path.suffix.lower() == ".json":
+        return [_Row(*each) for each in _of_json(path, background, labels)]
+    if path.suffix.lower() == ".txt" and not _has_header(path):
+        return [_Row(*each) for each in name_lists.of_lines(path, background, labels)]
+    return _table_rows(path)
 
 
-def _dataset_rows(path: Path) -> list[_Row]:
-    with sidecar(path) as dataset:
-        if not isinstance(dataset.get("labels"), dict):
-            raise InputError(
-                'has no entry "labels". Give nnU-Net\'s dataset.json, or a table of label and name.'
-            )
-        return [_Row(f"entry {name!r}", str(label), name) for label, name in read_labels(dataset).names]
+def _has_header(path: Path) -> bool:
+    return any({"label", "name"} & set(map(str.lower, header)) for header in possible_headers(path))
+
+
+def _of_json(path: Path, background: int | None, labels: Sequence[int] | None) -> list[name_lists.Listed]:
+    with sidecar(path) as entries:
+        if isinstance(entries.get("labels"), dict):
+            return [(f"entry {name!r}", str(label), name) for label, name in read_labels(entries).names]
+    content = json.loads(path.read_bytes(), object_pairs_hook=tuple)  # a dict would hide a repeated key
+    if isinstance(content, list) and all(isinstance(name, str) for name in content):
+        names = {f"entry {number}": name for number, name in enumerate(content, 1)}
+        return name_lists.in_order(names, background, labels)
+    if isinstance(content, tuple):
+        if all(_LABEL.fullmatch(key) and isinstance(value, str) for key, value in content):
+            return [(f"entry {label!r}", label, name) for label, name in content]
+        if all(isinstance(value, int) and not _LABEL.fullmatch(key) for key, value in content):
+            return [(f"entry {name!r}", str(label), name) for name, label in content]
+    raise InputError(
+        'has no entry "labels", as nnU-Net\'s dataset.json has, and is no list of names. '
+        'Write it as in {"1": "liver", "2": "spleen"}.'
+    )
 
 
 def _table_rows(path: Path) -> list[_Row]:

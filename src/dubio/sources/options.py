@@ -55,7 +55,7 @@ class ReadOptions:
     )
     images: str | None = _field(None, "DIR", "Raw images, as evidence and for the report.")
     names: str | None = _field(
-        None, "FILE", "Class names: a table of label, name and optionally colour, or a dataset.json."
+        None, "FILE", "Class names: a table of label, name and optionally colour, a list, or a dataset.json."
     )
     background: int | None = _field(0, "N|none", "The background class.")
     ignore: int | None = _field(None, "N", "A label to leave out.")

@@ -34,7 +34,7 @@ def find_cases(sources: Iterable[Any], options: ReadOptions) -> list[CaseFiles]:
     sources = [sources] if isinstance(sources, str | os.PathLike) else list(sources)
     if not sources:
         raise InputError("No SOURCE was given. Pass a folder, a file, a glob or a manifest.")
-    given_names = as_legend(read_names(options.names)) if options.names else None
+    given_names = as_legend(read_names(options.names, options.background)) if options.names else None
     search = _Search(options)
     found = search.cases_of_each(sources)
     if options.ensemble:

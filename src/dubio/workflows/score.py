@@ -194,7 +194,7 @@ def score_sources(
         found = [result for of_source in results.values() for result in of_source]
         objects = object_rows((result.row["case"], result.objects or {}) for result in found)
     if options.names:
-        names = read_names(options.names).names
+        names = read_names(options.names, options.background).names
         given = [(source, table if table is None else renamed(table, names)) for source, table in given]
     if "source" in by:
         given = _with_sources(given)

@@ -63,7 +63,7 @@ def named_classes(own: Sequence[str] | None, count: int, options: ReadOptions) -
         numbers = {number: place for place, number in enumerate(own_numbers) if number is not None}
     if not options.names:
         return Classes(own, own, numbers)
-    given = read_names(options.names).names
+    given = read_names(options.names, labels=list(numbers)).names
     if set(given.values()) == set(own):  # the file may list them in another order than the labels count them
         return Classes(own, own, {label: own.index(name) for label, name in given.items()})
     if not set(given) <= set(numbers) and list(given) in (list(range(count)), list(range(1, count + 1))):
