@@ -71,6 +71,7 @@ def test_the_garbage_collector_is_left_as_it_was(is_enabled):
         with pytest.raises(ImportError), importing():
             raise ImportError
         assert gc.isenabled() == is_enabled
+        assert gc.get_freeze_count()  # conftest has frozen the libraries
     finally:
         gc.enable()
 

@@ -4,6 +4,9 @@ import gc
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+#: Python 3.12 starts with a few hundred frozen objects.
+_FROZEN_BY_PYTHON = 1000
+
 
 @contextmanager
 def importing() -> Iterator[None]:
@@ -13,6 +16,10 @@ def importing() -> Iterator[None]:
     try:
         yield
     finally:
+        if gc.get_freeze_count() < _FROZEN_BY_PYTHON:  # or the program has frozen its own, which must stay so
+            # Together these count all objects as old, without the three searches that would make them so.
+            gc.freeze()
+            gc.unfreeze()
         if was_enabled:
             gc.enable()
 

@@ -6,6 +6,7 @@ A reader is a module with `open_stored(path, stack, key, role) -> StoredArray`. 
 """
 
 import dataclasses
+import functools
 import importlib
 import math
 import os
@@ -76,11 +77,11 @@ def read_texts(path: Path, key: str) -> np.ndarray | None:
     return np.array([str(each) for each in decoded], object).reshape(cells.shape)
 
 
-def data_files(path: str | os.PathLike[str]) -> list[Path]:
+def data_files(path: Path) -> list[Path]:
     """Every file whose change would change the array: itself, a detached header's data, a store's chunks."""
-    with _refusing_failures(Path(path)):
-        reader = _reader(Path(path))
-        return reader.data_files(Path(path)) if hasattr(reader, "data_files") else [Path(path)]
+    with _refusing_failures(path):
+        reader = _reader(path)
+        return reader.data_files(path) if hasattr(reader, "data_files") else [path]
 
 
 @contextmanager
@@ -93,7 +94,7 @@ def open_array(
     a container's several arrays stand for. So that all who pass over a bad file pass over one that is too
     large, a lack of memory anywhere in the block is an InputError too.
     """
-    path = Path(path)
+    path = path if isinstance(path, Path) else Path(path)  # which parses it again
     with refusing_lack_of_memory(), ExitStack() as stack:
         with _refusing_failures(path):
             if not path.stat().st_size and not path.is_dir():
@@ -121,13 +122,18 @@ def open_array(
 def _reader(path: Path) -> ModuleType:
     """The module that reads the file. It is imported on first use, and its library with it."""
     if parts := split_suffix(path.name):
-        return importlib.import_module(f"{__name__}.{_READERS[parts[1]]}")
+        return _module(_READERS[parts[1]])
     if path.suffix.lower() in _PICKLES:
         raise InputError(
             "is a pickle, which dubio never loads because that can run code. "
             "Save the array as .npy, .npz or .safetensors."
         )
     raise InputError(f"is in no format that dubio reads. Save it as one of: {' '.join(_READERS)}")
+
+
+@functools.cache
+def _module(reader: str) -> ModuleType:
+    return importlib.import_module(f"{__name__}.{reader}")
 
 
 @contextmanager

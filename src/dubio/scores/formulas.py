@@ -48,7 +48,7 @@ def quantile(s: Statistics, q: float) -> float:
 
 def balanced_class_mean(s: Statistics) -> float:
     _, sizes, totals = s.foreground
-    return float((totals / sizes).mean()) if len(sizes) else s.maximum
+    return float((totals / sizes).sum()) / len(sizes) if len(sizes) else s.maximum
 
 
 def foreground_mean(s: Statistics) -> float:
@@ -116,9 +116,8 @@ def soft_dice_loss(s: Statistics) -> float:
     assert s.overlap is not None
     sums = s.overlap
     kept = (sums.area > 0) & (sums.labels != s.background)
-    if not kept.any():
-        return 1.0
-    return max(0.0, 1 - float((2 * sums.hit[kept] / (sums.mass[kept] + sums.area[kept])).mean()))
+    dice = 2 * sums.hit[kept] / (sums.mass[kept] + sums.area[kept])
+    return max(0.0, 1 - float(dice.sum()) / len(dice)) if len(dice) else 1.0
 
 
 def pairwise_dice_loss(s: Statistics) -> float:

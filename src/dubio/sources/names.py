@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from functools import lru_cache
 from pathlib import Path
 
 from dubio.formats import split_suffix
@@ -22,8 +23,13 @@ def cleaned(name: str) -> str:
 
 def stem(path: Path) -> str:
     """The file name without its suffixes."""
-    parts = split_suffix(path.name)
-    return cleaned(parts[0] if parts else path.stem)
+    return _stem(path.name)
+
+
+@lru_cache(maxsize=2**14)  # a search asks some twenty times for each file
+def _stem(name: str) -> str:
+    parts = split_suffix(name)
+    return cleaned(parts[0] if parts else Path(name).stem)
 
 
 def without_image_word(name: str) -> str:

@@ -122,7 +122,7 @@ def patch_maxima(values: np.ndarray, start: int, stop: int, sides: np.ndarray, h
     cubes = values.ndim == 3
     values = frozen(values).reshape(len(values), -1, values.shape[-1])
     if not cubes:
-        sides = np.stack([sides[:, 0], np.ones_like(sides[:, 0]), sides[:, 1]], axis=1)
+        sides = np.array([(down, 1, across) for down, across in sides.tolist()])
     deep, _, across = sides.max(axis=0).tolist()
     columns, best = values.shape[2], np.zeros(len(sides))
     strips = max(1, -(-(columns - across + 1) // max(_STRIP, 4 * across)))

@@ -56,45 +56,63 @@ def _count_within(bits: np.ndarray, bins: np.ndarray, packed: np.ndarray) -> Non
 
 
 @kernel
-def _unpack(packed: np.ndarray, counts: np.ndarray, lows: np.ndarray) -> None:
-    for i in range(len(counts)):
-        counts[i] += packed[i] >> 40
-        lows[i] += packed[i] & _ONE_COUNT - 1
-
-
-@kernel
 def _descend(
-    counts: np.ndarray, lows: np.ndarray, base: int, shift: int, k: int
-) -> tuple[int, int, float, float]:
-    """Walk down the bins to the k-th largest value. Bin i starts at the bits `base + (i << shift)`.
+    packed: np.ndarray, earlier: np.ndarray, first: int, bins: int, base: int, shift: int, k: int
+) -> tuple[int, int, float, float, bool]:
+    """Walk down `bins` bins of a `_Histogram`, which begin at `first`, to the k-th largest value.
 
-    Returns that value's bin, how many of the k lie in it, the total of the bins above, and the bin's mean.
+    Bin i of them starts at the bits `base + (i << shift)`. Returns that value's bin, how many of the k lie in
+    it, the total of the bins above, the bin's mean, and whether it may hold unequal values.
     """
-    total = 0.0
-    for i in range(len(counts) - 1, -1, -1):
-        if counts[i]:
+    total, has_earlier = 0.0, earlier.shape[1] > 0
+    for i in range(bins - 1, -1, -1):
+        both = at(packed, first + i)
+        count, low = both >> 40, both & _ONE_COUNT - 1
+        if has_earlier:
+            count, low = count + earlier[0, first + i], low + earlier[1, first + i]
+        if count:
             bits = base + (i << shift)
             floor = np.float64(float_of(bits))
-            mean = floor + (float_of(bits + 1) - floor) * (lows[i] / counts[i])
-            if k <= counts[i]:
-                return i, k, total, mean
-            k -= counts[i]
-            total += mean * counts[i]
-    return 0, 0, total, 0.0
+            mean = floor + (float_of(bits + 1) - floor) * (low / count)
+            if k <= count:
+                return i, k, total, mean, count > 1 and low > 0
+            k -= count
+            total += mean * count
+    return 0, 0, total, 0.0, False
+
+
+class _Histogram:
+    """Each bin's count and its sum of low bits. They stay packed while they fit, as a small map's all do."""
+
+    def __init__(self, bins: int) -> None:
+        self.packed = np.zeros(bins, np.int64)
+        #: A row of counts and one of sums, of the values that `packed` no longer holds.
+        self.earlier = np.empty((2, 0), np.int64)
+        self._held = 0
+
+    def room_for(self, values: int) -> np.ndarray:
+        """`packed`, ready to take so many more values."""
+        if self._held + values > _PIECE:
+            self.earlier, self._held = self.unpacked(), 0
+            self.packed[:] = 0
+        self._held += values
+        return self.packed
+
+    def unpacked(self) -> np.ndarray:
+        held = np.stack([self.packed >> 40, self.packed & _ONE_COUNT - 1])
+        return held + self.earlier if self.earlier.size else held
 
 
 class Ranking:
     """Call `add` on every piece of a map, then `aim`; if that says so, `refine` on every piece again."""
 
     def __init__(self, squares: bool) -> None:
-        self._coarse = np.zeros((2, _BINS), np.int64)
+        self._coarse = _Histogram(_BINS + 1)
         self._squares = np.zeros(_BINS + 1) if squares else None
 
     def add(self, values: np.ndarray) -> None:
         for piece in _pieces(values):
-            packed = np.zeros(_BINS + 1, np.int64)
-            _count(piece, packed)
-            _unpack(packed, *self._coarse)
+            _count(piece, self._coarse.room_for(len(piece)))
             if self._squares is not None:
                 bins = np.minimum(piece >> _COARSE, _BINS)
                 self._squares += np.bincount(
@@ -103,28 +121,29 @@ class Ranking:
 
     def aim(self, ranks: list[int]) -> bool:
         """Find each rank's bin, and say whether any of them may hold unequal values."""
-        counts, lows = self._coarse
-        self._found = {k: _descend(counts, lows, 0, _COARSE, k) for k in ranks}
-        self._split = sorted({i for i, *_ in self._found.values() if counts[i] > 1 and lows[i] > 0})
-        self._fine = np.zeros((2, len(self._split) * _SPLITS), np.int64)
+        coarse = self._coarse
+        self._found = {k: _descend(coarse.packed, coarse.earlier, 0, _BINS, 0, _COARSE, k) for k in ranks}
+        self._split = sorted({index for index, *_, is_mixed in self._found.values() if is_mixed})
+        self._fine = _Histogram(len(self._split) * _SPLITS)
         return bool(self._split)
 
     def refine(self, values: np.ndarray) -> None:
         for piece in _pieces(values):
-            packed = np.zeros(self._fine.shape[1], np.int64)
-            _count_within(piece, np.array(self._split, np.uint32), packed)
-            _unpack(packed, *self._fine)
+            _count_within(piece, np.array(self._split, np.uint32), self._fine.room_for(len(piece)))
 
     def top(self) -> dict[int, Tail]:
         return {k: self._tail(k, *found) for k, found in self._found.items()}
 
-    def _tail(self, k: int, index: int, inside: int, total: float, smallest: float) -> Tail:
+    def _tail(self, k: int, index: int, inside: int, total: float, smallest: float, is_mixed: bool) -> Tail:
         squares = np.nan if self._squares is None else self._squares[index + 1 : _BINS].sum()
-        if index in self._split:
-            counts, lows = self._fine.reshape(2, -1, _SPLITS)[:, self._split.index(index)]
-            last, inside, more, smallest = _descend(counts, lows, index << _COARSE, _FINE, inside)
+        if is_mixed:
+            fine, first = self._fine, self._split.index(index) * _SPLITS
+            last, inside, more, smallest, _ = _descend(
+                fine.packed, fine.earlier, first, _SPLITS, index << _COARSE, _FINE, inside
+            )
             total += more
             if self._squares is not None:
+                counts, lows = fine.unpacked()[:, first : first + _SPLITS]
                 floors = (np.arange(_SPLITS, dtype=np.int32) << _FINE | index << _COARSE).view(np.float32)
                 means = floors + np.spacing(floors) * (lows / np.maximum(counts, 1))
                 squares += (counts * means**2)[last + 1 :].sum()
