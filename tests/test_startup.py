@@ -59,9 +59,15 @@ def test_scoring_one_file_loads_only_what_it_needs(tmp_path):
         "except SystemExit as stop: assert not stop.code\n"
         "print(*sys.modules)"
     )
-    libraries = "PIL h5py jinja2 joblib matplotlib nibabel rich scipy.linalg scipy.ndimage sklearn tifffile"
-    ours = "evaluation monitor report run.cluster"
+    libraries = "PIL h5py jinja2 joblib matplotlib nibabel psutil rich scipy.linalg sklearn tifffile"
+    ours = (
+        "cases.resolve_masks evaluation evidence.image monitor report run.cluster sources.classifiers.reading"
+    )
     assert not set(printed.split()) & {*libraries.split(), *(f"dubio.{name}" for name in ours.split())}
+
+
+def test_a_helper_process_loads_no_pandas():
+    assert python("import sys, dubio.run.small_cases; print('pandas' in sys.modules)").strip() == "False"
 
 
 @pytest.mark.parametrize("is_enabled", [True, False])
@@ -71,7 +77,7 @@ def test_the_garbage_collector_is_left_as_it_was(is_enabled):
         with pytest.raises(ImportError), importing():
             raise ImportError
         assert gc.isenabled() == is_enabled
-        assert gc.get_freeze_count()  # conftest has frozen the libraries
+        assert gc.get_freeze_count()  # by conftest
     finally:
         gc.enable()
 

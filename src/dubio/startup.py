@@ -16,7 +16,7 @@ def importing() -> Iterator[None]:
     try:
         yield
     finally:
-        if gc.get_freeze_count() < _FROZEN_BY_PYTHON:  # or the program has frozen its own, which must stay so
+        if _may_freeze():
             # Together these count all objects as old, without the three searches that would make them so.
             gc.freeze()
             gc.unfreeze()
@@ -26,7 +26,13 @@ def importing() -> Iterator[None]:
 
 @contextmanager
 def importing_for_command() -> Iterator[None]:
-    """The same, and the collector passes over all that is there until the command ends."""
+    """The same, and the collector passes over all that is there from then on."""
     with importing():
         yield
-        gc.freeze()
+        if _may_freeze():
+            gc.freeze()
+
+
+def _may_freeze() -> bool:
+    """A program that has frozen objects already manages that itself."""
+    return gc.get_freeze_count() < _FROZEN_BY_PYTHON

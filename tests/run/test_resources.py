@@ -4,6 +4,7 @@ import tracemalloc
 from pathlib import Path
 
 import numpy as np
+import psutil
 import pytest
 
 import dubio
@@ -29,8 +30,8 @@ def test_a_containers_limit_on_memory_counts(tmp_path, monkeypatch, membership, 
     for name, content in {**files, "membership": membership}.items():
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(f"{content}")
-    machine = resources.psutil.virtual_memory()._replace(available=2**40)
-    monkeypatch.setattr(resources.psutil, "virtual_memory", lambda: machine)
+    machine = psutil.virtual_memory()._replace(available=2**40)
+    monkeypatch.setattr(psutil, "virtual_memory", lambda: machine)
     monkeypatch.setattr(resources, "_CGROUPS", tmp_path)
     monkeypatch.setattr(resources, "_MEMBERSHIP", tmp_path / "membership")
     assert 0 < resources.usable_memory() < 2**32

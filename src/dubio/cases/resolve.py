@@ -22,7 +22,6 @@ from dubio.cases.missing import hole_label
 from dubio.cases.numbering import NumberedMask, Numbering, label_numberings, special_labels
 from dubio.cases.predictions import Predictions
 from dubio.cases.regions import SIGMOIDS_NOTE, as_regions, predicted_order
-from dubio.cases.resolve_masks import resolve_masks
 from dubio.cases.resolved import ResolvedCase
 from dubio.cases.segments import legend_of, match_members, match_truth
 from dubio.cases.truth import resolve_truth
@@ -50,9 +49,13 @@ def resolve(files: CaseFiles, options: ReadOptions) -> Iterator[ResolvedCase]:
     if files.problem:
         raise InputError(files.problem)
     with ExitStack() as stack, naming(files.predictions[0]), tools.advising(files.convention):
-        is_masks = files.masks is not None or options.kind == "masks"
         try:
-            yield (resolve_masks if is_masks else _resolve)(files, options, stack)
+            if files.masks is not None or options.kind == "masks":
+                from dubio.cases.resolve_masks import resolve_masks
+
+                yield resolve_masks(files, options, stack)
+            else:
+                yield _resolve(files, options, stack)
         except NotFiniteError as error:
             if not (isinstance(options.nodata, float) and isnan(options.nodata)):
                 add_advice(

@@ -69,7 +69,8 @@ def _as_refusal(error: Exception) -> InputError | None:
 
 def main(arguments: list[str] | None = None) -> None:
     """Run a command and exit: 0 done, 2 refused, 3 some cases invalid, 4 a condition to fail on holds."""
-    atexit.register(gc.freeze)  # or Python would search every library for garbage as it exits
+    if arguments is None:  # the process is ours, and need not search every library for garbage as it exits
+        atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):  # a console or a pipe may lack some letters of a name
         sys.stdout.reconfigure(errors="backslashreplace")
     remarks, level = _Remarks(), log.level
@@ -90,4 +91,3 @@ def main(arguments: list[str] | None = None) -> None:
     finally:
         log.removeHandler(remarks)
         log.setLevel(level)
-        gc.unfreeze()

@@ -7,8 +7,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-import psutil
-
 #: The rest is for the interpreter, for results, and for estimates that fall short.
 _SHARE_OF_MEMORY = 0.7
 #: Its stack, its own arena of the allocator, and its share of the libraries that are still to be loaded.
@@ -27,6 +25,8 @@ def usable_cores() -> int:
 
 def usable_memory() -> int:
     """Bytes that are free on the machine, and within the limit of a container, a SLURM job or `ulimit -v`."""
+    import psutil
+
     free = min(psutil.virtual_memory().available, _address_space_left())
     used = psutil.Process().memory_info().rss
     for group in _memory_groups():
@@ -41,6 +41,8 @@ def usable_threads(wanted: int) -> int:
 
 
 def _address_space_left() -> int:
+    import psutil
+
     process = psutil.Process()
     if (
         not hasattr(process, "rlimit")

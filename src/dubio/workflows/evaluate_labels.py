@@ -7,8 +7,9 @@ from pathlib import Path
 import pandas as pd
 
 from dubio.sources.classifiers.arrays import read_outputs
+from dubio.sources.classifiers.finding import Found, find_outputs
 from dubio.sources.classifiers.outputs import Outputs
-from dubio.sources.classifiers.reading import Found, classifier_scores, find_outputs
+from dubio.sources.classifiers.reading import classifier_scores
 from dubio.sources.given import Source
 from dubio.sources.options import ReadOptions
 from dubio.table.selection import Selection

@@ -1,7 +1,6 @@
 """Warns of what a source's rows show together: that its truth or its channels may have been misread."""
 
 from dubio.cases.regions import SIGMOIDS_NOTE
-from dubio.cases.truth_trials import better_reading
 from dubio.errors import warn
 from dubio.evidence.rows import Row
 from dubio.maps.kinds import AS_SCORES
@@ -22,7 +21,11 @@ def warn_of_misreading(cases: list[CaseFiles], rows: list[Row], options: ReadOpt
 def _warn_of_low_dice(cases: list[CaseFiles], rows: list[Row], options: ReadOptions) -> None:
     judged = [(case, row["dice"]) for case, row in zip(cases, rows, strict=True) if _is_telling(row)]
     low = [case for case, dice in judged if dice < _LOW]
-    if low and len(low) >= _MOST * len(judged) and (advice := better_reading(low, options)):
+    if not low or len(low) < _MOST * len(judged):
+        return
+    from dubio.cases.truth_trials import better_reading
+
+    if advice := better_reading(low, options):
         warn(f"{cases[0].source}: Dice is low throughout. ", advice)
 
 

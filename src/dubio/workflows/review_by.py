@@ -9,7 +9,7 @@ from dubio.messages import listed, option
 from dubio.monitor.breakdown.subsets import check_number
 from dubio.progress import log
 from dubio.sources import manifests
-from dubio.sources.classifiers.reading import may_be_outputs
+from dubio.sources.classifiers.finding import may_be_outputs
 from dubio.sources.given import Source, distinct_name, table_in
 from dubio.table.categories import categories, cells_of, shown
 from dubio.table.classifier import described_columns

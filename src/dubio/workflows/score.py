@@ -18,7 +18,7 @@ from dubio.run.one_case import CaseResult
 from dubio.sources import tools
 from dubio.sources.case_files import CaseFiles
 from dubio.sources.class_names import read_names
-from dubio.sources.classifiers.reading import Found, classifier_scores, find_outputs
+from dubio.sources.classifiers.finding import Found, find_outputs
 from dubio.sources.given import Source, Sources, as_score_table, distinct_name, each_source, name_of
 from dubio.sources.manifests import UNNAMED
 from dubio.sources.options import (
@@ -48,7 +48,6 @@ from dubio.table.structure_rows import (
 )
 from dubio.table.values import is_ok
 from dubio.workflows.misreadings import warn_of_misreading
-from dubio.workflows.outputs import claim_file
 from dubio.workflows.second_maps import epistemic_for_all_or_none
 from dubio.workflows.unused_options import RECORDED, warn_of_unused
 
@@ -119,6 +118,8 @@ def score_to_file(
 
     A second run scores only what is new or changed.
     """
+    from dubio.workflows.outputs import claim_file
+
     check_table_path(output)
     with claim_file(output, [sources, options.names]) as journal:
         table, rows = _at_level(sources, options, scores, replace(running, journal=journal), level)
@@ -207,6 +208,8 @@ def score_sources(
 def _of_a_classifier(
     outputs: list[Found], options: ReadOptions, scores: Selection, kinds: tuple[str, ...] | None
 ) -> ScoredCases:
+    from dubio.sources.classifiers.reading import classifier_scores
+
     if isinstance(options, ObjectOptions):
         raise InputError(_NO_FINER_LEVELS)
     table = classifier_scores(outputs, options, scores, kinds)

@@ -10,8 +10,8 @@ import pandas as pd
 
 from dubio.errors import InputError
 from dubio.sources.classifiers.arrays import read_outputs
+from dubio.sources.classifiers.finding import find_outputs
 from dubio.sources.classifiers.labels import LEAST_AGREEMENT, agreement, commonest
-from dubio.sources.classifiers.reading import find_outputs
 from dubio.sources.names import cleaned
 from dubio.sources.options import ReadOptions
 
