@@ -8,6 +8,7 @@ from scipy.special import entr, softmax
 
 import dubio
 from dubio.maps import blocks
+from dubio.maps.halves import widened
 
 LOGITS = np.random.default_rng(0).normal(size=(4, 3, 5, 6, 7)).astype(np.float32) * 2
 P = softmax(LOGITS, axis=1)
@@ -76,3 +77,10 @@ def test_a_spare_axis_is_not_mistaken_for_a_row():
 def test_refusals_name_the_keyword(outputs, options, message):
     with pytest.raises(dubio.InputError, match=message):
         dubio.uncertainty(outputs, **options)
+
+
+def test_every_float16_is_widened_as_numpy_does_it():
+    halves = np.arange(2**16).astype(np.uint16).view(np.float16).reshape(256, 256).T
+    ours, numbers = widened(halves), ~np.isnan(halves)
+    assert (np.isnan(ours) == ~numbers).all()
+    assert ours[numbers].tobytes() == halves[numbers].astype(np.float32).tobytes()

@@ -9,6 +9,7 @@ from dubio.errors import AmbiguousInputError, InputError
 from dubio.maps.advice import Reading, mark_advice, range_advice
 from dubio.maps.axes import AXES, SPARE, fit_axes
 from dubio.maps.axes_guess import AxesGuess, MaskSize
+from dubio.maps.halves import widened
 from dubio.maps.kinds import AS_CONFIDENCE, AS_FINISHED_MAP, AS_LOGITS, AS_PROBABILITIES, AS_SCORES, FINISHED
 from dubio.maps.nodata import Marks, holes_in
 from dubio.maps.probe import ClassSum, ValueProbe, full_scale
@@ -71,6 +72,8 @@ class Layout:
         return 1 - values if self.inverted else values
 
     def _scaled(self, block: np.ndarray) -> np.ndarray:
+        if block.dtype == np.float16:
+            block = widened(block)
         if self.scale == 1:
             with np.errstate(over="ignore"):  # the Reducer reports infinities
                 return np.ascontiguousarray(block, dtype=np.float32)
