@@ -11,7 +11,7 @@ from dubio.maps.axes import runs_x_first
 from dubio.maps.blocks import Region, blocks_as_stored
 from dubio.maps.probe import full_scale
 
-_PIECE = 2**22
+_PIECE, _GLANCE = 2**22, 2**12
 #: So few values are labels however they lie.
 FEW = 5
 
@@ -43,11 +43,12 @@ class Tally:
     def add(self, values: np.ndarray, region: Region, shape: tuple[int, ...]) -> bool:
         """Count one more block, unless it holds something other than whole numbers."""
         flat = values.ravel()
-        starts = np.append(0, np.flatnonzero(flat[1:] != flat[:-1]) + 1)
-        held = flat[starts].astype(np.float64)
-        whole = np.rint(held)  # NIfTI's scale factors leave 0.99999994
-        if not (np.abs(held) < 2**31).all() or (np.abs(whole - held) > 1e-6 * np.abs(whole)).any():
+        if not _are_whole(flat[:: flat.size // _GLANCE | 1]):  # which spares most probabilities the rest
             return False
+        starts = np.append(0, np.flatnonzero(flat[1:] != flat[:-1]) + 1)
+        if not _are_whole(flat[starts]):
+            return False
+        whole = np.rint(flat[starts].astype(np.float64))
         lengths = np.diff(starts, append=flat.size)
         self.runs += len(starts)
         self.specks += int(np.count_nonzero(lengths == 1))
@@ -63,6 +64,14 @@ class Tally:
         for label, place in zip(labels, places.tolist(), strict=True):
             self.places.setdefault(label, tuple(place))
         return True
+
+
+def _are_whole(values: np.ndarray) -> bool:
+    held = values.astype(np.float64)
+    if not (np.abs(held) < 2**31).all():
+        return False
+    whole = np.rint(held)  # NIfTI's scale factors leave 0.99999994
+    return bool((np.abs(whole - held) <= 1e-6 * np.abs(whole)).all())
 
 
 def tally_of(stored: StoredArray, is_enough: Callable[[Tally], bool] | None = None) -> Tally | None:
