@@ -18,7 +18,7 @@ from dubio.cases.resolved import ResolvedCase
 from dubio.evidence.image import Scale
 from dubio.evidence.shape import MOST_CLASSES
 from dubio.evidence.slabs import Slab, as_volume, face_areas, slabs_of, structure_names
-from dubio.jit import frozen, inline, kernel
+from dubio.jit import at, frozen, inline, kernel
 from dubio.maps.blocks import everything, pixels_in_block
 
 #: The sums for a class: over its pixels, over pairs of neighbours inside it, and over pairs on its outline.
@@ -30,17 +30,17 @@ _LARGEST = 1e6
 
 
 @inline
-def _add_pair(sums: np.ndarray, ours: int, theirs: int, step: float) -> None:
+def _inner_pair(sums: np.ndarray, ours: int, theirs: int, step: float) -> tuple[float, float]:
+    """What a pair adds to the inner pairs and gaps. One on an outline goes straight into `sums`."""
     if isnan(step):
-        return
+        return 0.0, 0.0
     if ours == theirs:
-        sums[ours, _INNER_PAIRS] += 1
-        sums[ours, _INNER_GAPS] += abs(step)
-        return
+        return 1.0, abs(step)
     for label, sign in ((ours, 1.0), (theirs, -1.0)):
         sums[label, _OUTER_PAIRS] += 1
         sums[label, _OUTER_GAPS] += abs(step)
         sums[label, _OUTER_STEPS] += sign * step
+    return 0.0, 0.0
 
 
 @kernel
@@ -48,21 +48,25 @@ def _add_slab(
     labels: np.ndarray, grey: np.ndarray, counted: int, along: np.ndarray, sums: np.ndarray
 ) -> None:
     """The first `counted` planes serve only as neighbours. `along` says which axes have neighbours."""
-    for z in range(counted, labels.shape[0]):
-        for y in range(labels.shape[1]):
-            for x in range(labels.shape[2]):
-                label, value = labels[z, y, x], grey[z, y, x]
+    depth, height, width = labels.shape
+    for z in range(counted, depth):
+        for y in range(height):
+            across, down, aside = z > 0 and along[0], y > 0 and along[1], along[2]
+            for x in range(width):
+                i = (z * height + y) * width + x
+                label, value = at(labels, i), at(grey, i)
                 if isnan(value):
                     continue
+                pairs = gaps = 0.0  # added once, since each addition to `sums` waits for the one before
+                for has, j in ((across, i - height * width), (down, i - width), (aside and x > 0, i - 1)):
+                    if has:
+                        pair, gap = _inner_pair(sums, label, at(labels, j), value - at(grey, j))
+                        pairs, gaps = pairs + pair, gaps + gap
                 sums[label, _SIZE] += 1
                 sums[label, _TOTAL] += value
                 sums[label, _SQUARES] += value * value
-                if z and along[0]:
-                    _add_pair(sums, label, labels[z - 1, y, x], value - grey[z - 1, y, x])
-                if y and along[1]:
-                    _add_pair(sums, label, labels[z, y - 1, x], value - grey[z, y - 1, x])
-                if x and along[2]:
-                    _add_pair(sums, label, labels[z, y, x - 1], value - grey[z, y, x - 1])
+                sums[label, _INNER_PAIRS] += pairs
+                sums[label, _INNER_GAPS] += gaps
 
 
 def measure(case: ResolvedCase, image: Oriented, zoom: int, scale: Scale) -> dict[str, float] | None:
@@ -157,7 +161,7 @@ def _grey_of(slab: Slab, planes: _Planes, zoom: int, scale: Scale) -> np.ndarray
         values = planes.read(slab.first, stop)
     else:
         middles = range(slab.first * zoom + zoom // 2, stop * zoom, zoom)
-        values = np.concatenate([_thinned(planes.read(at, at + 1), zoom) for at in middles], axis=1)
+        values = np.concatenate([_thinned(planes.read(z, z + 1), zoom) for z in middles], axis=1)
     grey = np.ascontiguousarray(as_volume(scale.grey(values)))
     grey[~(np.abs(grey) < _LARGEST)] = np.nan
     return grey

@@ -50,12 +50,18 @@ class Scale:
     def grey(self, values: np.ndarray) -> np.ndarray:
         """From an array whose first axis is the channel."""
         with np.errstate(over="ignore", invalid="ignore"):
-            return (_mean_channel(values[: self.channels]) - np.float32(self.mean)) / np.float32(self.spread)
+            grey = _mean_channel(values[: self.channels])
+            grey -= np.float32(self.mean)
+            grey /= np.float32(self.spread)
+        return grey
 
 
 def scale_of(windows: Windows) -> Scale:
-    grey = _mean_channel(windows.values)
-    mean, spread = float(grey.mean(dtype=np.float64)), float(grey.std(dtype=np.float64))
+    grey = _mean_channel(windows.values).ravel()
+    mean = float(grey.mean(dtype=np.float64))
+    # A piece at a time, since doubles of a whole volume would not stay in cache.
+    pieces = (grey[start : start + _SORTED].astype(np.float64) for start in range(0, grey.size, _SORTED))
+    spread = sqrt(sum(np.square(piece - mean).sum() for piece in pieces) / grey.size)
     return Scale(len(windows.values), mean, max(spread, 1e-6 * abs(mean), 1e-20))
 
 
@@ -64,7 +70,7 @@ def _mean_channel(values: np.ndarray) -> np.ndarray:
     total = values[0].astype(np.float32)
     for plane in values[1:]:
         np.add(total, plane, out=total, dtype=np.float32)
-    return np.divide(total, len(values), out=total)
+    return total if len(values) == 1 else np.divide(total, len(values), out=total)
 
 
 def measure(windows: Windows, scale: Scale) -> dict[str, float]:
@@ -90,7 +96,7 @@ def _tone(grey: np.ndarray, windows: Windows, scale: Scale) -> dict[str, float]:
 
 def _colour(grey: np.ndarray, values: np.ndarray, scale: Scale) -> dict[str, float]:
     """All are 0 for a grey image, however many equal channels it is saved with."""
-    if (values == values[0]).all():
+    if (values[1:] == values[0]).all():
         return {"colour": 0.0}
     features, tints = {}, []
     for channel, plane in enumerate(values):

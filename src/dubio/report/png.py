@@ -27,7 +27,7 @@ def png(levels: np.ndarray, *, palette: np.ndarray | None = None, by_difference:
         chunks[b"PLTE"] = palette[:, :3].tobytes()
     if palette is not None and palette.shape[1] == 4:
         chunks[b"tRNS"] = palette[:, 3].tobytes()
-    chunks |= {b"IDAT": zlib_ng.compress(rows.data), b"IEND": b""}
+    chunks |= {b"IDAT": zlib_ng.compress(rows.data, level=3), b"IEND": b""}
     return _SIGNATURE + b"".join(_chunk(kind, content) for kind, content in chunks.items())
 
 

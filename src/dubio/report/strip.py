@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from math import prod
+from math import ceil, prod
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -19,8 +19,8 @@ if TYPE_CHECKING:
 #: A strip holds about so many pixels, within these numbers of slices. That bounds the time to draw it.
 STRIP_PIXELS = 24 * 512 * 512
 FEWEST_SLICES, MOST_SLICES = 8, 64
-#: The grey scale is chosen from about so many pixels along each side of each slice.
-_SAMPLED = 128
+#: The grey scale is chosen from up to so many pixels along each side of each slice.
+_SAMPLED = 64
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -91,7 +91,7 @@ def strip_of(view: "CaseView", opening: Opening, allowance: int) -> dict[str, An
 def _greys(image: np.ndarray | None, axis: int, indices: Sequence[int], box: Box) -> _Greys:
     if image is None:
         return _Greys()
-    sparse = tuple(slice(part.start, part.stop, (part.stop - part.start) // _SAMPLED or 1) for part in box)
+    sparse = tuple(slice(part.start, part.stop, ceil((part.stop - part.start) / _SAMPLED)) for part in box)
     values = np.moveaxis(image, axis, 0)[:, sparse[0], sparse[1]][list(indices)]
     if image.dtype == np.uint8:
         return _Greys(gain=layers.gain_of(values))
