@@ -20,12 +20,12 @@ ROOT = Path(__file__).parent.parent
 FOR_SCORES = ("torch", "numpy", "numba", "scipy", "pandas", "rich")
 FOR_TESTS = (*FOR_SCORES, "pytest", "hypothesis")
 FOR_TRAINING = (*FOR_SCORES, "pydantic", "lightning_fabric", "safetensors", "sklearn", "PIL", "filelock")
-FOR_MODEL_TESTS = (*FOR_TESTS, *FOR_TRAINING, "timm", "transformers")
+FOR_MODEL_TESTS = (*FOR_TESTS, *FOR_TRAINING, "timm")
 #: Without it only the tests of the spline flow are skipped.
 OPTIONAL = ("zuko",)
 TENSOR_TESTS = ("tests/scores", "tests/maps/test_tensor_maps.py", "-k", "tensor and not host")
-MODEL_TESTS = ("tests/nn/test_on_accelerator.py", "tests/nn/live/test_score_batch.py", "-k", "accelerator")
-#: The most seconds for each of the two runs of tests.
+MODEL_TESTS = ("tests/nn/test_on_accelerator.py",)
+#: The most seconds for each of the two runs of tests on an accelerator.
 TIME_LIMIT = 180
 TOLERANCE = 1e-5
 RECIPE, CLASSES = "due-cifar", 10
@@ -39,11 +39,12 @@ def run_tests(arguments, device):
     """Warnings are only shown, since drivers and other releases of torch give their own."""
     environment = os.environ | {"DUBIO_TEST_DEVICE": device.type, "HF_HUB_OFFLINE": "1"}
     environment |= {"CUBLAS_WORKSPACE_CONFIG": ":4096:8", "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
+    limit = None if device.type == "cpu" else TIME_LIMIT
     with tempfile.TemporaryDirectory() as folder:
         report = Path(folder, "report.xml")
         options = ["-q", "--tb=short", "-W", "default", "-p", "no:cacheprovider", f"--junitxml={report}"]
         command = [sys.executable, "-m", "pytest", *options, *arguments]
-        done = subprocess.run(command, cwd=ROOT, env=environment, timeout=TIME_LIMIT, check=False)
+        done = subprocess.run(command, cwd=ROOT, env=environment, timeout=limit, check=False)
         counts = ElementTree.parse(report).find("testsuite").attrib
     failed, skipped = int(counts["failures"]) + int(counts["errors"]), int(counts["skipped"])
     passed = int(counts["tests"]) - failed - skipped

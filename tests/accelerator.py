@@ -51,6 +51,14 @@ def _fabric_on(device):
     return Fabric(accelerator="cpu", strategy=SingleDeviceStrategy(device))
 
 
+def placed(prediction, device):
+    """A prediction on that device, with its samples' masks."""
+    moved = prediction._replace(**{k: v.to(device) for k, v in prediction._asdict().items() if v is not None})
+    if hasattr(moved, "masks"):
+        moved.masks = [mask.to(device) for mask in moved.masks]
+    return moved
+
+
 @contextmanager
 def copies_to_the_host():
     """Yields the number of values in each."""

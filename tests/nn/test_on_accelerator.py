@@ -10,7 +10,9 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import timm
 import torch
+from pandas.testing import assert_frame_equal
 from torch import nn
 from torch.nn.functional import adaptive_avg_pool2d, adaptive_avg_pool3d
 
@@ -25,8 +27,7 @@ from dubio.nn.precision import full_precision
 from dubio.nn.training.bench import Bench, Probe
 from dubio.nn.training.classification import prepare_classifier
 from dubio.nn.training.procedure import fit
-from tests.accelerator import DEVICES, REAL, accelerator
-from tests.evidence.encoders import save_resnet
+from tests.accelerator import DEVICES, REAL, accelerator, placed
 from tests.nn.conftest import blobs
 from tests.nn.small import recipe, stripes
 
@@ -133,27 +134,32 @@ def network():
         lambda: dubio.nn.Ensemble([network(), network()]),
         lambda: dubio.nn.Augmented(network(), augmentations=["mirror", "contrast"]),
         lambda: dubio.nn.SlidingWindows(dubio.nn.PlainSoftmax(network()), window=12),
-        lambda: dubio.nn.PlainSoftmax(network(), output=torch.sigmoid, kind="probabilities"),
     ],
-    ids=["ensemble", "augmented", "windows", "sigmoids"],
+    ids=["ensemble", "augmented", "windows"],
 )
 def test_wrappers(device, wrap):
     assert_as_on_the_cpu(wrap(), 4 * torch.randn(2, 1, 12, 15), device, 1e-4)
 
 
-def test_dropout_and_a_density_are_scored_where_they_are_made(device):
+@pytest.mark.parametrize(
+    "wrap",
+    [
+        lambda model, images: dubio.nn.MCDropout(model, samples=2),
+        lambda model, images: dubio.nn.add_density(model, images, layer=["0", "2"], latent=3),
+        lambda model, images: dubio.nn.PlainSoftmax(model, output=torch.sigmoid, kind="probabilities"),
+    ],
+    ids=["dropout", "density", "sigmoids"],
+)
+def test_predictions_are_repeatable_and_score_as_on_the_cpu(device, wrap):
     model, images = network(), 4 * torch.randn(3, 1, 21, 23)
     with accelerator(device):
         model, images = model.to(device), images.to(device)
-        dropout = dubio.nn.MCDropout(model, samples=2)
-        assert torch.equal(dropout(images).epistemic, dropout(images).epistemic)
-        for wrapper in (dropout, dubio.nn.add_density(model, images, layer=["0", "2"], latent=3)):
-            prediction = wrapper(images)
-            assert prediction.epistemic.device.type == device
-            table = dubio.nn.score_batch(prediction, scores=["avg", "soft_dice_loss"])
-            assert table["epistemic_avg"].tolist() == pytest.approx(
-                prediction.epistemic.mean((1, 2)).tolist()
-            )
+        wrapper = wrap(model, images)
+        prediction = wrapper(images)
+        assert prediction.predictive.device.type == device
+        assert torch.equal(prediction.predictive, wrapper(images).predictive)
+        table, on_the_cpu = dubio.nn.score_batch(prediction), placed(prediction, "cpu")
+    assert_frame_equal(table, dubio.nn.score_batch(on_the_cpu), rtol=1e-5, atol=2e-4)
 
 
 @pytest.mark.parametrize("device", DEVICES)
@@ -178,7 +184,9 @@ def test_pooling_is_torchs_adaptive_pooling(device, shape, grid):
 
 
 def test_an_encoder_of_images(device, tmp_path):
-    save_resnet(tmp_path)
+    narrow = {"channels": (8, 8, 16, 16), "stem_width": 8}
+    model = timm.create_model("resnet10t", **narrow)
+    timm.models._hub.save_for_hf(model, tmp_path, model_args=narrow, safe_serialization=True)
     pictures = np.random.default_rng(0).random((1, 3, 40, 40), np.float32)
     with accelerator(device):
         found = (encoder := Encoder(str(tmp_path))).embed(pictures)

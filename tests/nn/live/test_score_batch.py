@@ -7,7 +7,7 @@ from pandas.testing import assert_frame_equal
 
 import dubio
 from dubio.sources.tools.dubio_predict import write_notes
-from tests.accelerator import DEVICES, accelerator, copies_to_the_host, needs_float64
+from tests.accelerator import DEVICES, accelerator, copies_to_the_host, needs_float64, placed
 
 torch = pytest.importorskip("torch")
 from torch import nn  # noqa: E402
@@ -98,13 +98,6 @@ def scored_on(device, prediction, **options):
         return score_batch(prediction, **options)
     with accelerator(device):
         return score_batch(placed(prediction, device), **options)
-
-
-def placed(prediction, device):
-    moved = prediction._replace(**{k: v.to(device) for k, v in prediction._asdict().items() if v is not None})
-    if hasattr(moved, "masks"):
-        moved.masks = [mask.to(device) for mask in moved.masks]
-    return moved
 
 
 def epistemic_columns(table):
