@@ -183,6 +183,12 @@ def test_pooling_is_torchs_adaptive_pooling(device, shape, grid):
     )
 
 
+def test_auroc_takes_a_heads_scores_as_they_come(device):
+    with accelerator(device):
+        scores = torch.tensor([0.1, 0.4, 0.35, 0.8], device=device).requires_grad_()
+        assert dubio.auroc(scores, torch.tensor([0, 0, 1, 1], device=device)) == 0.75
+
+
 def test_an_encoder_of_images(device, tmp_path):
     narrow = {"channels": (8, 8, 16, 16), "stem_width": 8}
     model = timm.create_model("resnet10t", **narrow)

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from dubio.errors import InputError
+from dubio.maps.devices import is_tensor, on_host
 
 _SIDES: tuple[Literal["left", "right"], ...] = ("left", "right")
 
@@ -106,7 +107,7 @@ def _pair(score: ArrayLike, other: ArrayLike, name: str) -> tuple[np.ndarray, np
 
 def _vector(values: ArrayLike, name: str) -> np.ndarray:
     try:
-        vector = np.asarray(values, dtype=np.float64)
+        vector = np.asarray(on_host(values) if is_tensor(values) else values, dtype=np.float64)
     except (TypeError, ValueError) as error:
         raise InputError(f"{name} is not a list of numbers ({error}). Give one number a case.") from error
     if vector.ndim != 1 or not len(vector):

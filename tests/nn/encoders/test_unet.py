@@ -36,7 +36,7 @@ def test_timm_encoders_take_any_size_and_get_gradients(tiny, name):
 @pytest.mark.parametrize(
     ("name", "message"),
     [
-        ("hiera_tiny_224", r"cannot take images of shape \(1, 64, 64\).*segmentation.window to 224"),
+        ("hiera_tiny_224", r"cannot take images of shape \(1, 64, 64\).*made for 224×224"),
         ("legacy_xception", "cuts a margin off"),
     ],
 )

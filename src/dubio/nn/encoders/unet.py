@@ -138,8 +138,7 @@ def _stages(backbone: nn.Module, images: Tensor, first: int) -> list[Tensor]:
         side = trained_side(backbone)
         raise InputError(
             f"This encoder cannot take images of shape {tuple(images.shape[1:])} ({cause_of(error)}). It "
-            f"was made for {side}×{side}. If no image is smaller, set segmentation.patch and "
-            f"segmentation.window to {side}. Otherwise choose one that takes any size, such as {SUITABLE}."
+            f"was made for {side}×{side}. Choose one that takes any size, such as {SUITABLE}."
         ) from error
     if str(getattr(backbone, "output_fmt", "")).endswith("NHWC"):
         found = [features.movedim(-1, 1) for features in found]
