@@ -1,12 +1,15 @@
 """Lists all that is public, so that nothing is published or withdrawn by accident.
 
-A line may be added, with `python -m tests.test_public_surface`. None may be lost.
+A line may be added, with `python -m tests.test_public_surface`. None may be lost, and tests/data keeps the
+list of release 1.0 to show that.
 """
 
 import inspect
 import json
+import re
 import sqlite3
 from contextlib import closing
+from dataclasses import fields
 from importlib.resources import files
 from pathlib import Path
 
@@ -15,12 +18,26 @@ import typer
 import dubio
 import dubio.nn
 from dubio.cli.app import app
+from dubio.evaluation.collector import TABLES
+from dubio.evaluation.suite import _DataSet
 from dubio.formats import SUFFIXES
+from dubio.maps.kinds import KINDS
 from dubio.maps.measures import MEASURES
+from dubio.monitor.density import METHODS
+from dubio.monitor.drift import Drift
 from dubio.monitor.objects.model import SCORES as OBJECT_SCORES
+from dubio.monitor.scaling import SCALINGS
+from dubio.nn.data.published import NAMED
+from dubio.nn.data.shifts import SHIFTS
+from dubio.nn.heads import HEADS
+from dubio.nn.heads.kernels import KERNELS
+from dubio.nn.heads.natpn import BUDGETS
 from dubio.nn.recipes.sections import Recipe, SegmentationSettings
+from dubio.nn.studies.plan import SCALES, RecipeVariant, Study
 from dubio.scores.catalog import FAMILIES, PRESETS
-from dubio.table import classifier, columns, levels, structure_rows, structures
+from dubio.sources import manifests
+from dubio.table import classifier, columns, evidence, levels, structure_rows, structures
+from dubio.workflows import export, fail_on
 
 SNAPSHOT = Path(__file__).with_name("public_surface.txt")
 STORED = Path(__file__).with_name("data")
@@ -89,12 +106,78 @@ def names_in_files():
         yield f"columns of {path.name}: {','.join(names)}"
 
 
+def nested_fields(value, path=""):
+    """Of a summary. The keys of some parts are the user's names, and no fields."""
+    if path.endswith((".ranges", ".values", ".reading")):
+        return
+    for item in value[:1] if isinstance(value, list) else [value]:
+        for name, inner in item.items() if isinstance(item, dict) else ():
+            yield f"{path}.{name}"
+            yield from nested_fields(inner, f"{path}.{name}")
+
+
+def choices_and_keys():
+    summary = json.loads((STORED / "summary-v1.json").read_text("utf-8"))
+    lists = {
+        "value of --kind": KINDS,
+        "value of --evidence": evidence.KINDS,
+        "value of --level": levels.LEVELS,
+        "value of --fail-on": fail_on.CONDITIONS,
+        "value of --method": METHODS,
+        "value of --scaling": SCALINGS,
+        "value of study --scale": SCALES,
+        "value of head.name": HEADS,
+        "value of head.kernel": KERNELS,
+        "value of head.budget": BUDGETS,
+        "value of decision": columns.DECISIONS,
+        "value of judged_on": evidence.KIND_OF,
+        "data set": NAMED,
+        "shift": SHIFTS,
+        "manifest column": manifests.COLUMNS,
+        "export column": export.COLUMNS,
+        "suite key": _DataSet.model_fields,
+        "study key": Study.model_fields,
+        "study key of a variant": RecipeVariant.model_fields,
+        "table of an evaluation": TABLES,
+        "field of a drift": [field.name for field in fields(Drift)],
+        "field of a summary": [path[1:] for path in nested_fields(summary) if path.count(".") > 1],
+        "features of": [f"{aspect}: {names}" for aspect, names in evidence._FEATURES.items()],
+    }
+    for title, names in lists.items():
+        yield from (f"{title} {name}" for name in names)
+
+
 def surface():
-    return [*python_names(), *flags(), *names_in_files()]
+    return [*python_names(), *flags(), *names_in_files(), *choices_and_keys()]
+
+
+def promises(lines):
+    """A signature promises its positional parameters together, and each keyword with its default."""
+    for line in lines:
+        call = re.fullmatch(r"(dubio\.[\w.]+)\((.*)\)", line)
+        if call is None:
+            yield line
+            continue
+        positional, _, keywords = call[2].partition("*, ")
+        yield f"{call[1]}({positional.removesuffix(', ')})"
+        yield from (f"{call[1]} {keyword}" for keyword in re.split(r", (?=\w+=)", keywords) if keyword)
 
 
 def test_the_public_surface_is_as_recorded():
     assert surface() == SNAPSHOT.read_text("utf-8").splitlines()
+
+
+def test_all_that_release_1_0_offered_is_still_there():
+    released = (STORED / "public-surface-1.0.txt").read_text("utf-8").splitlines()
+    lost = set(promises(released)) - set(promises(surface()))
+    # The changelog names this one change of a default.
+    assert lost == {"dubio.review pictures=100", "dubio review --pictures = 100"}
+
+
+def test_a_drift_has_only_its_public_fields():
+    monitor = dubio.Monitor.load(STORED / "monitor-v1" / "default.json")
+    checked = monitor.check(monitor.reference_range.T.reset_index(names="case"))
+    assert type(monitor.drift(checked)) is Drift
 
 
 if __name__ == "__main__":
