@@ -6,8 +6,9 @@ from scipy import integrate, stats
 from sklearn import metrics
 
 import dubio
-from dubio.evaluation.comparison import compare, holm, wilcoxon
+from dubio.evaluation.comparison import compare, wilcoxon
 from dubio.evaluation.metrics import resampled_aurc, resampled_auroc, risk_coverage_curve, roc_curve
+from dubio.monitor.rank_tests import holm
 
 
 def plain_aurc(score, risk):

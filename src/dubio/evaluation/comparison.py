@@ -13,6 +13,7 @@ import numpy as np
 import pandas as pd
 
 from dubio.evaluation.bootstrap import SIGNS, summary
+from dubio.monitor.rank_tests import holm, midranks
 
 #: Up to this many pairs, Wilcoxon's test goes through every choice of signs.
 _EXACT = 13
@@ -65,8 +66,7 @@ def wilcoxon(differences: np.ndarray) -> tuple[float, float]:
     SciPy's test gives the same, but is too slow with ties for hundreds of pairs of methods.
     """
     differences = differences[differences != 0]
-    _, place, ties = np.unique(np.abs(differences), return_inverse=True, return_counts=True)
-    ranks = (ties.cumsum() - (ties - 1) / 2)[place]
+    ranks = midranks(np.abs(differences))
     observed = float(np.sign(differences) @ ranks)
     if len(ranks) > _EXACT:
         deviation = math.sqrt(ranks @ ranks)
@@ -75,11 +75,3 @@ def wilcoxon(differences: np.ndarray) -> tuple[float, float]:
     for rank in ranks:
         sums = np.concatenate([sums + rank, sums - rank])
     return float((sums >= observed).mean()), float((sums <= observed).mean())
-
-
-def holm(p_values: np.ndarray) -> np.ndarray:
-    """P-values adjusted so that the chance of any false claim among them all stays at the level chosen."""
-    order = np.argsort(p_values)
-    adjusted = np.empty(len(order))
-    adjusted[order] = np.maximum.accumulate(p_values[order] * np.arange(len(order), 0, -1))
-    return np.minimum(adjusted, 1)

@@ -1,6 +1,5 @@
 """The scored cases of one segmenter's data set, cut down to what a comparison can use."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -8,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from dubio.errors import InputError, warn
-from dubio.evaluation.splits import Cases, Splits, alpha_for, invalid_cases, warn_of_seen
+from dubio.evaluation.splits import Cases, Splits, alpha_for, invalid_cases, warn_of_left_out, warn_of_seen
 from dubio.messages import listed, option
 from dubio.monitor.joint import JointMonitor
 from dubio.monitor.parts import read_parts
@@ -129,15 +128,8 @@ def _check_alike(data: DataSet) -> None:
                 f"No kind of evidence is common to all cases of {listed(split.name for split in splits)}, "
                 "so they cannot be compared. Score them all from the same kind of files."
             )
-    lacking = defaultdict(list)
-    for split in (data.test, *data.shifts, *data.levels):
-        if kinds := left_out([split]):
-            lacking[" and ".join(kinds)].append(split.name)
-    for absent, names in lacking.items():
-        warn(
-            f"{data.name}, {listed(names)}: not every case has {absent} evidence. Each comparison with "
-            "these cases leaves it out on both sides, so that lacking it cannot pass for a shift."
-        )
+    lacking = [(split.name, left_out([split])) for split in (data.test, *data.shifts, *data.levels)]
+    warn_of_left_out(data.name, lacking, " evidence")
 
 
 def _check_usable(data: DataSet) -> None:

@@ -9,6 +9,7 @@ import pandas as pd
 
 from dubio.errors import InputError, warn, within
 from dubio.evaluation.remarks import Remarks, unheard
+from dubio.messages import listed
 from dubio.monitor.flags import cases_needed
 
 REFERENCE, TEST = "reference", "test"
@@ -113,6 +114,19 @@ def invalid_cases(cases: np.ndarray, causes: np.ndarray) -> dict[str, str]:
         cause = f" ({cases[0]}: {invalid[cases[0]]})" if invalid else ""
         raise InputError(f"has no valid case{cause}. Check it with dubio score.")
     return invalid
+
+
+def warn_of_left_out(dataset: str, lacking: Iterable[tuple[str, list[str]]], noun: str = "") -> None:
+    """`lacking` pairs each split's name with what some of its cases lack. One warning serves those alike."""
+    splits: dict[str, list[str]] = {}
+    for name, absent in lacking:
+        if absent:
+            splits.setdefault(" and ".join(absent), []).append(name)
+    for what, names in splits.items():
+        warn(
+            f"{dataset}, {listed(names)}: not every case has {what}{noun}. Each comparison with these cases "
+            "leaves it out on both sides, so that lacking it cannot pass for a shift."
+        )
 
 
 def warn_of_seen(dataset: str, seen: int) -> None:

@@ -9,6 +9,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from dubio.monitor.rank_tests import midranks
+
 #: The chance of calling a batch drifted when it is not.
 LEVEL = 0.01
 #: The share of the reference that counts as its tail.
@@ -79,8 +81,7 @@ def _effect_in_tail(design_effect: float, group_size: float | None, tail: float)
 
 
 def _rank_sum(novelty: np.ndarray, held_out: np.ndarray, design_effect: float) -> float:
-    _, places, ties = np.unique(np.concatenate([novelty, held_out]), return_inverse=True, return_counts=True)
-    ranks = (ties.cumsum() - (ties - 1) / 2)[places]
+    ranks = midranks(np.concatenate([novelty, held_out]))
     variance = len(novelty) * len(held_out) / (len(ranks) - 1) * ranks.var() * design_effect
     excess = (ranks[: len(novelty)] - ranks.mean()).sum() - 0.5
     return math.erfc(excess / math.sqrt(2 * variance)) / 2 if variance > 0 else 1.0

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from dubio.errors import InputError, warn, within
+from dubio.errors import InputError, within
 from dubio.evaluation.bootstrap import Setting, make_setting
 from dubio.evaluation.classifiers.dataset import ClassifierSet, Split, left_out
 from dubio.evaluation.classifiers.labelled import (
@@ -21,8 +21,7 @@ from dubio.evaluation.collector import Collector
 from dubio.evaluation.flagged import flag_row
 from dubio.evaluation.gradual import rising_shares
 from dubio.evaluation.methods import MONITORS, Judged, joined
-from dubio.evaluation.splits import can_flag
-from dubio.messages import listed
+from dubio.evaluation.splits import can_flag, warn_of_left_out
 from dubio.progress import progress
 from dubio.table.classifier import CORRECT, LABEL, PREDICTION
 from dubio.table.geometry import texts_in
@@ -44,7 +43,8 @@ def evaluate_classifiers(datasets: Sequence[ClassifierSet], seed: int) -> dict[s
 def _add(collector: Collector, data: ClassifierSet, seed: int) -> None:
     if taken := [name for name in data.scores if name in (IDEAL, *MONITORS)]:
         raise InputError(f"A score is named {taken[0]}, as one of the methods is. Rename that column.")
-    _warn_of_left_out(data)
+    lacking = [(split.name, left_out([split])) for split in (data.test, *data.shifts, *data.levels)]
+    warn_of_left_out(data.name, lacking)
     mixture = own_mixture(data, seed)
     for name, levels in data.series.items():
         shares = rising_shares(levels, _judged_alike(data, mixture, levels))
@@ -90,15 +90,3 @@ def _measure(
     remarks = {"labelled": len(errors), "errors": int(errors.sum()), "left_out": " ".join(left_out(splits))}
     collector.keep_metrics(setting, measured, _METRICS, remarks | ({"dice_average": ""} if mixture else {}))
     return setting
-
-
-def _warn_of_left_out(data: ClassifierSet) -> None:
-    lacking: dict[str, list[str]] = {}
-    for split in (data.test, *data.shifts, *data.levels):
-        if absent := left_out([split]):
-            lacking.setdefault(" and ".join(absent), []).append(split.name)
-    for what, names in lacking.items():
-        warn(
-            f"{data.name}, {listed(names)}: not every case has {what}. Each comparison with these cases "
-            "leaves it out on both sides, so that lacking it cannot pass for a shift."
-        )

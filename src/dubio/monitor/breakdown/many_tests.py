@@ -4,6 +4,8 @@ import math
 
 import numpy as np
 
+from dubio.monitor.rank_tests import holm
+
 
 def excess_p_value(hits: int, size: int, all_hits: int, total: int) -> float:
     """Fisher's one-sided test: the chance of so many hits or more among `size` of the `total` cases."""
@@ -33,6 +35,5 @@ def corrected(p_values: np.ndarray, least: np.ndarray, level: float) -> tuple[np
     is_counted = least <= level / share
 
     result = np.maximum(np.maximum(p_values, least) * share, np.nextafter(level, 1))
-    order = np.flatnonzero(is_counted)[np.argsort(p_values[is_counted], kind="stable")]
-    result[order] = np.maximum.accumulate(p_values[order] * np.arange(len(order), 0, -1))
+    result[is_counted] = holm(p_values[is_counted])
     return np.minimum(result, 1), is_counted
