@@ -12,9 +12,10 @@ from dubio.serve.stored_verdict import StoredVerdict
 from dubio.table.classifier import is_classifier_table
 from dubio.table.files import read_table
 from dubio.table.fingerprints import digest
-from dubio.workflows.reopen import Reopened, reopen, stored_review
+from dubio.workflows.reopen import Reopened, reopen
 from dubio.workflows.reopen_classifier import ReopenedClassifier, reopen_classifier
 from dubio.workflows.review_folder import OBJECTS, STRUCTURES, SUMMARY, TABLE, is_of_a_review
+from dubio.workflows.stored_review import read_review, read_summary
 
 
 @dataclass(kw_only=True)
@@ -71,7 +72,8 @@ class Reviews:
     def _read(self) -> Edition:
         while True:
             version = self._version()
-            summary, table = stored_review(self.folder)
+            summary, _ = read_summary(self.folder)
+            table = read_review(self.folder)
             structures = _finer_table(self.folder / STRUCTURES)
             if version == self._version():  # else these may be of two runs
                 return Edition(

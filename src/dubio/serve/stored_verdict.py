@@ -11,6 +11,7 @@ from dubio.monitor.breakdown.drifting import Breakdown
 from dubio.monitor.breakdown.subsets import Subset
 from dubio.report.review import Verdict
 from dubio.table.columns import RANGE
+from dubio.workflows.stored_review import Inputs
 
 
 class _Reference(BaseModel):
@@ -30,12 +31,6 @@ class _SignOff(BaseModel):
     void_for: list[str]
 
 
-class _Inputs(BaseModel):
-    sources: list[str | None]
-    reference: list[str | None] = []
-    monitor: list[str | None] = []
-
-
 class StoredVerdict(BaseModel):
     headline: str
     sentences: list[str]
@@ -45,7 +40,7 @@ class StoredVerdict(BaseModel):
     reference: _Reference | None
     by: _By | None
     sign_off: _SignOff | None
-    inputs: _Inputs
+    inputs: Inputs
 
     @classmethod
     def of(cls, summary: dict[str, Any], file: Path) -> "StoredVerdict":

@@ -1,6 +1,5 @@
 """From a review's folder back to its table, its reading options and its cases' files. Nothing is scored."""
 
-import json
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -9,17 +8,15 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
-from pydantic import BaseModel, ValidationError
 
 from dubio.cases.resolve import resolve
 from dubio.cases.resolved import ResolvedCase
 from dubio.cases.source_checks import settle_sources
-from dubio.errors import InputError, add_advice, within, wording
+from dubio.errors import InputError, add_advice, wording
 from dubio.messages import Message, message
 from dubio.sources.case_files import CaseFiles
-from dubio.sources.options import Place, ReadOptions, with_objects
+from dubio.sources.options import Place, ReadOptions
 from dubio.table.classifier import is_classifier_table
-from dubio.table.files import read_table
 from dubio.table.values import is_ok
 from dubio.workflows.changes import change_in
 from dubio.workflows.relocate import (
@@ -32,21 +29,10 @@ from dubio.workflows.relocate import (
     is_there,
     reference_cases,
 )
-from dubio.workflows.review_folder import SUMMARY, TABLE
-from dubio.workflows.summary import FORMAT, is_summary
+from dubio.workflows.review_folder import TABLE
+from dubio.workflows.stored_review import options_of, read_review, read_summary
 
-_AGAIN = "Run dubio review on the predictions again, into the same folder."
 PUT_BACK = "Put back what the review read, or run the review again."
-
-
-class Inputs(BaseModel):
-    """The part of summary.json that leads to the cases."""
-
-    folder: str
-    sources: list[str | None]
-    reference: list[str | None] = []
-    reading: dict[str, Any]
-    objects: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -93,8 +79,8 @@ class Reopened:
 def reopen(folder: Place) -> Reopened:
     """The review in a folder, from any working folder."""
     folder = Path(folder).expanduser()
-    summary, inputs = _read_summary(folder)
-    table = _read_review(folder / TABLE)
+    summary, inputs = read_summary(folder)
+    table = read_review(folder)
     if is_classifier_table(table):
         raise InputError(
             f"{folder}: is the review of a classifier, which makes no masks to export. "
@@ -105,7 +91,7 @@ def reopen(folder: Place) -> Reopened:
     present = [source for source in given if is_there(source, home)]
     gone = [anchored(source, home) for source in given if source not in present]
     sources = [source for source in present if not is_score_table(anchored(source, home))]
-    options = _read_options(inputs, folder / SUMMARY)
+    options = options_of(inputs, folder)
     if gone and (options.ensemble or not sources):
         raise InputError(f"{gone[0]}: the review read it, and it is no longer there. {PUT_BACK}")
     if not sources:
@@ -146,52 +132,6 @@ def reopen(folder: Place) -> Reopened:
         references=[anchored(source, home) for source in references],
         reference_cases=partial(reference_cases, references, options, home),
     )
-
-
-def stored_review(folder: Path) -> tuple[dict[str, Any], pd.DataFrame]:
-    """The summary and the table alone, which need none of the inputs."""
-    return _read_summary(folder)[0], _read_review(folder / TABLE)
-
-
-def stored_inputs(folder: Path) -> tuple[Inputs, ReadOptions]:
-    """What the review was given, with its paths as they were spelled."""
-    inputs = _read_summary(folder)[1]
-    return inputs, _read_options(inputs, folder / SUMMARY)
-
-
-def _read_summary(folder: Path) -> tuple[dict[str, Any], Inputs]:
-    file = folder / SUMMARY
-    if not (folder / TABLE).is_file():
-        raise InputError(f"{folder}: is no folder with a {TABLE}. Give the folder that dubio review wrote.")
-    if not file.exists():
-        raise InputError(
-            f"{folder}: has no {SUMMARY}, which leads to the predictions. dubio 1.0 wrote none. {_AGAIN}"
-        )
-    if not is_summary(file):
-        raise InputError(f"{file}: is damaged, or is not the summary of a review. {_AGAIN}")
-    summary = json.loads(file.read_bytes())
-    if summary.get("format") != FORMAT:
-        raise InputError(f"{file}: has format {summary.get('format')}, and not {FORMAT}. Upgrade dubio.")
-    try:
-        return summary, Inputs.model_validate(summary.get("inputs"))
-    except ValidationError:
-        raise InputError(f"{file}: its field inputs is damaged. {_AGAIN}") from None
-
-
-def _read_review(file: Path) -> pd.DataFrame:
-    table = read_table(file)
-    has_columns = {"rank", "status", "flagged", "reason"} <= set(table)
-    if not has_columns or table["rank"].dtype.kind not in "iu" or table["case"].duplicated().any():
-        raise InputError(f"{file}: lacks columns or ranks of a review, or has a case twice. {_AGAIN}")
-    return table.sort_values("rank", kind="stable", ignore_index=True)
-
-
-def _read_options(inputs: Inputs, file: Path) -> ReadOptions:
-    if unknown := sorted(set(inputs.reading) - set(vars(ReadOptions()))):
-        raise InputError(f"{file}: has the reading option {unknown[0]}, which is unknown. Upgrade dubio.")
-    with within(file):
-        options = ReadOptions(**inputs.reading)
-    return with_objects(options) if inputs.objects else options
 
 
 def _settled(sources: list[str], options: ReadOptions, home: Path, invalid: Collection[str]) -> Found:

@@ -18,8 +18,9 @@ from dubio.table.classifier import LABEL, PREDICTION
 from dubio.table.geometry import texts_in
 from dubio.workflows.classifier_report import why_no_image
 from dubio.workflows.relocate import anchored, anchored_options, home_of
-from dubio.workflows.reopen import PUT_BACK, stored_inputs
+from dubio.workflows.reopen import PUT_BACK
 from dubio.workflows.score import score_sources
+from dubio.workflows.stored_review import options_of, read_summary
 
 _NEEDED = ["case", PREDICTION, LABEL]
 
@@ -39,7 +40,8 @@ class ReopenedClassifier:
 
 def reopen_classifier(folder: Path, table: pd.DataFrame) -> ReopenedClassifier:
     """`table` is the review in that folder. What has gone is left out, and the rest is still found."""
-    inputs, options = stored_inputs(folder)
+    _, inputs = read_summary(folder)
+    options = options_of(inputs, folder)
     given = [place for place in (*inputs.sources, *inputs.reference, options.images) if place]
     home = home_of(Path(inputs.folder), given, folder)
     sources = texts_in(table, "source")

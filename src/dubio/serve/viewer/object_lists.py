@@ -24,9 +24,10 @@ def page_of_objects(edition: Edition, position: int, start: int, rank: int | Non
 
 def object_row(edition: Edition, position: int, rank: int) -> dict[Any, Any]:
     rows = _rows(edition, position)
-    for row in rows[rows["rank"] == rank].to_dict("records"):
-        return row
-    raise InputError(f"This case has no object of rank {rank}.")
+    found = rows[rows["rank"] == rank].to_dict("records")
+    if not found:
+        raise InputError(f"This case has no object of rank {rank}.")
+    return found[0]
 
 
 def _rows(edition: Edition, position: int) -> pd.DataFrame:
