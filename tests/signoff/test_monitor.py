@@ -219,7 +219,7 @@ def test_monitors_that_cannot_sign_off():
     for monitor, message in [
         (Monitor.fit(cohort(20).drop(columns="dice")), "none has truth or a mark. Give --truth or --marks"),
         (Monitor.load(STORED / "monitor-v1" / "default.json"), "was fitted by dubio 1.0"),
-        (Monitor.load(STORED / "monitor-v1" / "gmm.json"), "is the paper's mixture"),
+        (Monitor.load(STORED / "monitor-v1" / "gmm.json"), "is a Gaussian mixture"),
     ]:
         with refused(message):
             monitor.check(cohort(5, 1), good=0.8)

@@ -28,7 +28,7 @@ def fit(
         Path, typer.Option("--output", "-o", metavar="FILE", help="The monitor to write, as JSON.")
     ],
     method: Annotated[
-        str, typer.Option(metavar="default|gmm", help="dubio's own monitor, or the paper's Gaussian mixture.")
+        str, typer.Option(metavar="default|gmm", help="dubio's own, or the aggregation paper's mixture.")
     ] = "default",
     scaling: Annotated[
         str, typer.Option(metavar="NAME", help="How scores are scaled: standard, none, quantile or beta.")

@@ -33,7 +33,9 @@ Scheduler = Annotated[
 Scores = Annotated[
     str | None,
     typer.Option(
-        metavar="LIST", help="Presets (paper, intensity, spatial) and score names, with commas between."
+        metavar="LIST",
+        help="Presets (paper, intensity, spatial) and score names, with commas between. "
+        "Without --evidence, it leaves out shape and image.",
     ),
 ]
 Groups = Annotated[

@@ -24,7 +24,7 @@ def study(
     ] = "small",
     recipe: Annotated[
         list[str] | None,
-        typer.Option(metavar="NAME", help="Vary this recipe, not the study's own. Repeatable."),
+        typer.Option(metavar="NAME", help="Vary this recipe, not the study's own. May be repeated."),
     ] = None,
     seed: Seed = 0,
     seeds: Annotated[

@@ -17,11 +17,11 @@ Data = Annotated[
 Test = Annotated[str | None, typer.Option(metavar="PATH", help="Labelled familiar images to measure on.")]
 Ood = Annotated[
     list[str] | None,
-    typer.Option(metavar="SET", help="Images of other classes: a path, a name, or oodom:PATH. Repeatable."),
+    typer.Option(metavar="SET", help="Other classes: a path, a name, oodom or oodom:SET. May be repeated."),
 ]
 Shifted = Annotated[
     list[str] | None,
-    typer.Option(metavar="SET", help="The same classes under a shift: a path, or cmnist. Repeatable."),
+    typer.Option(metavar="SET", help="The same classes under a shift: a path, or cmnist. May be repeated."),
 ]
 
 

@@ -1,4 +1,4 @@
-"""What is compared: the default monitor, each kind of evidence, the paper's mixtures and each map score."""
+"""What is compared: the default monitor, each kind of evidence, the GMMs and each map score."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
@@ -28,9 +28,9 @@ _WORDS = {
     "novelty_shape": "the distance by the mask's shape",
     "novelty_image": "the distance by the raw image",
     "novelty_embedding": "the distance by the encoder's embedding",
-    "gmm_all": "the paper's mixture over all its scores",
-    "gmm_int": "the paper's mixture over the intensity scores",
-    "gmm_spa": "the paper's mixture over the spatial scores",
+    "gmm_all": "the aggregation paper's mixture over all its scores",
+    "gmm_int": "the aggregation paper's mixture over the intensity scores",
+    "gmm_spa": "the aggregation paper's mixture over the spatial scores",
 }
 
 #: Each method's value for each case. Higher always means more suspicious.
@@ -62,9 +62,9 @@ def fit_on(
 
 
 def fit_mixtures(data: DataSet, seed: int) -> dict[str, Fitted]:
-    """The paper's monitors, each on those of its scores that the data set has.
+    """The aggregation paper's monitors, each on those of its scores that the data set has.
 
-    With none of the paper's scores, GMM-All takes whichever there are. Masks alone have no mixture.
+    With none of its scores, GMM-All takes whichever there are. Masks alone have no mixture.
     """
     if taken := [score for score in data.scores if score in MONITORS]:
         raise InputError(f"A score is named {taken[0]}, as one of the monitors is. Rename that column.")

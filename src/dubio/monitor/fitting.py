@@ -98,7 +98,7 @@ def _of_the_map(names: list[str], kinds: Sequence[str] | None, *, needs_more: bo
     if not of_map or set(kinds or ()) - {"map"} or needs_more:
         raise InputError(
             option("method", "gmm"),
-            " is the paper's monitor, which reads an uncertainty map's scores and no other evidence. "
+            " is the aggregation paper's monitor, which reads a map's scores and no other evidence. "
             "Leave that option out.",
         )
     return of_map

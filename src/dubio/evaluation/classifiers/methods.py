@@ -27,7 +27,7 @@ _WORDS = {
     "predictive": "the model's predictive uncertainty",
     "aleatoric": "the model's aleatoric uncertainty",
     "epistemic": "the model's epistemic uncertainty",
-    "gmm_all": "the paper's mixture over the model's own scores",
+    "gmm_all": "the aggregation paper's mixture over the model's own scores",
     NEIGHBOUR_DISTANCE: "the distance to the nearest reference cases",
     CLASS_DISTANCE: "the distance to the reference's classes",
 }

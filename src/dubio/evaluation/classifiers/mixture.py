@@ -1,4 +1,4 @@
-"""The paper's mixture over a model's own uncertainties, such as those of `dubio predict`.
+"""The aggregation paper's mixture over a model's own uncertainties, such as those of `dubio predict`.
 
 Release 1.0 evaluated those as it did a map's scores, and programs count on the tables that this gave,
 with their empty columns `dice` and `dice_average`.

@@ -84,7 +84,7 @@ def terms_for(monitor: FittedMonitor, terms: Terms) -> Terms:
     if isinstance(monitor, ClassifierMonitor):
         return _terms_for_classifier(monitor, terms)
     if not isinstance(monitor, JointMonitor):
-        made = "is the paper's mixture" if monitor.method == "gmm" else "was fitted by dubio 1.0"
+        made = "is a Gaussian mixture" if monitor.method == "gmm" else "was fitted by dubio 1.0"
         raise InputError(
             f"This monitor {made}, and cannot sign off. Fit a default one, with ", truth, " or ", marks, "."
         )
