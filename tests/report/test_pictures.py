@@ -12,6 +12,7 @@ from dubio.report.pictures import picture_case
 from dubio.sources.options import ReadOptions
 from dubio.sources.search import find_cases
 from dubio.workflows import gallery
+from tests.cases.made import save
 
 ROOM = 130_000
 
@@ -150,3 +151,29 @@ def test_the_gallery_stops_when_the_page_is_full(demo, monkeypatch):
     assert list(made.pictures) == [case.name for case in cases[: len(made.pictures)]]
     assert len(json.dumps(made.pictures, separators=(",", ":"))) <= 60_000
     assert f"first {len(made.pictures)} cases only" in made.why_absent
+
+
+def pictured_with(folder, name, image, **options):
+    save(folder / "maps/a.npy", np.full((20, 30), 0.7, np.float32))
+    save(folder / "images" / name, image, **options)
+    read = ReadOptions(images=str(folder / "images"))
+    return gallery.picture_cases(find_cases([folder / "maps"], read), read, most=1, threads=1).pictures["a"]
+
+
+def test_a_dim_second_stain_shows_beside_a_bright_first(tmp_path):
+    stains = np.full((2, 20, 30), 100, np.uint16)
+    stains[0, :5], stains[1, 15:] = 60_000, 300
+    picture = pictured_with(tmp_path, "a.tif", stains, metadata={"axes": "CYX"})
+    shown = pixels(picture["frames"][0]["image"], "RGB")
+    assert shown[[0, 10, 19], 0].tolist() == [[255, 0, 255], [0, 0, 0], [0, 255, 0]]
+    assert "magenta" in picture["noImage"]
+
+
+def test_channels_that_are_not_pictured_are_mentioned(tmp_path):
+    picture = pictured_with(tmp_path, "a.tif", np.ones((5, 20, 30), np.uint16), metadata={"axes": "CYX"})
+    assert "first of the image's 5 channels" in picture["noImage"]
+
+
+def test_transparency_is_no_stain(tmp_path):
+    picture = pictured_with(tmp_path, "a.png", np.full((20, 30, 2), (90, 255), np.uint8))
+    assert (pixels(picture["frames"][0]["image"], "RGB") == 90).all() and not picture["noImage"]

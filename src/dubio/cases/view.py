@@ -21,6 +21,8 @@ STRIDED_PIXELS = 2**24
 WINDOW_PIXELS, GIANTS_WINDOW_PIXELS = 2**24, 2**21
 #: A window reaches so many times the side of a square or cube of its object's size, and at least so far.
 _REACH, _LEAST_REACH = 5, 32
+#: The percentiles of each of two stains that are drawn as black and at full brightness.
+_STAIN_RANGE = (0.2, 99.8)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -51,6 +53,8 @@ class CaseView:
     zoom: tuple[float, ...] | None = None
     #: For a window: the place of its first pixel in the whole grid.
     origin: tuple[int, ...] = ()
+    #: Which channels `image` shows, in words, where the picture alone would mislead.
+    channels: str = ""
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -74,10 +78,12 @@ def view_of(case: ResolvedCase) -> CaseView:
         masks.append({name: _strided(mask, band.region, step) for name, mask in masks_in(case, band).items()})
     judged_bands = truth.judged_bands() if truth and truth.judged_bands else ()
     judged = [_strided(band.classes, band.region, step) for band in judged_bands if band.classes is not None]
+    image = _image(case)
     return replace(
         _view(case, masks),
         uncertainty=_joined(maps) if maps else None,
-        image=_picture(_image(case), shape, step),
+        image=_picture(image, shape, step),
+        channels=_shown_channels(image) if image else "",
         step=step,
         judged=_joined(judged) if judged else None,
     )
@@ -222,14 +228,36 @@ def is_coloured(image: Oriented) -> bool:
     return image.shape[0] in (3, 4) and image.stored.dtype.kind == "u"
 
 
+def _has_two_stains(image: Oriented) -> bool:
+    """Whether it is flat and has two channels of a camera's counts. Either may be the segmented one."""
+    return image.shape[0] == 2 and len(image.shape) == 3 and image.stored.dtype.kind == "u"
+
+
+def _shown_channels(image: Oriented) -> str:
+    if _has_two_stains(image):
+        return "The first channel is magenta, and the second green."
+    if image.shape[0] == 1 or is_coloured(image):
+        return ""
+    return f"This is the first of the image's {image.shape[0]} channels; dubio serve shows the others."
+
+
+def _magenta_and_green(stains: np.ndarray) -> np.ndarray:
+    """Each is stretched on its own, since one stain is often far brighter than the other."""
+    low, high = np.percentile(stains, _STAIN_RANGE, axis=(0, 1)).astype(np.float32)
+    levels = np.clip((stains - low) * (255 / np.maximum(high - low, 1)), 0, 255)
+    return levels.round().astype(np.uint8)[..., [0, 1, 0]]
+
+
 def _pixels(image: Oriented, regions: list[Region], step: int) -> np.ndarray | None:
     """The image in colour, or else its first channel."""
-    coloured = is_coloured(image)
-    channels = slice(0, 3 if coloured else 1)
+    coloured, stained = is_coloured(image), _has_two_stains(image)
+    channels = slice(0, 3 if coloured else 2 if stained else 1)
     try:
         parts = [_strided(np.moveaxis(image.read((channels, *each)), 0, -1), each, step) for each in regions]
     except InputError:
         return None
+    if stained:
+        return _magenta_and_green(_joined(parts))
     return _joined(parts) if coloured else _joined(parts)[..., 0]
 
 

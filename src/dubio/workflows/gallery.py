@@ -193,7 +193,7 @@ def _within_room(
     def picture(case: CaseFiles) -> dict[str, Any]:
         with resolve(case, options) as resolved:
             view = view_of(resolved)
-        no_image = _why_no_image(case, options) if view.image is None else ""
+        no_image = _why_no_image(case, options) if view.image is None else view.channels
         name = case.name
         made = picture_case(
             view,
