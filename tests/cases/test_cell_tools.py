@@ -230,3 +230,8 @@ def test_masks_among_probabilities_are_no_cases(tmp_path, prediction, ending, la
     (tmp_path / "labels").mkdir()
     mask.rename(tmp_path / "labels" / mask.name)
     assert_scores(one(tmp_path / "out", labels=tmp_path / "labels"), WANTED, 3e-3 if is_bytes else 1e-4)
+
+
+def test_numbered_masks_get_advice_for_cellpose(tmp_path, said):
+    one(cellpose(tmp_path, cellprob=False))
+    assert "--save_flows" in said() and "nnU-Net" not in said()

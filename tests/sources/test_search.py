@@ -213,3 +213,11 @@ def test_ilastiks_masks_are_found_beside_its_images(touch):
     touch("out/a.tif", "out/a_Probabilities.h5", "out/a_Simple Segmentation.h5")
     case = found("out", labels="{source}", images="{source}")["a_Probabilities"]
     assert (case.labels.name, case.image.name) == ("a_Simple Segmentation.h5", "a.tif")
+
+
+def test_a_path_that_the_shell_cut_at_a_space(touch):
+    touch("My Plate/a.npy")
+    with refused("My: no such file.*in quotes"):
+        found("My", "Plate")
+    with refused("M: no such file.*Check the path"):
+        found("M")

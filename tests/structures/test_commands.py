@@ -78,7 +78,7 @@ def test_objects_from_a_reference_a_saved_monitor_and_python(tmp_path):
     arguments = ("review", new, "--objects", "--truth", truth, "--pictures", 1, "-o", out)
     assert run(*arguments, "--reference", reference) == 0
     rows, table = pd.read_csv(out / "objects.csv"), pd.read_csv(out / "review.csv").set_index("case")
-    assert (rows["case"][0], rows["reason"][0]) == ("c1_0_cp_masks", "probably two objects merged")
+    assert (rows["case"][0], rows["reason"][0]) == ("c1_0_cp_masks", "probably two or more objects merged")
     assert rows["iou"][0] < 0.6 and (rows["iou"][1:] == 1).all()
     assert list(table["dice"]) == [1, 1]
     assert table["object_f1"]["c1_0_cp_masks"] < 0.97 and table["object_f1"]["c1_1_cp_masks"] == 1
@@ -167,3 +167,10 @@ def test_an_invalid_case_has_no_rows_and_is_named(tmp_path):
     (source / "broken_cp_masks.tif").write_bytes(b"no picture")
     with pytest.warns(dubio.DubioWarning, match="broken_cp_masks could not be scored"):
         assert len(dubio.score(source, level="structure")) == 2
+
+
+def test_no_reason_contradicts_itself(tmp_path):
+    assert run("review", cells(tmp_path, 24, 0), "--pictures", 0, "-o", tmp_path / "out") == 0
+    reasons = pd.read_csv(tmp_path / "out" / "review.csv")["reason"]
+    assert reasons.str.contains("but the mask's shape is a little unusual").any()
+    assert reasons.str.count("as a whole").max() == 1

@@ -37,10 +37,9 @@ from dubio.sources import tools
 from dubio.sources.case_files import CaseFiles, MaskReading
 from dubio.sources.options import ReadOptions
 
-_LOSS = (
-    "masks with no probabilities, so nothing shows where the model was unsure (export them "
-    f"{tools.EXPORT_ADVICE}, or from your own code before the argmax)"
-)
+_LOSS = "masks with no probabilities, so nothing shows where the model was unsure ({})"
+_EXPORT = f"export them {tools.EXPORT_ADVICE}, or from your own code before the argmax"
+_EXPORT_OF_OBJECTS = "Cellpose 4 saves them with --save_flows"
 _READ_AS = {
     MaskReading.BINARY: "every value but 0 is class 1",
     MaskReading.OBJECTS: "their labels number objects, which are all class 1",
@@ -211,7 +210,8 @@ def _inferred(files: CaseFiles, masks: list[Mask], options: ReadOptions) -> tupl
     """What was decided without being told."""
     inferred: list[str | Message] = []
     if options.kind == "auto":
-        inferred.append(_LOSS if len(masks) == 1 else f"{len(masks)} masks, whose disagreement is the map")
+        loss = _LOSS.format(_EXPORT_OF_OBJECTS if files.masks is MaskReading.OBJECTS else _EXPORT)
+        inferred.append(loss if len(masks) == 1 else f"{len(masks)} masks, whose disagreement is the map")
     if isinstance(masks[0], RegionMask):
         inferred.append("a channel for each class but background, of which the innermost has a pixel")
     if files.organs:

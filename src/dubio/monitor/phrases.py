@@ -75,6 +75,11 @@ _FINEST = "image.detail_0"
 _UNUSUAL, _MUCH = 2.0, 5.0
 
 
+def milder(words: str) -> str:
+    """A clause for a case that is not unusual as a whole, which it must not contradict."""
+    return words.replace(" unusual as a whole for ", " a little unusual for ")
+
+
 def clause(
     aspect: str, scores: Sequence[str], z: np.ndarray, against: str, names: Mapping[str, str | int]
 ) -> str:

@@ -80,7 +80,7 @@ def sentences(aspects: Mapping[str, Aspect], ranges: np.ndarray, cases: Standing
             is_odd = named[row] | (np.isin(names, _OF_STRUCTURES) & bool(cases.on_structures[row]))
             why[row] = "; ".join([*said, *_ordinary(names, z[row], is_odd, cases.surer[row])])
         else:
-            why[row] = "not unusual as a whole, but " + "; ".join(said)
+            why[row] = "not unusual as a whole, but " + "; ".join(map(phrases.milder, said))
     return why
 
 

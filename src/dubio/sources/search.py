@@ -1,5 +1,6 @@
 """From SOURCEs to the files of each case."""
 
+import glob
 import os
 from collections import defaultdict
 from collections.abc import Iterable
@@ -230,7 +231,9 @@ def files_of(source: str) -> list[Path]:
         return files
     if source and Path(source).expanduser().exists():
         raise InputError(f"{source}: holds no predictions. dubio reads {known_suffixes()}.")
-    raise InputError(f"{source}: no such file or folder, and no file matches it. Check the path.")
+    is_cut_short = source and glob.glob(f"{glob.escape(source)} *")  # noqa: PTH207
+    remedy = "Put a path that has spaces in quotes." if is_cut_short else "Check the path."
+    raise InputError(f"{source}: no such file or folder, and no file matches it. {remedy}")
 
 
 def _report_unpaired(case: CaseFiles, partners: Partners, given: str | None) -> None:

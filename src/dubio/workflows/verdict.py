@@ -91,7 +91,7 @@ def _without_reference(valid: pd.DataFrame) -> list[str]:
         return [
             "Each case was held against the bulk of its own batch, which promises no false-alarm rate and "
             "misses a fault that many cases share.",
-            f"For both, give {reference}.",
+            f"To flag cases and find such a fault, give {reference}.",
         ]
     sign = "the model's own confidence" if score_columns(valid) else "how far the masks fall into pieces"
     return [

@@ -12,7 +12,7 @@ import pandas as pd
 from dubio.monitor.objects.norms import Norms, column, company
 from dubio.monitor.objects.odds import expit
 
-MERGED = "probably two objects merged"
+MERGED = "probably two or more objects merged"
 FRAGMENT = "perhaps a fragment of its neighbour"
 UNSURE = "the model is unsure of it"
 CUT_OFF = "cut off by the border"
