@@ -174,3 +174,4 @@ def test_no_reason_contradicts_itself(tmp_path):
     reasons = pd.read_csv(tmp_path / "out" / "review.csv")["reason"]
     assert reasons.str.contains("but the mask's shape is a little unusual").any()
     assert reasons.str.count("as a whole").max() == 1
+    assert "like the other cases" in set(pd.read_csv(tmp_path / "out" / "structures.csv")["reason"])

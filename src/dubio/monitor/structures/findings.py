@@ -93,7 +93,7 @@ class Findings:
         measured = self.judged.measured
         has = self._has
         rows = structure_rows(table[has], measured.keys, self.model.names)
-        typical = f"like the {self.others}"
+        typical = "like the other cases" if self.others == "cases" else f"like the {self.others}"
         found = {
             "priority": self.priority,
             "flagged": self._is_odd & flagged[:, None],
