@@ -13,6 +13,7 @@ from dubio.report.focus import Focus, Structure, focus_on
 from dubio.report.planes import (
     Box,
     Plane,
+    bounds,
     foreground_box,
     square_around,
     surroundings,
@@ -126,18 +127,11 @@ def _spots(plane: Plane, box: Box, labels: Sequence[int]) -> dict[int, list[floa
     if plane.labels is None or len(labels) < 2:
         return {}
     part = plane.labels[box]
-    wanted = np.sort(labels)
-    places = np.nonzero(np.isin(part, wanted))
-    numbers = np.searchsorted(wanted, part[places])
-    firsts, lasts = np.full((2, len(wanted)), max(part.shape)), np.full((2, len(wanted)), -1)
-    for axis, along in enumerate(places):
-        np.minimum.at(firsts[axis], numbers, along)
-        np.maximum.at(lasts[axis], numbers, along)
-    everything, spots = tuple(slice(0, length) for length in part.shape), {}
-    for label, starts, stops in zip(wanted.tolist(), firsts.T.tolist(), (lasts.T + 1).tolist(), strict=True):
-        if stops[0]:
-            found = tuple(map(slice, starts, stops))
-            spots[label] = [round(share, 3) for share in _patch_within(everything, found).values()]
+    everything = tuple(slice(0, length) for length in part.shape)
+    spots = {}
+    for label in np.intersect1d(part, labels).tolist():
+        shares = _patch_within(everything, bounds(part == label))
+        spots[label] = [round(share, 3) for share in shares.values()]
     return spots
 
 
