@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 from pandas.testing import assert_frame_equal
 from scipy import stats
+from scipy.spatial.distance import cdist
 
 import dubio
 from benchmarks.simulated import OF_IMAGE, simulated
@@ -39,6 +40,15 @@ def test_the_distance_is_the_shrunk_mahalanobis_one(shape):
     shrunk = np.corrcoef(values.T) + 0.1 * np.eye(shape[1])
     expected = 1 + (z * np.linalg.solve(shrunk, z.T).T).sum(axis=1)
     np.testing.assert_allclose(fit_wide(values, 0.1, 0.0).novelty(new), expected, rtol=1e-6)
+
+
+def test_gaps_are_scipys_mahalanobis_distances_and_exactly_0_between_equal_cases():
+    values = np.random.default_rng(0).normal(size=(40, 6))
+    z = values / values.std(axis=0)
+    precision = np.linalg.inv(np.corrcoef(values.T) + 0.1 * np.eye(6))
+    gaps = fit_wide(values, 0.1, 0.0).gaps(values[:3], values)
+    np.testing.assert_allclose(gaps, cdist(z[:3], z, "mahalanobis", VI=precision) ** 2, rtol=1e-6)
+    assert not gaps.diagonal().any()
 
 
 @pytest.mark.parametrize("kinds", SUBSETS, ids="+".join)

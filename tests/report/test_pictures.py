@@ -5,9 +5,11 @@ import json
 import numpy as np
 import pytest
 from PIL import Image
+from scipy import ndimage
 
 from dubio.cases.view import CaseView
 from dubio.report.classes import class_figures
+from dubio.report.layers import FILL_OPACITY, border_of, outline_layer
 from dubio.report.pictures import picture_case
 from dubio.sources.options import ReadOptions
 from dubio.sources.search import find_cases
@@ -81,6 +83,27 @@ def test_the_outline_is_solid_at_the_border_faint_inside_and_absent_outside():
     opacity = pixels(frame["outline"], "RGBA")[320, :, 3]
     assert (opacity[159], opacity[160], opacity[479], opacity[480]) == (0, 255, 255, 0)
     assert 0 < opacity[320] < 64
+
+
+@pytest.mark.parametrize("shape", [(1, 1), (2, 9), (30, 20)])
+@pytest.mark.parametrize("width", [1, 3])
+def test_a_border_is_where_scipy_finds_two_labels_under_a_cross(shape, width):
+    labels = np.random.default_rng(0).choice(3, shape, p=[0.9, 0.05, 0.05])
+    cross = np.zeros((2 * width + 1,) * 2, bool)
+    cross[width], cross[:, width] = True, True
+    expected = ndimage.morphological_gradient(labels, footprint=cross, mode="nearest") > 0
+    assert (border_of(labels, width) == expected).all()
+
+
+@pytest.mark.parametrize("count", [127, 128, 300])
+@pytest.mark.parametrize("are_distinct", [False, True])
+def test_each_class_keeps_its_colour_on_both_sides_of_a_palettes_limit(count, are_distinct):
+    labels = np.arange(1, count + 1).repeat(3)[None]
+    shades = {label: label if are_distinct else label % 5 for label in range(1, count + 1)}
+    colours = {label: f"#{shade:06x}" for label, shade in shades.items()}
+    drawn = pixels(outline_layer(labels, [], labels.size, colours=colours, width=1), "RGBA")[0]
+    assert drawn[1::3].tolist() == [[0, *divmod(shade, 256), FILL_OPACITY] for shade in shades.values()]
+    assert (drawn[3::3, 3] == 255).all()
 
 
 def test_class_figures_worked_by_hand():

@@ -51,7 +51,7 @@ def _standardised(values: np.ndarray, mean: np.ndarray, weight: np.ndarray) -> n
 
 
 def _squared_distances(ours: np.ndarray, theirs: np.ndarray) -> np.ndarray:
-    """Exactly 0 between equal rows, which a matrix product would not give."""
+    """Exactly 0 between equal rows, unlike a matrix product. SciPy's `cdist` is slow to import."""
     distances = np.empty((len(ours), len(theirs)))
     for place, row in enumerate(ours):
         away = theirs - row

@@ -88,7 +88,7 @@ def outline_layer(
     Numbered `objects` get a border each. The `chosen` class gets a white line around it, and others fade.
     """
     longest = max(labels.shape)
-    scale = side // longest or side / longest
+    scale = side // longest if side >= longest else side / longest  # enlarged, all pixels are equally wide
     rows, columns = (samples(length, scale) for length in labels.shape)
     width = width or max(1, round(scale * longest / 220))
 
@@ -130,13 +130,15 @@ def border_of(labels: np.ndarray, width: int) -> np.ndarray:
     """The pixels within `width` of another label, along a row or a column."""
     rows, columns = labels.shape
     padded, border = np.pad(labels, width, "edge"), np.zeros(labels.shape, bool)
-    for start in {*range(2 * width + 1)} - {width}:
-        border |= labels != padded[start : start + rows, width:-width]
-        border |= labels != padded[width:-width, start : start + columns]
+    for distance in range(1, width + 1):
+        for start in (width - distance, width + distance):
+            border |= labels != padded[start : start + rows, width:-width]
+            border |= labels != padded[width:-width, start : start + columns]
     return border
 
 
 def samples(length: int, scale: float) -> np.ndarray:
+    """For each pixel of a resized axis, the nearest of the original."""
     count = max(1, round(length * scale))
     return ((np.arange(count) + 0.5) * length / count).astype(np.intp)
 
