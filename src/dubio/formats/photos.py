@@ -1,9 +1,9 @@
-"""Reads a JPEG as its viewer sees it: upright, and in no more detail than is needed."""
+"""Reads a photo as its viewer sees it: upright, and in no more detail than is needed."""
 
 from pathlib import Path
 
 import numpy as np
-from PIL import ExifTags, Image, JpegImagePlugin
+from PIL import ExifTags, Image, JpegImagePlugin, PngImagePlugin, WebPImagePlugin
 
 from dubio.formats.limits import check_block
 
@@ -18,6 +18,8 @@ _TURNS = {
     7: Image.Transpose.TRANSVERSE,
     8: Image.Transpose.ROTATE_90,
 }
+#: The other formats that hold EXIF, by their first bytes.
+_OTHERS = {b"\x89P": PngImagePlugin.PngImageFile, b"RI": WebPImagePlugin.WebPImageFile}
 
 
 def read_photo(path: Path, least_side: int | None) -> np.ndarray | None:
@@ -36,6 +38,23 @@ def read_photo(path: Path, least_side: int | None) -> np.ndarray | None:
         return None
     upright = picture if turn is None else picture.transpose(turn)
     return np.array(upright)
+
+
+def turned_upright(pixels: np.ndarray, path: Path) -> np.ndarray:
+    """The stored pixels of a PNG or WebP, (H, W) or (H, W, C), turned by its EXIF. Other files' stay."""
+    try:
+        with path.open("rb") as file:
+            decoder = _OTHERS[file.read(2)]
+            file.seek(0)
+            picture = decoder(file)
+            # Pillow would decode a whole PNG to look for EXIF behind its pixels, where it does not belong.
+            turn = _TURNS[_orientation(picture) if "exif" in picture.info else 1]
+    except Exception:  # another format, no turn, or one of Pillow's many kinds
+        return pixels
+    # Plane by plane, since Pillow has no colour pictures of 16 bits.
+    planes = np.moveaxis(np.atleast_3d(pixels), 2, 0)
+    turned = [np.array(Image.fromarray(plane).transpose(turn)) for plane in planes]
+    return np.dstack(turned) if pixels.ndim == 3 else turned[0]
 
 
 def _orientation(photo: Image.Image) -> int:

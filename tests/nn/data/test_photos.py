@@ -8,6 +8,7 @@ import dubio.nn
 from dubio.formats.photos import read_photo
 from dubio.nn.data.reader import classifier_form, conform, read_image
 from dubio.nn.models.classifier import Classifier
+from dubio.sources.classifiers.pictures import picture_in
 from tests.nn.small import recipe
 
 
@@ -30,6 +31,26 @@ def test_a_photo_is_upright_and_close_to_its_full_decoding(tmp_path, orientation
     )
 
 
+@pytest.mark.parametrize("name", ["a.PNG", "a.webp"])
+@pytest.mark.parametrize("orientation", range(10))
+def test_other_formats_are_upright_for_the_model_and_in_the_report(tmp_path, name, orientation):
+    path = write_photo(tmp_path / name, orientation, (9, 6))
+    with Image.open(path) as photo:
+        stored, upright = np.array(photo), np.array(ImageOps.exif_transpose(photo))
+    np.testing.assert_array_equal(picture_in(path), upright)
+    for photos, expected in ((True, upright), (False, stored)):
+        read = read_image(path, classifier_form(photos=photos))[0]
+        np.testing.assert_allclose(read.permute(1, 2, 0), expected / 255, atol=1e-6)
+
+
+def test_a_turned_png_keeps_its_sixteen_bits(tmp_path):
+    exif = Image.Exif()
+    exif[ExifTags.Base.Orientation] = 6  # clockwise
+    Image.fromarray(np.array([[1, 2, 3], [4, 5, 60000]], np.uint16)).save(tmp_path / "a.png", exif=exif)
+    read = read_image(tmp_path / "a.png", classifier_form())[0]
+    assert (read * 65535).round().tolist() == [[[4, 1], [5, 2], [60000, 3]]]
+
+
 def test_a_photo_that_is_cut_short_is_refused(tmp_path):
     path = write_photo(tmp_path / "a.jpg")
     path.write_bytes(path.read_bytes()[:1500])
@@ -50,3 +71,8 @@ def test_a_model_of_the_first_release_still_sees_photos_as_stored(tmp_path, cli,
         write_photo(tmp_path / "photos" / f"{orientation}.jpg", orientation)
     cli("predict", tmp_path / "model", tmp_path / "photos", "-o", tmp_path / "out.csv")
     assert (np.ptp(pd.read_csv(tmp_path / "out.csv")["probability_0"]) > 1e-6) == is_new
+
+
+def test_a_folder_in_place_of_the_recipe_is_called_one(tmp_path):
+    with pytest.raises(dubio.InputError, match="is a folder, where the name of a recipe belongs"):
+        dubio.nn.train(tmp_path, tmp_path, tmp_path / "model")

@@ -11,7 +11,7 @@ from dubio.cases.oriented import Oriented, letters_of, orient
 from dubio.cases.placement import channel_axes
 from dubio.errors import InputError, naming
 from dubio.formats import open_array
-from dubio.formats.photos import read_photo
+from dubio.formats.photos import read_photo, turned_upright
 from dubio.formats.stored import StoredArray, World
 from dubio.maps.probe import full_scale
 from dubio.messages import counted
@@ -38,7 +38,7 @@ class InputForm:
     mixes_colours: bool
     #: Whether spatial axes are put in dubio's order, (Z,) Y, X. If not, they stay in the file's.
     upright: bool
-    #: Whether a JPEG is turned by its EXIF orientation, and a large one decoded coarsely.
+    #: Whether a picture is turned by its EXIF orientation, and a large JPEG decoded coarsely.
     photos: bool = False
 
 
@@ -67,7 +67,7 @@ def read_image(path: Path, form: InputForm) -> tuple[Tensor, Spacing]:
         if form.upright:
             pixels, spacing = _upright(path, stored, form)
         else:
-            pixels, spacing = _in_stored_order(path, stored), None
+            pixels, spacing = _in_stored_order(path, stored, form), None
     return conform(pixels[None], form, path)[0], spacing
 
 
@@ -149,10 +149,12 @@ def _upright(path: Path, stored: StoredArray, form: InputForm) -> tuple[np.ndarr
     )
 
 
-def _in_stored_order(path: Path, stored: StoredArray) -> np.ndarray:
+def _in_stored_order(path: Path, stored: StoredArray, form: InputForm) -> np.ndarray:
     if len(stored.shape) not in (2, 3) or "Z" in stored.axes:
         raise InputError(f"has shape {stored.shape}, and is not one 2-D image. Give one a file.", file=path)
     pixels = checked_finite(stored.whole(), path)
+    if form.photos:
+        pixels = turned_upright(pixels, path)
     if pixels.ndim == 3 and "C" in stored.axes:
         return np.moveaxis(pixels, stored.axes.index("C"), 0)
     return channels_first(pixels[None], path)[0]

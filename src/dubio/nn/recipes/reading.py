@@ -36,9 +36,11 @@ def locate(name: str | os.PathLike[str], built_in: Path, what: str, beside: Path
         return known[name]
     if os.path.isfile(beside / name):  # noqa: PTH113 (never raises)
         return beside / name
-    raise InputError(
-        f"there is no such file, and no such built-in {what}. {suggestion(name, known)}", file=name
-    )
+    if os.path.isdir(beside / name):  # noqa: PTH112 (never raises)
+        problem = f"is a folder, where the name of a {what} belongs."
+    else:
+        problem = f"there is no such file, and no such built-in {what}."
+    raise InputError(f"{problem} {suggestion(name, known)}", file=name)
 
 
 def _with_bases(table: Mapping[str, Any], beside: Path, seen: tuple[Path, ...]) -> dict[str, Any]:

@@ -27,7 +27,7 @@ from dubio.nn.randomness import digest
 from dubio.progress import progress
 
 #: Raise it when a file or an array comes to be read into other values, so that no stale features are used.
-READER = 1
+READER = 2
 #: Images whose features are stored together: the most that an interrupted run loses.
 STORED_AT_ONCE = 256
 

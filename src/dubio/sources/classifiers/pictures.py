@@ -9,7 +9,7 @@ import numpy as np
 from dubio.errors import InputError
 from dubio.formats import list_keys, open_array
 from dubio.formats.limits import MIB
-from dubio.formats.photos import read_photo
+from dubio.formats.photos import read_photo, turned_upright
 from dubio.sources.classifiers.members import can_hold_outputs, read_member, texts_of
 from dubio.sources.classifiers.outputs import CASE_WORDS, LABEL_WORDS
 
@@ -73,7 +73,7 @@ def picture_in(path: Path) -> np.ndarray:
     with open_array(path, role="image") as array:
         if math.prod(array.shape) > _MOST_VALUES:
             raise InputError(f"has the shape {array.shape}, which is too large to show.", file=path)
-        return _shown(array.whole())
+        return _shown(turned_upright(array.whole(), path))
 
 
 def _shown(values: np.ndarray) -> np.ndarray:
