@@ -9,6 +9,12 @@ from dataclasses import dataclass
 #: Python holds a byte of a file's name that is not UTF-8 as the surrogate 0xDC00 + byte.
 _SPELLED_OUT = {code: f"\\x{code % 256:02x}" for code in range(0xD800, 0xE000)}
 
+#: For those who give their photos where predictions belong.
+FOR_PHOTOS = (
+    "Photos need a model's predictions first: `dubio train due-pretrained` learns from a folder for each "
+    "class, and `dubio predict` writes the table to review."
+)
+
 
 @dataclass(frozen=True)
 class Message:

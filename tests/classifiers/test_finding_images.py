@@ -101,3 +101,17 @@ def test_a_damaged_picture_is_not_fatal_and_a_wrong_path_is(tmp_path):
         assert classifier_images(".", cases("a")).cases["a"]() is None
     with refused("--images nowhere: no such folder"):
         classifier_images("nowhere", cases("a"))
+
+
+@pytest.mark.parametrize("names", [["a.JPG"], ["a.png"], ["a.jpg", "b.PNG"]])
+def test_photos_in_place_of_predictions_lead_to_training(names):
+    for name in names:
+        Image.new("RGB", (8, 6), (200, 100, 50)).save(name)
+    with refused("Photos need a model's predictions first: `dubio train due-pretrained`"):
+        dubio.review(".", output="review")
+
+
+def test_a_source_named_as_its_folder_settles_a_repeated_name(tmp_path):
+    save(tmp_path, photos_new_1=1, photos_new_2=2, photos_train_cat_1=3)
+    assert shades(classifier_images("photos", cases("1", "2", source="out.csv")).cases) == {"2": 2}
+    assert shades(classifier_images("photos", cases("1", "2", source="new.csv")).cases) == {"1": 1, "2": 2}

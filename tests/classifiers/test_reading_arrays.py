@@ -298,3 +298,23 @@ def test_scores_chooses_columns(score):
     assert is_classifier_table(table)
     assert not {"energy", "embedding.0"} & set(table)
     assert "embedding.0" not in score(MADE, evidence="map")
+
+
+@pytest.mark.parametrize("names", [["logits"], ["logits", "labels"], ["logits", "labels", "embeddings"]])
+def test_stacked_batches_are_told_to_be_joined(score, names):
+    stacked = {name: MADE[name].reshape(5, 12, *MADE[name].shape[1:]) for name in names}
+    with refused(rf"batches, join them with numpy.concatenate into \(60, {LOGITS.shape[1]}\).*--axes NSC"):
+        score(stacked)
+    assert len(score({name: np.concatenate(values) for name, values in stacked.items()})) == 60
+
+
+def test_a_smooth_map_of_logits_is_not_taken_for_batches(score):
+    ramp = np.linspace(-4, 4, 20)[:, None] + np.zeros(20)
+    with refused(r"^(?!.*batches).*--kind logits"):
+        score({"logits": np.stack([ramp, -ramp, ramp.T])})
+
+
+def test_a_noisy_map_with_missing_pixels_is_not_taken_for_batches(score):
+    values = np.moveaxis(PROBABILITIES.reshape(6, 10, -1), 2, 0).copy()
+    values[:, 0, 0] = -9999
+    assert score({"map": values}, nodata=-9999, scores="avg")["status"].tolist() == ["ok"]

@@ -26,7 +26,12 @@ Shifted = Annotated[
 
 
 def train(
-    recipe: Annotated[str, typer.Argument(help="A built-in name, such as natpn-small, or a TOML file.")],
+    recipe: Annotated[
+        str,
+        typer.Argument(
+            help="A built-in name, such as due-pretrained for photos or unet-small for masks, or a TOML file."
+        ),
+    ],
     data: Data,
     output: Annotated[Path, typer.Option("--output", "-o", metavar="MODEL", help="The folder to write.")],
     seed: Seed = 0,

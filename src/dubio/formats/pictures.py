@@ -16,7 +16,7 @@ from dubio.errors import InputError
 from dubio.formats.limits import check_block
 from dubio.formats.stored import Role, StoredArray
 from dubio.formats.streams import DEFLATE_RATIO, cut_short
-from dubio.messages import option
+from dubio.messages import FOR_PHOTOS, option
 
 # Image.open would apply Pillow's own, lower size limit, which can only be lifted for the whole process.
 _DECODERS: dict[bytes, Any] = {
@@ -25,6 +25,7 @@ _DECODERS: dict[bytes, Any] = {
     b"BM": BmpImagePlugin.BmpImageFile,
     b"RI": WebPImagePlugin.WebPImageFile,
 }
+_LOSSY = {"JPEG": "a JPEG, which is lossy", "WEBP": "a WebP picture, which is usually lossy"}
 #: The start of a PNG of 8 or 16 bits of grey, not interlaced, with nothing between its header and its pixels.
 #: Its sides are below libpng's limit.
 _BARE_GREY_PNG = re.compile(rb"\x89PNG\r\n\x1a\n\0\0\0\rIHDR(\0\0..){2}[\x08\x10]\0\0\0\0.{8}IDAT", re.DOTALL)
@@ -39,10 +40,9 @@ def open_stored(path: Path, stack: ExitStack, key: str | None, role: Role) -> St
         raise InputError("is not a PNG, JPEG, WebP or BMP picture, whatever its name says. Export it again.")
     file.seek(0)
     picture = _DECODERS[start[:2]](file)
-    if picture.format == "JPEG" and role != "image":
-        raise InputError(f"is a JPEG, whose lossy compression alters a {role}. Export it as PNG or TIFF.")
-    if picture.format == "WEBP" and role != "image":
-        raise InputError(f"is a WebP picture, which is usually lossy. Export a {role} as PNG or TIFF.")
+    if picture.format in _LOSSY and role != "image":
+        advice = f" {FOR_PHOTOS}" if role == "prediction" else ""
+        raise InputError(f"is {_LOSSY[picture.format]}. Export a {role} as PNG or TIFF.{advice}")
     png = picture.format == "PNG"
     depth = start[24] if png else 8  # bits in each channel
     shape: tuple[int, ...] = (picture.height, picture.width)

@@ -14,7 +14,7 @@ from dubio.maps.kinds import AS_CONFIDENCE, AS_FINISHED_MAP, AS_LOGITS, AS_PROBA
 from dubio.maps.nodata import Marks, holes_in
 from dubio.maps.probe import ClassSum, ValueProbe, full_scale
 from dubio.maps.values import NotFiniteError, RangeError
-from dubio.messages import Message, joined, message, option
+from dubio.messages import FOR_PHOTOS, Message, joined, message, option
 
 _FOREGROUND = message(
     "one channel, taken as foreground probability (for a finished map: ",
@@ -234,14 +234,20 @@ def _check_sigmoids(probe: ValueProbe, dtype: np.dtype, reading: Reading) -> Non
     if not probe.within(reading.scale):
         raise AmbiguousInputError(out_of_range(probe, reading))
     if reading.kind == "auto":
+        may_be_a_photo = dtype == np.uint8 and reading.channels in (3, 4)
         raise AmbiguousInputError(
-            f"its {reading.channels} channels do not sum to 1. For independent sigmoids pass ",
+            f"its {reading.channels} channels do not sum to 1",
+            f", so it may be a photo. {FOR_PHOTOS}\nIf it is a prediction: for"
+            if may_be_a_photo
+            else ". For",
+            " independent sigmoids pass ",
             AS_PROBABILITIES,
             ". For each class's score, background included, pass ",
             AS_SCORES,
             ", which divides them by their sum. If that axis holds samples, slices or cases, name it with ",
             AXES,
-            ". If the export left classes out, export them all. A colour image is no prediction.",
+            ". If the export left classes out, export them all.",
+            "" if may_be_a_photo else " A colour image is no prediction.",
         )
 
 

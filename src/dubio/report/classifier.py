@@ -42,6 +42,9 @@ CLASSIFIER_TITLES = {
     MARGIN_LOSS: "1 − lead over the second",
     ENTROPY: "Spread over the classes",
     ENERGY: "Weakness of the logits",
+    "predictive": "The model's whole doubt",
+    "aleatoric": "Doubt between known classes",
+    "epistemic": "Unfamiliarity to the model",
     **DISTANCES,
 }
 

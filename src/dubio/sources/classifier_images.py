@@ -164,8 +164,9 @@ def _say_what_is_missing(
         if cases is None or not missing:
             continue
         said = f"no image is evidently that of {len(missing):,} of {counted(len(cases), noun)}"
-        said += f", such as {missing[0]}. Name each image as its case. If names repeat, name the cases "
-        said += "with their folders, or give each source its own place, as in {source}/images."
+        said += f", such as {missing[0]}. Name each image as its case. If names repeat, name each source "
+        said += "as its images' folder (new.csv for new/), name the cases with their folders, "
+        said += "or give each source its own place, as in {source}/images."
         if found.cases:
             log.info(f"{place}: {said}")
         elif cases is table:

@@ -326,7 +326,7 @@ def test_the_folder_scores_as_the_live_prediction_does(name, tmp_path):
 def test_models_that_give_no_usable_maps_are_refused(tmp_path):
     folder = pictures(tmp_path)[0].parent
     for model, said in [
-        (nn.Sequential(nn.Flatten(), nn.Linear(1600, 3)), "gives no maps"),
+        (nn.Sequential(nn.Flatten(), nn.Linear(1600, 3)), r"gives no maps.*which dubio review reads\.$"),
         (network(nn.Softmax(1)), r"look like probabilities.*PlainSoftmax\(model, kind="),
         (nn.Conv2d(1, 2, 7), "no whole stride explains"),
         (nn.Conv2d(3, 2, 1), r"a\.png: For an input of shape \(1, 1, 40, 40\), the model failed"),

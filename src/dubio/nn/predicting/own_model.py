@@ -183,7 +183,7 @@ class _Run:
         """What the wrapper refuses would recur, and stops the run. A model may fail on one image's size."""
         images = inputs[None].to(self.weight.dtype).to(self.device)
         try:
-            return self._checked(images)
+            result = self._checked(images)
         except UnexplainedSizeError:
             raise
         except InputError as error:
@@ -194,15 +194,19 @@ class _Run:
             if is_out_of_memory(error):
                 raise
             raise failure(f"For an input of shape {tuple(images.shape)}, the model", error) from error
+        if result.predictive.ndim == 1:
+            raise AmbiguousInputError(
+                "The model gives no maps. predict_folder is for segmenters. Save a classifier's logits "
+                "in an npz, which dubio review reads."
+            )
+        return result
 
     def _checked(self, images: Tensor) -> Prediction:
         result = at_full_size(self.model, images)
         if not isinstance(result, Prediction):
             self.model, self.is_bare = PlainSoftmax(self.model), True
             result = at_full_size(self.model, images)
-        if result.predictive.ndim == 1:
-            raise InputError("The model gives no maps. predict_folder is for segmenters.")
-        if result.epistemic is not None:
+        if result.epistemic is not None and result.predictive.ndim > 1:
             bounded(result.epistemic)
         return result
 

@@ -88,6 +88,26 @@ def may_be_rows(path: Path, options: ReadOptions) -> bool:
     return start is not None and (start.shape[1] == 1 or (_is_tall(start.shape) and _is_rough(start)))
 
 
+def stacked_logits(path: Path, options: ReadOptions) -> tuple[int, ...]:
+    """The shape of logits in three axes that may be a classifier's batches or samples, or else ()."""
+    if options.axes or options.kind != "auto":
+        return ()
+    with suppress(InputError):
+        members = Members(path, options)
+        with open_array(path, key=members.key) as array:
+            shape = array.shape
+            if len(shape) != 3 or min(shape) < 2 or array.dtype.kind != "f" or array.axes.strip("?"):
+                return ()
+            if math.prod(shape[1:]) > _PROBE or members.called not in (LOGITS, None):
+                return ()
+            start = array.read((slice(_PROBE // math.prod(shape[1:])), slice(None), slice(None)))
+        has_rows = members.has_a_value_for_each(shape[:2]) or members.has_a_row_for_each(shape)
+        is_negative = len(np.unique(start[start < -1])) > 1  # one such value may mean no data
+        if is_negative and (has_rows or _is_rough(start[..., 0], axes=(1,))):
+            return shape
+    return ()
+
+
 def _start_if_plain(path: Path, options: ReadOptions) -> np.ndarray | None:
     """Of floats in one or two axes, about which neither the file nor an option says more."""
     if options.axes or options.kind not in ("auto", LOGITS, PROBABILITIES):

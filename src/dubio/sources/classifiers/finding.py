@@ -12,7 +12,7 @@ from dubio.maps.kinds import AS_LOGITS
 from dubio.messages import as_unicode, message, option
 from dubio.progress import log
 from dubio.sources import names
-from dubio.sources.classifiers.arrays import holds_outputs, may_be_logits, may_be_rows
+from dubio.sources.classifiers.arrays import holds_outputs, may_be_logits, may_be_rows, stacked_logits
 from dubio.sources.classifiers.members import can_hold_outputs, holds_only_images
 from dubio.sources.classifiers.outputs import Outputs
 from dubio.sources.given import Source, distinct_name, name_of
@@ -71,6 +71,8 @@ def find_outputs(
         _speak_of_axes(tried[0], options, are_logits=True)
     elif tried and all(may_be_rows(file, options) for file in tried):
         _speak_of_axes(tried[0], options, are_logits=False)
+    elif 0 < len(every) <= _FEW and all(shapes := [stacked_logits(file, options) for file in every]):
+        raise _stacked(every[0], shapes[0])
     if found and (others := set(range(len(sources))) - {each.place for each in found}):
         other = sources[min(others)]
         if not isinstance(other, pd.DataFrame) and not Path(other).is_file():
@@ -128,6 +130,18 @@ def _speak_of_axes(file: Path, options: ReadOptions, *, are_logits: bool) -> Non
             as_rows,
         )
     log.info(message(f"{file}: is taken for one image's map. ", as_rows))
+
+
+def _stacked(file: Path, shape: tuple[int, ...]) -> AmbiguousInputError:
+    return AmbiguousInputError(
+        f"{file}: has logits of shape {shape}. If those are a classifier's batches, join them with "
+        f"numpy.concatenate into {(shape[0] * shape[1], shape[2])}, and any labels and embeddings likewise. "
+        "If they are cases, samples and classes, pass ",
+        option("axes", "NSC"),
+        ". For logits pass ",
+        AS_LOGITS,
+        " if it is one image's map.",
+    )
 
 
 def _mixture(ours: str, other: str) -> InputError:

@@ -124,6 +124,11 @@ class Members:
             embeddings and (found := self._shape_if_usable(embeddings))[:1] == shape[:1] and len(found) == 2
         )
 
+    def has_a_value_for_each(self, shape: tuple[int, ...]) -> bool:
+        """Whether labels, names or embeddings begin with these axes."""
+        keys = filter(None, map(self.named, (LABEL_WORDS, CASE_WORDS[:2], EMBEDDING_WORDS)))
+        return any(self._shape_if_usable(key)[: len(shape)] == shape for key in keys)
+
     def shape(self, key: str) -> tuple[int, ...]:
         if (texts := read_texts(self._path, key)) is not None:
             return texts.shape
