@@ -86,3 +86,11 @@ def test_scores_do_not_depend_on_orientation(case):
     values = np.round(values * 64) / 64
     turned = dubio.aggregate(values[::-1].T, NAMES, labels=labels[::-1].T)
     assert turned == pytest.approx(dubio.aggregate(values, NAMES, labels=labels), abs=1e-5)
+
+
+def test_histograms_that_would_overflow_give_the_same_ranks(monkeypatch):
+    values = np.random.default_rng(0).uniform(0.5, 0.51, (40, 50)).astype(np.float32)
+    names = ["aqa_0.6", "aqa_0.9", "quantile_0.3", "aqd_0.75"]
+    expected = dubio.aggregate(values, scores=names)
+    monkeypatch.setattr("dubio.scores.cpu.ranks._PIECE", 300)
+    assert dubio.aggregate(values, scores=names) == expected

@@ -36,7 +36,7 @@ def demo(
     new, reference = (str(output / name / "predictions") for name in ("new", "reference"))
     truth, images = "{source}/../truth", "{source}/../images"
     names = str(output / NAMES_FILE)
-    log.info("Reviewing. On a first run this waits for the kernels to compile.")
+    log.info("Reviewing.")
     options = ReadOptions(truth=truth, images=images, names=names)
     found = run_review(new, options, Running(), reference=reference, output=output, seed=seed)
     print()
