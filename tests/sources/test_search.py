@@ -2,6 +2,7 @@
 
 import pickle
 import unicodedata
+from pathlib import Path
 
 import pandas as pd
 import pytest
@@ -188,6 +189,15 @@ def test_one_glob_may_span_the_members_of_an_ensemble(touch, sources):
 def test_a_member_within_a_glob_is_named_when_it_lacks_a_case(touch):
     touch("fold_0/a.npy", "fold_0/b.npy", "fold_1/a.npy")
     assert "fold_1: this member has no prediction for b" in found("fold_*", ensemble=True)["b"].problem
+
+
+def test_a_shell_may_give_a_prediction_and_its_mask_apart(touch):
+    files = ["p/a.nii.gz", "p/a.npz", "p/b.nii.gz", "p/b.npz"]
+    touch(*files)
+    Path("p/dataset.json").write_text('{"labels": {"background": 0, "liver": 1}, "file_ending": ".nii.gz"}')
+    cases = found(*files)
+    assert {name: case.labels.name for name, case in cases.items()} == {"a": "a.nii.gz", "b": "b.nii.gz"}
+    assert list(found("p/a.nii.gz")) == ["a"]
 
 
 def test_nnunets_model_folder_points_to_its_validation_folders(touch):

@@ -63,6 +63,8 @@ class _Search:
         self._homes: dict[str, Path] = {}
         #: The predictions of the cases that are made of several given files, once a SOURCE has them.
         self._taken: set[tuple[Path, ...]] = set()
+        #: The files of all SOURCEs.
+        self._given: set[Path] = set()
         #: The images and outputs that a tool's cases are made of.
         self._of_tools: set[Path] = set()
 
@@ -70,6 +72,7 @@ class _Search:
         """The cases of each SOURCE. A shell may have spread one case's files over many."""
         listed = {os.fspath(each): files_of(os.fspath(each)) for each in sources if not _is_manifest(each)}
         every = [file for files in listed.values() for file in files]
+        self._given = set(every)
         self._homes |= {each: path for each in listed if is_folder(path := Path(each).expanduser())}
         gathered = self._gathered(list(dict.fromkeys(every)))
         found = []
@@ -120,7 +123,11 @@ class _Search:
             log.info(
                 f"{source}: left out {len(skipped)} files that are no predictions, such as {skipped[0].name}."
             )
-        cases += [self._case(file, source) for file in wanted]
+        own = set(files)
+        for case in (self._case(file, source) for file in wanted):
+            # A shell makes a SOURCE of a mask, and another of the prediction beside it.
+            if case.predictions[0] in own or case.predictions[0] not in self._given:
+                cases.append(case)
         return list({case.predictions: case for case in cases}.values())  # a mask leads to its case too
 
     def _case(self, file: Path, source: str) -> CaseFiles:
