@@ -6,12 +6,14 @@ import pickle
 import subprocess
 import sys
 import threading
+import tracemalloc
 from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
 import pytest
+from PIL import Image
 
 import dubio
 from dubio.progress import log
@@ -99,6 +101,23 @@ def test_ctrl_c_ends_the_helper(predict, many, cli, monkeypatch):
     monkeypatch.setattr(processes, "score_small", interrupted)
     assert cli("score", predict("p", 12), "--workers", 2, "-o", "t.csv").code == 130
     assert started[0].returncode is not None
+
+
+def test_a_batch_holds_one_image_at_a_time(predict):
+    Path("images").mkdir()
+    for name in "abcdef":
+        Image.fromarray(np.arange(960 * 1280, dtype=np.uint16).reshape(960, 1280)).save(f"images/{name}.png")
+    options = ReadOptions(images="images")
+    cases, peaks = find_cases(predict("p", list("abcdef")), options), []
+    small_cases.score_small(cases[:1], options, None)  # which loads libraries
+    for batch in (cases[:1], cases):
+        tracemalloc.start()
+        try:
+            assert all("image.contrast" in each.row for each in small_cases.score_small(batch, options, None))
+            peaks.append(tracemalloc.get_traced_memory()[1])
+        finally:
+            tracemalloc.stop()
+    assert peaks[1] - peaks[0] < 2 * 960 * 1280
 
 
 def test_where_no_helper_is_started(predict, many, monkeypatch):

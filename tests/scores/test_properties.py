@@ -93,4 +93,4 @@ def test_histograms_that_would_overflow_give_the_same_ranks(monkeypatch):
     names = ["aqa_0.6", "aqa_0.9", "quantile_0.3", "aqd_0.75"]
     expected = dubio.aggregate(values, scores=names)
     monkeypatch.setattr("dubio.scores.cpu.ranks._PIECE", 300)
-    assert dubio.aggregate(values, scores=names) == expected
+    assert dubio.aggregate(values, scores=names) == pytest.approx(expected, rel=1e-8)

@@ -1,6 +1,6 @@
 """A case's row of the score table, whether the case came from files or from a live model."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -28,8 +28,11 @@ Row = dict[str, Any]
 
 def rows_of(
     files: Sequence[CaseFiles], cases: Sequence[ResolvedCase], scores: Selection, options: ReadOptions
-) -> list[Row]:
-    """Measure the chosen kinds of evidence in each resolved case, and its Dice if it has truth."""
+) -> Iterator[Row]:
+    """Measure the chosen kinds of evidence in each resolved case, and its Dice if it has truth.
+
+    All maps are scored first. A case's image is not opened before its row is asked for.
+    """
     kinds = kinds_to_monitor(options, scores) or kinds_named(scores)
     counters = [DiceCounter(case, case.truth) if case.truth and case.has_labels else None for case in cases]
     watched = [
@@ -37,19 +40,20 @@ def rows_of(
         for case, counter in zip(cases, counters, strict=True)
     ]
     evidence = [[map_evidence.measure(case, scores)] if "map" in kinds else [] for case in watched]
-    features = [features_of(*each, kinds, options.encoder) for each in zip(watched, files, strict=True)]
-    return [_row(*each, options) for each in zip(files, cases, evidence, features, counters, strict=True)]
+    for place, case in enumerate(watched):
+        features, notes = features_of(case, files[place], kinds, options.encoder)
+        yield _row(files[place], cases[place], evidence[place], features, notes, counters[place], options)
 
 
 def _row(
     files: CaseFiles,
     case: ResolvedCase,
     evidence: Sequence[Scored],
-    beyond_the_map: tuple[Row, list[str]],
+    features: Row,
+    notes: list[str],
     counter: DiceCounter | None,
     options: ReadOptions,
 ) -> Row:
-    features, notes = beyond_the_map
     totals = case.totals()
     row = scored_row(
         files.name,

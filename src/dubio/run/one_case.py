@@ -61,12 +61,16 @@ def score_together(files: Sequence[CaseFiles], options: ReadOptions, scores: Sel
     saves a small case a third of its time.
     """
     with ExitStack() as stack:
-        cases = [stack.enter_context(resolve(each, options)) for each in files]
+        opened = [stack.enter_context(ExitStack()) for _ in files]
+        cases = [own.enter_context(resolve(each, options)) for own, each in zip(opened, files, strict=True)]
         if len(cases) > 1:  # a lone one may be a giant, whose map is not kept
             for case in cases:
                 case.totals()  # which makes its map
-        rows = rows_of(files, cases, scores, options)
-        return [_result(*each, options, scores) for each in zip(files, cases, rows, strict=True)]
+        results = []
+        for place, row in enumerate(rows_of(files, cases, scores, options)):
+            results.append(_result(files[place], cases[place], row, options, scores))
+            opened[place].close()  # its image may be far larger than its prediction
+        return results
 
 
 def _result(
