@@ -6,11 +6,13 @@ from dataclasses import replace
 
 from dubio.cases.copied_tags import without_copied_tags
 from dubio.cases.mask_sources import settle
+from dubio.cases.placement import long_sides
 from dubio.cases.resolve import resolve
 from dubio.cases.stacks import unstacked
 from dubio.cases.turned_volumes import check_turned
 from dubio.cases.value_checks import are_confidences, mean_value, warn_of_values, wrong_scale
 from dubio.errors import AmbiguousInputError, InputError
+from dubio.formats import open_array
 from dubio.maps.kinds import AS_CONFIDENCE, AS_FINISHED_MAP, AS_PROBABILITIES
 from dubio.messages import Message, message
 from dubio.sources.case_files import CaseFiles
@@ -61,6 +63,8 @@ def _refuse_contradicted(source: str, cases: list[CaseFiles], options: ReadOptio
     dice = []
     for files in cases:
         try:
+            if _must_have_classes(files, options):
+                return
             with resolve(replace(files, truth=None), options) as case:
                 if case.channels > 1:
                     return
@@ -78,6 +82,14 @@ def _refuse_contradicted(source: str, cases: list[CaseFiles], options: ReadOptio
             "that: their foreground is not where the values exceed 0.5. ",
             _what_else(cases, options),
         )
+
+
+def _must_have_classes(files: CaseFiles, options: ReadOptions) -> bool:
+    """From its header, which spares decoding a volume: four unnamed axes are read in no other way."""
+    if options.axes or files.has_class_files:
+        return False
+    with open_array(files.predictions[0], key=options.key) as stored:
+        return len(long_sides(stored.shape)) > 3 and set(stored.axes) == {"?"}
 
 
 def _what_else(cases: list[CaseFiles], options: ReadOptions) -> Message:
