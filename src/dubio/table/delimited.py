@@ -29,6 +29,7 @@ _NUMBER = re.compile(
     r"[-+−]?(?:(?:[0-9]+(?:[.,][0-9]*)?|[.,][0-9]+)(?:e[-+]?[0-9]+)?\s?%?|inf(?:inity)?)", re.I
 )
 _WHOLE = re.compile(r"[-+]?[0-9]{1,18}")
+_PLAIN = re.compile(r"[-+.0-9e]*")
 _THOUSANDS = re.compile(r"[-+−]?[1-9][0-9]{0,2}[.,][0-9]{3}")
 
 
@@ -186,6 +187,9 @@ def with_numbers(
     for name, column in zip(cells.columns, cells.to_numpy().T.tolist(), strict=True):
         if name in text:
             columns[name] = pd.Series(column, cells.index, dtype=object)
+        elif (floats := _plain_floats(column)) is not None:
+            columns[name] = floats
+            numeric.append(column)
         elif not (odd := [cell for cell in column if not _is_number(cell)]):
             columns[name] = _numbers(column)
             numeric.append(column)
@@ -200,6 +204,15 @@ def with_numbers(
             columns[name] = [cell or None for cell in column]
     _check_decimal_mark(numeric, lines)
     return pd.DataFrame(columns, index=cells.index)
+
+
+def _plain_floats(cells: list[str]) -> np.ndarray | None:
+    """Fractions and gaps as dubio writes them, which need no look at each cell. None for any other column."""
+    text = "".join(cells)
+    if "." in text and _PLAIN.fullmatch(text):
+        with suppress(ValueError):
+            return np.array([float(cell or "nan") for cell in cells])
+    return None
 
 
 def _is_number(cell: str) -> bool:
