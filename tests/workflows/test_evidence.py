@@ -8,6 +8,7 @@ import pytest
 
 import dubio
 from dubio import DubioWarning, Monitor
+from dubio.cli import main
 from dubio.table.files import read_table
 from tests.monitor.tables import may_name_suspects
 from tests.workflows.phantoms import IMAGES, write_phantoms
@@ -176,3 +177,13 @@ def test_with_no_reference_sure_empty_predictions_that_are_common_do_not_lead(tm
     ranks = dubio.review(pd.concat(parts, ignore_index=True)).set_index("case")["rank"]
     assert ranks[parts[0]["case"]].item() == 1
     assert ranks[parts[1]["case"]].median() > 12
+
+
+def test_the_command_says_once_what_the_monitor_lacks(known, tmp_path, capsys):
+    known.to_csv(tmp_path / "new.csv", index=False)
+    Monitor.fit(known, evidence="map").save(tmp_path / "monitor.json")
+    paths = [str(tmp_path / name) for name in ("new.csv", "monitor.json", "out")]
+    with pytest.raises(SystemExit):
+        main(["review", paths[0], "--monitor", paths[1], "-o", paths[2]])
+    assert "".join(capsys.readouterr()).count("The monitor has no image evidence") == 1
+    assert "The monitor has no image evidence" in (tmp_path / "out" / "summary.json").read_text()

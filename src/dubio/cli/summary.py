@@ -13,7 +13,8 @@ def print_review(review: "Review") -> None:
     """Print the verdict, the top cases and the files that were written."""
     from dubio.table.classifier import is_classifier_table
 
-    lines = [review.verdict.headline, *review.verdict.sentences, ""]
+    unsaid = [sentence for sentence in review.verdict.sentences if sentence not in review.verdict.logged]
+    lines = [review.verdict.headline, *unsaid, ""]
     top = review.table[review.table["status"] == "ok"].head(TOP_CASES)
     if len(top):
         names = [name if name.isprintable() else ascii(name) for name in top["case"]]

@@ -110,13 +110,14 @@ class JointMonitor:
         for remark in self.differences(table):
             warn(remark)
 
-        p_value = yardstick.p_value(seen, self.aspects)
+        novelty = yardstick.novelty(seen, self.aspects)
+        p_value = yardstick.p_value_of(novelty, seen, self.aspects)
         flagged = p_value <= alpha
         priority, why, findings = self.ranked(seen, p_value <= max(alpha, reasons.NOTABLE), "the reference")
         columns = {
             "case": case_names(table),
             "priority": np.where(usable, priority, np.nan),
-            "novelty": yardstick.novelty(seen, self.aspects),
+            "novelty": novelty,
             "p_value": p_value,
             "flagged": flagged,
             "reason": np.where(usable, why, causes),

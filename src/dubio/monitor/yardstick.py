@@ -76,7 +76,11 @@ class Yardstick:
         return levels
 
     def p_value(self, seen: Seen, among: Collection[str]) -> np.ndarray:
-        novelty, p_value = self.novelty(seen, among), np.full(len(seen.table), np.nan)
+        return self.p_value_of(self.novelty(seen, among), seen, among)
+
+    def p_value_of(self, novelty: np.ndarray, seen: Seen, among: Collection[str]) -> np.ndarray:
+        """The same for a novelty by these aspects that is at hand."""
+        p_value = np.full(len(seen.table), np.nan)
         for names, rows in seen.subsets(among):
             # By the map alone, whole counts have a proof that needs nothing of the distribution.
             p_value[rows] = self._p_values(novelty[rows], names, interpolated=names != ["map"])

@@ -81,6 +81,8 @@ class Verdict:
     breakdown: "Breakdown | None" = None
     #: Whether the headline gives bad news: a promise that is void, or drift in a part of the batch.
     is_alarming: bool = False
+    #: Those of the sentences that the run has logged already.
+    logged: Sequence[str] = ()
 
 
 @dataclass(frozen=True)

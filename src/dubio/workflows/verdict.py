@@ -31,14 +31,14 @@ def verdict_on(found: Findings) -> Verdict:
         of_whole.append(f"The accepted {come} from a part of it that shows no such drift.")
     said += [*of_parts, *of_whole] if has_drifted_part else [*of_whole, *of_parts]
     said += _on_cases(found)
-    notices = []
+    notices, lacking = [], []
     fitted = found.monitor and fitted_of(found.monitor)
     if isinstance(fitted, JointMonitor | ClassifierMonitor):
-        said += [remark.command_line for remark in fitted.lacking(found.judged)]
+        lacking = [remark.command_line for remark in fitted.lacking(found.judged)]
     if isinstance(fitted, JointMonitor):
         notices = [each.command_line for each in fitted.differences(found.judged)]
     is_alarming = bool(signed.void or signed.left_out) if signed else has_drifted_part
-    return Verdict(said[0], said[1:], found.can_flag, notices, breakdown, is_alarming)
+    return Verdict(said[0], [*said[1:], *lacking], found.can_flag, notices, breakdown, is_alarming, lacking)
 
 
 def _on_flags(found: Findings) -> list[str]:
