@@ -1,6 +1,7 @@
 """The columns of `review --by`."""
 
 import json
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -12,6 +13,7 @@ from dubio.run.batch import Running
 from dubio.sources.options import ReadOptions
 from dubio.workflows.review import run_review
 from dubio.workflows.review_by import columns_in, requested_columns
+from dubio.workflows.score import score_sources
 from tests.monitor.tables import table
 from tests.refusals import refused
 
@@ -117,6 +119,22 @@ def test_a_manifest_is_broken_down_by_its_own_source(tmp_path):
     manifest = pd.DataFrame({"case": ["a", "b"], "prediction": paths, "source": ["CT", "MR"]})
     done = reviewed(manifest, by="source", scores="avg")
     assert values_of(done) == [{"user_source": "CT"}, {"user_source": "MR"}]
+
+
+def test_an_ensembles_cases_have_no_one_source(tmp_path):
+    for seed, member in enumerate("ab"):
+        (tmp_path / member).mkdir()
+        values = np.random.default_rng(seed).dirichlet([1, 1, 1], (8, 9))
+        np.save(tmp_path / member / "x.npy", values.transpose(2, 0, 1))
+        pd.DataFrame(values[0], columns=["prob_a", "prob_b", "prob_c"]).to_csv(
+            tmp_path / f"{member}.csv", index=False
+        )
+    score = partial(score_sources, options=ReadOptions(ensemble=True), scores=None, running=Running(1, None))
+    for suffix in ("", ".csv"):
+        with refused("--by source cannot tell cases apart with --ensemble"):
+            score([tmp_path / f"{member}{suffix}" for member in "ab"], by=["Source"])
+    members = [pd.read_csv(tmp_path / f"{member}.csv").assign(source="CT") for member in "ab"]
+    assert set(score(members, by=["source"]).table["user_source"]) == {"CT"}
 
 
 def test_the_exact_spelling_wins_among_columns_that_are_named_alike():

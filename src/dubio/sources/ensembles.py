@@ -2,6 +2,7 @@
 
 import os
 from collections import defaultdict
+from collections.abc import Collection
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
@@ -11,6 +12,7 @@ from dubio.maps.kinds import AS_MASKS
 from dubio.messages import Message, message, option
 from dubio.sources.case_files import CaseFiles
 from dubio.sources.tools import nnunet
+from dubio.table.taken_names import users_name
 
 ENSEMBLE = option("ensemble", True)
 
@@ -67,6 +69,18 @@ def join_members(members: list[MemberCases]) -> list[CaseFiles]:
         absent = [member.place for number, member in enumerate(members) if number not in parts]
         cases.append(_joined(list(parts.values()), absent))
     return cases
+
+
+def refuse_source_of_members(by: Collection[str], own: list[str]) -> None:
+    """An ensemble's cases all have their first member as `source`. `own` are the user's columns."""
+    if "source" in {name.strip().lower() for name in by} and users_name("source") not in map(users_name, own):
+        raise InputError(
+            option("by", "source"),
+            " cannot tell cases apart with ",
+            ENSEMBLE,
+            ", since each case comes from all the members. Score each site's ensemble into a table of "
+            "its own, and review those tables together.",
+        )
 
 
 def _joined(parts: list[CaseFiles], absent: list[str]) -> CaseFiles:

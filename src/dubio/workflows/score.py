@@ -19,6 +19,7 @@ from dubio.sources import tools
 from dubio.sources.case_files import CaseFiles
 from dubio.sources.class_names import read_names
 from dubio.sources.classifiers.finding import Found, find_outputs
+from dubio.sources.ensembles import refuse_source_of_members
 from dubio.sources.given import Source, Sources, as_score_table, distinct_name, each_source, name_of
 from dubio.sources.manifests import UNNAMED
 from dubio.sources.options import (
@@ -35,7 +36,7 @@ from dubio.table.assembly import concatenated, from_rows
 from dubio.table.class_names import renamed
 from dubio.table.classifier import embedding_columns, is_classifier_table
 from dubio.table.files import check_table_path, write_table
-from dubio.table.kept import with_kept, with_kept_of_cases
+from dubio.table.kept import kept_columns, with_kept, with_kept_of_cases
 from dubio.table.levels import check_level, object_rows, with_class_names
 from dubio.table.selection import Selection, kinds_named
 from dubio.table.settings import setting_text
@@ -177,13 +178,18 @@ def score_sources(
     try:
         sources = list(each_source(sources))
         if outputs := find_outputs(sources, options, scores, by):
-            return _of_a_classifier(outputs, options, scores, kinds)
+            scored = _of_a_classifier(outputs, options, scores, kinds)
+            if options.ensemble and (scored.from_outputs or len(outputs) > 1):
+                refuse_source_of_members(by, kept_columns(scored.table))
+            return scored
         given = [(source, as_score_table(source, scores, kinds, by)) for source in sources]
         files = [source for source, table in given if table is None]
         for source, table in given:
             if table is not None:
                 _check_table(name_of(source), table, options, is_alone=len(given) == 1)
         cases = find_cases(files, options) if files or not given else []
+        if options.ensemble and cases:
+            refuse_source_of_members(by, [column for case in cases for column, _ in case.kept])
         cases = settle_sources(cases, options)
     except OSError as error:
         raise InputError(
