@@ -145,6 +145,7 @@ def test_exit_codes(review, odd, invalid, fail_on, code):
     [
         (None, ["--fail-on", "drift"], "--fail-on could never hold without --reference or --monitor"),
         (None, ["--good", "0.8"], "Signing off needs --reference or --monitor"),
+        (None, ["--risk", "0.05"], "With only one cohort, set a random sample of it apart"),
         (cohort(20), ["--fail-on", "errors"], "--fail-on errors: choose flagged or drift"),
         (cohort(12), ["--fail-on", "flagged"], "needs 19 reference cases, and there are 12"),
         (cohort(20), ["--risk", "0.05"], "--risk needs to know what a good case is"),

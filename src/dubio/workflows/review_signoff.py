@@ -14,6 +14,10 @@ from dubio.table.classifier import is_classifier_table
 from dubio.workflows.monitor import Monitor, fitted_of
 
 _MARKS, _REFERENCE = option("marks"), option("reference")
+_ONE_COHORT = (
+    "With only one cohort, set a random sample of it apart as the reference, and review the rest. "
+    "The top of a ranked list is no such sample."
+)
 
 
 def check_sign_off(
@@ -29,7 +33,7 @@ def check_sign_off(
             _REFERENCE,
             " or ",
             option("monitor"),
-            ", with truth, labels or marks for its cases.",
+            f", with truth, labels or marks for its cases. {_ONE_COHORT}",
         )
     elif not any(isinstance(each, pd.DataFrame) or Path(each).expanduser().is_file() for each in references):
         _require_a_standard(terms, marks)  # a file may hold a classifier's outputs, which only reading tells
@@ -60,7 +64,8 @@ def check_reference(terms: Terms | None, marks: Marks | None, known: pd.DataFram
             raise
         marks.warn_of_strangers(known)
         raise InputError(
-            "None of the marks is on a case of the reference, so nothing can be signed off. Mark its cases."
+            "None of the marks is on a case of the reference, so nothing can be signed off. Mark its cases. "
+            + _ONE_COHORT
         ) from None
 
 
