@@ -45,7 +45,7 @@ def cohort(tmp_path_factory):
     )
     columns = {
         "case": list("abcd"),
-        "reason": [f"{ORGANS[0]} {MISSING}", "many", "fine", "; ".join([f"odd {LONG}"] * 30)],
+        "reason": [f"{ORGANS[0]} {MISSING}", "hip_left is smaller", "fine", "; ".join([f"odd {LONG}"] * 30)],
         "worst_structure": [ORGANS[0], ORGANS[-1], ORGANS[0], LONG],
         "truth_doubt": [0.1, np.nan, 0.4, -0.1],
         "object_f1": [0.9, 0.2, 1.0, 0.5],
@@ -58,6 +58,7 @@ def test_a_case_opens_on_its_worst_structure_and_lists_the_others(visit, cohort)
     page = visit(cohort)
     expect(page.locator("#reason")).to_have_text(f"adrenal_gland_left {MISSING}")
     expect(page.locator("#place")).to_contain_text("adrenal_gland_left is not predicted. The box marks where")
+    assert "hip_left is smaller" in page.inner_text("body")  # a name keeps its spelling
     rows = page.locator("#structures tbody tr")
     expect(rows.first.locator("td")).to_have_text(
         [f"adrenal_gland_left {MISSING} flagged", "absent", "1", "0.500", "0.90 0.80–0.95", ""]

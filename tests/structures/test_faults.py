@@ -7,6 +7,7 @@ from pandas.testing import assert_frame_equal
 
 import dubio
 from benchmarks.torso import Torso
+from dubio.monitor.ranking import rank_without_reference
 from tests.structures.cohort import (
     FAULTS,
     TORSO,
@@ -125,6 +126,17 @@ def test_partial_scans_rightly_lack_what_lies_beyond_them(masks, tmp_path):
     absent = monitor.check(table[45:-1], level="structure").query("size == 0")
     assert len(absent) > 30 and not absent["flagged"].any()
     assert absent["reason"].str.startswith("absent").all()
+
+
+def test_a_rare_short_scan_is_not_said_to_have_lost_an_organ(tmp_path):
+    random, masks = np.random.default_rng(0), np.zeros((25, 44, 10, 10), np.uint8)
+    for mask in masks:  # five blocks in a row
+        for label, (deep, high, wide) in enumerate(random.integers(3, 6, (5, 3)), 1):
+            mask[8 * label - 6 :][:deep, 2 : 2 + high, 2 : 2 + wide] = label
+    ranked = rank_without_reference(scored(tmp_path, numbered(masks[:24], "a") | {"short": masks[24, :32]}))
+    reason = f"the scan ends before {TORSO.names[5]}, which is rare in the rest of the batch"
+    assert ranked.cases["reason"].iloc[-1] == reason
+    assert "like the other cases" in set(ranked.structures()["reason"])
 
 
 def test_an_organ_that_is_often_absent_is_no_fault(masks, tmp_path):

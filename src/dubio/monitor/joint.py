@@ -195,6 +195,7 @@ class JointMonitor:
             names=names,
             on_structures=clauses,
             most_doubted=most_doubted,
+            beyond_the_edge=findings.beyond_the_edge() if findings else {},
         )
         return priority, sentences(self.aspects, self.ranges, standing, against), findings
 

@@ -1,6 +1,6 @@
 """Words for the feature of shape, image or embedding in which a case stands out most."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from functools import lru_cache
 
 import numpy as np
@@ -64,7 +64,7 @@ _PHRASES = {
 #: These are the easiest to act on, so they are named if they stand out half as much as any other.
 _PLAIN = ("size", "pieces", "brightness", "contrast", "colour", "detail_0", "edge")
 _VAGUE = {
-    "shape": "the mask's shape is unusual as a whole for {against}",
+    "shape": "the mask's overall shape is unusual for {against}",
     "tone": "the image's tones are unusual as a whole for {against}",
     "texture": "the image's texture is unusual as a whole for {against}",
     "fit": "the mask fits the image in a way that is unusual for {against}",
@@ -81,14 +81,24 @@ def milder(words: str) -> str:
 
 
 def clause(
-    aspect: str, scores: Sequence[str], z: np.ndarray, against: str, names: Mapping[str, str | int]
+    aspect: str,
+    scores: Sequence[str],
+    z: np.ndarray,
+    against: str,
+    names: Mapping[str, str | int],
+    beyond: Collection[str] = (),
 ) -> str:
-    """From one case's standardised features. `names` are its classes', by their keys."""
+    """From one case's standardised features. `names` are its classes', by their keys.
+
+    `beyond` has the keys of the classes that lie beyond the edge of its scan.
+    """
     place = int(_leading(scores, z))
     feature, rise = _features(tuple(scores))[0][place], z[place] > 0
     if aspect == "embedding" or abs(z[place]) < _UNUSUAL:
         return _VAGUE[aspect].format(against=against)
     it = called(feature.structure, names).name
+    if feature.name == "present" and feature.structure in beyond:
+        return f"the scan ends before {it}, which is rare in {against}"
     if feature.name == "present":
         return f"{it} is {'present, which is' if rise else 'absent, which is'} rare in {against}"
     name = feature.name

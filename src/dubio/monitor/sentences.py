@@ -2,13 +2,12 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from itertools import compress
 
 import numpy as np
 
 from dubio.monitor import phrases, reasons
 from dubio.monitor.aspects import Aspect, ByAspect
-from dubio.monitor.parts import Part, Parts
+from dubio.monitor.parts import Parts
 from dubio.monitor.wide import WideGaussian
 from dubio.table.class_names import Cell
 from dubio.table.evidence import KIND_OF
@@ -42,6 +41,8 @@ class Standing:
     names: Sequence[Cell]
     on_structures: np.ndarray
     most_doubted: np.ndarray
+    #: For each class's key, whether the scan ends before it.
+    beyond_the_edge: Mapping[str, np.ndarray]
 
 
 def sentences(aspects: Mapping[str, Aspect], ranges: np.ndarray, cases: Standing, against: str) -> np.ndarray:
@@ -54,10 +55,7 @@ def sentences(aspects: Mapping[str, Aspect], ranges: np.ndarray, cases: Standing
     clauses = np.full(z.shape, "", object)
     for place, name in enumerate(names):
         rows = named[:, place]
-        called = list(compress(cases.names, rows))
-        clauses[rows, place] = _clauses(
-            name, aspects[name], cases.parts[name].of(rows), ranges, against, called
-        )
+        clauses[rows, place] = _clauses(name, aspects[name], cases, rows, ranges, against)
 
     typical = reasons.TYPICAL if against == "the reference" else f"like {against}"
     why = np.full(len(z), typical, object)
@@ -128,11 +126,15 @@ def _put_noise_first(
 
 
 def _clauses(
-    name: str, aspect: Aspect, part: Part, ranges: np.ndarray, against: str, names: Sequence[Cell]
+    name: str, aspect: Aspect, cases: Standing, rows: np.ndarray, ranges: np.ndarray, against: str
 ) -> list[str]:
+    part = cases.parts[name].of(rows)
     if isinstance(aspect.model, WideGaussian):
-        cases = zip(aspect.model.standardised(part.values), names, strict=True)
-        return [phrases.clause(name, part.scores, z, against, called) for z, called in cases]
+        said = []
+        for row, z in zip(np.flatnonzero(rows).tolist(), aspect.model.standardised(part.values), strict=True):
+            beyond = [key for key, is_beyond in cases.beyond_the_edge.items() if is_beyond[row]]
+            said.append(phrases.clause(name, part.scores, z, against, cases.names[row], beyond))
+        return said
     away = reasons.deviations(part.values, ranges[: len(part.scores)])
     return reasons.sentences(part.scores, aspect.model.leading(part.values), away, against)
 

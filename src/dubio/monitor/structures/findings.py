@@ -82,6 +82,11 @@ class Findings:
             clauses[case] = "; ".join(said)
         return clauses
 
+    def beyond_the_edge(self) -> dict[str, np.ndarray]:
+        """For each class's key, the cases that lack it because the scan ends before it."""
+        measured = self.judged.measured
+        return dict(zip(measured.keys, (measured.absent & ~self.judged.compared.in_view).T, strict=True))
+
     def rows(
         self, table: pd.DataFrame, flagged: np.ndarray, is_shifted: np.ndarray, alpha: float
     ) -> pd.DataFrame:

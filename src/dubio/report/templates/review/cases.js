@@ -22,5 +22,6 @@ function badgeOf(index) {
 // A reason may begin with the name of a structure or, in an invalid case, of a file. Their spelling must stay.
 function reasonOf(index) {
   const [reason, worst] = [textOf("reason", index), textOf("worst_structure", index)];
-  return cases.invalid[index] || (worst && reason.startsWith(worst)) ? reason : sentence(reason);
+  const isName = (worst && reason.startsWith(worst)) || /^\S*[_\d]/.test(reason);
+  return cases.invalid[index] || isName ? reason : sentence(reason);
 }
