@@ -1,9 +1,10 @@
 """One aspect of the evidence, held against the reference, and how several join into one novelty."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 
 from dubio.monitor import defaults
 from dubio.monitor.density import Density, DensityFitter
@@ -120,7 +121,7 @@ def fit_aspect(
     """Fit on the cases that have the aspect and are not far. They must be of more than one group."""
     rows = part.has & ~far
     model = fit_model(name, part, rows, fitter)
-    own_groups = _renumbered(groups[rows].tolist())
+    own_groups = pd.factorize(groups[rows])[0]
     held_out = np.zeros(len(rows))
     held_out[part.has & ~rows] = model.novelty(part.values[part.has & ~rows])
     if isinstance(model, Density):
@@ -131,9 +132,3 @@ def fit_aspect(
     return Aspect(
         part.scores, model, *middle_and_spread(np.log(held_out[part.has & ~stray]), _LEAST_SCALE), held_out
     )
-
-
-def _renumbered(groups: Iterable[int]) -> np.ndarray:
-    """From 0 up, in order of first appearance."""
-    numbers: dict[int, int] = {}
-    return np.array([numbers.setdefault(group, len(numbers)) for group in groups])

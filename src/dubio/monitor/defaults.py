@@ -102,7 +102,10 @@ DOUBT_OF_ABSENCE = 0.1
 def doubt_scores(scores: Sequence[str], *, from_votes: bool = False) -> list[str]:
     """The scores that say how unsure the model is, if any. A few masks' votes are no probabilities."""
     choices = (("pairwise_dice_loss",), *DOUBT) if from_votes else DOUBT
-    return next(filter(None, ([name for name in names if name in scores] for names in choices)), [])
+    for names in choices:
+        if found := [name for name in names if name in scores]:
+            return found
+    return []
 
 
 def doubt_weights(scores: Sequence[str], *, from_votes: bool = False) -> dict[str, float]:

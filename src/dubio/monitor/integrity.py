@@ -98,12 +98,10 @@ def _check_structures(model: StructureModel, monitor: JointMonitor) -> None:
     arrays += [array for norm in usual.norms.values() for array in vars(norm).values()]
     expected: list[tuple[np.ndarray, tuple[int, ...]]] = [(array, (width,)) for array in arrays]
     expected += [(usual.centres, (width, 3)), (usual.viewed, (2, width)), (usual.missing, (2, width))]
-    expected += [] if usual.steps is None else [(usual.steps, (3,))]
-    expected += (
-        []
-        if model.quality is None
-        else [(model.quality.errors, (2, width)), (model.quality.scales, (2, width))]
-    )
+    if usual.steps is not None:
+        expected.append((usual.steps, (3,)))
+    if model.quality:
+        expected += [(model.quality.errors, (2, width)), (model.quality.scales, (2, width))]
     for each in model.calibrations.values():
         expected += [(each.gates, (len(ORDINARY),)), (each.held_out, (monitor.size,))]
     if any(array.shape != shape for array, shape in expected) or len(set(model.keys)) < width:

@@ -125,14 +125,21 @@ def test_grids(tables: Tables, test: str) -> Iterator[Grid]:
 
 def _test_cell(row: Row, test: str) -> Cell:
     p_value = row[test]
-    text = (
-        "<.001" if p_value < 0.001 else "1" if p_value >= 0.995 else f"{p_value:.{2 + (p_value < 0.1)}f}"[1:]
-    )
     hint = (
         f"{row['method']} gains {row['gain']:.4f} on {row['other']}; "
         f"95% interval: {row['gain_low']:.4f} to {row['gain_high']:.4f}"
     )
-    return Cell(text, 0.8 * (p_value <= _LEVEL), hint=hint)
+    return Cell(_narrow(p_value), 0.8 * (p_value <= _LEVEL), hint=hint)
+
+
+def _narrow(p_value: float) -> str:
+    """With no leading zero, since the grid has a column for each method."""
+    if p_value < 0.001:
+        return "<.001"
+    if p_value >= 0.995:
+        return "1"
+    decimals = 3 if p_value < 0.1 else 2
+    return f"{p_value:.{decimals}f}".removeprefix("0")
 
 
 def flag_grid(tables: Tables, several: bool) -> Grid | None:
