@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 
 from dubio.errors import InputError, warn
-from dubio.maps.measures import DISAGREEMENT
 from dubio.messages import counted, option
 from dubio.monitor.aspects import fit_aspect, joined
 from dubio.monitor.classifier.fitting import choice_for, fit_classifier
@@ -31,6 +30,7 @@ from dubio.table.columns import EPISTEMIC_PREFIX, RANGE
 from dubio.table.evidence import feature_of
 from dubio.table.score_columns import columns_to_monitor
 from dubio.table.selection import Selection
+from dubio.table.settings import is_from_votes
 from dubio.table.values import case_names, is_ok, read_dice
 
 FittedMonitor = JointMonitor | SingleMonitor | ClassifierMonitor
@@ -146,7 +146,6 @@ def fit_joint(
     distances = {name: aspect.reference_distance for name, aspect in aspects.items()}
     z = {name: aspect.z(distances[name][ordinary]) for name, aspect in aspects.items()}
     parts, table = rows_of(reference.parts, ordinary), reference.table[ordinary]
-    from_votes = reference.settings.get("measure") == [DISAGREEMENT]
     scale = aspects["map"].scale if "map" in aspects else 0.0
     priority = fit_priority(
         parts.get("map"),
@@ -154,7 +153,7 @@ def fit_joint(
         empty_predictions(table),
         read_dice(table),
         map_scale=scale,
-        from_votes=from_votes,
+        from_votes=is_from_votes(reference.settings),
     )
     values, has = quality_inputs(reference.parts, distances)
     structures = None

@@ -12,7 +12,7 @@ import numpy as np
 from dubio.monitor import defaults
 from dubio.monitor.aspects import ByAspect, joined, middle_and_spread, surprise
 from dubio.monitor.parts import Part
-from dubio.monitor.quality import dice_loss, ridge
+from dubio.monitor.quality import dice_loss, slopes_in_spreads
 
 #: asinh(score / this) is as good as a logarithm, and takes any number.
 _SMALL = 0.02
@@ -53,8 +53,7 @@ def with_truth(doubt: Doubt, part: Part, dice: np.ndarray) -> Doubt:
     logs, known = np.arcsinh(part.values / _SMALL), ~np.isnan(dice)
     if known.sum() < defaults.FEWEST_WITH_TRUTH:
         return doubt
-    loss = dice_loss(dice[known])
-    learnt = ridge(logs[known], loss)[1:] / max(float(loss.std()), 0.05)
+    learnt = slopes_in_spreads(logs[known], dice_loss(dice[known]))
     return _standardised(logs, doubt.weights + defaults.TRUTH_WEIGHT * learnt)
 
 

@@ -11,6 +11,7 @@ _FOLDS = 20
 #: More residuals than this would slow each check and hardly move the interval.
 _RESIDUALS = 1000
 _RIDGE = 10.0
+_LEAST_SPREAD_OF_TARGET = 0.05
 #: The regression is of log(1 − Dice + this), so that intervals widen where Dice is low,
 #: on asinh(score / this), which is as good as the same logarithm and takes any number.
 _MARGIN = 0.05
@@ -80,6 +81,11 @@ def dice_loss(dice: np.ndarray) -> np.ndarray:
 
 def as_logarithms(values: np.ndarray) -> np.ndarray:
     return np.arcsinh(values / _MARGIN)
+
+
+def slopes_in_spreads(features: np.ndarray, target: np.ndarray) -> np.ndarray:
+    """Those of `ridge`, over the target's spread, so that they can be added to standardised weights."""
+    return ridge(features, target)[1:] / max(float(target.std()), _LEAST_SPREAD_OF_TARGET)
 
 
 def ridge(features: np.ndarray, target: np.ndarray) -> np.ndarray:

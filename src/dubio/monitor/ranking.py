@@ -6,7 +6,6 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from dubio.maps.measures import DISAGREEMENT
 from dubio.monitor.aspects import joined
 from dubio.monitor.defaults import doubt_scores
 from dubio.monitor.density import DensityFitter
@@ -20,7 +19,7 @@ from dubio.monitor.structures.findings import Findings, by_doubt
 from dubio.table.columns import subject
 from dubio.table.evidence import feature_of
 from dubio.table.score_columns import columns_to_monitor
-from dubio.table.settings import read_settings
+from dubio.table.settings import is_from_votes, read_settings
 from dubio.table.values import case_names
 
 #: A smaller batch has no bulk to speak of.
@@ -44,7 +43,6 @@ def rank_without_reference(table: pd.DataFrame, kinds: Sequence[str] | None = No
     usable, parts = table.iloc[rows], rows_of(parts, rows)
     common = {name: parts[name] for name in common_aspects(parts)}
     settings = read_settings(table, rows)
-    from_votes = settings.get("measure") == [DISAGREEMENT]
 
     priority, novelty = np.full((2, len(table)), np.nan)
     findings = None
@@ -55,7 +53,7 @@ def rank_without_reference(table: pd.DataFrame, kinds: Sequence[str] | None = No
         )
         priority[rows], novelty[rows], causes[rows], findings = _against_the_bulk(batch, seed)
     else:
-        priority[rows], causes[rows] = _by_doubt(parts, empty_predictions(usable), from_votes)
+        priority[rows], causes[rows] = _by_doubt(parts, empty_predictions(usable), is_from_votes(settings))
     columns = {"case": case_names(table), "priority": priority, "novelty": novelty, "p_value": np.nan}
     cases = pd.DataFrame(columns | {"flagged": False, "reason": causes}, index=table.index)
     if findings is None:

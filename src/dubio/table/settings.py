@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from dubio.errors import InputError
+from dubio.maps.measures import DISAGREEMENT
 from dubio.messages import listed
 from dubio.table.columns import SETTINGS
 
@@ -21,6 +22,11 @@ def read_settings(table: pd.DataFrame, rows: np.ndarray) -> Settings:
             if known := sorted({setting_text(cell) or blank for cell in cells} - {""}):
                 settings[name] = known
     return settings
+
+
+def is_from_votes(settings: Settings) -> bool:
+    """Whether the maps count the votes of several masks, which are no probabilities."""
+    return settings.get("measure") == [DISAGREEMENT]
 
 
 def setting_text(value: object) -> str:

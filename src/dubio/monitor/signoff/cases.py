@@ -4,13 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dubio.maps.measures import DISAGREEMENT
 from dubio.monitor import defaults
 from dubio.monitor.joint import JointMonitor
 from dubio.monitor.parts import empty_predictions
 from dubio.monitor.signoff.scoring import cross_fitted_scores, signs_of, target_of
 from dubio.monitor.signoff.selection import Examples
 from dubio.monitor.yardstick import Seen
+from dubio.table.settings import is_from_votes
 
 #: The other aspects look at the image alone, and say little of a prediction's errors.
 _OF_THE_PREDICTION = ("map", "shape", "fit")
@@ -81,5 +81,5 @@ def _aspects_to_score(monitor: JointMonitor, seen: Seen) -> list[str]:
 
 def _places_of_doubt(monitor: JointMonitor) -> list[int]:
     scores = monitor.aspects["map"].scores
-    from_votes = monitor.settings.get("measure") == [DISAGREEMENT]
+    from_votes = is_from_votes(monitor.settings)
     return [scores.index(name) for name in defaults.doubt_scores(scores, from_votes=from_votes)]

@@ -6,7 +6,7 @@ import pandas as pd
 from dubio.monitor import defaults
 from dubio.monitor.aspects import ByAspect
 from dubio.monitor.groups import deal_folds
-from dubio.monitor.quality import as_logarithms, dice_loss, ridge
+from dubio.monitor.quality import as_logarithms, dice_loss, slopes_in_spreads
 from dubio.monitor.reference import FEWEST_CASES
 from dubio.monitor.signoff.outcomes import Outcomes
 
@@ -48,8 +48,8 @@ def cross_fitted_scores(
 
 
 def _learnt(signs: np.ndarray, target: np.ndarray) -> np.ndarray:
-    """Slopes, in spreads of the target."""
+    """A slope for each sign. All are 0 if too few outcomes are known."""
     known = ~np.isnan(target)
     if known.sum() < FEWEST_CASES:
         return np.zeros(signs.shape[1])
-    return ridge(signs[known], target[known])[1:] / max(float(target[known].std()), 0.05)
+    return slopes_in_spreads(signs[known], target[known])

@@ -20,7 +20,7 @@ def accepted_structures(
     scores = model.quality.losses(judged.signs_of_error(), measured.present).round(DECIMALS)
     has_truth = (known.dice != UNKNOWN).any(axis=0)
     is_class_known = np.pad(has_truth, (0, scores.shape[1] - len(has_truth)))
-    rows = rows & measured.has & (measured.has_doubt | (not model.usual.has_doubt))
+    rows = rows & model.usual.is_comparable(measured)
     candidates = rows[:, None] & is_class_known & ~np.isnan(scores)
 
     def by_case(values: np.ndarray) -> np.ndarray:

@@ -107,7 +107,7 @@ class Findings:
         if self.model.quality:
             odd = self._is_odd.sum(axis=1)
             is_local = (odd > 0) & (2 * odd < measured.present.sum(axis=1)) & ~is_shifted
-            trusted = (~flagged | is_local) & has & (measured.has_doubt | (not self.model.usual.has_doubt))
+            trusted = (~flagged | is_local) & has & self.model.usual.is_comparable(measured)
             wanted = trusted[:, None] & ~self._is_odd & (self.judged.lost == 0)
             estimates = self.model.quality.estimate(
                 self.judged.signs_of_error(), measured.present, wanted, alpha

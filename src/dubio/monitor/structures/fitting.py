@@ -42,7 +42,7 @@ def fit_structures(
         highest[..., folds == fold] = [held_out.as_in(variant).max(axis=2) for variant in VARIANTS]
         signs[folds == fold] = held_out.signs_of_error()
     judged = _judged(measured, fitted, fitted)
-    is_like_most = measured.has & (measured.has_doubt | (not judged.usual.has_doubt))
+    is_like_most = judged.usual.is_comparable(measured)
     dice = dice_of_structures(table, keys)
     taught = np.where((ordinary & is_like_most)[:, None], dice, np.nan)
     quality, losses = fit_structure_quality(signs, measured.present, taught, folds, seed)

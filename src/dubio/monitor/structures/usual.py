@@ -89,6 +89,10 @@ class Usual:
     def _is_usually_cut(self) -> np.ndarray:
         return 2 * self.cut >= self.present
 
+    def is_comparable(self, measured: Measured) -> np.ndarray:
+        """Which cases have their structures and, if the reference has doubt, have that too."""
+        return measured.has & measured.has_doubt if self.has_doubt else measured.has
+
     def with_unknown(self, count: int) -> "Usual":
         """The same with so many more classes, which the reference never had."""
 
@@ -223,7 +227,7 @@ def _log_doubt(measured: Measured) -> np.ndarray:
 def _slopes(cause: np.ndarray, effect: np.ndarray) -> np.ndarray:
     """For each class, from 0 to 1. The pooled slope counts as a few cases, so that a rare class has one."""
     products = np.nan_to_num(cause * effect)
-    squares = np.nan_to_num(cause**2 + 0 * effect)
+    squares = np.where(np.isnan(cause * effect), 0, cause**2)
     pooled = 5 / max(int(np.count_nonzero(squares)), 1)
     above, below = (each.sum(axis=0) + pooled * each.sum() for each in (products, squares))
     return np.clip(above / (below + 1e-9), 0, 1)
