@@ -7,6 +7,7 @@ from pandas.testing import assert_frame_equal
 
 import dubio
 from benchmarks.torso import Torso
+from dubio.monitor import orientation
 from dubio.monitor.ranking import rank_without_reference
 from tests.structures.cohort import (
     FAULTS,
@@ -99,6 +100,11 @@ def test_another_orientation_changes_nothing_but_the_indices(monitor, planted, m
     whole = scored(tmp_path / "whole", {"a": masks[-1]}, stored_as=stored_as, level="structure")
     expected = monitor.check(turned, level="structure").query("case == 'missing'").iloc[0]
     assert expected[["z", "y", "x"]].tolist() == pytest.approx(whole.loc[1, ["z", "y", "x"]].tolist(), abs=2)
+
+
+def test_turning_keeps_the_places_in_their_order_so_that_runs_round_alike(planted):
+    turned = orientation.turned(planted.assign(patient_axes="RAS"), "LAS")
+    assert list(turned.filter(like="shape.place_x")) == list(planted.filter(like="shape.place_x"))
 
 
 def test_images_with_their_axes_in_another_order_get_a_warning(tmp_path):

@@ -48,13 +48,15 @@ def turned(table: pd.DataFrame, wanted: str | None) -> pd.DataFrame:
     changed: dict[str, Any] = {
         _COLUMN: [wanted if are_axes(axes) else axes for axes in texts_in(table, _COLUMN)]
     }
-    for start, end in {match.groups() for name in table if (match := _ALONG_AN_AXIS.fullmatch(str(name)))}:
+    # The order of columns sways rounding, so it must not be a set's, which differs from run to run.
+    matches = (_ALONG_AN_AXIS.fullmatch(str(name)) for name in table)
+    for start, end in dict.fromkeys(match.groups() for match in matches if match):
         columns = [f"{start}_{axis}{end}" for axis in "zyx"]
         values = numbers_in(table, columns)
         for rows, turn in found:
             values[rows] = _turned(values[rows], turn, 1 if start == "shape.place" else 0)
         changed |= dict(zip(columns, values.T, strict=True))
-    for column in {"grid_size", "voxel_size", "voxel_mm"} & set(table):
+    for column in table.columns.intersection(["grid_size", "voxel_size", "voxel_mm"]):
         cells = texts_in(table, column)
         for rows, turn in found:
             cells[rows] = [_in_order(cell, turn) for cell in cells[rows]]
