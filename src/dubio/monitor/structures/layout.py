@@ -1,4 +1,8 @@
-"""Where a structure should lie, and how large it should be, going by its neighbours in the same case."""
+"""Where a structure should lie, and how large it should be, going by its neighbours in the same case.
+
+That suits anatomy, which moves as a whole in a scan. It costs precision where a structure stays put and its
+few neighbours wander, as the demo's bead does among scattered nuclei. The spreads of place widen to match.
+"""
 
 import numpy as np
 
