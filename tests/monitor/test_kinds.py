@@ -125,6 +125,15 @@ def test_drift_is_seen_in_a_batch_whose_cases_have_different_kinds(monitor):
     assert monitor.drift(monitor.check(pd.concat([with_images, bare]))).drifted
 
 
+def test_drift_refuses_cases_that_were_judged_on_evidence_that_the_monitor_lacks(monitor):
+    checked = monitor.check(cases(4, 1))
+    with pytest.raises(InputError, match="Another monitor checked"):
+        Monitor.fit(table(20)).drift(checked)
+    for blank in ("", np.nan):  # or these cases would silently not count
+        with pytest.raises(InputError, match="Another monitor checked"):
+            monitor.drift(checked.assign(judged_on=["map", "map", blank, blank]))
+
+
 def test_results_depend_on_neither_the_order_of_rows_nor_of_columns(monitor):
     new = cases(10, 1)
     named = cases(60, 0).assign(case=[f"c{number:02}" for number in range(60)])

@@ -1,7 +1,7 @@
 """From novelty to p-values and flags, for any monitor."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from numbers import Real
 from typing import NamedTuple
 
@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from dubio.errors import InputError, warn
-from dubio.table.columns import WITHOUT_EPISTEMIC
+from dubio.table.columns import JUDGED_ON, WITHOUT_EPISTEMIC
 from dubio.table.values import numbers
 
 
@@ -82,6 +82,18 @@ def judged_rows(checked: pd.DataFrame) -> tuple[pd.DataFrame, bool]:
             f"do not compare. Call drift for each value of the column {WITHOUT_EPISTEMIC}."
         )
     return judged, bool(marks.any())
+
+
+def novelty_by_evidence(judged: pd.DataFrame, known: Collection[str]) -> list[tuple[list[str], np.ndarray]]:
+    """For each choice of the `known` evidence that `judged_on` names, the novelty of its cases."""
+    cells = judged.get(JUDGED_ON, pd.Series(" ".join(known), judged.index)).to_numpy()
+    found = []
+    for cell, novelty in judged["novelty"].astype(float).groupby(cells, dropna=False):
+        names = str(cell).split()
+        if not names or not set(names) <= set(known):
+            raise InputError("Another monitor checked these cases. Call monitor.drift(monitor.check(table)).")
+        found.append((names, novelty.to_numpy()))
+    return found
 
 
 def at_rows(values: np.ndarray, rows: np.ndarray) -> np.ndarray:

@@ -19,7 +19,7 @@ from dubio.monitor import defaults, reasons
 from dubio.monitor.aspects import USUAL, Aspect, ByAspect
 from dubio.monitor.differences import Circumstances, differences, on_names, on_numbering, on_order_of_axes
 from dubio.monitor.drift import DriftTest, batch_drift
-from dubio.monitor.flags import Checked, at_rows, judged_rows, warn_if_too_small
+from dubio.monitor.flags import Checked, at_rows, judged_rows, novelty_by_evidence, warn_if_too_small
 from dubio.monitor.objects.model import ObjectMonitor
 from dubio.monitor.orientation import turned
 from dubio.monitor.parts import Parts, empty_predictions, read_parts
@@ -236,13 +236,10 @@ class JointMonitor:
         self, judged: pd.DataFrame, unflagged_at: float | None = None
     ) -> list[tuple[np.ndarray, np.ndarray]]:
         """For each choice of aspects that cases were judged on, their novelty and the reference's."""
-        every = pd.Series(" ".join(self.aspects), judged.index)
-        batches = judged["novelty"].astype(float).groupby(judged.get(JUDGED_ON, every).to_numpy())
         samples = []
-        for cell, each in batches:
-            names = str(cell).split()
+        for names, novelty in novelty_by_evidence(judged, self.aspects):
             rows = True if unflagged_at is None else self.yardstick.unflagged(names, unflagged_at)
-            samples.append((each.to_numpy(), self.yardstick.held_out(names, rows, for_drift=True)))
+            samples.append((novelty, self.yardstick.held_out(names, rows, for_drift=True)))
         return samples
 
     def lacking(self, table: pd.DataFrame) -> list[Message]:

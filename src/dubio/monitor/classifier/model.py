@@ -9,7 +9,6 @@ from typing import ClassVar
 import numpy as np
 import pandas as pd
 
-from dubio.errors import InputError
 from dubio.messages import Message, counted, listed, message
 from dubio.monitor import defaults
 from dubio.monitor.classifier.memory import DISTANCES, RIVALRY, Memory
@@ -17,7 +16,14 @@ from dubio.monitor.classifier.reading import read_signs
 from dubio.monitor.classifier.sentences import Standing, sentences, spoken
 from dubio.monitor.classifier.signs import Scale, Signs, doubt_weights, novelty_weights, weighted
 from dubio.monitor.drift import DriftTest, batch_drift
-from dubio.monitor.flags import Checked, as_novel, judged_rows, p_values, warn_if_too_small
+from dubio.monitor.flags import (
+    Checked,
+    as_novel,
+    judged_rows,
+    novelty_by_evidence,
+    p_values,
+    warn_if_too_small,
+)
 from dubio.monitor.reasons import NOTABLE
 from dubio.monitor.signoff.outcomes import Outcomes
 from dubio.monitor.structures.findings import by_doubt
@@ -166,21 +172,17 @@ class ClassifierMonitor:
         Cases that are all unflagged at some alpha are held against the reference's that would be too.
         """
         judged, _ = judged_rows(checked)
-        every = pd.Series(" ".join(map(_part_of, self.held_out)), judged.index)
         samples = []
-        for cell, each in judged["novelty"].astype(float).groupby(judged.get(JUDGED_ON, every).to_numpy()):
-            names = self.signs_in(str(cell))
+        for parts, novelty in novelty_by_evidence(judged, list(map(_part_of, self.held_out))):
+            names = self.signs_in(parts)
             rows = slice(None) if unflagged_at is None else self.unflagged(names, unflagged_at)
-            samples.append((each.to_numpy(), np.sort(self.novelty(names)[rows])))
+            samples.append((novelty, np.sort(self.novelty(names)[rows])))
         samples = [sample for sample in samples if len(sample[1])]
         return batch_drift(samples, self.design_effect, defaults.LEAST_TAIL, self.size / self.groups)
 
-    def signs_in(self, judged_on: str) -> list[str]:
-        """Those that a cell of `judged_on` stands for."""
-        names = [name for name in self.held_out if _part_of(name) in judged_on.split()]
-        if not novelty_weights(names, is_chosen=self.is_chosen):
-            raise InputError("Another monitor checked these cases. Call monitor.drift(monitor.check(table)).")
-        return names
+    def signs_in(self, parts: Collection[str]) -> list[str]:
+        """Those that the words in a cell of `judged_on` stand for."""
+        return [name for name in self.held_out if _part_of(name) in parts]
 
     def lacking(self, table: pd.DataFrame) -> list[Message]:
         """A sentence for what only the monitor has, or only the cases."""

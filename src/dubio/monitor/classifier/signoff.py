@@ -19,7 +19,7 @@ def compare_classifier(
     outcomes = monitor.outcomes
     assert outcomes is not None
     judged_on = checked[JUDGED_ON][checked[JUDGED_ON] != ""].mode()
-    names = monitor.signs_in(judged_on.iloc[0]) if len(judged_on) else list(monitor.held_out)
+    names = monitor.signs_in(judged_on.iloc[0].split()) if len(judged_on) else list(monitor.held_out)
     rows = unflagged & checked[JUDGED_ON].isin(judged_on[:1]).to_numpy()
     # Held out, a case looks a little more novel than a new one like it, which may just escape its flag.
     usual, nearly = (monitor.unflagged(names, level) for level in (alpha, alpha / 2))
