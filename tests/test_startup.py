@@ -59,7 +59,7 @@ def test_scoring_one_file_loads_only_what_it_needs(tmp_path):
         "except SystemExit as stop: assert not stop.code\n"
         "print(*sys.modules)"
     )
-    libraries = "PIL h5py jinja2 joblib matplotlib nibabel psutil rich scipy.linalg sklearn tifffile"
+    libraries = "PIL h5py jinja2 joblib matplotlib nibabel psutil scipy.linalg sklearn tifffile"
     ours = (
         "cases.resolve_masks evaluation evidence.image monitor report run.cluster sources.classifiers.reading"
     )

@@ -71,7 +71,7 @@ def kernel(function: Callable[..., Any]) -> Any:
     except RuntimeError:  # neither the installation nor the user's cache folder is writable
         return numba.njit(nogil=True, **_OPTIONS)(function)
     if extending.is_jitted(cached):  # which it is not under NUMBA_DISABLE_JIT
-        cached.targetctx = _LoadingContext(cached.targetctx)
+        cached.targetctx = _LoadingContext(cached.targetctx)  # type: ignore[assignment]
     return cached
 
 

@@ -146,7 +146,7 @@ def test_a_helper_leaves_a_batch_that_says_something_and_ends_with_its_input(pre
     with monkeypatch.context() as patch:
         patch.setattr(small_cases, "score_small", saying)
         patch.setattr(log, "handlers", [])
-        patch.setattr(sys, "stdin", SimpleNamespace(buffer=io.BufferedReader(io.BytesIO(request))))
+        patch.setattr(sys, "stdin", SimpleNamespace(buffer=io.BytesIO(request)))
         patch.setattr(sys, "stdout", SimpleNamespace(buffer=answers))
         patch.setattr(sys, "stderr", sys.stderr)
         level = log.level

@@ -47,8 +47,11 @@ def _serve() -> None:
     sys.stdout = sys.stderr = said = io.StringIO()
     log.addHandler(logging.StreamHandler(said))
     log.setLevel(logging.INFO)
-    while requests.peek():
-        cases, options, scores = pickle.load(requests)
+    while True:
+        try:
+            cases, options, scores = pickle.load(requests)
+        except EOFError:
+            return
         said_before = said.tell()
         results = score_small(cases, options, scores)
         pickle.dump(results if said.tell() == said_before else [None] * len(cases), answers)
