@@ -187,3 +187,11 @@ def test_the_command_says_once_what_the_monitor_lacks(known, tmp_path, capsys):
         main(["review", paths[0], "--monitor", paths[1], "-o", paths[2]])
     assert "".join(capsys.readouterr()).count("The monitor has no image evidence") == 1
     assert "The monitor has no image evidence" in (tmp_path / "out" / "summary.json").read_text()
+
+
+def test_a_kind_that_evidence_leaves_out_is_not_said_to_need_images(known, monitor, tmp_path, caplog):
+    with caplog.at_level("INFO", "dubio"):
+        dubio.review(known[:3], monitor=monitor, evidence="map,shape", output=tmp_path)
+    for said in (caplog.text, (tmp_path / "summary.json").read_text()):
+        assert "image evidence is not used, since it is not in" in said
+        assert "There is no image evidence" not in said

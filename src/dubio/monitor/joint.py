@@ -96,16 +96,19 @@ class JointMonitor:
     def yardstick(self) -> Yardstick:
         return Yardstick(self.aspects, self.strays, self.left_out, self.structures)
 
-    def check(self, table: pd.DataFrame, alpha: float) -> Checked:
-        """Each case's priority, novelty, p-values, flag, reason and expected Dice, and its structures'."""
+    def check(self, table: pd.DataFrame, alpha: float, asked: Collection[str] | None = None) -> Checked:
+        """Each case's priority, novelty, p-values, flag, reason and expected Dice, and its structures'.
+
+        `asked` are the kinds of evidence that the user has cut the table down to, if any.
+        """
         if (monitor := self.for_table(table)) is not self:
-            return monitor.check(table, alpha).without_epistemic()
+            return monitor.check(table, alpha, asked).without_epistemic()
         seen, causes = self.read(table)
         usable, subsets, yardstick = causes == "", list(seen.subsets(self.aspects)), self.yardstick
         warn_if_too_small(
             min((len(yardstick.held_out(each)) for each, _ in subsets), default=self.size), alpha
         )
-        for remark in self.lacking(table):
+        for remark in self.lacking(table, asked):
             log.info(remark)
         for remark in self.differences(table):
             warn(remark)
@@ -242,7 +245,7 @@ class JointMonitor:
             samples.append((novelty, self.yardstick.held_out(names, rows, for_drift=True)))
         return samples
 
-    def lacking(self, table: pd.DataFrame) -> list[Message]:
+    def lacking(self, table: pd.DataFrame, asked: Collection[str] | None = None) -> list[Message]:
         """A sentence for each kind of evidence that only the monitor has, or only the cases."""
         remarks, ok = [], is_ok(table)
         for kind in kinds_in(table):
@@ -251,6 +254,10 @@ class JointMonitor:
         if len(self.kinds) == 1:
             return remarks
         for kind in self.kinds:
+            if asked and kind not in asked:
+                unused = f"The monitor's {kind} evidence is not used, since it is not in "
+                remarks.append(message(unused, option("evidence"), "."))
+                continue
             columns = [
                 name for each in ASPECTS[kind] if each in self.aspects for name in self.aspects[each].scores
             ]

@@ -33,6 +33,8 @@ class Findings:
     structures: pd.DataFrame | None
     #: The score table, with only the evidence that was judged.
     judged: pd.DataFrame
+    #: The kinds of evidence that were asked for, if any.
+    kinds: Sequence[str] | None
     monitor: Monitor | None
     alpha: float
     drift: Drift | None
@@ -109,7 +111,9 @@ def judge(
     that the user has chosen, if any.
     """
     judged, fitted = of_kinds(scores, kinds), fitted_of(monitor) if monitor else None
-    if fitted:
+    if isinstance(fitted, JointMonitor):
+        checked = fitted.check(judged, alpha, kinds)
+    elif fitted:
         checked = fitted.check(judged, alpha)
     elif choice := choice_for(scores, named, kinds):
         checked = rank_classifier(scores, choice, seed)
@@ -131,6 +135,7 @@ def judge(
         table=with_truth_doubt(_with_worst(_ranked(table), structures)),
         structures=structures,
         judged=judged,
+        kinds=kinds,
         monitor=monitor,
         alpha=alpha,
         drift=fitted.drift(table) if fitted else None,

@@ -33,9 +33,10 @@ def verdict_on(found: Findings) -> Verdict:
     said += _on_cases(found)
     notices, lacking = [], []
     fitted = found.monitor and fitted_of(found.monitor)
-    if isinstance(fitted, JointMonitor | ClassifierMonitor):
+    if isinstance(fitted, ClassifierMonitor):
         lacking = [remark.command_line for remark in fitted.lacking(found.judged)]
     if isinstance(fitted, JointMonitor):
+        lacking = [remark.command_line for remark in fitted.lacking(found.judged, found.kinds)]
         notices = [each.command_line for each in fitted.differences(found.judged)]
     is_alarming = bool(signed.void or signed.left_out) if signed else has_drifted_part
     return Verdict(said[0], [*said[1:], *lacking], found.can_flag, notices, breakdown, is_alarming, lacking)
