@@ -85,6 +85,7 @@ def test_the_garbage_collector_is_left_as_it_was(is_enabled):
 def test_compiling_is_announced_once_and_only_for_our_kernels(monkeypatch, caplog):
     monkeypatch.setattr(jit.COMPILING, "has_spoken", False)
     assert numba.njit(lambda x: x + 1)(1) == 2
+    assert numba.njit(eval("lambda x: x + 1", {}))(1) == 2  # which has no module
     assert caplog.messages == []
 
     def double(x):

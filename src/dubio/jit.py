@@ -31,7 +31,8 @@ class _Compiling(event.Listener):
 
     def on_start(self, started: event.Event) -> None:
         compiled = started.data["dispatcher"]
-        if self.has_spoken or not compiled.py_func.__module__.startswith("dubio."):
+        # All of the program's functions come here. Generated ones, such as SymPy's, have no module.
+        if self.has_spoken or not (compiled.py_func.__module__ or "").startswith("dubio."):
             return
         self.has_spoken = True
         if compiled.stats.cache_path:

@@ -12,7 +12,8 @@ _FROZEN_BY_PYTHON = 1000
 def importing() -> Iterator[None]:
     """Pause the garbage collector, which would search the libraries' objects hundreds of times in vain."""
     was_enabled = gc.isenabled()
-    gc.disable()
+    if was_enabled:  # or it might be paused again just after another thread's block has ended
+        gc.disable()
     try:
         yield
     finally:
