@@ -3,6 +3,7 @@
 import io
 import os
 import pickle
+import runpy
 import subprocess
 import sys
 import threading
@@ -63,10 +64,11 @@ def test_a_helper_changes_no_cell_and_its_cases_are_remembered(mixed, many, scor
     monkeypatch.setattr(pickle, "load", load)
     monkeypatch.setattr(processes, "score_small", slowly)
     Path("pickle.py").write_text("raise SystemExit")  # a user's files are no modules
-    monkeypatch.setattr(sys, "path", [place for place in sys.path if place not in ("", ".")])
+    monkeypatch.setattr(sys, "path", ["", *sys.path])
     command = ["score", "p", "--truth", "truth", "--workers", 2, "-o", "t.csv"]
     assert cli(*command).code == 3
     assert "ok" in here[0]
+    assert not any("invalid" in statuses for statuses in here)
     assert {"p02", "p07"} <= set(scored)  # which are for the threads
     pd.testing.assert_frame_equal(read_table("t.csv"), mixed, check_exact=True)
     assert "10 of 12 cases are already scored" in cli(*command).err
@@ -83,6 +85,22 @@ def test_a_helper_that_fails_hangs_or_cannot_start_only_helps_less(mixed, many, 
     monkeypatch.setattr(subprocess, "Popen", start)
     pd.testing.assert_frame_equal(dubio.score("p", truth="truth", workers=2), mixed, check_exact=True)
     assert [each.returncode is not None for each in started] == [True] * bool(helper)
+
+
+def test_a_helper_of_another_install_answers_nothing(monkeypatch):
+    monkeypatch.setattr(sys, "argv", ["small_cases.py", "0.9 /elsewhere/dubio/__init__.py"])
+    monkeypatch.setattr(sys, "stdin", None)  # which it must not touch
+    runpy.run_path(small_cases.__file__, run_name="__main__")
+
+
+@pytest.mark.parametrize(("workers", "left"), [(1, []), (2, ["p10", "p11"])])
+def test_slow_cases_are_left_to_threads_if_those_are_many_more(
+    predict, many, scored, monkeypatch, workers, left
+):
+    monkeypatch.setattr(processes, "_SLOW_SECONDS", -1)
+    monkeypatch.setattr(processes, "_count_helpers", lambda *_: 0)
+    assert list(dubio.score(predict("p", 12), workers=workers)["status"]) == ["ok"] * 12
+    assert sorted(scored) == left
 
 
 def test_ctrl_c_ends_the_helper(predict, many, cli, monkeypatch):
@@ -142,7 +160,9 @@ def test_a_helper_leaves_a_batch_that_says_something_and_ends_with_its_input(pre
             say("something")
         return score_small(*arguments)
 
-    request = pickle.dumps((find_cases(predict("p", 2), ReadOptions()), ReadOptions(), None))
+    predict("p", 3)
+    np.save("p/p02.npy", np.full((2, 12, 16), np.nan, np.float32))
+    request = pickle.dumps((find_cases("p", ReadOptions()), ReadOptions(), None))
     with monkeypatch.context() as patch:
         patch.setattr(small_cases, "score_small", saying)
         patch.setattr(log, "handlers", [])
@@ -152,4 +172,4 @@ def test_a_helper_leaves_a_batch_that_says_something_and_ends_with_its_input(pre
         level = log.level
         small_cases._serve()
         log.setLevel(level)
-    assert [result is None for result in pickle.loads(answers.getvalue())] == [bool(say)] * 2
+    assert [result is None for result in pickle.loads(answers.getvalue())] == [bool(say), bool(say), True]

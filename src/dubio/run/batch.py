@@ -31,7 +31,7 @@ class Running:
 
     def __post_init__(self) -> None:
         if self.workers is not None and (not hasattr(self.workers, "__index__") or self.workers < 1):
-            raise InputError(option("workers", self.workers), ": give a whole number of threads, 1 or more.")
+            raise InputError(option("workers", self.workers), ": give a whole number, 1 or more.")
 
 
 def score_cases(

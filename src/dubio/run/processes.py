@@ -10,6 +10,7 @@ import pickle
 import subprocess
 import sys
 import threading
+import time
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
@@ -29,6 +30,10 @@ _CASES_FOR_A_HELPER = 400
 #: About twice what one takes.
 _BYTES_FOR_A_HELPER = 400 * 2**20
 _BATCH = 16
+#: Cases that take longer wait for storage or decode a large image, which threads share well.
+_SLOW_SECONDS = 0.025
+#: Fewer slow batches in a row may only have compiled a kernel.
+_SLOW_BATCHES = 3
 
 
 def are_many_and_small(cases: Sequence[CaseFiles], options: ReadOptions, scores: Selection) -> bool:
@@ -40,11 +45,11 @@ def are_many_and_small(cases: Sequence[CaseFiles], options: ReadOptions, scores:
     return any(is_small(case, options) for case in cases[:: len(cases) // 4])
 
 
-def _count_helpers(cases: int, workers: int | None) -> int:
+def _count_helpers(cases: int, threads: int) -> int:
     if not _can_start_python():
         return 0
     affordable = min(cases // _CASES_FOR_A_HELPER, usable_memory() // _BYTES_FOR_A_HELPER)
-    return min(usable_threads(workers or usable_cores()) - 1, affordable)
+    return min(threads - 1, affordable)
 
 
 def _can_start_python() -> bool:
@@ -61,8 +66,12 @@ def run_with_helpers(
 ) -> None:
     """Score the small cases, in so many processes at most. This is one of them.
 
-    `finished` is not called for the others, nor for those that a helper has in hand when it ends.
+    `finished` is not called for the others, nor for those that a helper has in hand when it ends, nor for
+    the rest if they prove slow and far more threads could take them.
     """
+    threads = usable_threads(workers or usable_cores())
+    helpers = _count_helpers(len(cases), threads)
+    has_idle_threads = threads >= 2 * (helpers + 1)
     waiting = deque(slice(start, start + _BATCH) for start in range(1, len(cases), _BATCH))
     answered = deque[tuple[slice, Results]]()
 
@@ -87,10 +96,15 @@ def run_with_helpers(
     score_here(slice(0, 1))  # so that only one process compiles
     with ExitStack() as stack:
         with suppress(OSError, RuntimeError):  # the system starts no more processes or threads
-            for _ in range(_count_helpers(len(cases), workers)):
+            for _ in range(helpers):
                 stack.enter_context(_helper(feed))
+        slow_batches = 0
         for batch in _taken_from(waiting):
+            deadline = time.perf_counter() + _BATCH * _SLOW_SECONDS
             score_here(batch)
+            slow_batches = slow_batches + 1 if time.perf_counter() > deadline else 0
+            if has_idle_threads and slow_batches == _SLOW_BATCHES:
+                break
     hand_over()
 
 
@@ -104,12 +118,10 @@ def _taken_from(waiting: deque[slice]) -> Iterator[slice]:
 @contextmanager
 def _helper(feed: Callable[[IO[bytes], IO[bytes]], None]) -> Iterator[None]:
     """A process, and a thread that feeds it until the block ends."""
-    # It finds modules where this process does, and with -P nowhere else.
-    command = [sys.executable, "-P", "-m", small_cases.__name__]
-    environment = os.environ | {
-        "PYTHONPATH": os.pathsep.join(map(str, sys.path)),
-        "OPENBLAS_NUM_THREADS": "1",
-    }
+    # It finds modules where this process does, but not in the working folder, which may have changed.
+    places = [str(place) for place in sys.path if Path(str(place)).is_absolute()]
+    command = [sys.executable, "-P", "-m", small_cases.__name__, small_cases.INSTALL]
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join(places), "OPENBLAS_NUM_THREADS": "1"}
     pipe = subprocess.PIPE
     helper = subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL, env=environment)
     feeder = threading.Thread(target=feed, args=[helper.stdin, helper.stdout], name="dubio", daemon=True)

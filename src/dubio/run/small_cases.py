@@ -6,6 +6,7 @@ import pickle
 import sys
 from collections.abc import Sequence
 
+import dubio
 from dubio.cases.memory import memory_needed
 from dubio.progress import log
 from dubio.run.one_case import CaseResult, score_case, score_together
@@ -17,6 +18,9 @@ from dubio.table.selection import Selection
 _SMALL_BYTES = 4 * 2**20
 #: Those of a whole batch are open at once, and macOS allows 256.
 _FEW_FILES = 8
+
+#: A helper must be the same dubio as its parent, which may have loaded its own before an upgrade.
+INSTALL = f"{dubio.__version__} {dubio.__file__}"
 
 #: None stands for a case that is left to the threads.
 Results = list[CaseResult | None]
@@ -41,7 +45,8 @@ def score_small(cases: Sequence[CaseFiles], options: ReadOptions, scores: Select
 def _serve() -> None:
     """Answer each batch on stdin, until that ends or anything is raised.
 
-    Only the parent can speak to the user, so a batch that warns, logs or prints is left to it.
+    Only the parent can speak to the user, so a batch that warns, logs or prints is left to it. So is a
+    refused case, which the parent may be able to read with a codec that its program has registered.
     """
     requests, answers = sys.stdin.buffer, sys.stdout.buffer
     sys.stdout = sys.stderr = said = io.StringIO()
@@ -53,10 +58,11 @@ def _serve() -> None:
         except EOFError:
             return
         said_before = said.tell()
-        results = score_small(cases, options, scores)
+        found = score_small(cases, options, scores)
+        results = [None if each is None or each.refusal else each for each in found]
         pickle.dump(results if said.tell() == said_before else [None] * len(cases), answers)
         answers.flush()
 
 
-if __name__ == "__main__":
+if __name__ == "__main__" and sys.argv[1:] == [INSTALL]:
     _serve()
