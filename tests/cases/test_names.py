@@ -80,6 +80,14 @@ def test_masks_that_count_from_one(tmp_path, names_file, first):
     assert any("lower every label" in each.python for each in case_of(source, names=names).remarks) == first
 
 
+@pytest.mark.parametrize("count", [2, 3, 4])
+def test_a_list_of_another_length_than_the_classes_is_remarked_on(tmp_path, count):
+    (tmp_path / "names.txt").write_text("\n".join(["background", "x", "y", "z"][:count]))
+    remarks = case_of(save(tmp_path / "a.npy", P), names=tmp_path / "names.txt").remarks
+    said = f"lists {count} classes, and the model has 3"
+    assert [said in each.python for each in remarks] == [True] * (count != 3)
+
+
 @pytest.mark.parametrize("label", [1, 255])
 def test_binary_masks(tmp_path, names_file, label):
     p, names = probabilities(2, 16, 16), names_file("0,air", f"{label},lesion")

@@ -90,6 +90,15 @@ def test_a_classifiers_list_is_in_the_order_of_its_outputs(tmp_path):
     assert named_classes(["2", "1"], 2, options) == (["cat", "dog"], ["2", "1"], {2: 0, 1: 1})
     with refused("lists 2 names, and the classifier has 3 classes"):
         named_classes(None, 3, options)
+    assert named_classes(["cat", "dog"], 2, options).numbers == {0: 0, 1: 1}
+    with refused("line 1 is 'cat', where the classifier's outputs have 'dog'"):
+        named_classes(["dog", "cat"], 2, options)
+    cranes = ReadOptions(names=written(tmp_path / "c.txt", "crane\rtype 2\rcrane"))
+    assert named_classes(None, 3, cranes).names == ["crane (0)", "type 2", "crane (2)"]
+    # Folders named by numbers are sorted as text.
+    as_sorted = written(tmp_path / "b.txt", "\n".join(sorted(map(str, range(11)))))
+    with refused("line 3 is '10', where the classifier's outputs have '2'"):
+        named_classes(None, 11, ReadOptions(names=as_sorted))
 
 
 @pytest.mark.parametrize(
@@ -123,6 +132,8 @@ def test_a_classifiers_list_is_in_the_order_of_its_outputs(tmp_path):
         ("a.txt", "1: 'liver',\n", "is not a label and a name alone"),
         ("a.txt", "1 é\n".encode("cp1252"), "not UTF-8"),
         ("a.txt", "\n", "names no class"),
+        ("a.txt", "cat,1\ndog,0\n", "numbers its names in another order"),
+        ("a.txt", "2. cat\n1. dog\n", "numbers its names in another order"),
         ("a.json", '{"labels": {"a": 1, "b": 1}}', "label 1 is named twice"),
         ("a.json", '{"labels": {"a": 1.5}}', "no whole number"),
         ("a.csv", None, "Check the path of --names"),

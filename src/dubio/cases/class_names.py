@@ -50,6 +50,12 @@ class Labelling(NamedTuple):
         ]
         return replace(legend, entries=tuple(entries))
 
+    def is_miscounted_by(self, legend: Legend) -> bool:
+        """Whether it names every label from 0 up, and those are more or fewer than the model's classes."""
+        labels = set(legend.names) - set(self.numbering.void)
+        is_a_list = len(labels) > 1 and labels == set(range(len(labels)))
+        return is_a_list and self.classes not in (None, len(labels)) and not self._counts_from_one(labels)
+
     def _counts_from_one(self, labels: set[int]) -> bool:
         if self.numbering.counts_to is not None:
             return self.classes in labels or 0 not in labels
@@ -92,6 +98,9 @@ def with_names(
             and 0 not in ours.names
         ):
             remarks.append(_FROM_ONE)
+        elif labelling.is_miscounted_by(given):
+            counts = f" lists {len(given.names)} classes, and the model has {labelling.classes}. "
+            remarks.append(message(_NAMES, counts, "Check that no name has slipped to another's label."))
     named = replace(
         convention,
         class_names=tuple(sorted(names.items())),

@@ -3,14 +3,13 @@
 import json
 import re
 import unicodedata
-from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from dubio.errors import InputError, naming
 from dubio.formats.legends import Entry, Legend
 from dubio.messages import as_unicode, listed, option
-from dubio.sources import name_lists
+from dubio.sources.name_lists import Listed, OwnClasses, in_order, of_lines
 from dubio.sources.options import Place
 from dubio.sources.tools.nnunet_labels import read_labels
 from dubio.sources.tools.sidecars import sidecar
@@ -41,15 +40,15 @@ class _Row(NamedTuple):
     colour: str = ""
 
 
-def read_names(path: Place, background: int | None = 0, labels: Sequence[int] | None = None) -> Names:
+def read_names(path: Place, background: int | None = 0, outputs: OwnClasses | None = None) -> Names:
     """The names and colours in the file. Any fault in it is refused.
 
-    A list without labels is read by the masks' `background`, or by a classifier's `labels` in their order.
+    A list without labels is read by the masks' `background`, or by a classifier's `outputs` in their order.
     """
     path = Path(path).expanduser()
     with naming(path):
         try:
-            rows = _rows(path, background, labels)
+            rows = _rows(path, background, outputs)
         except OSError as error:
             raise InputError(
                 f"cannot be read ({error.strerror or error}). Check the path of ", option("names"), "."
@@ -63,7 +62,7 @@ def as_legend(given: Names) -> Legend:
     return Legend(tuple(Entry(label, name, given.colours.get(label)) for label, name in given.names.items()))
 
 
-def _rows(path: Path, background: int | None, labels: Sequence[int] | None) -> list[_Row]:
+def _rows(path: Path, background: int | None, outputs: OwnClasses | None) -> list[_Row]:
     if path.stat().st_size > _LARGEST:
         raise InputError(
             f"is over {_LARGEST >> 20} MiB. Give ", option("names"), " a row for each class only."
@@ -75,9 +74,9 @@ def _rows(path: Path, background: int | None, labels: Sequence[int] | None) -> l
             " one of those; save a workbook's sheet as CSV UTF-8.",
         )
     if path.suffix.lower() == ".json":
-        return [_Row(*each) for each in _of_json(path, background, labels)]
+        return [_Row(*each) for each in _of_json(path, background, outputs)]
     if path.suffix.lower() == ".txt" and not _has_header(path):
-        return [_Row(*each) for each in name_lists.of_lines(path, background, labels)]
+        return [_Row(*each) for each in of_lines(path, background, outputs)]
     return _table_rows(path)
 
 
@@ -85,14 +84,14 @@ def _has_header(path: Path) -> bool:
     return any({"label", "name"} & set(map(str.lower, header)) for header in possible_headers(path))
 
 
-def _of_json(path: Path, background: int | None, labels: Sequence[int] | None) -> list[name_lists.Listed]:
+def _of_json(path: Path, background: int | None, outputs: OwnClasses | None) -> list[Listed]:
     with sidecar(path) as entries:
         if isinstance(entries.get("labels"), dict):
             return [(f"entry {name!r}", str(label), name) for label, name in read_labels(entries).names]
     content = json.loads(path.read_bytes(), object_pairs_hook=tuple)  # a dict would hide a repeated key
     if isinstance(content, list) and all(isinstance(name, str) for name in content):
         names = {f"entry {number}": name for number, name in enumerate(content, 1)}
-        return name_lists.in_order(names, background, labels)
+        return in_order(names, background, outputs)
     if isinstance(content, tuple):
         if all(_LABEL.fullmatch(key) and isinstance(value, str) for key, value in content):
             return [(f"entry {label!r}", label, name) for label, name in content]

@@ -13,6 +13,7 @@ from dubio.errors import AmbiguousInputError, InputError, warn
 from dubio.messages import counted, listed, message, option
 from dubio.progress import log
 from dubio.sources.class_names import read_names
+from dubio.sources.name_lists import told_apart
 from dubio.sources.options import ReadOptions
 from dubio.sources.truth_map import LOWER
 from dubio.table.classifier_rows import numbered
@@ -56,14 +57,13 @@ def named_classes(own: Sequence[str] | None, count: int, options: ReadOptions) -
         raise InputError(
             f"has outputs for {count:,} classes, and names {sum(map(bool, own)):,}. Save one name for each."
         )
-    uses = Counter(own)  # ImageNet has two cranes
-    own = [name if uses[name] == 1 else f"{name} ({place})" for place, name in enumerate(own)]
+    own = told_apart(own)
     numbers = dict(enumerate(range(count)))
     if None not in (own_numbers := [_whole(name) for name in own]) and len(set(own_numbers)) == count:
         numbers = {number: place for place, number in enumerate(own_numbers) if number is not None}
     if not options.names:
         return Classes(own, own, numbers)
-    given = read_names(options.names, labels=list(numbers)).names
+    given = read_names(options.names, outputs=dict(zip(numbers, own, strict=True))).names
     if set(given.values()) == set(own):  # the file may list them in another order than the labels count them
         return Classes(own, own, {label: own.index(name) for label, name in given.items()})
     if not set(given) <= set(numbers) and list(given) in (list(range(count)), list(range(1, count + 1))):
