@@ -26,7 +26,7 @@ from dubio.maps.nodata import Marks
 from dubio.maps.probe import BlankError, ValueProbe
 from dubio.sources.case_files import CaseFiles, Convention
 from dubio.sources.class_sums import scale_of
-from dubio.sources.marks import marks_of
+from dubio.sources.nodata import marks_of
 from dubio.sources.options import ReadOptions
 
 

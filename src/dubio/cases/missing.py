@@ -9,7 +9,7 @@ from dubio.formats.stored import StoredArray
 from dubio.maps.blocks import Region
 from dubio.maps.layout import Layout
 from dubio.maps.nodata import FAR_LOGIT, Marks, is_marked
-from dubio.sources.marks import marks_of
+from dubio.sources.nodata import marks_of
 from dubio.sources.options import ReadOptions
 
 #: The label of such pixels in a case that ignores no other.

@@ -20,7 +20,7 @@ from dubio.maps.values import ROUNDING, USUAL_SCALES, usual_scale
 from dubio.messages import Message, message, option
 from dubio.sources.case_files import CaseFiles
 from dubio.sources.class_sums import scale_of
-from dubio.sources.marks import marks_of
+from dubio.sources.nodata import marks_of
 from dubio.sources.options import ReadOptions
 
 _PIECE = 2**20

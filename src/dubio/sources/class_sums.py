@@ -19,7 +19,7 @@ from dubio.maps.probe import full_scale
 from dubio.maps.values import ROUNDING
 from dubio.messages import option
 from dubio.sources.case_files import ClassSums, Organs
-from dubio.sources.marks import marks_of
+from dubio.sources.nodata import marks_of
 from dubio.sources.open_files import naming_the_limit
 from dubio.sources.options import ReadOptions
 from dubio.sources.organs import require_one_grid
