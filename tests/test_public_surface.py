@@ -36,6 +36,7 @@ from dubio.nn.recipes.sections import Recipe, SegmentationSettings
 from dubio.nn.studies.plan import SCALES, RecipeVariant, Study
 from dubio.scores.catalog import FAMILIES, PRESETS
 from dubio.sources import manifests
+from dubio.sources.classifiers import outputs
 from dubio.table import classifier, columns, evidence, levels, structure_rows, structures
 from dubio.workflows import export, fail_on
 
@@ -134,6 +135,12 @@ def choices_and_keys():
         "data set": NAMED,
         "shift": SHIFTS,
         "manifest column": manifests.COLUMNS,
+        "name of a classifier's logits": outputs.KIND_WORDS[outputs.LOGITS],
+        "name of a classifier's probabilities": outputs.KIND_WORDS[outputs.PROBABILITIES],
+        "name of a classifier's embeddings": outputs.EMBEDDING_WORDS,
+        "name of a classifier's labels": outputs.LABEL_WORDS,
+        "name of a classifier's cases": outputs.CASE_WORDS,
+        "name of a classifier's classes": outputs.CLASS_WORDS,
         "export column": export.COLUMNS,
         "suite key": _DataSet.model_fields,
         "study key": Study.model_fields,
