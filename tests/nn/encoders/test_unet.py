@@ -47,6 +47,17 @@ def test_timm_encoders_that_do_not_fit_are_refused(tiny, name, message, monkeypa
         model.encoder(torch.zeros(2, 1, 64, 64))
 
 
+def test_an_encoder_that_cuts_a_margin_runs_where_the_padding_covers_it(tiny, monkeypatch):
+    """As in release 1.0, whose models of such sizes must still predict."""
+    monkeypatch.setattr(torch.nn.Module, "apply", lambda module, initialize: module)
+    settings = tiny.changed({"encoder.name": "legacy_xception"})
+    model = Segmenter(settings, {"channels": 1, "dimensions": 2, "classes": 3}).eval()
+    with torch.no_grad():
+        assert model(torch.zeros(1, 1, 40, 36)).probabilities.shape == (1, 3, 40, 36)
+        with pytest.raises(InputError, match="cuts a margin off"):
+            model(torch.zeros(1, 1, 40, 64))
+
+
 def test_the_loss_by_hand():
     logits = torch.tensor([[0.75, 0.5, 0.01], [0.25, 0.5, 0.99]]).log().view(1, 2, 1, 3)
     dice = [(2 * 0.75 + 1) / (1.25 + 1 + 1), (2 * 0.5 + 1) / (0.75 + 1 + 1)]

@@ -117,19 +117,25 @@ class UNet(nn.Module):
         """Backbones round odd sizes each their own way, or refuse them, so they get a padded image."""
         first, (height, width) = len(self.down), images.shape[2:]
         stride = 2 ** (first + len(self.borrowed) - 1)
-        found = _stages(backbone, F.pad(images, (0, -width % stride, 0, -height % stride)), first)
-        return [
-            self._drop(features[..., : math.ceil(height / 2**level), : math.ceil(width / 2**level)], level)
-            for level, features in enumerate(found, first)
-        ]
+        found = _stages(backbone, F.pad(images, (0, -width % stride, 0, -height % stride)))
+        levels = []
+        for level, features in enumerate(found, first):
+            rows, columns = math.ceil(height / 2**level), math.ceil(width / 2**level)
+            if not is_traced() and (features.shape[2] < rows or features.shape[3] < columns):
+                raise InputError(
+                    "This encoder cuts a margin off its feature maps, so they do not cover the image. "
+                    f"Choose one that pads, such as {SUITABLE}."
+                )
+            levels.append(self._drop(features[..., :rows, :columns], level))
+        return levels
 
     def _drop(self, features: Tensor, level: int) -> Tensor:
         """The full-resolution level has too few channels to spare any."""
         return self.dropout(features) if level else features
 
 
-def _stages(backbone: nn.Module, images: Tensor, first: int) -> list[Tensor]:
-    """The features at each level from `first` on, channels first. Only a run tells what a model takes."""
+def _stages(backbone: nn.Module, images: Tensor) -> list[Tensor]:
+    """The features of each stage, channels first. Only a run tells what a model takes."""
     try:
         found = backbone(images)
     except (RuntimeError, AssertionError, IndexError) as error:
@@ -142,13 +148,6 @@ def _stages(backbone: nn.Module, images: Tensor, first: int) -> list[Tensor]:
         ) from error
     if str(getattr(backbone, "output_fmt", "")).endswith("NHWC"):
         found = [features.movedim(-1, 1) for features in found]
-    if not is_traced() and any(
-        f.shape[2] * 2**level < images.shape[2] for level, f in enumerate(found, first)
-    ):
-        raise InputError(
-            "This encoder cuts a margin off its feature maps, so they do not line up with the image. "
-            f"Choose one that pads, such as {SUITABLE}."
-        )
     return found
 
 
