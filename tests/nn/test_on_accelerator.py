@@ -175,12 +175,13 @@ def test_soft_dice_of_a_large_volume(device):
 
 @pytest.mark.parametrize(("shape", "grid"), [((17, 12), (5, 3)), ((7, 9, 10), (4, 9, 3)), ((11, 5), (1, 4))])
 def test_pooling_is_torchs_adaptive_pooling(device, shape, grid):
-    values = torch.randn(2, 3, *shape)
+    values, weights = torch.randn(2, 3, *shape, requires_grad=True), torch.randn(2, 3, *grid)
+    expected = (adaptive_avg_pool3d if len(grid) == 3 else adaptive_avg_pool2d)(values, grid)
     with accelerator(device):
         found = resampled(values.to(device), grid).cpu()
-    torch.testing.assert_close(
-        found, (adaptive_avg_pool3d if len(grid) == 3 else adaptive_avg_pool2d)(values, grid)
-    )
+        gradient = torch.autograd.grad(found, values, weights)
+    torch.testing.assert_close(found, expected)
+    torch.testing.assert_close(gradient, torch.autograd.grad(expected, values, weights))
 
 
 def test_auroc_takes_a_heads_scores_as_they_come(device):

@@ -16,15 +16,18 @@ def resampled(values: Tensor, grid: tuple[int, ...]) -> Tensor:
     if values.shape[2:] == grid:
         return values
     if all(new <= old for new, old in zip(grid, values.shape[2:], strict=True)):
-        return _POOLS[len(grid)](values, grid) if values.device.type == "cpu" else _averaged(values, grid)
+        pool = _averaged if _may_refuse_pooling(values.device) else _POOLS[len(grid)]
+        return pool(values, grid)
     return F.interpolate(values, grid, mode=_LINEAR[len(grid)])
 
 
-def _averaged(values: Tensor, grid: tuple[int, ...]) -> Tensor:
-    """Adaptive average pooling, one axis at a time.
+def _may_refuse_pooling(device: torch.device) -> bool:
+    """Adaptive pooling needs 2-D sizes that divide on Apple's GPUs. CUDA's gradient is not deterministic."""
+    return device.type == "mps" or (device.type != "cpu" and torch.are_deterministic_algorithms_enabled())
 
-    torch's own needs 2-D sizes that divide on Apple's GPUs, and has no deterministic gradient on CUDA.
-    """
+
+def _averaged(values: Tensor, grid: tuple[int, ...]) -> Tensor:
+    """Adaptive average pooling, one axis at a time. Where sizes do not divide, it copies the values."""
     for axis, new in enumerate(grid, 2):
         old = values.shape[axis]
         if old % new == 0:
