@@ -107,7 +107,7 @@ def train_briefly(device):
 PARTS = {
     "Tensor tests": (FOR_TESTS, lambda device: run_tests(TENSOR_TESTS, device)),
     "Training and model tests": (FOR_MODEL_TESTS, lambda device: run_tests(MODEL_TESTS, device)),
-    "The paper's 16 scores": (FOR_SCORES, time_scores),
+    "The 16 scores of `paper`": (FOR_SCORES, time_scores),
     f"Training {RECIPE}": (FOR_TRAINING, train_briefly),
 }
 

@@ -1,4 +1,4 @@
-"""Times the paper's sixteen scores in the tensor back end and in the kernels, on a GPU if there is one.
+"""Times the sixteen scores of `paper` in the tensor back end and in the kernels, on a GPU if there is one.
 
 python -m benchmarks.tensors [--profile]
 """

@@ -66,7 +66,8 @@ def test_the_papers_scale_runs_without_camelyon_unless_it_is_asked_for(tmp_path,
     (tmp_path / "mine.toml").write_text('recipes = ["quick.toml"]\nseeds = 1')
     command = ["study", tmp_path / "mine.toml", "--scale", "paper", "--data", "CIFAR10", "-o", tmp_path / "o"]
     done = cli(*command)
-    assert done.code == 0 and "Leaving out Camelyon17" in done.err and "4 of the paper's 5" in done.err
+    assert done.code == 0 and "Leaving out Camelyon17" in done.err
+    assert "4 of the single-pass paper's 5" in done.err
     assert "over: SVHN, STL10, CelebA, oodom:SVHN." in (tmp_path / "o" / "mine-table.md").read_text()
     asked = cli(*command, "--ood", "Camelyon17")
     assert asked.code == 2 and "Leaving out" not in asked.err

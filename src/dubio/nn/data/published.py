@@ -30,7 +30,7 @@ class Extent(NamedTuple):
 
 
 CAMELYON = "Camelyon17"
-#: All but Camelyon17 are torchvision's. Its `test` is the paper's sample of the test hospital's 85,054.
+#: All but Camelyon17 are torchvision's. Its `test` is a sample of the test hospital's 85,054 patches.
 NAMED = {
     "MNIST": Extent(60_000, 10_000, (1, 28, 28), 10),
     "KMNIST": Extent(60_000, 10_000, (1, 28, 28), 10),

@@ -1,4 +1,4 @@
-"""Shifts that are computed. Each acts on normalised images, as in the paper."""
+"""Shifts that are computed. Each acts on normalised images, as in the single-pass paper."""
 
 from collections.abc import Callable
 

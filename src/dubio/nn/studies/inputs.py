@@ -38,7 +38,7 @@ def without_absent_camelyon(plan: Study) -> Study:
         return plan
     others = tuple(name for name in plan.ood if name != published.CAMELYON)
     warn(
-        f"Leaving out {published.CAMELYON}, so the OOD means cover {len(others)} of the paper's "
+        f"Leaving out {published.CAMELYON}, so the OOD means cover {len(others)} of the single-pass paper's "
         f"{len(plan.ood)} sets and are not comparable with its tables. To include it, unpack or link WILDS's "
         f"{folder.name} at {folder} first: adding it later repeats every run but for its pretraining."
     )

@@ -1,4 +1,4 @@
-"""A study's table in the paper's layout, as Markdown."""
+"""A study's table in the single-pass paper's layout, as Markdown."""
 
 import math
 import re
@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import pandas as pd
 
-#: Each of the paper's metrics: its heading, its factor, and whether higher is better.
+#: Each of that paper's metrics: its heading, its factor, and whether higher is better.
 COLUMNS = {
     "accuracy": ("Accuracy", 100, True),
     "brier_paper": ("Brier score", 1, False),
@@ -16,8 +16,8 @@ COLUMNS = {
     "spread": ("Spread", 100, True),
 }
 LEGEND = (
-    "Mean ± standard error over seeds, times 100. The Brier score is the paper's, from 0 to 141.4. "
-    "Each method's best mean is bold, even where it leads by less than the error."
+    "Mean ± standard error over seeds, times 100. The Brier score is the single-pass paper's, from 0 to "
+    "141.4. Each method's best mean is bold, even where it leads by less than the error."
 )
 OOD_LEGEND = " OOD is the AUROC of predictive or epistemic uncertainty, averaged over: {}."
 
@@ -47,7 +47,7 @@ def _variant(row: pd.Series) -> str:
 
 
 def as_markdown(table: pd.DataFrame, title: str, ood_sets: Sequence[str] = ()) -> str:
-    """A block of rows for each method, and a column for each of the paper's metrics that the study has."""
+    """A block of rows for each method, and a column for each of `COLUMNS` that the study has."""
     metrics = [metric for metric in COLUMNS if metric in table and table[metric].notna().any()]
     headings = [f"{COLUMNS[metric][0]} ({'↑' if COLUMNS[metric][2] else '↓'})" for metric in metrics]
     lines = [["Method", "Variant", *headings], ["---", "---", *["--:"] * len(metrics)]]
