@@ -42,19 +42,28 @@ def read_photo(path: Path, least_side: int | None) -> np.ndarray | None:
 
 def turned_upright(pixels: np.ndarray, path: Path) -> np.ndarray:
     """The stored pixels of a PNG or WebP, (H, W) or (H, W, C), turned by its EXIF. Other files' stay."""
-    try:
-        with path.open("rb") as file:
-            decoder = _OTHERS[file.read(2)]
-            file.seek(0)
-            picture = decoder(file)
-            # Pillow would decode a whole PNG to look for EXIF behind its pixels, where it does not belong.
-            turn = _TURNS[_orientation(picture) if "exif" in picture.info else 1]
-    except Exception:  # another format, no turn, or one of Pillow's many kinds
+    turn = _TURNS.get(_stored_orientation(path))
+    if turn is None:
         return pixels
     # Plane by plane, since Pillow has no colour pictures of 16 bits.
     planes = np.moveaxis(np.atleast_3d(pixels), 2, 0)
     turned = [np.array(Image.fromarray(plane).transpose(turn)) for plane in planes]
     return np.dstack(turned) if pixels.ndim == 3 else turned[0]
+
+
+def _stored_orientation(path: Path) -> int:
+    """Of a PNG or WebP. For any other file it is 1, which is upright."""
+    try:
+        with path.open("rb") as file:
+            decoder = _OTHERS.get(file.read(2))
+            if decoder is None:
+                return 1
+            file.seek(0)
+            picture = decoder(file)
+            # Pillow would decode a whole PNG to look for EXIF behind its pixels, where it does not belong.
+            return _orientation(picture) if "exif" in picture.info else 1
+    except Exception:  # Pillow raises many kinds
+        return 1
 
 
 def _orientation(photo: Image.Image) -> int:

@@ -3,6 +3,7 @@
 A wrapper that is called directly keeps its model's size, since monitors have been fitted on such maps.
 """
 
+import math
 from collections.abc import Callable
 from contextvars import ContextVar
 from typing import Any
@@ -63,5 +64,5 @@ def _needs_upsampling(scores: Tensor, images: Tensor) -> bool:
 
 def _is_strided(coarse: int, full: int) -> bool:
     """Whether some stride gives that length, rounded up or down."""
-    strides = (max(full // coarse, 1), -(-full // coarse))
-    return any(coarse in (full // stride, -(-full // stride)) for stride in strides)
+    strides = (max(full // coarse, 1), math.ceil(full / coarse))
+    return any(coarse in (full // stride, math.ceil(full / stride)) for stride in strides)

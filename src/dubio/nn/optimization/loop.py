@@ -45,6 +45,12 @@ class Phase:
     #: Called after each epoch with its number, from 1. What it returns joins the history.
     after_epoch: Callable[[int], dict[str, float]] = lambda epoch: {}
 
+    def learners(self) -> tuple[dict[Optimizer, OptimizerSettings], list[nn.Parameter]]:
+        """A new optimiser for each group that has something to learn, and all of their parameters."""
+        groups = [([p for p in group if p.requires_grad], settings) for group, settings in self.groups]
+        optimizers = {make_optimizer(group, settings): settings for group, settings in groups if group}
+        return optimizers, [parameter for group, _ in groups for parameter in group]
+
 
 @contextmanager
 def only_training(module: nn.Module, parameters: list[nn.Parameter]) -> Iterator[None]:
@@ -98,11 +104,9 @@ class Loop:
     def run(self, phase: Phase) -> None:
         """Run the epochs of a phase that the history lacks."""
         done = self.epochs_done(phase.name)
-        groups = [([p for p in group if p.requires_grad], settings) for group, settings in phase.groups]
-        optimizers = {make_optimizer(group, settings): settings for group, settings in groups if group}
+        optimizers, parameters = phase.learners()
         if done and done < phase.epochs and self._resumed is not None:
             self._resumed.restore_optimizers(list(optimizers))
-        parameters = [parameter for group, _ in groups for parameter in group]
         self._synchronize()
         with only_training(self.module, parameters):
             for epoch in range(done, phase.epochs):

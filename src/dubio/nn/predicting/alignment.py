@@ -4,6 +4,7 @@ Metadata only proposes an answer, since transposing, a user's own step or a read
 in it. The file's pixels decide: under the right alignment the tensor's values are a function of them.
 """
 
+import math
 from collections.abc import Iterator, Sequence
 from itertools import permutations, product
 from typing import Any, NamedTuple
@@ -246,8 +247,8 @@ def _unexplained(causes: np.ndarray, effects: np.ndarray) -> float:
     """
     count = max(min(len(causes) // (40 * causes.shape[1]), 8), 1)
     shares, low, high = np.arange(count)[:, None] / count, causes.min(0), causes.max(0)
-    ordered = np.sort(causes, 0)[:: -(-len(causes) // count)]
-    knots = np.concatenate([ordered, low + shares[1:] * (high - low)])
+    quantiles = np.sort(causes, 0)[:: math.ceil(len(causes) / count)]
+    knots = np.concatenate([quantiles, low + shares[1:] * (high - low)])
     ramps = np.maximum(causes[:, None] - knots, 0).reshape(len(causes), -1)
     varies = np.ptp(effects, axis=0) > 0
     if not varies.any():

@@ -27,11 +27,9 @@ from dubio.nn.predicting.folder import Draft, common_folder, drafting
 from dubio.nn.predicting.own_cases import Case, Prepared, Preprocess, of_files, of_loader
 from dubio.out_of_memory import is_out_of_memory, refusing_lack_of_memory
 from dubio.progress import log, progress
-from dubio.sources.options import parse_label
+from dubio.sources.options import Place, parse_label
 from dubio.sources.pairing import Partners
 from dubio.sources.tools.dubio_predict import noted_cases
-
-Place = str | os.PathLike[str]
 
 
 def predict_folder(

@@ -15,7 +15,6 @@ from dubio.nn.data.examples import Examples, Latents, Subset
 from dubio.nn.data.sets import ImageSet
 from dubio.nn.models.classifier import Classifier
 from dubio.nn.optimization.loop import Loop, Phase, only_training
-from dubio.nn.optimization.optimizers import make_optimizer
 from dubio.nn.predicting.table import batch_size
 from dubio.nn.randomness import own_randomness
 from dubio.nn.recipes.sections import Recipe
@@ -75,9 +74,7 @@ class _TimingLoop(Loop):
 
     def run(self, phase: Phase) -> None:
         start = perf_counter()
-        groups = [([p for p in group if p.requires_grad], settings) for group, settings in phase.groups]
-        optimizers = {make_optimizer(group, settings): settings for group, settings in groups if group}
-        trained = [parameter for group, _ in groups for parameter in group]
+        optimizers, trained = phase.learners()
 
         def step(size: int) -> None:
             self._run_epoch(replace(phase, examples=_some(phase.examples, size)), 0, optimizers, trained)

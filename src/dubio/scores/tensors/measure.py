@@ -72,14 +72,14 @@ def _add_local(batch: list[Statistics], planes: Tensor, plan: Plan, holes: bool)
         mass += torch.stack(
             [(band * weights[name]).reshape(cases, -1).sum(1, dtype=mass.dtype) for name in names]
         )
-    columns = [*mass, *(local.patch_maxima(planes, side, holes).reshape(cases, -1).amax(1) for side in sides)]
-    if plan.pairs:
-        columns += local.pair_sums(planes).reshape(cases, -1, 4).sum(1).unbind(1)
-    for s, row in zip(batch, torch.stack(columns, 1).tolist() if columns else (), strict=False):
-        s.mass, s.patches = (
-            dict(zip(names, row, strict=False)),
-            dict(zip(sides, row[len(names) :], strict=False)),
-        )
+    maxima = [local.patch_maxima(planes, side, holes).reshape(cases, -1).amax(1) for side in sides]
+    pairs = local.pair_sums(planes).reshape(cases, -1, 4).sum(1).unbind(1) if plan.pairs else ()
+    columns = [*mass, *maxima, *pairs]
+    if not columns:
+        return
+    for s, row in zip(batch, torch.stack(columns, 1).tolist(), strict=True):  # one copy to the host
+        s.mass = dict(zip(names, row, strict=False))
+        s.patches = dict(zip(sides, row[len(names) :], strict=False))
         if plan.pairs:
             s.pairs = Pairs(int(row[-4]), *row[-3:])
 
