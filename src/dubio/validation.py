@@ -69,7 +69,15 @@ def validated(schema: type[Model], document: Any) -> Model:
     try:
         return schema.model_validate(document)
     except pydantic.ValidationError as error:
-        raise InputError(_explain(error.errors(), document)) from None
+        faults = error.errors()
+        raise _class_of(faults[0])(_explain(faults, document)) from None
+
+
+def _class_of(fault: Any) -> type[InputError]:
+    """That of a validator's own refusal, so that a caller can tell it apart."""
+    refusal = fault.get("ctx", {}).get("error")
+    is_own = isinstance(refusal, InputError) and not isinstance(refusal, _UnknownKeyError)
+    return type(refusal) if is_own else InputError
 
 
 def read_toml(

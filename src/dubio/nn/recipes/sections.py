@@ -37,6 +37,10 @@ AUGMENTATIONS = ("flip", "mirror", "rotate", "contrast")
 Schedule = Annotated[str, one_of(("constant", "cosine", "steps", "ramp"))]
 
 
+class CannotLearnError(InputError):
+    """A frozen backbone was given a constraint that only training can meet."""
+
+
 class DataSettings(Schema):
     size: Count | None = None
     channels: Count | None = None
@@ -223,7 +227,7 @@ class Recipe(Schema):
         if encoder.frozen and self.segmentation is not None:
             raise InputError("encoder.frozen is for classifiers. Leave it out of a segmenter's recipe.")
         if encoder.frozen and (encoder.constraint == "bi-lipschitz" or encoder.reconstruction):
-            raise InputError(f"{CANNOT_LEARN} Leave those out, or set encoder.frozen = false.")
+            raise CannotLearnError(f"{CANNOT_LEARN} Leave those out, or set encoder.frozen = false.")
         if encoder.frozen is False and self.frozen:
             raise InputError(
                 'encoder.frozen is false, but no phase trains the backbone. Set training.scheme = "joint", '

@@ -14,7 +14,7 @@ from dubio.messages import as_unicode, option
 from dubio.nn.checks import check_choice
 from dubio.nn.heads import HEADS
 from dubio.nn.recipes.reading import locate, read_recipe
-from dubio.nn.recipes.sections import CANNOT_LEARN, Recipe
+from dubio.nn.recipes.sections import CANNOT_LEARN, CannotLearnError, Recipe
 from dubio.nn.recipes.values import Count, ListOf, one_of
 from dubio.validation import Schema, read_toml, validated
 
@@ -169,8 +169,8 @@ def read_study(
         beside = Path() if "recipes" in replaced else path.parent
         try:
             return path.stem, plan, plan.arms(beside)
-        except InputError as error:
-            if scale != "features" or "recipes" in replaced or CANNOT_LEARN not in str(error):
+        except CannotLearnError:
+            if scale != "features" or "recipes" in replaced:
                 raise
             problem = f"{CANNOT_LEARN} Choose a scale that trains it: "
             raise InputError(
