@@ -6,6 +6,7 @@ The device `cpu` is a rehearsal. A part that fails, or lacks a library, does not
 """
 
 import os
+import signal
 import subprocess
 import sys
 import tempfile
@@ -27,6 +28,8 @@ TENSOR_TESTS = ("tests/scores", "tests/maps/test_tensor_maps.py", "-k", "tensor 
 MODEL_TESTS = ("tests/nn/test_on_accelerator.py",)
 #: The most seconds for each of the two runs of tests on an accelerator.
 TIME_LIMIT = 180
+#: Seconds for an interrupted run to write its report, and how many of its failures the summary names.
+GRACE, NAMED_FAILURES = 10, 5
 TOLERANCE = 1e-5
 RECIPE, CLASSES = "due-cifar", 10
 
@@ -44,11 +47,35 @@ def run_tests(arguments, device):
         report = Path(folder, "report.xml")
         options = ["-q", "--tb=short", "-W", "default", "-p", "no:cacheprovider", f"--junitxml={report}"]
         command = [sys.executable, "-m", "pytest", *options, *arguments]
-        done = subprocess.run(command, cwd=ROOT, env=environment, timeout=limit, check=False)
-        counts = ElementTree.parse(report).find("testsuite").attrib
-    failed, skipped = int(counts["failures"]) + int(counts["errors"]), int(counts["skipped"])
-    passed = int(counts["tests"]) - failed - skipped
-    return done.returncode == 0, f"{passed} passed, {failed} failed, {skipped} skipped"
+        with subprocess.Popen(command, cwd=ROOT, env=environment) as process:
+            is_in_time = wait_or_interrupt(process, limit)
+        text = summary(report) if report.exists() else f"pytest ended with {process.returncode} and no report"
+    return process.returncode == 0, text if is_in_time else f"stopped after {limit} s, with {text}"
+
+
+def wait_or_interrupt(process, limit):
+    """Whether it ended in time. Interrupted, pytest still says what it found; killed, it does not."""
+    try:
+        process.wait(limit)
+        return True
+    except subprocess.TimeoutExpired:
+        process.send_signal(signal.SIGINT)
+    try:
+        process.wait(GRACE)
+    except subprocess.TimeoutExpired:
+        process.kill()
+    return False
+
+
+def summary(report):
+    """The counts, and the first failures: one fault on a GPU can fail every later test, and bury itself."""
+    tests = ElementTree.parse(report).findall("testsuite/testcase[@name]")
+    failures = [(test, part) for test in tests for part in test if part.tag in ("failure", "error")]
+    skipped = sum(test.find("skipped") is not None for test in tests)
+    lines = [f"{len(tests) - len(failures) - skipped} passed, {len(failures)} failed, {skipped} skipped"]
+    for test, failure in failures[:NAMED_FAILURES]:
+        lines.append(f"  - {test.get('name')}: {' '.join(failure.get('message', '').split())[:200]}")
+    return "\n".join(lines)
 
 
 def time_scores(device):
