@@ -2,12 +2,14 @@
 
 import tracemalloc
 
+import nibabel
 import numpy as np
 import pytest
 
 from dubio.cases import memory
 from dubio.cases import view as views
 from dubio.cases.memory import memory_needed
+from dubio.cases.resolve import resolve
 from dubio.formats import streams
 from dubio.maps import blocks, probe
 from dubio.run.one_case import score_case
@@ -121,6 +123,19 @@ def test_a_compressed_case_of_a_few_blocks_is_inflated_once(tmp_path, monkeypatc
     (case,) = find_cases([tmp_path / "a.npz"], options)
     assert_scores(score_case(case, options).row, {"avg": entropy(p).mean()})
     assert p.nbytes < sum(inflated) < 1.01 * p.nbytes
+
+
+@pytest.mark.parametrize(("slope", "is_held"), [(1, True), (0.5, False)])
+def test_a_case_that_reading_would_double_gets_no_more_room(tmp_path, monkeypatch, slope, is_held):
+    p = probabilities(14, 12, 24, 24)
+    image = nibabel.Nifti1Image(p.T / np.float32(slope), np.eye(4))
+    image.header.set_slope_inter(slope, 0)
+    nibabel.save(image, tmp_path / "a.nii")
+    shrink(monkeypatch, block=p.nbytes // 3)
+    monkeypatch.setattr(memory, "HELD_BYTES", 2 * p.nbytes // 3)
+    (files,) = find_cases([tmp_path / "a.nii"], ReadOptions())
+    with resolve(files, ReadOptions()) as case:
+        assert (case.predictions.first.decoded.values is not None) == is_held
 
 
 @pytest.mark.parametrize("chunks", [None, (4, 3, 5), (9, 9, 9)])

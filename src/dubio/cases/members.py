@@ -76,7 +76,8 @@ def _member(
     is_all_grid = options.kind in FINISHED or len(long_sides(file.shape)) <= 2
     grid = file.shape if is_all_grid else None
     decoded = Decoded(file)
-    if held := may_hold_predictions(size, grid):
+    fits = may_hold if files.has_class_files or _is_copied_on_reading(file) else may_hold_predictions
+    if held := fits(size, grid):
         decoded.values = file.whole()
     stored = replace(file, read=decoded.read, chunks=None if held else file.chunks)
     named = names_its_axes(stored) or options.axes is not None
@@ -101,9 +102,14 @@ def _member(
             raise
     array = orient(stored, layout.axes, lead="SC")
     # Slabs of a compressed file cost a second pass, to find where each channel begins.
-    if not held and may_hold_predictions(size, array.shape[2:]):
+    if not held and fits(size, array.shape[2:]):
         decoded.values = file.whole()
     return Member(path, array, replace(layout, nodata=marks), named, decoded)
+
+
+def _is_copied_on_reading(file: StoredArray) -> bool:
+    """Whether its values may be in memory twice for a while: as chunks, or before a slope or a mark."""
+    return bool(file.chunks or file.unpack) or file.nodata is not None
 
 
 def _probe(stored: StoredArray, marks: Marks, *, at_hand: bool) -> ValueProbe:

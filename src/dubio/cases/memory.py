@@ -36,7 +36,7 @@ def may_hold(size: int, grid: tuple[int, ...] | None = None) -> bool:
 
 
 def may_hold_predictions(size: int, grid: tuple[int, ...] | None = None) -> bool:
-    """The same, with the room that their smaller blocks leave."""
+    """The same, with the room that their smaller blocks leave. That is too little for a second copy."""
     return may_hold(size - _room_left_by_small_blocks(), grid)
 
 
