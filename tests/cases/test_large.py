@@ -2,7 +2,6 @@
 
 import tracemalloc
 
-import nibabel
 import numpy as np
 import pytest
 
@@ -125,15 +124,12 @@ def test_a_compressed_case_of_a_few_blocks_is_inflated_once(tmp_path, monkeypatc
     assert p.nbytes < sum(inflated) < 1.01 * p.nbytes
 
 
-@pytest.mark.parametrize(("slope", "is_held"), [(1, True), (0.5, False)])
-def test_a_case_that_reading_would_double_gets_no_more_room(tmp_path, monkeypatch, slope, is_held):
+@pytest.mark.parametrize(("name", "is_held"), [("a.npz", True), ("a.h5", False)])
+def test_only_a_reader_that_makes_no_copy_gets_more_room(tmp_path, monkeypatch, name, is_held):
     p = probabilities(14, 12, 24, 24)
-    image = nibabel.Nifti1Image(p.T / np.float32(slope), np.eye(4))
-    image.header.set_slope_inter(slope, 0)
-    nibabel.save(image, tmp_path / "a.nii")
     shrink(monkeypatch, block=p.nbytes // 3)
     monkeypatch.setattr(memory, "HELD_BYTES", 2 * p.nbytes // 3)
-    (files,) = find_cases([tmp_path / "a.nii"], ReadOptions())
+    (files,) = find_cases([save(tmp_path / name, p)], ReadOptions())
     with resolve(files, ReadOptions()) as case:
         assert (case.predictions.first.decoded.values is not None) == is_held
 

@@ -15,6 +15,7 @@ from dubio.cases.oriented import Oriented, orient
 from dubio.cases.placement import aligned_frame, long_sides, names_its_axes
 from dubio.cases.stacks import one_layer
 from dubio.errors import InputError, naming
+from dubio.formats import format_of
 from dubio.formats.stored import StoredArray
 from dubio.maps.advice import Reading, mark_advice
 from dubio.maps.axes import fit_axes, spatial_letters
@@ -76,7 +77,8 @@ def _member(
     is_all_grid = options.kind in FINISHED or len(long_sides(file.shape)) <= 2
     grid = file.shape if is_all_grid else None
     decoded = Decoded(file)
-    fits = may_hold if files.has_class_files or _is_copied_on_reading(file) else may_hold_predictions
+    # Other readers may hold the values twice for a while: as chunks, or before a slope, a mark or a cast.
+    fits = may_hold_predictions if format_of(path) == "npy" else may_hold
     if held := fits(size, grid):
         decoded.values = file.whole()
     stored = replace(file, read=decoded.read, chunks=None if held else file.chunks)
@@ -105,11 +107,6 @@ def _member(
     if not held and fits(size, array.shape[2:]):
         decoded.values = file.whole()
     return Member(path, array, replace(layout, nodata=marks), named, decoded)
-
-
-def _is_copied_on_reading(file: StoredArray) -> bool:
-    """Whether its values may be in memory twice for a while: as chunks, or before a slope or a mark."""
-    return bool(file.chunks or file.unpack) or file.nodata is not None
 
 
 def _probe(stored: StoredArray, marks: Marks, *, at_hand: bool) -> ValueProbe:
