@@ -55,10 +55,28 @@ def test_sixteen_bits_are_all_kept(tmp_path, shape):
     np.testing.assert_array_equal(read(tmp_path / "a.png", "prediction"), values, strict=True)
 
 
+@pytest.mark.parametrize("shape", [(100, 100), (100, 100, 3)])
+def test_a_png_that_is_cut_between_its_chunks_is_called_cut_short(tmp_path, shape):
+    whole = bytes(imagecodecs.png_encode(np.random.default_rng(0).integers(0, 65536, shape, dtype=np.uint16)))
+    for end in (whole.rindex(b"IDAT") - 4, whole.rindex(b"IDAT") + 4, whole.rindex(b"IEND") - 4):
+        (tmp_path / "a.png").write_bytes(whole[:end])
+        with pytest.raises(InputError, match="lacks the end of a PNG"):
+            read(tmp_path / "a.png", "image")
+
+
 def test_one_bit(tmp_path):
     Image.fromarray(LABELS > 1).save(tmp_path / "a.png")
     assert read(tmp_path / "a.png", "mask").tolist() == [[0, 0, 1], [1, 0, 0]]
     assert read(tmp_path / "a.png", "prediction").tolist() == [[0, 0, 255], [255, 0, 0]]
+
+
+@pytest.mark.parametrize("dtype", [np.uint8, np.uint16])
+@pytest.mark.parametrize("shape", [(1, 1), (1, 9), (10, 3)])
+def test_a_bare_grey_png_reads_as_one_with_more_chunks_does(tmp_path, dtype, shape):
+    values = np.random.default_rng(0).integers(0, np.iinfo(dtype).max, shape, dtype=dtype)
+    for extras in ({}, {"dpi": (72, 72)}, {"transparency": int(values[0, 0])}):
+        Image.fromarray(values).save(tmp_path / "a.png", **extras)
+        np.testing.assert_array_equal(read(tmp_path / "a.png", "mask"), values, strict=True)
 
 
 def test_a_colour_mask_is_refused(tmp_path):

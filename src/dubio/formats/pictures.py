@@ -58,7 +58,7 @@ def open_stored(path: Path, stack: ExitStack, key: str | None, role: Role) -> St
     def values() -> np.ndarray:
         if depth == 16 and bands > 1:
             # Pillow would keep only the high bytes. Here a transparent colour adds a channel.
-            return _meant_channels(imagecodecs.png_decode(path.read_bytes())[..., :bands], role)
+            return _meant_channels(_by_libpng(file)[..., :bands], role)
         if png:
             file.seek(0)
             PngImagePlugin.PngImageFile(file).verify()  # decoding alone passes over the checksums
@@ -79,10 +79,17 @@ def _bare_grey_png(path: Path, file: BinaryIO, start: bytes) -> StoredArray:
 
     @functools.cache
     def values() -> np.ndarray:
-        file.seek(0)
-        return imagecodecs.png_decode(file.read())
+        return _by_libpng(file)
 
     return _stored(shape, dtype, values)
+
+
+def _by_libpng(file: BinaryIO) -> np.ndarray:
+    file.seek(0)
+    packed = file.read()
+    if packed.rfind(b"IEND") < 0:  # imagecodecs would decode on, from whatever its buffers hold
+        raise InputError("is cut short: it lacks the end of a PNG. Copy or export it again.")
+    return imagecodecs.png_decode(packed)
 
 
 def _check_length(png: Path, shape: tuple[int, ...], depth: int) -> None:
