@@ -11,7 +11,9 @@ from dubio.maps.axes import runs_x_first
 from dubio.maps.blocks import Region, blocks_as_stored
 from dubio.maps.probe import full_scale
 
-_PIECE, _GLANCE = 2**22, 2**12
+_PIECE = 2**22
+#: About so many values of a block are looked at first, which spares most probabilities the rest.
+_GLANCE = 2**12
 #: So few values are labels however they lie.
 FEW = 5
 
@@ -43,7 +45,8 @@ class Tally:
     def add(self, values: np.ndarray, region: Region, shape: tuple[int, ...]) -> bool:
         """Count one more block, unless it holds something other than whole numbers."""
         flat = values.ravel()
-        if not _are_whole(flat[:: flat.size // _GLANCE | 1]):  # which spares most probabilities the rest
+        odd_step = (flat.size // _GLANCE) | 1  # an even one would often keep to a few columns
+        if not _are_whole(flat[::odd_step]):
             return False
         starts = np.append(0, np.flatnonzero(flat[1:] != flat[:-1]) + 1)
         if not _are_whole(flat[starts]):

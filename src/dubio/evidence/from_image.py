@@ -27,7 +27,9 @@ def cells_from_image(case: ResolvedCase, is_measured: bool, encoder: str | None,
     except InputError as error:
         notes.append(f"no evidence from the image: {wording(error).command_line}")
         return {}
-    return cells | {"encoder": encoder, "encoder_weights": f"#{weights}"} if "embedding.0" in cells else cells
+    if encoder:
+        cells |= {"encoder": encoder, "encoder_weights": f"#{weights}"}
+    return cells
 
 
 def _from_image(case: ResolvedCase, is_measured: bool, encoder: str | None, notes: list[str]) -> Cells:

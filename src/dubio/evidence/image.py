@@ -13,8 +13,8 @@ Grey is the mean of the channels. asinh serves as a logarithm for values of eith
 
 Texture has these logarithms for each level L of a Haar pyramid, from blocks of 2×2 pixels to 16×16:
 
-- `detail_L`: the mean detail over that of the next coarser level. Noise raises `detail_0`, and blur lowers
-  it.
+- `detail_L`: the mean detail over that of the next coarser level, if there is one. Noise raises `detail_0`,
+  and blur lowers it.
 - `noise_L`: the diagonal part's share of the detail.
 - `evenness_L`, `peaks_L`: the median, and the root mean square, of the detail over its mean.
 - `direction_L`: the change along rows over that along columns.
@@ -29,6 +29,8 @@ from dubio.evidence.windows import Windows
 
 _PERCENTILES = (1, 5, 25, 50, 75, 95, 99)
 _LEVELS = 4
+#: So many doubles stay in cache, as those of a whole volume would not.
+_PIECE = 2**15
 #: Quantiles are taken of about this many values.
 _SORTED = 2**15
 #: They come from at least so many columns, if the image has them.
@@ -59,8 +61,7 @@ class Scale:
 def scale_of(windows: Windows) -> Scale:
     grey = _mean_channel(windows.values).ravel()
     mean = float(grey.mean(dtype=np.float64))
-    # A piece at a time, since doubles of a whole volume would not stay in cache.
-    pieces = (grey[start : start + _SORTED].astype(np.float64) for start in range(0, grey.size, _SORTED))
+    pieces = (grey[start : start + _PIECE].astype(np.float64) for start in range(0, grey.size, _PIECE))
     spread = sqrt(sum(np.square(piece - mean).sum() for piece in pieces) / grey.size)
     return Scale(len(windows.values), mean, max(spread, 1e-6 * abs(mean), 1e-20))
 

@@ -130,7 +130,10 @@ def _describe(
     places: np.ndarray,
     surfaces: np.ndarray,
 ) -> None:
-    """Fill a column of `places` and of `surfaces` for each run but background's, in the order of `Runs`."""
+    """Fill a column of `places` and of `surfaces` for each run but background's.
+
+    Their rows are the fields of `Runs`: from `z` to `lengths`, and from `surfaces` to `on_border`.
+    """
     kept = 0
     for row in range(len(firsts) - 1):
         z, y, is_new = first_plane + row // height, row % height, row >= first_row

@@ -94,7 +94,8 @@ def open_array(
     a container's several arrays stand for. So that all who pass over a bad file pass over one that is too
     large, a lack of memory anywhere in the block is an InputError too.
     """
-    path = path if isinstance(path, Path) else Path(path)  # which parses it again
+    if not isinstance(path, Path):  # Path would parse one of its own again
+        path = Path(path)
     with refusing_lack_of_memory(), ExitStack() as stack:
         with _refusing_failures(path):
             if not path.stat().st_size and not path.is_dir():

@@ -4,6 +4,8 @@ A summed-area table gives any patch's sum from its corners. Only the table's las
 are needed at a time, so they are kept in a ring. It is float64, since the corners nearly cancel.
 """
 
+from math import ceil
+
 import numpy as np
 
 from dubio.jit import at, frozen, inline, kernel, larger, loop, put
@@ -125,9 +127,10 @@ def patch_maxima(values: np.ndarray, start: int, stop: int, sides: np.ndarray, h
         sides = np.array([(down, 1, across) for down, across in sides.tolist()])
     deep, _, across = sides.max(axis=0).tolist()
     columns, best = values.shape[2], np.zeros(len(sides))
-    strips = max(1, -(-(columns - across + 1) // max(_STRIP, 4 * across)))
-    step = -(-(columns - across + 1) // strips)
-    for left in range(0, columns - across + 1, step):
+    positions = columns - across + 1
+    strips = max(1, ceil(positions / max(_STRIP, 4 * across)))
+    step = ceil(positions / strips)
+    for left in range(0, positions, step):
         width = min(columns - left, step + across - 1)
         ring = np.zeros((1 + holes, deep + 1, (values.shape[1] + cubes) * (width + 1)))
         counts, resume = ring[0].size if holes else None, np.zeros(len(sides), np.int64)
