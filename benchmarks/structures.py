@@ -1,6 +1,6 @@
 """How well a review finds the structure that is wrong.
 
-    python -m benchmarks.structures [ranking|faults|alarms|losses|dice|truth]
+    python -m benchmarks.structures [ranking|faults|cohorts|alarms|losses|dice|truth]
 
 Monitors are fitted with images, and without groups. Only `dice` and `truth` give them the reference's truth.
 
@@ -11,6 +11,7 @@ all ordinary cases. Those are unchecked predictions, with islands, splits and ga
 case in twenty may be flagged. So many faults that are named are not flagged.
 """
 
+import itertools
 import sys
 import tempfile
 import warnings
@@ -25,6 +26,7 @@ import dubio
 from benchmarks.fault_tables import PAIRS, fault_table
 from benchmarks.faults import FAULTS
 from benchmarks.score_tables import DATA, READING, reference_and_rest, segmentation_table
+from dubio.monitor.ranking import rank_without_reference
 from dubio.table.score_columns import of_kinds
 
 BAD_BELOW = 0.7
@@ -97,6 +99,27 @@ def faults() -> pd.DataFrame:
         for size in ((table["split"] == "reference").sum(), 20):
             draws = [_caught(*_dealt(table, size, seed)) for seed in range(DRAWS)]
             found[task, size] = pd.DataFrame(draws).mean()
+    return (100 * pd.DataFrame(found).T).round(1)
+
+
+def _in_top_ten(table: pd.DataFrame, fault: str, count: int, seed: int) -> float:
+    faulty = table[table["split"] == fault].sample(count, random_state=seed)
+    others = table[(table["culprits"] == "") & ~(table["case"] + f" {fault}").isin(faulty["case"])]
+    batch = pd.concat([faulty, others.sample(40 - count, random_state=seed)])
+    return faulty.index.isin(rank_without_reference(batch).cases["priority"].nlargest(10).index).mean()
+
+
+def cohorts() -> pd.DataFrame:
+    """No reference: the percentage of 1, 2 or 4 like faults among 40 cases that come in the first ten."""
+    tables = {task: fault_table(task) for task in ("heart", "hippocampus")}
+    tables["14 organs, masks"] = of_kinds(fault_table("14 organs"), ["shape"])
+    found = {
+        (task, count): {
+            fault: np.mean([_in_top_ten(table, fault, count, seed) for seed in range(DRAWS)])
+            for fault in FAULTS
+        }
+        for (task, table), count in itertools.product(tables.items(), (1, 2, 4))
+    }
     return (100 * pd.DataFrame(found).T).round(1)
 
 
@@ -211,7 +234,7 @@ def truth() -> pd.DataFrame:
 
 def main() -> None:
     warnings.simplefilter("ignore", dubio.DubioWarning)
-    parts = {part.__name__: part for part in (ranking, faults, alarms, losses, dice, truth)}
+    parts = {part.__name__: part for part in (ranking, faults, cohorts, alarms, losses, dice, truth)}
     for name in sys.argv[1:] or parts:
         print(parts[name].__doc__, parts[name]().to_string(), sep="\n", end="\n\n", flush=True)
 

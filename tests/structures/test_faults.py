@@ -145,6 +145,17 @@ def test_a_rare_short_scan_is_not_said_to_have_lost_an_organ(tmp_path):
     assert "like the other cases" in set(ranked.structures()["reason"])
 
 
+@pytest.mark.parametrize("count", [2, 4])
+def test_with_no_reference_a_few_islands_do_not_hide_themselves(masks, ordinary, tmp_path, count):
+    islands = np.array(masks[-count:])
+    islands[:, 2, 2:4, 2:4] = 8  # too small to make a case unusual as a whole
+    batch = pd.concat([scored(tmp_path, numbered(islands, "island")), ordinary[count:40]], ignore_index=True)
+    ranked = rank_without_reference(batch).cases
+    # One sound case has an unusually small hip, and may come among them.
+    assert ranked["priority"].rank(ascending=False)[:count].max() <= count + 1
+    assert ranked["reason"][:count].str.contains("left hip has a stray island").all()
+
+
 def test_an_organ_that_is_often_absent_is_no_fault(masks, tmp_path):
     some = [faulty(mask, "missing") if place % 3 == 0 else mask for place, mask in enumerate(masks[:31])]
     table = scored(tmp_path, numbered(some))

@@ -8,6 +8,7 @@ import pandas as pd
 
 from dubio.errors import InputError, warn
 from dubio.messages import counted, option
+from dubio.monitor import defaults
 from dubio.monitor.aspects import fit_aspect, joined
 from dubio.monitor.classifier.fitting import choice_for, fit_classifier
 from dubio.monitor.classifier.model import ClassifierMonitor
@@ -135,7 +136,12 @@ def _fit_single(reference: Reference, fitter: DensityFitter) -> SingleMonitor:
 
 
 def fit_joint(
-    reference: Reference, apart: Apart, fitter: DensityFitter, rejected: np.ndarray | None = None
+    reference: Reference,
+    apart: Apart,
+    fitter: DensityFitter,
+    rejected: np.ndarray | None = None,
+    *,
+    odd_share: float = defaults.ODD_SHARE,
 ) -> JointMonitor:
     """The default monitor. It learns nothing from the strays, and keeps only how far they are."""
     groups, ordinary = reference.groups, ~apart.stray
@@ -158,7 +164,7 @@ def fit_joint(
     values, has = quality_inputs(reference.parts, distances)
     structures = None
     if "shape" in aspects and "shape.classes" in aspects["shape"].scores:  # and not a few named columns
-        structures = fit_structures(reference.table, aspects, ~apart.suspect, groups, fitter.seed)
+        structures = fit_structures(reference.table, aspects, ~apart.suspect, groups, fitter.seed, odd_share)
     return JointMonitor(
         scaling=fitter.scaling,
         aspects=aspects,

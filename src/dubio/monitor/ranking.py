@@ -30,6 +30,8 @@ _MOST_FITTED = 5000
 _BULK = 0.95
 #: Above this share of a batch, empty predictions belong to its bulk.
 _USUAL_EMPTY = 0.1
+#: So much of the bulk may have one kind of fault in a structure, without setting the gate that is to find it.
+_FAULTY = 0.1
 
 
 def rank_without_reference(table: pd.DataFrame, kinds: Sequence[str] | None = None, seed: int = 0) -> Checked:
@@ -72,7 +74,8 @@ def _against_the_bulk(
     empty = empty_predictions(batch.table)
     outside = find_outside_bulk(batch.parts, empty & (empty.mean() > _USUAL_EMPTY), seed)
     outside |= np.random.default_rng(seed).permutation(len(outside)) >= _MOST_FITTED
-    monitor = fit_joint(batch, Apart(outside, outside, outside, outside), DensityFitter(seed=seed))
+    apart = Apart(outside, outside, outside, outside)
+    monitor = fit_joint(batch, apart, DensityFitter(seed=seed), odd_share=_FAULTY)
     distances = {name: aspect.reference_distance for name, aspect in monitor.aspects.items()}
     z = {name: aspect.z(distances[name]) for name, aspect in monitor.aspects.items()}
     novelty = joined(z)

@@ -23,9 +23,17 @@ _MOST_FITTED = 500
 
 
 def fit_structures(
-    table: pd.DataFrame, aspects: Collection[str], ordinary: np.ndarray, groups: np.ndarray, seed: int
+    table: pd.DataFrame,
+    aspects: Collection[str],
+    ordinary: np.ndarray,
+    groups: np.ndarray,
+    seed: int,
+    odd_share: float,
 ) -> StructureModel | None:
-    """None unless the `ordinary` cases of more than one group have structures."""
+    """None unless the `ordinary` cases of more than one group have structures.
+
+    In each check, the oddest `odd_share` of them have no part in the gate.
+    """
     keys = keys_in(table[ordinary])
     measured = read_measured(table, keys, aspects)
     ordinary = ordinary & measured.has
@@ -57,7 +65,8 @@ def fit_structures(
         names={key: name for key, name in names_in(table).items() if isinstance(name, str)},
         usual=judged.usual,
         calibrations={
-            variant: _calibration(values, ordinary) for variant, values in zip(VARIANTS, highest, strict=True)
+            variant: _calibration(values, ordinary, odd_share)
+            for variant, values in zip(VARIANTS, highest, strict=True)
         },
         oddness_weight=_oddness_weight(judged),
         quality=quality,
@@ -70,14 +79,14 @@ def _judged(measured: Measured, fitted: np.ndarray, rows: np.ndarray) -> Judged:
     return Judged(usual, usual.compare(measured.of(rows)))
 
 
-def _calibration(highest: np.ndarray, ordinary: np.ndarray) -> Calibration:
+def _calibration(highest: np.ndarray, ordinary: np.ndarray, odd_share: float) -> Calibration:
     """From each case's highest value in each check, so that a hundred classes raise no more alarms than one.
 
     A reference case that is among the oddest has no part in its own gate, since a new case has none.
     """
     falling = -np.sort(-highest[:, ordinary], axis=1)
     least = np.array(list(ORDINARY.values()))
-    ranks = np.full(len(least), int(defaults.ODD_SHARE * (ordinary.sum() + 1)))
+    ranks = np.full(len(least), int(odd_share * (ordinary.sum() + 1)))
     rare = int(defaults.RARE_LOSSES * (ordinary.sum() + 1))
     if falling[MISSING, rare + 1] <= least[MISSING]:
         ranks[MISSING] = rare
