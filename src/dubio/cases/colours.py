@@ -8,7 +8,7 @@ from dubio.cases.masks import by_runs, distinct
 from dubio.errors import InputError
 from dubio.formats.legends import Legend
 from dubio.formats.stored import StoredArray
-from dubio.maps.blocks import Region, blocks_as_stored
+from dubio.maps.blocks import Region, blocks_as_stored, with_side
 from dubio.messages import listed, option
 
 _BLACK = 0
@@ -23,10 +23,10 @@ def by_colour(stored: StoredArray, table: Legend) -> StoredArray | None:
     """The labels of a mask in the table's colours, whose axis keeps a length of 1. Otherwise None."""
     if (axis := _colour_axis(stored)) is None:
         return None
-    across = (*stored.shape[:axis], 1, *stored.shape[axis + 1 :])
+    across = with_side(stored.shape, axis, 1)
 
     def codes(region: Region) -> np.ndarray:
-        planes = stored.read((*region[:axis], slice(0, 3), *region[axis + 1 :]))
+        planes = stored.read(with_side(region, axis, slice(0, 3)))
         red, green, blue = np.split(planes.astype(np.int32), 3, axis)
         return red << 16 | green << 8 | blue
 

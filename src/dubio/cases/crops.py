@@ -6,7 +6,7 @@ import numpy as np
 
 from dubio.cases.headers import AFFINE_AXES, Relation, are_on_maps, has_origin, relations, sides_of
 from dubio.formats.stored import StoredArray, World
-from dubio.maps.blocks import Region, blocks_as_stored, everything, extent, inside
+from dubio.maps.blocks import Region, blocks_as_stored, common, everything, extent, inside, moved
 
 #: In voxels. Two segmentations that lie further apart are not of one scan.
 _WIDEST_SCAN = 2048
@@ -32,7 +32,7 @@ class Reboxed(StoredArray):
 
     @property
     def _shared(self) -> Region:
-        return _common(self.box, everything(self.source.shape))
+        return common(self.box, everything(self.source.shape))
 
     def padding(self) -> StoredArray:
         """True where the source has no voxel."""
@@ -40,7 +40,7 @@ class Reboxed(StoredArray):
 
         def read(region: Region) -> np.ndarray:
             values = np.ones(extent(region), bool)
-            if min(extent(shared := _common(region, covered))) > 0:
+            if min(extent(shared := common(region, covered))) > 0:
                 values[inside(shared, region)] = False
             return values
 
@@ -55,7 +55,7 @@ class Reboxed(StoredArray):
             counts = values != blank[region]
             if self.nodata is not None:
                 counts &= values != self.nodata
-            if min(extent(shared := _common(region, self.box))) > 0:
+            if min(extent(shared := common(region, self.box))) > 0:
                 counts[inside(shared, region)] = False
             found.append(values[counts])
         return np.concatenate(found)
@@ -107,8 +107,8 @@ def reboxed(stored: StoredArray, box: Region, background: int) -> Reboxed:
     dtype = np.promote_types(stored.read(tuple(slice(0, 1) for _ in whole)).dtype, blank.dtype)
 
     def read(region: Region) -> np.ndarray:
-        wanted = tuple(slice(a.start + b.start, a.stop + b.start) for a, b in zip(region, box, strict=True))
-        if (shared := _common(wanted, whole)) == wanted:
+        wanted = moved(region, box)
+        if (shared := common(wanted, whole)) == wanted:
             return stored.read(wanted)
         values = np.broadcast_to(blank, extent(box))[region].astype(dtype)
         if min(extent(shared)) > 0:
@@ -150,10 +150,3 @@ def in_one_box(first: StoredArray, others: list[StoredArray], background: int) -
         for parts in zip(whole, *boxes, strict=True)
     )
     return first if union == whole else reboxed(first, union, background)
-
-
-def _common(first: Region, second: Region) -> Region:
-    """Where both lie. It has a side of 0 or less if they do not meet."""
-    return tuple(
-        slice(max(a.start, b.start), min(a.stop, b.stop)) for a, b in zip(first, second, strict=True)
-    )

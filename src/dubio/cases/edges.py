@@ -90,9 +90,9 @@ def _pairs(predictions: Predictions, reach: int) -> tuple[Pairs, Pairs]:
     first = np.array([random.integers(side, size=count, dtype=np.int32) for side in shape])
     axis = random.integers(len(shape), size=count)
     second = first.copy()
-    second[axis, np.arange(count)] += np.clip(np.array(shape) // 4, 1 + is_finished, reach + is_finished)[
-        axis
-    ]
+    between_them = int(is_finished)  # a finished map is also looked at in the middle of a pair
+    distances = np.clip(np.array(shape) // 4, 1 + between_them, reach + between_them)
+    second[axis, np.arange(count)] += distances[axis]
     pairs = np.stack([first, second])[..., (second < np.array(shape)[:, None]).all(axis=0)]
     here, there = values[tuple(pairs[0])], values[tuple(pairs[1])]
     crosses = here != there

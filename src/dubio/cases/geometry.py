@@ -48,9 +48,8 @@ def _recorded_spacing(
     A format's default step comes last, and yields to steps that are given.
     """
     if files.spacing:
-        return _resized(_on_grid(files.spacing, predictions), predictions), _sidecars_unit(
-            files, files.spacing
-        )
+        steps = _resized(_on_grid(files.spacing, predictions), predictions)
+        return steps, _sidecars_unit(files, files.spacing)
     own = predictions.first.array
     found = [(own.stored, _resized(own.spacing, predictions))]
     if mask is not None:

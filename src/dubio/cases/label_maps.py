@@ -19,7 +19,7 @@ from dubio.cases.stacks import slice_of
 from dubio.errors import AmbiguousInputError, InputError, naming
 from dubio.formats.stored import StoredArray
 from dubio.maps.axes import AXES, SPATIAL, fit_axes
-from dubio.maps.blocks import blocks, everything
+from dubio.maps.blocks import blocks, everything, with_side
 from dubio.maps.layout import Layout
 from dubio.sources.case_files import CaseFiles
 from dubio.sources.options import ReadOptions
@@ -81,10 +81,10 @@ def _class_axis(stored: StoredArray) -> int | None:
 
 def _is_one_hot(stored: StoredArray, axis: int) -> bool:
     """Whether every line along `axis` has one value that is not 0, and that is always the same."""
-    lines = (*stored.shape[:axis], 1, *stored.shape[axis + 1 :])
+    lines = with_side(stored.shape, axis, 1)
     corner = tuple(slice(0, 1) for _ in lines)
     for region in (corner, *blocks(everything(lines), max(1, _PIECE // stored.shape[axis]))):
-        values = stored.read((*region[:axis], slice(0, stored.shape[axis]), *region[axis + 1 :]))
+        values = stored.read(with_side(region, axis, slice(0, stored.shape[axis])))
         if (np.count_nonzero(values, axis=axis) != 1).any() or values.max(axis=axis).min() != values.max():
             return False
     return True

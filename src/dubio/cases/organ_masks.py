@@ -14,7 +14,7 @@ from dubio.errors import InputError
 from dubio.formats import open_array
 from dubio.formats.stored import StoredArray
 from dubio.maps.axes import runs_x_first
-from dubio.maps.blocks import Region, blocks_as_stored, extent, inside
+from dubio.maps.blocks import Region, blocks_as_stored, common, extent, inside, moved
 from dubio.maps.nodata import Marks, is_marked
 from dubio.sources.case_files import Organs
 from dubio.sources.organs import require_one_grid
@@ -30,8 +30,7 @@ class _Piece:
 
     def paint(self, labels: np.ndarray, region: Region, label: int) -> None:
         """Set its pixels in `labels`, which holds `region`."""
-        pairs = zip(self.box, region, strict=True)
-        shared = tuple(slice(max(a.start, b.start), min(a.stop, b.stop)) for a, b in pairs)
+        shared = common(self.box, region)
         if min(extent(shared)) > 0:
             packed = np.frombuffer(zlib.decompress(self.packed), np.uint8)
             bits = np.unpackbits(packed, count=prod(extent(self.box))).reshape(extent(self.box))
@@ -95,7 +94,7 @@ class OrganMasks:
                     labels = whole_numbers(block[box], path)
                     held = labels[labels != 0]
                     values |= {int(held.min()), int(held.max())} if held.size else set()
-                    pieces.append(_Piece(_moved(box, region), _packed(labels != 0), held.size))
+                    pieces.append(_Piece(moved(box, region), _packed(labels != 0), held.size))
         if len(values) > 1:
             raise InputError(
                 f"holds values from {min(values)} to {max(values)} besides 0, so it is not the mask of one "
@@ -112,11 +111,6 @@ def _bounding_box(block: np.ndarray) -> Region:
         filled = np.flatnonzero(block[tuple(box)].any(axis=others))
         box[axis] = slice(int(filled[0]), int(filled[-1]) + 1)
     return tuple(box)
-
-
-def _moved(box: Region, region: Region) -> Region:
-    """A box inside `region`, in the indices of the whole array."""
-    return tuple(slice(a.start + b.start, a.stop + b.start) for a, b in zip(box, region, strict=True))
 
 
 def _packed(bits: np.ndarray) -> bytes:

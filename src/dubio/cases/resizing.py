@@ -150,6 +150,6 @@ def _has_one_ratio(small: tuple[int, ...], full: tuple[int, ...], *, every_axis:
     pairs = [(side, large) for side, large in zip(small, full, strict=True) if every_axis or side != large]
     if len(pairs) < 2:
         return False
-    return max(large / (side + 1) for side, large in pairs) < min(
-        large / (side - 0.999) for side, large in pairs
-    )
+    lowest = max(large / (side + 1) for side, large in pairs)
+    highest = min(large / (side - 0.999) for side, large in pairs)
+    return lowest < highest

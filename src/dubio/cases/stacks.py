@@ -12,7 +12,7 @@ from dubio.errors import AmbiguousInputError, InputError, naming, wording
 from dubio.formats import open_array
 from dubio.formats.stored import StoredArray
 from dubio.maps.axes import SPATIAL, fit_axes
-from dubio.maps.blocks import Region
+from dubio.maps.blocks import Region, with_side
 from dubio.messages import option
 from dubio.sources.case_files import CaseFiles, Layer
 from dubio.sources.options import ReadOptions
@@ -66,6 +66,6 @@ def slice_of(stored: StoredArray, axis: int, place: int) -> StoredArray:
     """The array at one place along an axis, which keeps a length of 1."""
 
     def read(region: Region) -> np.ndarray:
-        return stored.read((*region[:axis], slice(place, place + 1), *region[axis + 1 :]))
+        return stored.read(with_side(region, axis, slice(place, place + 1)))
 
-    return replace(stored, shape=(*stored.shape[:axis], 1, *stored.shape[axis + 1 :]), read=read)
+    return replace(stored, shape=with_side(stored.shape, axis, 1), read=read)

@@ -14,7 +14,7 @@ import tifffile
 from dubio.errors import InputError
 from dubio.formats.packing import as_stored, unpacked, with_nodata
 from dubio.formats.stored import Role, StoredArray, World
-from dubio.maps.blocks import Region
+from dubio.maps.blocks import Region, with_side
 
 _METADATA, _NODATA = 42112, 42113
 _ALPHAS = (tifffile.EXTRASAMPLE.ASSOCALPHA, tifffile.EXTRASAMPLE.UNASSALPHA)
@@ -79,9 +79,9 @@ def _without_alpha(array: StoredArray) -> tuple[StoredArray, Callable[[Region], 
     last = array.shape[axis] - 1
 
     def read_alpha(region: Region) -> np.ndarray:
-        return array.read((*region[:axis], slice(last, last + 1), *region[axis + 1 :]))
+        return array.read(with_side(region, axis, slice(last, last + 1)))
 
-    return replace(array, shape=(*array.shape[:axis], last, *array.shape[axis + 1 :])), read_alpha
+    return replace(array, shape=with_side(array.shape, axis, last)), read_alpha
 
 
 def _mask_reader(array: StoredArray, mask: StoredArray) -> Callable[[Region], np.ndarray]:

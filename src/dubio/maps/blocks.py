@@ -3,10 +3,12 @@
 from collections.abc import Iterator
 from itertools import product
 from math import prod
+from typing import TypeVar
 
 from dubio.maps.axes import runs_x_first
 
 Region = tuple[slice, ...]
+_Side = TypeVar("_Side")
 
 #: All samples and classes of one block, as float32.
 BLOCK_BYTES = 64 * 2**20
@@ -29,6 +31,22 @@ def extent(region: Region) -> tuple[int, ...]:
 def inside(piece: Region, region: Region) -> Region:
     """Where `piece` lies in an array that holds only `region`."""
     return tuple(slice(a.start - b.start, a.stop - b.start) for a, b in zip(piece, region, strict=True))
+
+
+def moved(piece: Region, region: Region) -> Region:
+    """The reverse of `inside`: where a `piece` of an array that holds only `region` lies in the whole."""
+    return tuple(slice(a.start + b.start, a.stop + b.start) for a, b in zip(piece, region, strict=True))
+
+
+def common(first: Region, second: Region) -> Region:
+    """Where both lie. It has a side of 0 or less if they do not meet."""
+    pairs = zip(first, second, strict=True)
+    return tuple(slice(max(a.start, b.start), min(a.stop, b.stop)) for a, b in pairs)
+
+
+def with_side(sides: tuple[_Side, ...], axis: int, side: _Side) -> tuple[_Side, ...]:
+    """A shape or a region with another side along one axis."""
+    return (*sides[:axis], side, *sides[axis + 1 :])
 
 
 def blocks(region: Region, pixels: int, chunks: tuple[int, ...] | None = None) -> Iterator[Region]:

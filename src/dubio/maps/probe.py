@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from dubio.errors import InputError
-from dubio.maps.blocks import BLOCK_BYTES, Region, blocks_as_stored, everything
+from dubio.maps.blocks import BLOCK_BYTES, Region, blocks_as_stored, everything, with_side
 from dubio.maps.nodata import Marks, blanked
 from dubio.maps.values import ROUNDING, USUAL_SCALES, NotFiniteError
 
@@ -94,7 +94,7 @@ class ValueProbe:
         lines = max(1, BLOCK_BYTES // 16 * prod(across) // prod(self._shape))
         for region in blocks_as_stored(across, self._axes, self._chunks, lines):
             if axis is not None:
-                region = (*region[:axis], slice(0, self._shape[axis]), *region[axis + 1 :])
+                region = with_side(region, axis, slice(0, self._shape[axis]))
             yield self._read(region)
 
     def _box(self, axis: int) -> np.ndarray:
