@@ -21,6 +21,12 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 #: The options that name where each case's other files lie.
 PARTNER_OPTIONS = ("labels", "truth", "images")
+#: What each option that holds a path takes.
+_PATHS = {
+    **dict.fromkeys(PARTNER_OPTIONS, "the path of a folder. For arrays in memory use dubio.aggregate"),
+    "names": "the path of a table of label and name, or of a dataset.json",
+    "encoder": "a model's name, or the path of its folder",
+}
 #: As `nodata`: every pixel has data, whatever a file's tag says.
 NO_MARK = "none"
 
@@ -196,20 +202,8 @@ def _parsed(name: str, value: Any) -> Any:
         return parse_truth_map(value)
     if name == "evidence":
         return parse_kinds(value)
-    if name == "encoder":
-        if not isinstance(value, str | os.PathLike) or not os.fspath(value):
-            raise InputError(option(name), " takes a model's name, or the path of its folder.")
-        return os.fspath(value)
-    if name == "names":
-        if not isinstance(value, str | os.PathLike) or not os.fspath(value):
-            raise InputError(
-                option(name), " takes the path of a table of label and name, or of a dataset.json."
-            )
-        return os.fspath(value)
-    if name not in PARTNER_OPTIONS:
+    if name not in _PATHS:
         return value
     if not isinstance(value, str | os.PathLike) or not os.fspath(value):
-        raise InputError(
-            option(name), " takes the path of a folder. For arrays in memory use dubio.aggregate."
-        )
+        raise InputError(option(name), f" takes {_PATHS[name]}.")
     return os.fspath(value)
