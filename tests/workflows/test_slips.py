@@ -117,3 +117,21 @@ def test_truth_that_does_not_fit_a_finished_map_is_reported_and_costs_no_score(t
     options = {"kind": "uncertainty", "truth": tmp_path / "truth.npy", "output": tmp_path / "out"}
     with pytest.warns(DubioWarning, match=r"truth\.npy: its shape \(5, 9\) does not match"):
         assert dubio.review(tmp_path / "map.npy", **options)["avg"].tolist() == [0.25]
+
+
+def test_a_tilde_is_the_home_folder_for_outputs_too(tmp_path, table, cli, monkeypatch):
+    """A folder named ~ is hard to find, and dangerous to delete."""
+    monkeypatch.chdir(tmp_path)
+    for name in ("HOME", "USERPROFILE"):
+        monkeypatch.setenv(name, str(tmp_path))
+    table.to_csv("t.csv", index=False)
+    table.assign(group=table["case"]).to_csv("groups.csv", index=False)
+    dubio.Monitor.fit(table, groups="~/groups.csv").save("~/saved.json")
+    assert cli("score", "t.csv", "--output=~/scored.csv").code == 0
+    assert cli("fit", "t.csv", "--output=~/fitted.json").code == 0
+    (tmp_path / "suite.toml").write_text('[datasets.a]\nreference = "missing"\ntest = "missing"')
+    (tmp_path / "taken").touch()
+    with pytest.raises(InputError, match="taken: exists, and is not a folder"):
+        dubio.evaluate("~/suite.toml", output="~/taken")
+    made = {path.name for path in tmp_path.iterdir()}
+    assert "~" not in made and made >= {"saved.json", "scored.csv", "fitted.json"}

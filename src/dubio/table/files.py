@@ -61,7 +61,7 @@ def read_table(
 
     The user's columns that `texts` names are not read as numbers.
     """
-    path = Path(path)
+    path = Path(path).expanduser()
     with within(path):
         if path.suffix.lower() in _WORKBOOKS:
             raise InputError("is a workbook. Save the sheet as CSV UTF-8.")

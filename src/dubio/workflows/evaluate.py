@@ -99,6 +99,7 @@ def run_evaluation(
     """`evaluate`, with the tables of each kind of model apart."""
     fitter = DensityFitter(seed=seed)
     entries = _entries(suite, given)
+    output = None if output is None else Path(output).expanduser()
     inputs = [suite, *([*entry.paths, entry.options.names] for entry in entries)]
     writes = [PAGE, SECOND_PAGE, *(f"{name}.csv" for name in TABLES)]
     with each_once(), nullcontext() if output is None else claim_folder(output, inputs, writes) as journal:
@@ -116,7 +117,7 @@ def run_evaluation(
         parts = {SEGMENTERS: evaluate_datasets(segmenters, seed)} if segmenters else {}
         parts |= {CLASSIFIERS: evaluate_classifiers(classifiers, seed)} if classifiers else {}
         if output is not None:
-            _write(parts, Path(output))
+            _write(parts, output)
     return parts
 
 
@@ -139,7 +140,7 @@ def _entries(suite: Place | None, given: Entry) -> list[Entry]:
         raise InputError("The first argument is a suite's TOML file. Pass sources as reference= and test=.")
     from dubio.evaluation.suite import read_suite  # which loads pydantic
 
-    return read_suite(Path(suite), given)
+    return read_suite(Path(suite).expanduser(), given)
 
 
 def _write(parts: Parts, folder: Path) -> None:

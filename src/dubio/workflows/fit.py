@@ -32,6 +32,7 @@ def fit_to_file(
     marks: list[Path] | None,
 ) -> tuple[Monitor, pd.DataFrame]:
     """Score a reference, and fit and save a monitor. Returns it with the score table."""
+    output = output.expanduser()
     check_groups_file(groups)
     marked = read_marks(marks)
     with claim_file(output, [sources, groups, marks, options.names]) as journal:

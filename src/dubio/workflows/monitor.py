@@ -100,7 +100,7 @@ class Monitor:
         """Write JSON, atomically. It holds no case names."""
         from dubio.monitor.schema import to_text
 
-        write_text(path, to_text(self._fitted))
+        write_text(Path(path).expanduser(), to_text(self._fitted))
 
     @property
     def scores(self) -> tuple[str, ...]:

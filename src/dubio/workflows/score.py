@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any, Unpack
 
 import pandas as pd
@@ -121,6 +122,7 @@ def score_to_file(
     """
     from dubio.workflows.outputs import claim_file
 
+    output = Path(output).expanduser()
     check_table_path(output)
     with claim_file(output, [sources, options.names]) as journal:
         table, rows = _at_level(sources, options, scores, replace(running, journal=journal), level)
