@@ -168,13 +168,11 @@ def _repeated_rows(new: pd.DataFrame, known: pd.DataFrame) -> set[str]:
     of_known = score_columns(known)
     scores = [name for name in score_columns(new) if name in of_known]
     scores = scores or [name for name in feature_columns(new) if name in known]
+    if not scores:
+        return set()
     ours, theirs = (table[is_ok(table)].set_index("case")[scores].astype(float) for table in (new, known))
     ours, theirs = ours.align(theirs, join="inner", axis="index")
-    return (
-        set(ours.index[np.isclose(ours, theirs, rtol=1e-6, atol=0, equal_nan=True).all(axis=1)])
-        if scores
-        else set()
-    )
+    return set(ours.index[np.isclose(ours, theirs, rtol=1e-6, atol=0, equal_nan=True).all(axis=1)])
 
 
 def _real(paths: Sequence[Path]) -> list[Path]:
