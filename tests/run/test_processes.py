@@ -18,7 +18,7 @@ from PIL import Image
 
 import dubio
 from dubio.progress import log
-from dubio.run import processes, small_cases
+from dubio.run import helpers, processes, small_cases
 from dubio.sources.options import ReadOptions
 from dubio.sources.search import find_cases
 from dubio.table.files import read_table
@@ -27,7 +27,8 @@ from dubio.table.files import read_table
 @pytest.fixture
 def many(monkeypatch):
     """Makes eight cases count as many."""
-    monkeypatch.setattr(processes, "_CASES_FOR_A_HELPER", 8)
+    monkeypatch.setattr(helpers, "CASES_FOR_A_HELPER", 8)
+    monkeypatch.setattr(processes, "CASES_FOR_A_HELPER", 8)
     monkeypatch.setattr(processes, "_BATCH", 3)
 
 
@@ -98,7 +99,7 @@ def test_slow_cases_are_left_to_threads_if_those_are_many_more(
     predict, many, scored, monkeypatch, workers, left
 ):
     monkeypatch.setattr(processes, "_SLOW_SECONDS", -1)
-    monkeypatch.setattr(processes, "_count_helpers", lambda *_: 0)
+    monkeypatch.setattr(processes, "count_helpers", lambda *_: 0)
     assert list(dubio.score(predict("p", 12), workers=workers)["status"]) == ["ok"] * 12
     assert sorted(scored) == left
 
@@ -119,6 +120,23 @@ def test_ctrl_c_ends_the_helper(predict, many, cli, monkeypatch):
     monkeypatch.setattr(processes, "score_small", interrupted)
     assert cli("score", predict("p", 12), "--workers", 2, "-o", "t.csv").code == 130
     assert started[0].returncode is not None
+
+
+@pytest.mark.parametrize(("files", "workers", "count"), [(12, 2, 1), (12, 1, 0), (7, 2, 0)])
+def test_a_command_starts_one_helper_early_and_ends_it_even_if_unused(
+    predict, many, cli, monkeypatch, files, workers, count
+):
+    started, popen = [], subprocess.Popen
+
+    def start(_, **options):
+        started.append(popen([sys.executable, "-S", "-c", "input()"], **options))
+        return started[-1]
+
+    monkeypatch.setattr(subprocess, "Popen", start)
+    command = ["score", predict("p", files), "--workers", workers, "-o"]
+    codes = [cli(*command, table).code for table in ("t.csv", "t.csv", "t.xlsx")]  # scored, resumed, refused
+    assert codes == [0, 0, 2]
+    assert [each.returncode is not None for each in started] == [True] * 3 * count
 
 
 def test_a_batch_holds_one_image_at_a_time(predict):
@@ -145,7 +163,7 @@ def test_where_no_helper_is_started(predict, many, monkeypatch):
     own = dubio.score("p", scores={"process": lambda *_: os.getpid()}, workers=2)
     assert set(own["process"]) == {os.getpid()}
     with monkeypatch.context() as patch:
-        patch.setattr(processes, "usable_memory", lambda: 2**28)
+        patch.setattr(helpers, "usable_memory", lambda: 2**28)
         dubio.score("p", workers=2)
     monkeypatch.setattr(sys, "executable", "/opt/Slicer/SlicerApp")
     dubio.score("p", workers=2)

@@ -74,8 +74,11 @@ def wrong_scale(cases: list[CaseFiles], options: ReadOptions) -> Message | None:
     """Why the values seem to be on another scale than they are read on. Each member is judged alone."""
     if options.kind not in ("auto", "probabilities", *FINISHED):
         return None
-    for member in range(len(cases[0].predictions)):
-        own = [replace(case, predictions=(case.predictions[member],)) for case in cases]
+    members = range(len(cases[0].predictions))
+    for member in members:
+        own = cases
+        if len(members) > 1:
+            own = [replace(case, predictions=(case.predictions[member],)) for case in cases]
         if doubt := _scaled_twice(own, options) if options.scale else _short_scale(own, options):
             return doubt
     return None

@@ -7,6 +7,7 @@ import typer
 
 from dubio.cli.invalid import exit_if_invalid
 from dubio.cli.options import Scheduler, Scores, Sources, Workers, with_reading_flags
+from dubio.run.helpers import head_start
 from dubio.sources.options import ReadOptions
 from dubio.startup import importing_for_command
 
@@ -30,12 +31,12 @@ def score(
 
     Run the same command again to score only the cases that are new or changed.
     """
-    with importing_for_command():
-        from dubio.run.batch import Running
-        from dubio.workflows.score import score_to_file
+    with head_start(sources, workers) as helpers:
+        with importing_for_command():
+            from dubio.run.batch import Running
+            from dubio.workflows.score import score_to_file
 
-    table, rows = score_to_file(
-        sources, output, ReadOptions(**reading), scores, Running(workers, scheduler), level
-    )
+        running = Running(workers, scheduler, helpers=helpers)
+        table, rows = score_to_file(sources, output, ReadOptions(**reading), scores, running, level)
     print(f"Wrote {output}: {rows} {level}{'' if rows == 1 else 's'}.")
     exit_if_invalid(table)

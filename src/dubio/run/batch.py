@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import ExitStack, closing
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +10,7 @@ from dubio.errors import InputError
 from dubio.evidence.embedding import check_encoder
 from dubio.messages import option
 from dubio.progress import log, progress
+from dubio.run.helpers import Helper, end_helpers
 from dubio.run.journal import Journal
 from dubio.run.one_case import CaseResult
 from dubio.run.processes import are_many_and_small, run_with_helpers
@@ -28,6 +29,8 @@ class Running:
     #: A Dask client, or a scheduler's address.
     scheduler: Any = None
     journal: Path | None = None
+    #: Processes that were started in case they are needed.
+    helpers: list[Helper] = field(default_factory=list)
 
     def __post_init__(self) -> None:
         if self.workers is not None and (not hasattr(self.workers, "__index__") or self.workers < 1):
@@ -65,10 +68,11 @@ def score_cases(
             return [cases[index] for index in left], finished
 
         todo, finished = unscored()
+        if running.scheduler is None and are_many_and_small(todo, options, scores):
+            run_with_helpers(todo, options, scores, finished, running.workers, running.helpers)
+            todo, finished = unscored()
+        end_helpers(running.helpers)
         if running.scheduler is None:
-            if are_many_and_small(todo, options, scores):
-                run_with_helpers(todo, options, scores, finished, running.workers)
-                todo, finished = unscored()
             run_on_threads(todo, options, scores, finished, running.workers)
         elif todo:
             from dubio.run.cluster import run_on_cluster

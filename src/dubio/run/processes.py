@@ -1,35 +1,25 @@
 """Shares many small cases with helper processes, since they are mostly Python, which threads cannot share.
 
-A helper is a fresh interpreter at the end of two pipes. So it never runs the user's script, prints nothing on
-Ctrl-C, and ends with its parent however that dies, which the pools of multiprocessing and loky do not all
-offer. The parent scores too, and never waits for a helper: one that is slow, or fails, only helps less.
+The parent scores too, and never waits for a helper: one that is slow, or fails, only helps less.
 """
 
-import os
 import pickle
-import subprocess
-import sys
 import threading
 import time
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
-from pathlib import Path
 from typing import IO
 
-from dubio.run import small_cases
-from dubio.run.resources import usable_cores, usable_memory, usable_threads
+from dubio.run.helpers import CASES_FOR_A_HELPER, Helper, count_helpers, end_helpers, start_helper
+from dubio.run.resources import usable_cores, usable_threads
 from dubio.run.small_cases import Results, is_small, score_small
 from dubio.run.threads import Finished
 from dubio.sources.case_files import CaseFiles
 from dubio.sources.options import ReadOptions
 from dubio.table.selection import Selection, select_all
 
-#: A helper's start costs about as much as so many cases.
-_CASES_FOR_A_HELPER = 400
-#: About twice what one takes.
-_BYTES_FOR_A_HELPER = 400 * 2**20
-_BATCH = 16
+_BATCH = 32
 #: Cases that take longer wait for storage or decode a large image, which threads share well.
 _SLOW_SECONDS = 0.025
 #: Fewer slow batches in a row may only have compiled a kernel.
@@ -38,23 +28,11 @@ _SLOW_BATCHES = 3
 
 def are_many_and_small(cases: Sequence[CaseFiles], options: ReadOptions, scores: Selection) -> bool:
     """Whether to run them from here. A user's own functions and an encoder stay on threads."""
-    if len(cases) < _CASES_FOR_A_HELPER or options.encoder:
+    if len(cases) < CASES_FOR_A_HELPER or options.encoder:
         return False
     if any(score.function for score in select_all(scores)):
         return False
     return any(is_small(case, options) for case in cases[:: len(cases) // 4])
-
-
-def _count_helpers(cases: int, threads: int) -> int:
-    if not _can_start_python():
-        return 0
-    affordable = min(cases // _CASES_FOR_A_HELPER, usable_memory() // _BYTES_FOR_A_HELPER)
-    return min(threads - 1, affordable)
-
-
-def _can_start_python() -> bool:
-    """In a frozen or embedding application, the executable is that application."""
-    return Path(sys.executable or "").name.lower().startswith("python") and not hasattr(sys, "frozen")
 
 
 def run_with_helpers(
@@ -63,14 +41,15 @@ def run_with_helpers(
     scores: Selection,
     finished: Finished,
     workers: int | None,
+    started: list[Helper],
 ) -> None:
-    """Score the small cases, in so many processes at most. This is one of them.
+    """Score the small cases, in so many processes at most. This is one of them, and `started` has others.
 
     `finished` is not called for the others, nor for those that a helper has in hand when it ends, nor for
     the rest if they prove slow and far more threads could take them.
     """
     threads = usable_threads(workers or usable_cores())
-    helpers = _count_helpers(len(cases), threads)
+    helpers = count_helpers(len(cases), threads)
     has_idle_threads = threads >= 2 * (helpers + 1)
     waiting = deque(slice(start, start + _BATCH) for start in range(1, len(cases), _BATCH))
     answered = deque[tuple[slice, Results]]()
@@ -97,7 +76,7 @@ def run_with_helpers(
     with ExitStack() as stack:
         with suppress(OSError, RuntimeError):  # the system starts no more processes or threads
             for _ in range(helpers):
-                stack.enter_context(_helper(feed))
+                stack.enter_context(_fed(started.pop() if started else start_helper(), feed))
         slow_batches = 0
         for batch in _taken_from(waiting):
             deadline = time.perf_counter() + _BATCH * _SLOW_SECONDS
@@ -116,20 +95,14 @@ def _taken_from(waiting: deque[slice]) -> Iterator[slice]:
 
 
 @contextmanager
-def _helper(feed: Callable[[IO[bytes], IO[bytes]], None]) -> Iterator[None]:
-    """A process, and a thread that feeds it until the block ends."""
-    # It finds modules where this process does, but not in the working folder, which may have changed.
-    places = [str(place) for place in sys.path if Path(str(place)).is_absolute()]
-    command = [sys.executable, "-P", "-m", small_cases.__name__, small_cases.INSTALL]
-    environment = os.environ | {"PYTHONPATH": os.pathsep.join(places), "OPENBLAS_NUM_THREADS": "1"}
-    pipe = subprocess.PIPE
-    helper = subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL, env=environment)
+def _fed(helper: Helper, feed: Callable[[IO[bytes], IO[bytes]], None]) -> Iterator[None]:
+    """A thread feeds the helper until the block ends, and the helper with it."""
     feeder = threading.Thread(target=feed, args=[helper.stdin, helper.stdout], name="dubio", daemon=True)
     try:
         feeder.start()
         yield
     finally:
-        helper.kill()
+        helper.kill()  # first, since the feeder may be waiting for its answer
         if feeder.is_alive():
             feeder.join()
-        helper.communicate()  # which closes the pipes
+        end_helpers([helper])

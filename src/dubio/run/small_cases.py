@@ -6,9 +6,9 @@ import pickle
 import sys
 from collections.abc import Sequence
 
-import dubio
 from dubio.cases.memory import memory_needed
 from dubio.progress import log
+from dubio.run.helpers import INSTALL
 from dubio.run.one_case import CaseResult, score_case, score_together
 from dubio.sources.case_files import CaseFiles
 from dubio.sources.options import ReadOptions
@@ -17,10 +17,7 @@ from dubio.table.selection import Selection
 #: Larger cases spend most of their time in kernels, which threads share well, and need the memory budget.
 _SMALL_BYTES = 4 * 2**20
 #: Those of a whole batch are open at once, and macOS allows 256.
-_FEW_FILES = 8
-
-#: A helper must be the same dubio as its parent, which may have loaded its own before an upgrade.
-INSTALL = f"{dubio.__version__} {dubio.__file__}"
+_FEW_FILES = 7
 
 #: None stands for a case that is left to the threads.
 Results = list[CaseResult | None]
