@@ -281,3 +281,12 @@ def test_shape_and_image_need_no_torch(tmp_path):
         "assert {'shape.size.1', 'image.edge.1'} <= set(table) and 'torch' not in sys.modules"
     )
     subprocess.run([sys.executable, "-c", code], cwd=tmp_path, check=True)
+
+
+@pytest.mark.parametrize("spacing", [None, (1, 5, 1), (1, 1, 5)])
+def test_a_small_volume_gives_the_same_sample_in_one_read_as_slice_by_slice(monkeypatch, spacing):
+    array = np.random.default_rng(0).random((3, 4, 5, 6))
+    at_once = windows.windows_of(image_of(array, array.__getitem__), spacing)
+    monkeypatch.setattr(windows, "_ONE_READ", 0)
+    by_slice = windows.windows_of(image_of(array, array.__getitem__), spacing)
+    assert np.array_equal(at_once.values, by_slice.values)

@@ -8,6 +8,7 @@ import numpy as np
 from dubio.cases.oriented import Oriented
 from dubio.errors import InputError
 from dubio.evidence.pixels import is_known, without_alpha
+from dubio.maps.blocks import everything
 from dubio.scores.statistics import thick_axis
 
 #: Planes up to this many pixels are taken whole. Larger ones give a grid of tiles.
@@ -16,6 +17,8 @@ _TILE, _TILES = 256, 4
 #: A volume gives as many of its slices as fit in so many pixels, and never fewer than the second number.
 _PIXELS, _FEWEST_SLICES = 2**21, 4
 MOST_CHANNELS = 8
+#: A volume of so few values is read at once. That is faster than slice by slice, but holds it twice.
+_ONE_READ = 2**20
 
 
 @dataclass(frozen=True)
@@ -39,14 +42,15 @@ def windows_of(image: Oriented, spacing: tuple[float, ...] | None) -> Windows:
     slices = _spread(grid[across], 1, count) if len(grid) == 3 else [None]
 
     values = np.empty((min(channels, MOST_CHANNELS), len(slices) * len(tiles), tall, wide), np.float32)
-    places = []
-    for window, (plane, (rows, columns)) in enumerate(product(slices, tiles)):
-        region = [rows, columns]
-        if plane is not None:
-            region.insert(across, plane)
-        with np.errstate(over="ignore"):
-            values[:, window] = image.read((slice(0, len(values)), *region)).reshape(-1, tall, wide)
-        places.append((_centred(rows, height)[:, None], _centred(columns, width)[None]))
+    with np.errstate(over="ignore"):
+        if len(grid) == 3 and is_whole and len(slices) == grid[across] and values.size <= _ONE_READ:
+            values[:] = np.moveaxis(image.read(everything((len(values), *grid))), 1 + across, 1)
+        else:
+            for window, (plane, (rows, columns)) in enumerate(product(slices, tiles)):
+                region = [rows, columns]
+                if plane is not None:
+                    region.insert(across, plane)
+                values[:, window] = image.read((slice(0, len(values)), *region)).reshape(-1, tall, wide)
     values = without_alpha(values)
     for number, channel in enumerate(values):
         known = is_known(channel)
@@ -54,7 +58,8 @@ def windows_of(image: Oriented, spacing: tuple[float, ...] | None) -> Windows:
             raise InputError(f"{'it' if len(values) == 1 else f'its channel {number}'} holds no finite value")
         if not known.all():
             channel[~known] = np.median(channel[known])
-    y, x = (np.stack(each) for each in zip(*places, strict=True))
+    y = np.tile([_centred(rows, height)[:, None] for rows, _ in tiles], (len(slices), 1, 1))
+    x = np.tile([_centred(columns, width)[None] for _, columns in tiles], (len(slices), 1, 1))
     return Windows(values, y, x)
 
 
