@@ -200,3 +200,16 @@ def test_channels_that_are_not_pictured_are_mentioned(tmp_path):
 def test_transparency_is_no_stain(tmp_path):
     picture = pictured_with(tmp_path, "a.png", np.full((20, 30, 2), (90, 255), np.uint8))
     assert (pixels(picture["frames"][0]["image"], "RGB") == 90).all() and not picture["noImage"]
+
+
+@pytest.mark.parametrize("side", [15, 30, 90])
+def test_an_outline_is_the_border_of_the_resized_mask(side):
+    rng = np.random.default_rng(0)
+    labels, objects = (np.kron(rng.integers(3, size=(3, 5)), np.ones((6, 6), int)) for _ in range(2))
+    drawn = pixels(outline_layer(labels, [], side, objects=objects, chosen=1, width=2), "RGBA")
+    labels, objects = (
+        ndimage.zoom(each, side / 30, order=0, mode="nearest", grid_mode=True) for each in (labels, objects)
+    )
+    is_white = border_of(labels == 1, 2) & (labels != 1)
+    assert ((drawn == 255).all(axis=2) == is_white).all()
+    assert ((drawn[..., 3] > FILL_OPACITY) == border_of(labels, 2) | border_of(objects, 2)).all()

@@ -10,11 +10,12 @@ import pandas as pd
 import pytest
 from playwright.sync_api import expect
 
-from dubio.report import layers
+from dubio.report import layers, strip
 from dubio.report.focus import Structure
 from dubio.report.heat import HEAT_COLOURS
 from dubio.report.pictures import picture_case
 from dubio.report.review import Gallery, Verdict
+from dubio.report.strip_masks import mask_runs
 from dubio.sources.options import ReadOptions
 from dubio.sources.search import find_cases
 from dubio.workflows import gallery, review_report
@@ -87,7 +88,7 @@ def test_small_layers_keep_their_pixels_and_heat_is_magma():
     assert (magma == HEAT_COLOURS).all()
     assert (pixels(layers.heat_layer(values, 128), "RGB") == magma[levels]).all()
     image = np.random.default_rng(0).integers(256, size=(9, 7), dtype=np.uint8)
-    assert (pixels(layers.image_address(image, 128)) == image).all()
+    assert (pixels(layers.image_addresses(image[None], 128)[0]) == image).all()
 
 
 @pytest.fixture
@@ -216,3 +217,19 @@ def test_the_top_cases_keep_their_share_however_many_are_flagged(report, monkeyp
     monkeypatch.setattr(gallery, "USUAL_PICTURES", 2)
     report(6)
     assert allowances == pytest.approx([13e6 / 2] * 2 + [11e6 / 4] * 4, rel=1e-4)
+
+
+@pytest.mark.parametrize("together", [1, 4 * 60 * 80])
+def test_slices_come_out_the_same_however_many_are_drawn_together(monkeypatch, together):
+    all_at_once = pictured(volume())
+    monkeypatch.setattr(strip, "_TOGETHER", together)
+    assert pictured(volume()) == all_at_once
+
+
+def test_the_runs_of_a_stack_worked_by_hand():
+    masks = np.array([[[0, 7], [7, 7]], [[7, 7], [7, 7]], [[7, 0], [2, 2]]])
+    assert [each["labels"] for each in mask_runs(masks, None, 9)] == [
+        {"starts": [0, 1], "values": [0, 7]},
+        {"starts": [0], "values": [7]},
+        {"starts": [0, 1, 2], "values": [7, 0, 2]},
+    ]

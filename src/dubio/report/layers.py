@@ -9,7 +9,7 @@ import numpy as np
 from PIL import Image, ImageColor
 
 from dubio.report.heat import HEAT_COLOURS
-from dubio.report.png import png
+from dubio.report.png import pngs
 
 #: The first three are Okabe and Ito's. The rest were chosen to lie as far as possible from those, from each
 #: other and from white, for normal and colour-blind vision, as full and as faded lines on a grey image.
@@ -41,17 +41,17 @@ def class_colour(label: int, given: Mapping[int, str] | None = None) -> str:
 def image_layer(image: np.ndarray, side: int) -> Shown:
     """Eight-bit images keep their brightness, so that a dim one looks dim. Others are stretched."""
     if image.dtype == np.uint8:
-        levels = _shrink(image, side)
-        return Shown(_encode(levels), gain=gain_of(levels))
+        levels = _shrink(image[None], side)
+        return Shown(_encode(levels)[0], gain=gain_of(levels))
     values = image.astype(np.float64)
     low, high = grey_window(values[np.isfinite(values)])
     levels = eight_bit((values - low) / (high - low))
-    return Shown(image_address(levels, side), window=f"{low:.5g} to {high:.5g}")
+    return Shown(image_addresses(levels[None], side)[0], window=f"{low:.5g} to {high:.5g}")
 
 
-def image_address(levels: np.ndarray, side: int) -> str:
-    """An image of eight bits, as it is."""
-    return _encode(_shrink(levels, side))
+def image_addresses(stack: np.ndarray, side: int) -> list[str]:
+    """Images of eight bits, as they are."""
+    return _encode(_shrink(stack, side))
 
 
 def gain_of(levels: np.ndarray) -> float:
@@ -69,8 +69,11 @@ def grey_window(values: np.ndarray) -> tuple[float, float]:
 
 
 def heat_layer(values: np.ndarray, side: int) -> str:
-    levels = _shrink(eight_bit(values), side)
-    return _encode(levels, HEAT_COLOURS[: int(levels.max()) + 1])
+    return heat_layers(values[None], side)[0]
+
+
+def heat_layers(stack: np.ndarray, side: int) -> list[str]:
+    return _encode(_shrink(eight_bit(stack), side), HEAT_COLOURS)
 
 
 def outline_layer(
@@ -92,22 +95,26 @@ def outline_layer(
     rows, columns = (samples(length, scale) for length in labels.shape)
     width = width or max(1, round(scale * longest / 220))
 
-    def resized(layer: np.ndarray) -> np.ndarray:
-        return layer.take(columns, 1).take(rows, 0)
+    # Until the end, each row is there once however often the picture repeats it.
+    kept, repeated = np.unique(rows, return_inverse=True)
+
+    def border_in(layer: np.ndarray) -> np.ndarray:
+        in_rows = _border_in_columns(layer.T, width).T
+        return in_rows[repeated] | _border_in_columns(layer[repeated], width)
 
     # Classes are looked up on whichever grid is smaller.
-    smaller = resized(labels) if scale < 1 else labels
+    smaller = labels[kept].take(columns, 1) if scale < 1 else labels
     present = np.unique(smaller)
     places = np.searchsorted(present, smaller).astype(np.min_scalar_type(2 * len(present)))
-    places = places if scale < 1 else resized(places)
-    border = border_of(places, width)
+    places = places if scale < 1 else places.take(columns, 1)
+    border = border_in(places)
     if objects is not None:
-        border |= border_of(resized(objects), width)
+        border |= border_in(objects[kept].take(columns, 1))
     # Each class has two rows in the table, for its fill and its border. The last row is white.
-    entries = 2 * places + border
+    entries = (2 * places)[repeated] + border.view(np.uint8)
     if chosen is not None and chosen in present:
         own = places == present.tolist().index(chosen)
-        entries[border_of(own, width) & ~own] = 2 * len(present)
+        entries[border_in(own) & (~own)[repeated]] = 2 * len(present)
     table = []
     for label in present.tolist():
         colour = ImageColor.getrgb(class_colour(label, colours))[:3]
@@ -119,21 +126,24 @@ def outline_layer(
 def _painted(entries: np.ndarray, table: np.ndarray) -> bytes:
     """A PNG of rows of an RGBA table. It has a palette, which is smaller, if the colours are few."""
     if len(table) <= 256:
-        return png(entries, palette=table)
+        return pngs(entries[None], palettes=[table])[0]
     palette, places = np.unique(table, axis=0, return_inverse=True)
     if len(palette) <= 256:
-        return png(places.ravel().astype(np.uint8)[entries], palette=palette)
+        return pngs(places.ravel().astype(np.uint8)[entries[None]], palettes=[palette])[0]
     return _compress(table[entries], "png")
 
 
 def border_of(labels: np.ndarray, width: int) -> np.ndarray:
     """The pixels within `width` of another label, along a row or a column."""
-    rows, columns = labels.shape
-    padded, border = np.pad(labels, width, "edge"), np.zeros(labels.shape, bool)
+    return _border_in_columns(labels, width) | _border_in_columns(labels.T, width).T
+
+
+def _border_in_columns(labels: np.ndarray, width: int) -> np.ndarray:
+    border = np.zeros_like(labels, bool)
     for distance in range(1, width + 1):
-        for start in (width - distance, width + distance):
-            border |= labels != padded[start : start + rows, width:-width]
-            border |= labels != padded[width:-width, start : start + columns]
+        differs = labels[distance:] != labels[:-distance]
+        border[distance:] |= differs
+        border[:-distance] |= differs
     return border
 
 
@@ -148,22 +158,31 @@ def eight_bit(shares: np.ndarray) -> np.ndarray:
     return np.rint(255 * np.minimum(np.fmax(shares, 0), 1)).astype(np.uint8)
 
 
-def _shrink(levels: np.ndarray, side: int) -> np.ndarray:
-    if (scale := side / max(levels.shape[:2])) >= 1:
-        return levels
-    height, width = (max(1, round(length * scale)) for length in levels.shape[:2])
-    return np.asarray(Image.fromarray(levels).resize((width, height), Image.Resampling.BOX))
+def _shrink(stack: np.ndarray, side: int) -> np.ndarray:
+    if (scale := side / max(stack.shape[1:3])) >= 1:
+        return stack
+    height, width = (max(1, round(length * scale)) for length in stack.shape[1:3])
+    return np.stack([Image.fromarray(each).resize((width, height), Image.Resampling.BOX) for each in stack])
 
 
-def _encode(levels: np.ndarray, palette: np.ndarray | None = None) -> str:
-    """Grey levels, colours, or places in a `palette`."""
-    if levels.shape[0] * levels.shape[1] <= LOSSLESS_PIXELS:
-        if levels.ndim == 2:
-            lossless = png(levels, palette=palette, by_difference=palette is None)
-        else:
-            lossless = _compress(levels, "png")
-        if len(lossless) <= LOSSLESS_BYTES:
-            return _address(lossless, "png")
+def _encode(stack: np.ndarray, palette: np.ndarray | None = None) -> list[str]:
+    """Pictures of grey levels, colours, or places in a `palette`."""
+    if stack.shape[1] * stack.shape[2] > LOSSLESS_PIXELS:
+        return [_lossy(levels, palette) for levels in stack]
+    if stack.ndim == 4:
+        lossless = [_compress(colours, "png") for colours in stack]
+    elif palette is None:
+        lossless = pngs(stack)
+    else:
+        used = [palette[: highest + 1] for highest in stack.max(axis=(1, 2)).tolist()]
+        lossless = pngs(stack, palettes=used, by_difference=False)
+    return [
+        _address(content, "png") if len(content) <= LOSSLESS_BYTES else _lossy(levels, palette)
+        for content, levels in zip(lossless, stack, strict=True)
+    ]
+
+
+def _lossy(levels: np.ndarray, palette: np.ndarray | None) -> str:
     coloured = levels if palette is None else palette.take(levels, axis=0)
     return _address(_compress(coloured, "jpeg", quality=85), "jpeg")
 

@@ -57,7 +57,7 @@ def shortened(text: str) -> str:
 def size_in_page(value: Any) -> int:
     """Bytes in the page, where each character that could end a script is written as six."""
     text = json.dumps(value, separators=(",", ":"))
-    return len(text) + 5 * sum(map(text.count, "<>&'"))
+    return len(text) + 5 * sum(text.count(each) for each in "<>&'" if each in text)  # `in` is far faster
 
 
 def first_that_fit(pack: Callable[[int], Packed], most: int, room: int) -> tuple[Packed, int]:

@@ -13,7 +13,6 @@ from dubio.report.focus import Focus, Structure, focus_on
 from dubio.report.planes import (
     Box,
     Plane,
-    bounds,
     foreground_box,
     square_around,
     surroundings,
@@ -123,16 +122,30 @@ def _frame(
 
 
 def _spots(plane: Plane, box: Box, labels: Sequence[int]) -> dict[int, list[float]]:
-    """Where each of several structures lies in a picture. Colours repeat, so the legend points at them."""
+    """Where each of several structures lies in a picture. Colours repeat, so the legend points at them.
+
+    A spot is the top, left, height and width, as shares of the picture's sides.
+    """
     if plane.labels is None or len(labels) < 2:
         return {}
     part = plane.labels[box]
-    everything = tuple(slice(0, length) for length in part.shape)
-    spots = {}
-    for label in np.intersect1d(part, labels).tolist():
-        shares = _patch_within(everything, bounds(part == label))
-        spots[label] = [round(share, 3) for share in shares.values()]
-    return spots
+    present = np.unique(part)
+    places = np.searchsorted(present, part)
+    height, width = part.shape
+    in_rows, in_columns = np.zeros((len(present), height), bool), np.zeros((len(present), width), bool)
+    in_rows[places, np.arange(height)[:, None]] = in_columns[places, np.arange(width)] = True
+    (top, bottom), (left, right) = _ends(in_rows), _ends(in_columns)
+    shares = np.column_stack([top / height, left / width, (bottom - top) / height, (right - left) / width])
+    return {
+        label: [round(share, 3) for share in own]
+        for label, own in zip(present.tolist(), shares.tolist(), strict=True)
+        if label in labels
+    }
+
+
+def _ends(filled: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """For each row, where its true values start and stop."""
+    return filled.argmax(axis=1), filled.shape[1] - filled[:, ::-1].argmax(axis=1)
 
 
 def _patch_within(box: Box, patch: Box) -> dict[str, float]:

@@ -1,5 +1,6 @@
 """Chooses what to show of a case: the slice of a volume, and the patch within it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
@@ -59,35 +60,41 @@ def cut_axis(view: "CaseView") -> int | None:
 
 def plane_at(view: "CaseView", axis: int | None, index: int) -> Plane:
     """One slice of a volume, with the profile of them all or, with no axis, the case itself."""
-    plane = slice_at(view, axis, index)
-    if axis is None or (values := _judged_uncertainty(view, view.ignore)) is None:
-        return plane
-    return replace(plane, profile=section_sums(values, axis))
-
-
-def slice_at(view: "CaseView", axis: int | None, index: int) -> Plane:
-    """The same without the profile, which takes a pass over the volume."""
     layers = {name: getattr(view, name) for name in _LAYERS}
-    spacing = list(view.spacing or [1.0] * len(view.shape))
+    layers["uncertainty"] = values = _judged_uncertainty(view.uncertainty, view.labels, view.ignore)
+    spacing, profile = list(view.spacing or [1.0] * len(view.shape)), None
     if axis is not None:
         del spacing[axis]
         layers = {name: None if layer is None else layer.take(index, axis) for name, layer in layers.items()}
-    plane = Plane(**layers, stretch=spacing[-2] / spacing[-1], axis=axis, index=index)
-    return replace(plane, uncertainty=_judged_uncertainty(plane, view.ignore))
+        profile = None if values is None else section_sums(values, axis)
+    return Plane(**layers, stretch=spacing[-2] / spacing[-1], axis=axis, index=index, profile=profile)
+
+
+def stacks_at(view: "CaseView", axis: int, indices: Sequence[int]) -> dict[str, np.ndarray]:
+    """The layers that a volume has, each as a stack of these slices."""
+    layers = {name: getattr(view, name) for name in _LAYERS}
+    stacks = {
+        name: None if layer is None else np.moveaxis(layer, axis, 0)[list(indices)]
+        for name, layer in layers.items()
+    }
+    stacks["uncertainty"] = _judged_uncertainty(stacks["uncertainty"], stacks["labels"], view.ignore)
+    return {name: stack for name, stack in stacks.items() if stack is not None}
 
 
 def telling_plane(view: "CaseView") -> Plane:
     """The case itself in 2-D; in 3-D, the slice with the most uncertainty or, with no map, foreground."""
     if (axis := cut_axis(view)) is None:
         return plane_at(view, None, 0)
-    values = _judged_uncertainty(view, view.ignore)
+    values = _judged_uncertainty(view.uncertainty, view.labels, view.ignore)
     return plane_at(view, axis, fullest(foreground(view.labels, view) if values is None else values, axis))
 
 
-def _judged_uncertainty(layers: "CaseView | Plane", ignore: int | None) -> np.ndarray | None:
-    if layers.uncertainty is None or layers.labels is None or ignore is None:
-        return layers.uncertainty
-    return np.where(layers.labels == ignore, np.float32(0), layers.uncertainty)
+def _judged_uncertainty(
+    uncertainty: np.ndarray | None, labels: np.ndarray | None, ignore: int | None
+) -> np.ndarray | None:
+    if uncertainty is None or labels is None or ignore is None:
+        return uncertainty
+    return np.where(labels == ignore, np.float32(0), uncertainty)
 
 
 def section_sums(weights: np.ndarray, axis: int, where: np.ndarray | bool = True) -> np.ndarray:

@@ -1,6 +1,7 @@
 """Writes grey and indexed PNGs. A page has thousands, and Pillow takes five times as long over each."""
 
 import struct
+from collections.abc import Sequence
 
 import numpy as np
 from zlib_ng import zlib_ng
@@ -10,18 +11,25 @@ _GREY, _INDEXED = 0, 3
 _UP_FILTER = 2
 
 
-def png(levels: np.ndarray, *, palette: np.ndarray | None = None, by_difference: bool = True) -> bytes:
-    """A picture of eight bits: grey, or else places in a `palette` of RGB or RGBA rows.
+def pngs(
+    stack: np.ndarray, *, palettes: Sequence[np.ndarray] | None = None, by_difference: bool = True
+) -> list[bytes]:
+    """Pictures of eight bits: grey, or else places in their `palettes` of RGB or RGBA rows.
 
     `by_difference` stores each row less the one above, which packs better unless most pixels are noise
     around one level.
     """
-    height, width = levels.shape
-    rows = np.zeros((height, 1 + width), np.uint8)  # each begins with its filter
-    rows[:, 1:] = levels
+    count, height, width = stack.shape
+    rows = np.zeros((count, height, 1 + width), np.uint8)  # each begins with its filter
+    rows[..., 1:] = stack
     if by_difference:
-        rows[:, 0] = _UP_FILTER
-        rows[1:, 1:] -= levels[:-1]
+        rows[..., 0] = _UP_FILTER
+        rows[:, 1:, 1:] -= stack[:, :-1]
+    return [_png(own, palettes[place] if palettes else None) for place, own in enumerate(rows)]
+
+
+def _png(rows: np.ndarray, palette: np.ndarray | None) -> bytes:
+    height, width = rows[:, 1:].shape
     chunks = {b"IHDR": struct.pack(">IIBBxxx", width, height, 8, _GREY if palette is None else _INDEXED)}
     if palette is not None:
         chunks[b"PLTE"] = palette[:, :3].tobytes()

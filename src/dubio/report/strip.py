@@ -1,6 +1,6 @@
 """More slices of a volume than the one that it opens on: all on one grey scale."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from math import ceil, prod
 from typing import TYPE_CHECKING, Any
@@ -9,7 +9,7 @@ import numpy as np
 
 from dubio.report import layers
 from dubio.report.packing import size_in_page
-from dubio.report.planes import Box, Plane, slice_at
+from dubio.report.planes import Box, Plane, stacks_at
 from dubio.report.strip_choice import slices_that_matter
 from dubio.report.strip_masks import mask_runs
 
@@ -21,6 +21,8 @@ STRIP_PIXELS = 24 * 512 * 512
 FEWEST_SLICES, MOST_SLICES = 8, 64
 #: The grey scale is chosen from up to so many pixels along each side of each slice.
 _SAMPLED = 64
+#: Small slices are drawn together, up to so many pixels, since each call of NumPy has threads take turns.
+_TOGETHER = 2**17
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -64,12 +66,7 @@ def strip_of(view: "CaseView", opening: Opening, allowance: int) -> dict[str, An
     wanted = slices_that_matter(view, opening.plane, opening.chosen, most)
     greys = [_greys(view.image, axis, wanted, box) for box in opening.boxes]
     slices, present = [], set()
-    for index in wanted:
-        plane = slice_at(view, axis, index)
-        frames = [
-            _frame(plane.crop(box), scale, opening.side)
-            for box, scale in zip(opening.boxes, greys, strict=True)
-        ]
+    for index, frames in zip(wanted, _drawn(view, axis, wanted, opening, greys), strict=True):
         allowance -= size_in_page(frames)
         if allowance < 0:
             break
@@ -98,13 +95,32 @@ def _greys(image: np.ndarray | None, axis: int, indices: Sequence[int], box: Box
     return _Greys(window=layers.grey_window(values[np.isfinite(values)].astype(np.float64)))
 
 
-def _frame(plane: Plane, greys: _Greys, side: int) -> dict[str, Any]:
-    return {
-        "image": None if plane.image is None else layers.image_address(greys.applied(plane.image), side),
-        "heat": None if plane.uncertainty is None else layers.heat_layer(plane.uncertainty, side),
-        "outline": mask_runs(plane.labels, plane.objects, side),
-        "truth": mask_runs(plane.truth, plane.true_objects, side),
-    }
+def _drawn(
+    view: "CaseView", axis: int, indices: Sequence[int], opening: Opening, greys: Sequence[_Greys]
+) -> Iterator[list[dict[str, Any]]]:
+    """For each slice in turn, a frame of each box."""
+    count = max(1, _TOGETHER // prod(opening.plane.shape))
+    for start in range(0, len(indices), count):
+        stacks = stacks_at(view, axis, indices[start : start + count])
+        by_box = [
+            _frames({name: stack[:, *box] for name, stack in stacks.items()}, scale, opening.side)
+            for box, scale in zip(opening.boxes, greys, strict=True)
+        ]
+        yield from map(list, zip(*by_box, strict=True))
+
+
+def _frames(stacks: Mapping[str, np.ndarray], greys: _Greys, side: int) -> list[dict[str, Any]]:
+    drawn: dict[str, Sequence[Any]] = {}
+    if "image" in stacks:
+        drawn["image"] = layers.image_addresses(greys.applied(stacks["image"]), side)
+    if "uncertainty" in stacks:
+        drawn["heat"] = layers.heat_layers(stacks["uncertainty"], side)
+    if "labels" in stacks:
+        drawn["outline"] = mask_runs(stacks["labels"], stacks.get("objects"), side)
+    if "truth" in stacks:
+        drawn["truth"] = mask_runs(stacks["truth"], stacks.get("true_objects"), side)
+    empty = dict.fromkeys(("image", "heat", "outline", "truth"))
+    return [empty | dict(zip(drawn, each, strict=True)) for each in zip(*drawn.values(), strict=True)]
 
 
 def _labels_in(frames: list[dict[str, Any]]) -> set[int]:

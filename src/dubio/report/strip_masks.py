@@ -1,5 +1,6 @@
 """Stores the masks of a strip's slices as runs, which the page outlines."""
 
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -7,22 +8,24 @@ import numpy as np
 from dubio.report import layers
 
 
-def mask_runs(labels: np.ndarray | None, objects: np.ndarray | None, side: int) -> dict[str, Any] | None:
-    """A mask and its numbered objects, at no more than `side` pixels."""
-    if labels is None:
-        return None
-    if (scale := side / max(labels.shape)) < 1:
-        kept = np.ix_(*(layers.samples(length, scale) for length in labels.shape))
-        labels, objects = labels[kept], None if objects is None else objects[kept]
-    return {
-        "shape": labels.shape,
-        "labels": _runs(labels),
-        "objects": None if objects is None else _runs(objects),
-    }
+def mask_runs(labels: np.ndarray, objects: np.ndarray | None, side: int) -> list[dict[str, Any]]:
+    """Each mask of a stack, with its numbered objects, at no more than `side` pixels."""
+    if (scale := side / max(labels.shape[1:])) < 1:
+        kept = np.ix_(*(layers.samples(length, scale) for length in labels.shape[1:]))
+        labels, objects = labels[:, *kept], None if objects is None else objects[:, *kept]
+    of_objects = [None] * len(labels) if objects is None else _runs(objects)
+    return [
+        {"shape": labels.shape[1:], "labels": runs, "objects": numbered}
+        for runs, numbered in zip(_runs(labels), of_objects, strict=True)
+    ]
 
 
-def _runs(mask: np.ndarray) -> dict[str, list[int]]:
-    """Row after row, each run of equal pixels."""
-    flat = mask.ravel()
-    starts = np.concatenate([[0], np.flatnonzero(flat[1:] != flat[:-1]) + 1])
-    return {"starts": starts.tolist(), "values": flat[starts].astype(np.int64).tolist()}
+def _runs(masks: np.ndarray) -> list[dict[str, list[int]]]:
+    """For each mask, row after row, each run of equal pixels."""
+    flat = masks.reshape(len(masks), -1)
+    is_start = np.ones(flat.shape, bool)
+    is_start[:, 1:] = flat[:, 1:] != flat[:, :-1]
+    owners, places = np.divmod(np.flatnonzero(is_start), flat.shape[1])
+    starts, values = places.tolist(), flat[owners, places].astype(np.int64).tolist()
+    firsts = np.searchsorted(owners, range(len(masks) + 1)).tolist()
+    return [{"starts": starts[first:stop], "values": values[first:stop]} for first, stop in pairwise(firsts)]

@@ -19,7 +19,7 @@ from dubio.report.planes import (
     cut_axis,
     foreground_box,
     fullest,
-    slice_at,
+    plane_at,
     uncertain_patch,
 )
 from dubio.report.structures import centre_of
@@ -51,7 +51,7 @@ def place_of_case(case: HeldCase) -> Place:
         index = fullest(profiles.sums[axis], 0)
         region[axis] = slice(index, index + 1)
     view = _view(case, tuple(region))
-    plane = slice_at(view, axis, 0)
+    plane = plane_at(view, axis, 0)
     if plane.uncertainty is not None and plane.uncertainty.any() and (patch := uncertain_patch(plane)):
         place = _placed(view, axis, 0, patch, "the most uncertain patch")
     else:
