@@ -162,7 +162,8 @@ def _shrink(stack: np.ndarray, side: int) -> np.ndarray:
     if (scale := side / max(stack.shape[1:3])) >= 1:
         return stack
     height, width = (max(1, round(length * scale)) for length in stack.shape[1:3])
-    return np.stack([Image.fromarray(each).resize((width, height), Image.Resampling.BOX) for each in stack])
+    shrunk = (Image.fromarray(each).resize((width, height), Image.Resampling.BOX) for each in stack)
+    return np.stack([np.asarray(each) for each in shrunk])
 
 
 def _encode(stack: np.ndarray, palette: np.ndarray | None = None) -> list[str]:

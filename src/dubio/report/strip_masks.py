@@ -11,8 +11,8 @@ from dubio.report import layers
 def mask_runs(labels: np.ndarray, objects: np.ndarray | None, side: int) -> list[dict[str, Any]]:
     """Each mask of a stack, with its numbered objects, at no more than `side` pixels."""
     if (scale := side / max(labels.shape[1:])) < 1:
-        kept = np.ix_(*(layers.samples(length, scale) for length in labels.shape[1:]))
-        labels, objects = labels[:, *kept], None if objects is None else objects[:, *kept]
+        rows, columns = np.ix_(*(layers.samples(length, scale) for length in labels.shape[1:]))
+        labels, objects = labels[:, rows, columns], None if objects is None else objects[:, rows, columns]
     of_objects = [None] * len(labels) if objects is None else _runs(objects)
     return [
         {"shape": labels.shape[1:], "labels": runs, "objects": numbered}
