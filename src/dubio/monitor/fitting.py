@@ -208,7 +208,11 @@ def _fit_objects(
 def _ranges(values: np.ndarray) -> np.ndarray:
     """A row for each column. One that only strays have a value in is all 0."""
     filled = np.where(np.isnan(values).all(axis=0), 0, values)
-    return np.nanquantile(filled, list(RANGE.values()), axis=0).T
+    shares, has_gaps = list(RANGE.values()), np.isnan(filled).any(axis=0)
+    ranges = np.quantile(filled, shares, axis=0).T
+    if has_gaps.any():  # only those, since `nanquantile` goes column by column
+        ranges[has_gaps] = np.nanquantile(filled[:, has_gaps], shares, axis=0).T
+    return ranges
 
 
 def _fit_quality(reference: Reference, values: np.ndarray, rows: np.ndarray, seed: int) -> Quality | None:

@@ -56,7 +56,8 @@ def _high_quantile(values: np.ndarray) -> np.ndarray:
 
 def median(values: np.ndarray, axis: int = 0) -> np.ndarray:
     """Of the values that are not NaN. NumPy's own warns where there are none, and is slow on short axes."""
-    ordered = np.sort(values, axis)
-    last = np.maximum((~np.isnan(values)).sum(axis, keepdims=True) - 1, 0)
-    low, high = (np.take_along_axis(ordered, place, axis) for place in (last // 2, (last + 1) // 2))
-    return ((low + high) / 2).squeeze(axis)
+    ordered = np.sort(np.moveaxis(values, axis, -1))
+    lines = ordered.reshape(-1, ordered.shape[-1])
+    last = np.maximum(lines.shape[1] - np.isnan(lines).sum(axis=1) - 1, 0)
+    each = np.arange(len(lines))
+    return ((lines[each, last // 2] + lines[each, (last + 1) // 2]) / 2).reshape(ordered.shape[:-1])
