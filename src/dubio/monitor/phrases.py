@@ -64,7 +64,7 @@ _PHRASES = {
 #: These are the easiest to act on, so they are named if they stand out half as much as any other.
 _PLAIN = ("size", "pieces", "brightness", "contrast", "colour", "detail_0", "edge")
 _VAGUE = {
-    "shape": "the mask's overall shape is unusual for {against}",
+    "shape": "the mask's shape is unusual as a whole for {against}",
     "tone": "the image's tones are unusual as a whole for {against}",
     "texture": "the image's texture is unusual as a whole for {against}",
     "fit": "the mask fits the image in a way that is unusual for {against}",
