@@ -11,7 +11,6 @@ probabilities unless `kind` says masks.
 from collections.abc import Iterator
 from contextlib import ExitStack, suppress
 from dataclasses import replace
-from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -55,7 +54,7 @@ def settle(source: str, cases: list[CaseFiles], options: ReadOptions) -> list[Ca
     """The source's cases, marked as masks if that is what they are."""
     if options.scale or options.kind == "scores":
         return cases
-    files = [_File(path, case) for case in cases for path in case.predictions]
+    files = list(_telling_first([_File(path, case) for case in cases for path in case.predictions]))
     if options.kind in ("auto", "masks") and (named := _named_reading(files, options)):
         return [case if case.masks else replace(case, masks=named) for case in map(tools.as_mask, cases)]
     tallies = _survey(files, options)
@@ -72,7 +71,7 @@ def settle(source: str, cases: list[CaseFiles], options: ReadOptions) -> list[Ca
 
 def _named_reading(files: list[_File], options: ReadOptions) -> MaskReading | None:
     """What the labels stand for, if a header names them. Probabilities may carry a copy of such a header."""
-    telling = [file.path for file in islice(_telling_first(files), _LEAST_FILES)]
+    telling = [file.path for file in files[:_LEAST_FILES]]
     first = next((path for path in telling if _named_labels(path)), None)
     if first is None:
         return None
@@ -118,7 +117,7 @@ def _survey(files: list[_File], options: ReadOptions) -> list[Tally]:
     """The tallies of the files, or of many of them. Nothing as soon as one is evidently no mask."""
     tallies: list[Tally] = []
     pixels = filled = 0
-    for file in _telling_first(files):
+    for file in files:
         try:
             with ExitStack() as stack:
                 stored = _opened(file, options, stack)

@@ -64,7 +64,8 @@ def open_members(
         with naming(path):
             stored, reading = open_prediction(path, files, options, stack)
             member = _member(path, one_layer(stored, files.layer, options.axes), files, reading, mask)
-            member = replace(member, layout=known_layout(member.layout, files, options))
+            if (layout := known_layout(member.layout, files, options)) is not member.layout:
+                member = replace(member, layout=layout)
         members.append(_aligned(member, members[0]) if members else member)
     return tuple(members)
 

@@ -74,7 +74,8 @@ def _resolve(files: CaseFiles, options: ReadOptions, stack: ExitStack) -> Resolv
     members = open_members(files, options, size_of(stored_mask, stored_truth), stack)
     predictions = Predictions(members, members[0].array.shape[2:])
     convention = tools.convention_of(files, members[0].array.stored.key, predictions.classes)
-    files = replace(files, convention=convention)
+    if convention is not files.convention:
+        files = replace(files, convention=convention)
 
     background, ignore = special_labels(convention, options)
     if any(member.layout.nodata for member in members) or (stored_mask and stored_mask.nodata == hole):

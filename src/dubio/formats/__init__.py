@@ -44,6 +44,7 @@ _SPARE_BYTES = 32 * MIB
 SUFFIXES = tuple(sorted(_READERS, key=len, reverse=True))
 
 
+@functools.lru_cache(maxsize=2**14)  # a search asks some fifteen times for each file
 def split_suffix(name: str) -> tuple[str, str] | None:
     """A file name's stem, and its suffix in lower case; None if no reader takes it."""
     last = name.rfind(".")

@@ -176,10 +176,12 @@ class _Search:
         if case.problem or getattr(case, _FIELDS[role]) not in (None, case.own_mask):
             return None
         file, place = case.predictions[0], getattr(self._options, role)
-        folder = self._folder(file.parent)
         if place is not None:
-            return place.replace("{source}", str(self._homes.get(case.source) or folder.home(file)))
-        return str(folder.images) if role == "images" and folder.images and case.convention.tool else None
+            home = self._homes.get(case.source) or self._folder(file.parent).home(file)
+            return place.replace("{source}", str(home))
+        if role == "images" and case.convention.tool and (images := self._folder(file.parent).images):
+            return str(images)
+        return None
 
     def _pair(self, cases: list[CaseFiles], place: str, role: str) -> list[CaseFiles]:
         """The cases with their partners from one place. A case whose mask is missing is invalid."""
