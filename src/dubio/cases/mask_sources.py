@@ -8,7 +8,6 @@ Binary members of an ensemble that are valid probabilities too, as 0 and 255 in 
 probabilities unless `kind` says masks.
 """
 
-from collections.abc import Iterator
 from contextlib import ExitStack, suppress
 from dataclasses import replace
 from pathlib import Path
@@ -54,7 +53,7 @@ def settle(source: str, cases: list[CaseFiles], options: ReadOptions) -> list[Ca
     """The source's cases, marked as masks if that is what they are."""
     if options.scale or options.kind == "scores":
         return cases
-    files = list(_telling_first([_File(path, case) for case in cases for path in case.predictions]))
+    files = _telling_first([_File(path, case) for case in cases for path in case.predictions])
     if options.kind in ("auto", "masks") and (named := _named_reading(files, options)):
         return [case if case.masks else replace(case, masks=named) for case in map(tools.as_mask, cases)]
     tallies = _survey(files, options)
@@ -114,7 +113,7 @@ def _warn_of_masks(source: str, tallies: list[Tally], kind: str) -> None:
 
 
 def _survey(files: list[_File], options: ReadOptions) -> list[Tally]:
-    """The tallies of the files, or of many of them. Nothing as soon as one is evidently no mask."""
+    """The tallies of the files, or of the first of many. Nothing as soon as one is evidently no mask."""
     tallies: list[Tally] = []
     pixels = filled = 0
     for file in files:
@@ -137,12 +136,12 @@ def _survey(files: list[_File], options: ReadOptions) -> list[Tally]:
     return tallies
 
 
-def _telling_first(files: list[_File]) -> Iterator[_File]:
+def _telling_first(files: list[_File]) -> list[_File]:
     """The largest file, since probabilities compress worse than masks, and then others from all over."""
     largest = max(files, key=lambda file: file.path.stat().st_size if file.path.exists() else 0)
     stride = max(1, len(files) // _LEAST_FILES)
-    yield largest
-    yield from (file for start in range(stride) for file in files[start::stride] if file is not largest)
+    spread = [file for start in range(stride) for file in files[start::stride] if file is not largest]
+    return [largest, *spread]
 
 
 def _opened(file: _File, options: ReadOptions, stack: ExitStack) -> StoredArray:
@@ -324,7 +323,7 @@ def _numbered_on_request(source: str, tallies: list[Tally], options: ReadOptions
 def _truth_numbers_objects(source: str, cases: list[CaseFiles], ignore: int | None) -> bool:
     """For masks of 0 and 1: whether the truth's further labels are objects, and not missed classes."""
     files = [_File(case.truth, case) for case in cases if case.truth]
-    tallies = _survey(files, ReadOptions(kind="masks")) if files else []
+    tallies = _survey(_telling_first(files), ReadOptions(kind="masks")) if files else []
     if number_objects(tallies):
         return True
     if more := labels_of(tallies) - {0, 1, VOID, ignore}:
