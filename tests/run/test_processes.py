@@ -139,6 +139,13 @@ def test_a_command_starts_one_helper_early_and_ends_it_even_if_unused(
     assert [each.returncode is not None for each in started] == [True] * 3 * count
 
 
+def test_no_helper_is_started_early_on_one_core_of_many(predict, many, monkeypatch):
+    monkeypatch.setattr(os, "cpu_count", lambda: 64)
+    monkeypatch.setattr(os, "sched_getaffinity", lambda _: {5}, raising=False)
+    with helpers.head_start([predict("p", 12)], None) as started:
+        assert not started
+
+
 def test_a_batch_holds_one_image_at_a_time(predict):
     Path("images").mkdir()
     for name in "abcdef":

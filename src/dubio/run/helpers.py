@@ -62,13 +62,20 @@ def head_start(sources: Sequence[str], workers: int | None) -> Iterator[list[Hel
     That is only a guess. Whoever scores the cases takes the helper from the list, or ends it.
     """
     helpers = []
-    if count_helpers(sum(map(_files_at, sources)), max(workers or os.cpu_count() or 1, 1)):
+    if count_helpers(sum(map(_files_at, sources)), max(workers or _allowed_cores(), 1)):
         with suppress(OSError):  # the system starts no more processes
             helpers.append(start_helper())
     try:
         yield helpers
     finally:
         end_helpers(helpers)
+
+
+def _allowed_cores() -> int:
+    """Without a container's quota, since `usable_cores` would first load NumPy."""
+    if hasattr(os, "sched_getaffinity"):  # which macOS and Windows lack
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
 
 
 def _files_at(source: str) -> int:
